@@ -1,0 +1,1 @@
+"""The command line and the REPL: thin wrappers over the library's methods of the same name."""

@@ -1,0 +1,1 @@
+"""Runnable scenarios and their simulators, written against the public API."""

@@ -1,0 +1,1 @@
+"""The knowledge base: what it stores, how it reads files, and the questions it answers."""

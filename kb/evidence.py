@@ -1,0 +1,108 @@
+"""Evidence: each occurrence of each atom in one source, with its line, in columns.
+
+>>> collector = Collector()
+>>> collector.add("process", ("ugv1", "grasping"), line=3, outcome=Outcome.FAILED)
+>>> evidence = collector.evidence()
+>>> evidence.names
+{'robot': ['ugv1'], 'process': ['grasping']}
+>>> evidence.atoms["process"]["line"].tolist()
+[3]
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .relations import RELATIONS, Sorts
+
+Rows = NDArray[np.void]
+"""Occurrences of one relation's atoms; see `row_type`."""
+
+
+class Outcome(IntEnum):
+    """How an execution ended, as far as its source says."""
+
+    FAILED = -1
+    UNMARKED = 0
+    SUCCEEDED = 1
+
+
+@cache
+def row_type(arity: int) -> np.dtype[np.void]:
+    """One occurrence of an atom. This is also its layout in a KB file."""
+    return np.dtype(
+        [
+            ("args", "<i4", (arity,)),  # Positions among the names of each argument's sort.
+            ("line", "<i4"),
+            ("time", "<f8"),  # Seconds since 1970, or on the log's own clock; NaN if unknown.
+            ("seconds", "<f4"),  # How long an execution took; NaN if unknown.
+            ("outcome", "i1"),
+        ]
+    )
+
+
+def blank_rows(count: int, arity: int) -> Rows:
+    """Rows to fill in, with no time, duration or outcome."""
+    rows = np.zeros(count, row_type(arity))
+    rows["time"] = rows["seconds"] = np.nan
+    return rows
+
+
+class Evidence(NamedTuple):
+    """What one source reports, in its own spelling.
+
+    An execution is one row of `process`, which carries its outcome and duration. `succ_process`
+    and `fail_process` are derived from those rows and never stand here.
+    """
+
+    sorts: dict[str, Sorts]
+    """The sorts of each relation in `atoms`."""
+    names: dict[str, list[str]]
+    """The constants of each sort, in the order of their first use."""
+    atoms: dict[str, Rows]
+
+    def spelled(self, relation: str) -> Iterator[tuple[str, ...]]:
+        """The arguments of each row of a relation, by name."""
+        columns = zip(self.sorts[relation], self.atoms[relation]["args"].T.tolist(), strict=True)
+        named = (map(self.names[sort].__getitem__, column) for sort, column in columns)
+        return zip(*named, strict=True)
+
+
+class Collector:
+    """Builds evidence an atom at a time."""
+
+    def __init__(self, relations: Mapping[str, Sorts] = RELATIONS) -> None:
+        self._relations = relations
+        self._names: dict[str, dict[str, int]] = defaultdict(dict)
+        self._rows: dict[str, list[tuple[list[int], int, float, float, int]]] = defaultdict(list)
+
+    def add(
+        self,
+        relation: str,
+        args: Sequence[str],
+        line: int,
+        time: float = math.nan,
+        seconds: float = math.nan,
+        outcome: int = Outcome.UNMARKED,
+    ) -> None:
+        positions = [
+            self._names[sort].setdefault(name, len(self._names[sort]))
+            for sort, name in zip(self._relations[relation], args, strict=True)
+        ]
+        self._rows[relation].append((positions, line, time, seconds, outcome))
+
+    def evidence(self) -> Evidence:
+        sorts = {relation: self._relations[relation] for relation in self._rows}
+        return Evidence(
+            sorts,
+            {sort: list(names) for sort, names in self._names.items()},
+            {name: np.array(rows, row_type(len(sorts[name]))) for name, rows in self._rows.items()},
+        )
