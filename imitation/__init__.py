@@ -1,0 +1,1 @@
+"""Team controllers, the filter that recognises them in positions, and learned policies."""

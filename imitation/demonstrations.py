@@ -1,0 +1,102 @@
+"""Demonstrations: states, the behaviour chosen in each, and who chose it in which episode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError
+from .policy import Floats, Policy
+
+Words = NDArray[np.str_]
+
+DEFAULT_TEACHER = "expert"
+
+
+@dataclass(frozen=True, eq=False)
+class Demonstrations:
+    """One row for each choice, in time order. A missing feature is NaN.
+
+    >>> shown = Demonstrations.of(["gap"], [[0.2], [3.0], [2.0]], ["stop", "go", "go"])
+    >>> len(shown[shown.labels == "go"]), shown.behaviours
+    (2, ('go', 'stop'))
+    """
+
+    features: tuple[str, ...]
+    states: Floats
+    labels: Words
+    teachers: Words
+    episodes: Words
+
+    @classmethod
+    def of(
+        cls,
+        features: Sequence[str],
+        states: ArrayLike,
+        labels: ArrayLike,
+        teachers: ArrayLike = DEFAULT_TEACHER,
+        episodes: ArrayLike = "",
+    ) -> Demonstrations:
+        """Build from lists. A single label, teacher or episode stands for every row."""
+        try:
+            states = np.array(states, float).reshape(len(states), len(features))  # type: ignore[arg-type]
+            words = [
+                np.broadcast_to(np.asarray(column, str), len(states)).copy()
+                for column in (labels, teachers, episodes)
+            ]
+        except (TypeError, ValueError):
+            raise InputError(
+                f"each demonstration needs a label and {len(features)} numbers"
+            ) from None
+        if np.isinf(states).any():
+            raise InputError("a feature is infinite")
+        return cls(tuple(features), states, *words)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Demonstrations]) -> Demonstrations:
+        """One after another. All must have the same features."""
+        features = parts[0].features
+        for part in parts:
+            if part.features != features:
+                raise InputError(
+                    f"the features differ: {', '.join(features)} against {', '.join(part.features)}"
+                )
+        columns = zip(*(part._columns() for part in parts), strict=True)
+        return cls(features, *map(np.concatenate, columns))
+
+    def _columns(self) -> tuple[Floats, Words, Words, Words]:
+        return self.states, self.labels, self.teachers, self.episodes
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Demonstrations:
+        return Demonstrations(self.features, *(column[rows] for column in self._columns()))
+
+    @property
+    def behaviours(self) -> tuple[str, ...]:
+        return tuple(np.unique(self.labels).tolist())
+
+    def targets(self, behaviours: Sequence[str]) -> NDArray[np.intp]:
+        """The position of each row's label among `behaviours`."""
+        names, rows = np.unique(self.labels, return_inverse=True)
+        return np.array([behaviours.index(name) for name in names], np.intp)[rows]
+
+    def accuracy(self, policy: Policy) -> float:
+        """The share of rows on which a policy agrees with the teacher."""
+        return float(np.mean(policy.choose(self.states) == self.labels))
+
+    def split(self, held_out: float) -> tuple[Demonstrations, Demonstrations]:
+        """The earlier and the later part: whole episodes if there are several, or else rows.
+
+        Rows that follow each other are nearly copies, so a random split would flatter a policy.
+        """
+        _, first_rows, episode = np.unique(self.episodes, return_index=True, return_inverse=True)
+        starts = first_rows[episode] if len(first_rows) > 1 else np.arange(len(self))
+        units = np.unique(starts)
+        kept = max(1, min(round(len(units) * (1 - held_out)), len(units) - (held_out > 0)))
+        early = starts <= units[kept - 1]
+        return self[early], self[~early]

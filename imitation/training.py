@@ -1,0 +1,93 @@
+"""Fits policies with JAX and optax, which the extra `crewlog[learn]` installs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from jax.tree_util import Partial
+from numpy.typing import ArrayLike
+
+from .demonstrations import Demonstrations
+from .policy import HIDDEN, Layers, Policy, logits, random_layers
+
+STEPS = 6000
+RATE = 0.01
+BATCH = 128
+CHUNK = 100
+"""Steps in one compiled call. Its shapes never depend on the number of demonstrations."""
+
+_ADAM = optax.scale_by_adam()
+
+
+def loss(layers: Layers, inputs: Any, targets: Any, weights: Any = 1.0) -> Any:
+    """The mean weighted cross-entropy. `inputs` is a JAX array of what `Policy.inputs` gives."""
+    errors = optax.softmax_cross_entropy_with_integer_labels(logits(layers, inputs), targets)
+    return (weights * errors).mean()
+
+
+def weight_decay(strength: float, layers: Layers) -> Any:
+    """A penalty on large weights, for use as `Partial(weight_decay, strength)`."""
+    return strength / 2 * sum((weights**2).sum() for weights, _ in layers)
+
+
+def untrained(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Policy:
+    """A random policy whose inputs are scaled to these demonstrations."""
+    known = np.ma.masked_invalid(shown.states)
+    centre, spread = known.mean(0).filled(0.0), known.std(0).filled(0.0)
+    scale = np.where(spread > 1e-9 * np.abs(centre), spread, 1.0)
+    layers = random_layers(len(shown.features), len(shown.behaviours), hidden, seed)
+    return Policy(shown.features, shown.behaviours, centre, scale, layers)
+
+
+def refine(
+    policy: Policy,
+    shown: Demonstrations,
+    *,
+    steps: int = STEPS,
+    rate: float = RATE,
+    penalty: Partial | None = None,
+    weights: ArrayLike = 1.0,
+    seed: int = 0,
+) -> Policy:
+    """Continue from a policy's parameters with Adam, the rate falling to zero along a cosine.
+
+    `penalty(layers)` is added to the loss. As a `jax.tree_util.Partial` of a module-level function
+    it is compiled once, whatever arrays it binds. Rows are drawn in proportion to `weights`.
+    """
+    inputs = policy.inputs(shown.states).astype(np.float32)
+    targets = shown.targets(policy.behaviours).astype(np.int32)
+    bounds = np.broadcast_to(weights, len(shown)).cumsum()
+    rng = np.random.default_rng(seed)
+    layers = jax.tree.map(lambda array: np.asarray(array, np.float32), policy.layers)
+    state = layers, _ADAM.init(layers)
+    for done in range(0, steps, CHUNK):
+        rows = bounds.searchsorted(bounds[-1] * rng.random((CHUNK, BATCH)), "right")
+        rates = rate * (1 + np.cos(np.pi * (done + np.arange(CHUNK)) / steps)) / 2
+        state = _descend(state, inputs[rows], targets[rows], rates, steps - done, penalty)
+    return replace(policy, layers=jax.tree.map(np.array, state[0]))
+
+
+def train(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Policy:
+    """A new policy for these demonstrations."""
+    penalty = Partial(weight_decay, 0.1 / len(shown))
+    return refine(untrained(shown, hidden, seed), shown, penalty=penalty, seed=seed)
+
+
+@jax.jit
+def _descend(
+    state: Any, inputs: Any, targets: Any, rates: Any, left: int, penalty: Partial | None
+) -> Any:
+    def objective(layers: Layers, step: int) -> Any:
+        return loss(layers, inputs[step], targets[step]) + (penalty(layers) if penalty else 0.0)
+
+    def update(step: int, state: Any) -> Any:
+        layers, moments = state
+        direction, moments = _ADAM.update(jax.grad(objective)(layers, step), moments)
+        return optax.tree.add_scale(layers, -rates[step], direction), moments
+
+    return jax.lax.fori_loop(0, jax.numpy.minimum(left, CHUNK), update, state)
