@@ -16,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,14 @@ def blank_rows(count: int, arity: int) -> Rows:
     return rows
 
 
+def renumbered(rows: Rows, numbers: Sequence[NDArray[np.integer]]) -> Rows:
+    """A copy in which each argument is looked up in its own table of new numbers."""
+    rows = rows.copy()
+    for column, new in zip(rows["args"].T, numbers, strict=True):
+        column[:] = new[column]
+    return rows
+
+
 class Evidence(NamedTuple):
     """What one source reports, in its own spelling.
 
@@ -74,6 +83,24 @@ class Evidence(NamedTuple):
         columns = zip(self.sorts[relation], self.atoms[relation]["args"].T.tolist(), strict=True)
         named = (map(self.names[sort].__getitem__, column) for sort, column in columns)
         return zip(*named, strict=True)
+
+    def compacted(self) -> Evidence:
+        """The same evidence without the names that no row uses."""
+        used = {sort: np.zeros(len(names), bool) for sort, names in self.names.items()}
+        for relation, rows in self.atoms.items():
+            for sort, column in zip(self.sorts[relation], rows["args"].T, strict=True):
+                used.setdefault(sort, np.zeros(0, bool))[column] = True
+        if all(flags.all() for flags in used.values()):
+            return self
+        numbers = {sort: flags.cumsum() - 1 for sort, flags in used.items()}
+        return Evidence(
+            self.sorts,
+            {sort: list(compress(names, used[sort])) for sort, names in self.names.items()},
+            {
+                relation: renumbered(rows, [numbers[sort] for sort in self.sorts[relation]])
+                for relation, rows in self.atoms.items()
+            },
+        )
 
 
 class Collector:

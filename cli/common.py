@@ -1,0 +1,93 @@
+"""What the commands share. Answers go to standard output, and all else to standard error."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from ..kb.knowledge_base import KnowledgeBase
+
+kb_argument = click.argument("kb_path", metavar="KB", type=click.Path(dir_okay=False))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
+sandbox_option = click.option(
+    "--sandbox/--no-sandbox",
+    default=True,
+    help="Without the sandbox, goals and the KB's rules may do all that Prolog can.",
+)
+
+
+@contextmanager
+def open_kb(path: str, *, create: bool = False, sandbox: bool = True) -> Iterator[KnowledgeBase]:
+    """Open a KB for a command. One that a failed command created is removed again."""
+    from pathlib import Path
+
+    from ..kb.knowledge_base import KnowledgeBase
+
+    is_new = not Path(path).exists()
+    with KnowledgeBase(path, create=create, sandbox=sandbox) as kb:
+        try:
+            yield kb
+        except BaseException:
+            if is_new and kb.is_empty():
+                Path(path).unlink()
+            raise
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def plain(value: Any) -> Any:
+    """A result as data that JSON can hold: named tuples and data classes become objects."""
+    if hasattr(value, "_asdict"):
+        return plain(value._asdict())
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value
+
+
+def echo_json(value: object) -> None:
+    import json
+
+    click.echo(json.dumps(plain(value), ensure_ascii=False))
+
+
+def echo_answer(answer: object, as_json: bool) -> None:
+    """Print a result that has a readable `str`."""
+    if as_json:
+        echo_json(answer)
+    else:
+        click.echo(str(answer))
+
+
+def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from ..kb.tabulation import tabulated
+
+    click.echo(tabulated(header, rows))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A function of the stage and the share done, which draws a bar when on a terminal."""
+    steps = 1000
+    with click.progressbar(
+        length=steps,
+        file=sys.stderr,
+        hidden=not sys.stderr.isatty(),
+        show_eta=False,
+        item_show_func=lambda stage: stage,
+    ) as bar:
+
+        def show(stage: str, done: float) -> None:
+            bar.update(max(round(done * steps) - bar.pos, 0), stage)
+
+        yield show

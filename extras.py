@@ -1,0 +1,22 @@
+"""The optional parts of the install, and what to say when one is missing."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+from .errors import SetupError
+
+_MODULES = {
+    "learn": ("jax", "optax"),
+    "federate": ("jax", "optax", "flwr"),
+    "plan": ("unified_planning",),
+}
+
+
+def require(extra: str) -> None:
+    """Raise an error that names the command to run, unless the extra is installed."""
+    if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
+        raise SetupError(
+            f"this needs {' and '.join(missing)}, from the extra crewlog[{extra}]. "
+            f"Install it with: pip install 'crewlog[{extra}]'"
+        )

@@ -1,0 +1,81 @@
+"""The constants of one sort: numbered, found by any spelling, shown as first spelled.
+
+>>> robots = Names(key_function("robot"), ["UGV1"])
+>>> robots.add("ugv1"), robots.add("Tiny Robot"), robots.spelling("tiny_robot")
+(0, 1, 'Tiny Robot')
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+from ..grammar.words import name_key, process_key
+from .relations import LOOSE_SORTS
+
+Key = Callable[[str], str]
+
+
+def key_function(sort: str) -> Key:
+    """Two names of a sort mean one constant when this gives them the same key."""
+    if sort == "process":
+        return process_key
+    return name_key if sort in LOOSE_SORTS else str
+
+
+class Names:
+    def __init__(self, key: Key, spellings: Iterable[str] = ()) -> None:
+        self.key = key
+        self.spellings = list(spellings)
+
+    def __len__(self) -> int:
+        return len(self.spellings)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.spellings)
+
+    def __getitem__(self, index: int) -> str:
+        return self.spellings[index]
+
+    def __contains__(self, name: str) -> bool:
+        return self.find(name) is not None
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.spellings)}
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return {self.key(name): index for index, name in enumerate(self.spellings)}
+
+    def find(self, name: str) -> int | None:
+        index = self._by_spelling.get(name)
+        return self._by_key.get(self.key(name)) if index is None else index
+
+    def spelling(self, name: str) -> str | None:
+        index = self.find(name)
+        return None if index is None else self.spellings[index]
+
+    def add(self, name: str) -> int:
+        """The number of a constant, which is new if no spelling of it was known."""
+        index = self._by_spelling.get(name)
+        if index is None:
+            index = self._by_key.setdefault(self.key(name), len(self.spellings))
+            if index == len(self.spellings):
+                self._by_spelling[name] = index
+                self.spellings.append(name)
+        return index
+
+    def nearest(self, name: str) -> str | None:
+        """The known constant that a mistyped name most likely means, if any is close."""
+        from difflib import get_close_matches
+
+        close = get_close_matches(self.key(name), self._by_key, n=1)
+        return self.spellings[self._by_key[close[0]]] if close else None
+
+
+class Vocabulary(dict[str, Names]):
+    """The names of every sort. A sort that was never used has none."""
+
+    def __missing__(self, sort: str) -> Names:
+        return self.setdefault(sort, Names(key_function(sort)))

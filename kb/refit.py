@@ -1,0 +1,78 @@
+"""The full refit: settle what was told, number the constants afresh and decompose each tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from ..mdrs.fitting import fit_oracle
+from ..mdrs.oracle import Observations
+from ..mdrs.signature import Signature
+from .journal import Journal
+from .ledger import Ledger
+from .names import Names, Vocabulary
+from .parts import TOLD, Source, evidence_of, evidence_part, statements_of, told_evidence
+from .relations import DESCRIPTIONS
+from .store import Part
+from .world import World
+
+Method = Literal["poisson", "hals"]
+
+
+class FitSettings(NamedTuple):
+    method: Method = "poisson"
+    rank: int | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(cls, world: World) -> FitSettings:
+        fit = world.part("oracle")
+        return cls(**fit.header["settings"]) if fit else cls()
+
+
+def refit(journal: Journal, settings: FitSettings, progress: Callable[[float], None] | None) -> None:
+    known = journal.world.names
+    _settle_told(journal)
+    world = journal.world
+    settled = [(world.source(part), evidence_of(part)) for part in world.parts("evidence")]
+
+    # Numbering constants by key makes the fit the same in any order of files and lines.
+    names = Vocabulary()
+    for sort in sorted({sort for _, evidence in settled for sort in evidence.names}):
+        old = known[sort]
+        used = {old.add(name) for _, evidence in settled for name in evidence.names.get(sort, ())}
+        names[sort] = Names(old.key, sorted((old[index] for index in used), key=old.key))
+
+    ledger = Ledger(world.signatures, names, settled)
+    observations = []
+    for relation, sorts in sorted(world.signatures.items()):
+        rows = ledger.settled(relation)
+        decompose = relation not in DESCRIPTIONS
+        observations.append(
+            Observations(Signature(relation, sorts), rows["args"], rows["time"], decompose)
+        )
+    sizes = {sort: len(names[sort]) for sorts in world.signatures.values() for sort in sorts}
+    oracle = fit_oracle(observations, sizes, **settings._asdict(), progress=progress)
+
+    header, arrays = oracle.save()
+    spellings = {sort: of_sort.spellings for sort, of_sort in names.items()}
+    journal.put(
+        Part("oracle", {"settings": settings._asdict(), "names": spellings, "oracle": header}, arrays)
+    )
+
+
+def _settle_told(journal: Journal) -> None:
+    """Turn the reports told since the last fit into one source, like a file."""
+    world = journal.world
+    told = world.parts("told")
+    if not told:
+        return
+    parts = []
+    for mission, of_mission in groupby(told, key=lambda part: part.header["mission"]):
+        run = list(of_mission)
+        statements = {line: text for part in run for line, text in statements_of(part).items()}
+        parts.append(evidence_part(told_evidence(run, world.signatures), statements, mission))
+    for part in told:
+        journal.remove(part.id)
+    journal.add_source(Source(TOLD, TOLD, records=len(told)), parts)
