@@ -1,0 +1,1 @@
+"""Readers: functions from the files that teams have to plain data."""

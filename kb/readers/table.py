@@ -1,0 +1,280 @@
+"""Tables: CSV files as people save them, data frames and plain rows, as columns of text.
+
+>>> table = read_table([{"Agent": "ugv1", "Cost": 2.0}], {"robot": ["robot", "agent"]}, others=True)
+>>> list(table.rows())
+[(1, {'robot': 'ugv1', 'Cost': '2'})]
+"""
+
+from __future__ import annotations
+
+import csv
+import re
+import unicodedata
+from array import array
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from operator import itemgetter
+from os import PathLike
+from typing import Any, NamedTuple, TextIO
+
+from ...errors import InputError, LimitError
+from .text import FilePath, read_lines
+from .values import Column
+
+Wanted = Mapping[str, Sequence[str]]
+"""For each column that a reader wants, the headings that it may have, the likeliest first."""
+
+MAX_TITLE = 100
+"""Lines in which the header is looked for."""
+
+_SEPARATORS = ",;\t|"
+_BATCH = 500
+
+
+class Table(NamedTuple):
+    """The columns that were wanted and found. Cells are stripped, and empty rows are gone."""
+
+    source: str
+    header: list[str]
+    """Every heading as it was written, wanted or not."""
+    lines: Sequence[int]
+    """The line of each row; for a frame or plain rows, its number from 1."""
+    columns: dict[str, Column]
+
+    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Each row's line and cells."""
+        cells = zip(*(column.texts for column in self.columns.values()), strict=True)
+        named = (dict(zip(self.columns, row, strict=True)) for row in cells)
+        return zip(self.lines, named, strict=False)
+
+    def require(self, wanted: Wanted, *keys: str) -> None:
+        """Refuse the table unless it has these columns."""
+        for key in keys:
+            if key not in self.columns:
+                expected = " or ".join(map(repr, wanted[key][:3]))
+                cause = f"no {key} column: expected {expected}, found {self.headings()}"
+                raise InputError(cause, self.source)
+
+    def headings(self) -> str:
+        """The header, for a message."""
+        shown = [repr(heading[:40]) for heading in self.header if heading]
+        return ", ".join(shown[:30] + ["…"] * (len(shown) > 30)) or "no columns"
+
+
+def read_table(
+    source: FilePath | Iterable[Mapping[str, object]] | Any,
+    wanted: Wanted,
+    *,
+    required: Collection[str] = (),
+    others: bool = False,
+    name: str | None = None,
+) -> Table:
+    """Read a CSV file, a pandas, Polars or Arrow frame, or dicts.
+
+    Letter case, spacing and punctuation do not matter in headings. With `others`, the columns
+    that were not asked for follow, under their own headings.
+    """
+    if isinstance(source, str | PathLike):
+        table = _read_csv(source, wanted, others, name or str(source))
+    else:
+        table = read_records(enumerate(_records(source), 1), wanted, name or "rows", others=others)
+    table.require(wanted, *required)
+    return table
+
+
+def read_records(
+    records: Iterable[tuple[int, object]], wanted: Wanted, name: str, *, others: bool = False
+) -> Table:
+    """Read numbered dicts, which need not all have the same keys."""
+    known = {heading_key(heading) for headings in wanted.values() for heading in headings}
+    header: dict[str, str] = {}
+    texts: dict[str, list[str]] = {}
+    lines = array("q")
+    records = iter(records)
+    while batch := list(islice(records, _BATCH)):
+        rows = [_mapping(record, name, line) for line, record in batch]
+        found: dict[str, list[str]] = {}
+        for field in dict.fromkeys(chain.from_iterable(rows)):
+            key = heading_key(str(field))
+            header.setdefault(key, str(field))
+            if others or key in known:
+                cells = _tidy([_text(row.get(field)) for row in rows])
+                if key in found:  # Some rows spell the key in another way.
+                    cells = [old or new for old, new in zip(found[key], cells, strict=True)]
+                found[key] = cells
+        for key in texts.keys() | found.keys():
+            if key not in texts:
+                texts[key] = [""] * len(lines)
+            texts[key] += found.get(key) or [""] * len(rows)
+        lines.extend(line for line, _ in batch)
+    keys, headings = list(header), list(header.values())
+    columns = {
+        key: Column(headings[position], texts[keys[position]], lines, name)
+        for key, position in _positions(headings, wanted, others, name, None).items()
+    }
+    return Table(name, headings, lines, columns)
+
+
+def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write CSV in which a spreadsheet takes no text for a formula: such text gets a leading '."""
+    writer = csv.writer(stream, lineterminator="\n")
+    for row in chain([header], rows):
+        writer.writerow(map(_inert, row))
+
+
+def heading_key(heading: str) -> str:
+    """What is left of a heading without letter case, spacing and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold()) or heading
+
+
+def _inert(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    text = re.sub(r"\r\n?", "\n", cell)  # The writer would leave a bare \r unquoted.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _read_csv(path: FilePath, wanted: Wanted, others: bool, name: str) -> Table:
+    text = read_lines(path, name)
+    top = list(islice(text, MAX_TITLE))
+    if not any(map(str.strip, top)):
+        raise InputError("is empty", name)
+    separator, above = _find_header(top, wanted)
+    rows = _numbered_rows(chain(top[above:], text), separator, above, name)
+    line, header = next(rows)
+    header = _tidy(header)
+    positions = _positions(header, wanted, others, name, line)
+    lines = array("q")
+    columns = {key: Column(header[at], [], lines, name) for key, at in positions.items()}
+    while batch := list(islice(rows, _BATCH)):
+        lines.extend(map(itemgetter(0), batch))
+        cells = list(map(itemgetter(1), batch))
+        for key, position in positions.items():
+            columns[key].texts.extend(_tidy(list(map(itemgetter(position), cells))))
+    return Table(name, header, lines, columns)
+
+
+def _numbered_rows(
+    text: Iterable[str], separator: str, above: int, name: str
+) -> Iterator[tuple[int, list[str]]]:
+    """The header, then each row that holds something, at least as wide as the header."""
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    line = above + 1
+    try:
+        header = next(reader)
+        yield line, header
+        width, line = len(header), above + reader.line_num + 1
+        for row in reader:
+            if len(row) != width:
+                if "".join(row[width:]).strip():
+                    cause = (
+                        f"{len(row)} cells under {width} headings; quote text with {separator!r}"
+                    )
+                    raise InputError(cause, name, line)
+                row += [""] * (width - len(row))
+            # Files joined end to end repeat their header, and pasted ones end with a code fence.
+            if "".join(row).strip() not in ("", "```") and row != header:
+                yield line, row
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        if "limit" in str(error):
+            cause = f"a cell may have at most {csv.field_size_limit():,} characters"
+            raise LimitError(f"{cause}; is a quote left open?", name, line) from None
+        raise InputError(f"a quote is left open or out of place ({error})", name, line) from None
+
+
+def _find_header(top: list[str], wanted: Wanted) -> tuple[str, int]:
+    """The separator, and how many lines stand above the header.
+
+    The header is the first line that has most of the wanted headings. Failing that it is as wide
+    as most rows are, and has the most words.
+    """
+    known = {heading_key(heading) for headings in wanted.values() for heading in headings}
+    declared = re.fullmatch(r'"?sep=(.)"?\s*', top[0], re.IGNORECASE)
+    present = [mark for mark in _SEPARATORS if any(mark in line for line in top)]
+    spaced = " " if len(known.intersection(map(heading_key, top[0].split()))) > 1 else ","
+    ranks = {}
+    for separator in declared[1].strip('"') or "," if declared else present or spaced:
+        rows = {
+            index: next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
+            for index, line in enumerate(top)
+            if line.strip() and not (declared and index == 0 and len(top) > 1)
+        }
+        widths = Counter(map(len, rows.values()))
+        for index, row in rows.items():
+            ranks[separator, index] = (
+                len(known.intersection(map(heading_key, row))),
+                len(row) > 1 and widths[len(row)] == max(widths.values()),
+                sum(
+                    bool(re.match(r"[^;\t]*$", cell) and re.search(r"[^\W\d_]", cell))
+                    for cell in row
+                ),
+                -index,
+            )
+    return max(ranks, key=ranks.__getitem__, default=(",", 0))
+
+
+def _positions(
+    header: list[str], wanted: Wanted, others: bool, name: str, line: int | None
+) -> dict[str, int]:
+    keys = [heading_key(heading) for heading in header]
+    positions = {}
+    for key, headings in wanted.items():
+        for heading in headings:
+            matches = [at for at, found in enumerate(keys) if found == heading_key(heading)]
+            matches = [at for at in matches if header[at] == heading] or matches
+            if len(matches) > 1:
+                raise InputError(f"two columns are called {heading!r}; rename one", name, line)
+            if matches:
+                positions[key] = matches[0]
+                break
+    taken = set(positions.values())
+    for at, heading in enumerate(header if others else ()):
+        if heading and at not in taken:
+            positions[f"{heading} ({at + 1})" if heading in positions else heading] = at
+    return positions
+
+
+def _tidy(cells: list[str]) -> list[str]:
+    """Cells without padding or colour codes, accents composed, and equal ones as one object."""
+    together = "".join(cells)
+    if not together.isascii() or "\x1b" in together or "\0" in together:
+        cells = [
+            unicodedata.normalize("NFC", re.sub(r"\x1b\[[\d;]*m|[\0\ufeff]", "", cell))
+            for cell in cells
+        ]
+    cells = list(map(str.strip, cells))
+    first: dict[str, str] = {}
+    return list(map(first.setdefault, cells, cells))
+
+
+def _records(source: Any) -> Iterable[object]:
+    if hasattr(source, "to_pylist"):  # Arrow
+        return chain.from_iterable(batch.to_pylist() for batch in source.to_batches(_BATCH))
+    if hasattr(source, "iter_rows"):  # Polars
+        return iter(source.iter_rows(named=True))
+    if hasattr(source, "itertuples"):  # pandas
+        headings = list(source.columns)
+        rows = source.itertuples(index=False, name=None)
+        return (dict(zip(headings, row, strict=True)) for row in rows)
+    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
+        raise InputError(f"expected a path, a data frame or dicts, not {type(source).__name__}")
+    return source
+
+
+def _mapping(record: Any, name: str, line: int) -> Mapping[object, object]:
+    if isinstance(record, dict | Mapping):
+        return record
+    if hasattr(record, "_asdict"):
+        return dict(record._asdict())
+    raise InputError(f"a row maps column names to values, unlike {record!r:.60}", name, line)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float) and value.is_integer():  # Frames make floats of gappy integers.
+        return str(int(value))
+    text = str(value)
+    return "" if text in ("None", "nan", "NaT", "<NA>") else text
