@@ -1,0 +1,82 @@
+"""The two ways to complete a count tensor: crewlog's own, and the paper's.
+
+Each gives any atom a *strength*, and turns strengths and counts into scores. Among unreported
+atoms the score rises with the strength, so a search can work on bounds of strengths.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .clues import Clue
+from .counts import COUNT, WEIGHT, Counts
+from .model import Model
+from .signature import Floats, Indices, Pattern
+
+_GRID = 2.0**24
+"""Strengths are rounded to this, so that a score does not depend on the order of a sum."""
+
+
+class Completion:
+    """Equation 5, in which each atom's prior count is a guess between 0 and 1.
+
+    The guess's log-odds are a weighted sum of the clues and of the decompositions' logarithms.
+    """
+
+    column = WEIGHT
+
+    def __init__(self, counts: Counts, clues: Sequence[Clue], model: Model) -> None:
+        self._counts, self._model = counts, model
+        weighted = [(np.array(model.weights.get(clue.name, clue.default)), clue) for clue in clues]
+        self._clues = [(weights, clue) for weights, clue in weighted if weights.any()]
+
+    def strengths(self, indices: Indices) -> Floats:
+        total = np.full(len(indices), self._bias())
+        for weights, clue in self._clues:
+            total += clue.features(indices) @ weights
+        for weight, decomposition in self._model.decompositions:
+            total += weight * decomposition.log_at(indices)
+        return np.rint(total * _GRID) / _GRID
+
+    def ceiling(self, pattern: Pattern, mode: int, size: int) -> Floats:
+        """A bound on the strengths in the slice of each constant of `mode`; exact in a fiber."""
+        total = np.full(size, self._bias())
+        for weights, clue in self._clues:
+            total += clue.ceiling(weights, pattern, mode, size)
+        for weight, decomposition in self._model.decompositions:
+            total += weight * decomposition.log_ceiling(pattern, mode, size)
+        return np.rint(total * _GRID) / _GRID
+
+    def scores(self, reported: Floats, strengths: Floats) -> Floats:
+        """From each atom's value in `column` of the count tensor, and its strength."""
+        return (reported + guesses(strengths)) / (self._counts.total_weight + 1)
+
+    def _bias(self) -> float:
+        if self._model.weights:
+            return self._model.bias
+        # Unfitted, the popularities multiply to a share of the count expected by chance.
+        modes, total = self._counts.signature.arity, self._counts.total_weight
+        chance = (1 - modes) * math.log1p(math.sqrt(total * len(self._counts.tensor)))
+        others = sum(w.sum() for w, clue in self._clues if len(clue.modes) > 1)
+        return self._model.bias + chance - float(others) - 2
+
+
+class Imputation(Completion):
+    """Equation 7: a reported atom keeps its value from equation 5, and others get the model's."""
+
+    column = COUNT
+
+    def scores(self, reported: Floats, strengths: Floats) -> Floats:
+        total = self._counts.total_weight + len(self._counts.tensor)
+        return np.where(reported > 0, (reported + 1) / total, np.exp(strengths.clip(max=0)))
+
+    def _bias(self) -> float:
+        return 0.0
+
+
+def guesses(strengths: Floats) -> Floats:
+    """The logistic function, kept above zero."""
+    return 1 / (1 + np.exp(-strengths.clip(min=-600)))
