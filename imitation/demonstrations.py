@@ -14,6 +14,8 @@ from .policy import Floats, Policy
 Words = NDArray[np.str_]
 
 DEFAULT_TEACHER = "expert"
+CORRECTION = "correction"
+"""The episode of the rows in which a teacher overruled a policy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,13 @@ class Demonstrations:
     @property
     def behaviours(self) -> tuple[str, ...]:
         return tuple(np.unique(self.labels).tolist())
+
+    @property
+    def emphasis(self) -> Floats:
+        """Each row's weight. A correction counts as 5% of all rows, and all of them as 30% at most."""
+        corrected = self.episodes == CORRECTION
+        share = min(0.05, 0.3 / max(corrected.sum(), 1))
+        return np.where(corrected, max(share * len(self), 1.0), 1.0)
 
     def targets(self, behaviours: Sequence[str]) -> NDArray[np.intp]:
         """The position of each row's label among `behaviours`."""

@@ -30,9 +30,15 @@ def loss(layers: Layers, inputs: Any, targets: Any, weights: Any = 1.0) -> Any:
     return (weights * errors).mean()
 
 
-def weight_decay(strength: float, layers: Layers) -> Any:
-    """A penalty on large weights, for use as `Partial(weight_decay, strength)`."""
-    return strength / 2 * sum((weights**2).sum() for weights, _ in layers)
+def simplicity(strength: float, layers: Layers) -> Any:
+    """A penalty on large weights, and on heeding many features: teachers seldom do."""
+    decay = sum((weights**2).sum() for weights, _ in layers) / 2
+    return strength * (decay + 3 * abs(layers[0][0]).sum())
+
+
+def distance(strength: float, anchor: Layers, layers: Layers) -> Any:
+    """A penalty on straying from other parameters."""
+    return strength / 2 * optax.tree.norm(optax.tree.sub(layers, anchor), squared=True)
 
 
 def untrained(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Policy:
@@ -57,11 +63,12 @@ def refine(
     """Continue from a policy's parameters with Adam, the rate falling to zero along a cosine.
 
     `penalty(layers)` is added to the loss. As a `jax.tree_util.Partial` of a module-level function
-    it is compiled once, whatever arrays it binds. Rows are drawn in proportion to `weights`.
+    it is compiled once, whatever arrays it binds. Rows are drawn in proportion to `weights`,
+    times the emphasis that corrections get.
     """
     inputs = policy.inputs(shown.states).astype(np.float32)
     targets = shown.targets(policy.behaviours).astype(np.int32)
-    bounds = np.broadcast_to(weights, len(shown)).cumsum()
+    bounds = (shown.emphasis * np.asarray(weights)).cumsum()
     rng = np.random.default_rng(seed)
     layers = jax.tree.map(lambda array: np.asarray(array, np.float32), policy.layers)
     state = layers, _ADAM.init(layers)
@@ -74,8 +81,23 @@ def refine(
 
 def train(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Policy:
     """A new policy for these demonstrations."""
-    penalty = Partial(weight_decay, 0.1 / len(shown))
+    penalty = Partial(simplicity, _prior_strength(shown))
     return refine(untrained(shown, hidden, seed), shown, penalty=penalty, seed=seed)
+
+
+def adapt(policy: Policy, shown: Demonstrations, seed: int = 0) -> Policy:
+    """Fit a policy that was learned elsewhere to these demonstrations, staying near it."""
+    new = [behaviour for behaviour in shown.behaviours if behaviour not in policy.behaviours]
+    *hidden, (weights, biases) = policy.layers
+    layers = [*hidden, (np.pad(weights, [(0, 0), (0, len(new))]), np.pad(biases, (0, len(new))))]
+    start = replace(policy, behaviours=(*policy.behaviours, *new), layers=layers)
+    penalty = Partial(distance, 10 * _prior_strength(shown), layers)
+    return refine(start, shown, steps=STEPS // 4, penalty=penalty, seed=seed)
+
+
+def _prior_strength(shown: Demonstrations) -> float:
+    """It fades as data grows, and is capped so that a handful of rows can still be fitted."""
+    return 1 / (len(shown) + 1000)
 
 
 @jax.jit

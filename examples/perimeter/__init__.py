@@ -1,0 +1,1 @@
+"""Perimeter defence: a team learns when to use which controller by watching an expert."""

@@ -1,0 +1,212 @@
+"""Team controllers: from the positions of the robots and of other agents to the robots' velocities.
+
+Any function of that shape is a controller. The built-in ones are weighted consensus with an
+individual term (Pierpaoli et al., equation 6), and take many teams at once on leading axes.
+
+>>> chase = LeaderFollower(goal=(1.0, 0.0), spacing=0.25)
+>>> chase(np.array([[0.0, 0.0], [-0.25, 0.0]]), NOBODY).round(3).tolist()
+[[0.2, 0.0], [0.0, 0.0]]
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import guvectorize
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError
+from .policy import Floats
+
+Controller = Callable[[Floats, Floats], ArrayLike]
+"""Takes `robots` of shape (n, 2) and `others` of shape (m, 2), in metres; gives (n, 2), in m/s."""
+
+Point = tuple[float, float]
+Plane = NDArray[np.complex128]
+"""Points as x + iy, so that a rotation is a product."""
+
+NOBODY: Floats = np.empty((0, 2))
+
+
+class Terms(NamedTuple):
+    """The coefficients of `_consensus` for a team of one size."""
+
+    turn: Plane
+    stiffness: Floats
+    separation: Floats
+    pull: Floats
+    standoff: float
+
+
+@guvectorize(
+    ["c16[:], c16, c16[:, :], f8[:, :], f8[:, :], f8[:], f8, f8, f8, c16[:]"],
+    "(n), (), (n, n), (n, n), (n, n), (n), (), (), () -> (n)",
+    cache=True,
+)
+def _consensus(x, goal, turn, stiffness, separation, pull, standoff, gain, speed, out):  # type: ignore[no-untyped-def]
+    for i in range(len(x)):
+        velocity = pull[i] * (goal - x[i]) * (1 - standoff / max(abs(goal - x[i]), 0.01))
+        for j in range(len(x)):
+            gap = x[j] - x[i]
+            stretch = gap.real**2 + gap.imag**2 - separation[i, j] ** 2
+            velocity += (turn[i, j] + stiffness[i, j] * stretch) * gap
+        out[i] = gain * velocity * (speed / max(gain * abs(velocity), speed))
+
+
+def _springs(separation: Floats, pull: Floats, standoff: float = 0.0) -> Terms:
+    """Terms that hold each pair at its separation, or leave it free where that is zero."""
+    total = (separation**2).sum(1, keepdims=True)
+    stiffness = np.divide(1, total, np.zeros_like(separation), where=separation > 0)
+    return Terms(np.zeros_like(separation, complex), stiffness, separation, pull, standoff)
+
+
+def _plane(points: Floats) -> Plane:
+    return np.ascontiguousarray(points, float).view(complex)[..., 0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Consensus(ABC):
+    """What the built-in controllers share. Robots take their places in the team's order."""
+
+    centre: Point = (0.0, 0.0)
+    gain: float = 1.0
+    speed: float = 0.2
+    """No robot goes faster, in m/s."""
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            value = getattr(self, name)
+            if name == "goal" and value is None:
+                continue
+            is_point = name in ("centre", "goal")
+            numbers = np.asarray(value)
+            if not (
+                numbers.dtype.kind in "if"
+                and numbers.shape == ((2,) if is_point else ())
+                and np.isfinite(numbers).all()
+                and (is_point or value > 0)
+            ):
+                wanted = "a point x,y" if is_point else "a positive number"
+                raise InputError(f"{name} must be {wanted}, not {value!r}")
+            if is_point:
+                object.__setattr__(self, name, tuple(value))
+
+    @abstractmethod
+    def terms(self, size: int) -> Terms: ...
+
+    def aim(self, others: Floats) -> Plane | complex:
+        """The point that the individual term refers to."""
+        return complex(*self.centre)
+
+    def __call__(self, robots: Floats, others: Floats = NOBODY) -> Floats:
+        x = _plane(robots)
+        terms = _cached_terms(self, x.shape[-1])
+        velocities: Plane = _consensus(x, self.aim(others), *terms, self.gain, self.speed)
+        return velocities[..., None].view(float)
+
+
+@lru_cache(maxsize=64)
+def _cached_terms(controller: Consensus, size: int) -> Terms:
+    return controller.terms(size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CircleFormation(Consensus):
+    """Stand evenly on a circle around the centre."""
+
+    radius: float = 0.2
+
+    def terms(self, size: int) -> Terms:
+        places = self.radius * np.exp(2j * np.pi * np.arange(size) / size)
+        return _springs(abs(places - places[:, None]), np.ones(size), self.radius)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CyclicPursuit(Consensus):
+    """Circle the centre anticlockwise, each robot chasing the next."""
+
+    radius: float = 0.45
+    rate: float = 0.3
+    """Radians a second, at a gain of 1."""
+
+    def terms(self, size: int) -> Terms:
+        chord = np.exp(2j * np.pi / size) - 1 if size > 1 else 1
+        onto_tangent = 1j * self.rate / chord
+        free = _springs(np.zeros((size, size)), np.ones(size), self.radius)
+        return free._replace(turn=onto_tangent * np.roll(np.eye(size), 1, axis=1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConeFormation(Consensus):
+    """Form a wedge whose tip, the first robot, heads for the goal or the midst of the others."""
+
+    spacing: float = 0.2
+    angle: float = 120.0
+    """Between the two wings, in degrees."""
+    goal: Point | None = None
+
+    def terms(self, size: int) -> Terms:
+        rank = np.arange(size)
+        along_wing = np.minimum(rank, size - rank)
+        side = np.where(rank == along_wing, 1, -1)
+        places = self.spacing * along_wing * np.exp(0.5j * np.radians(self.angle) * side)
+        return _springs(abs(places - places[:, None]), np.eye(size)[0])
+
+    def aim(self, others: Floats) -> Plane | complex:
+        if self.goal or not others.size:
+            return complex(*self.goal or self.centre)
+        midst: Plane = _plane(others).sum(-1) / others.shape[-2]
+        return midst
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaderFollower(Consensus):
+    """Trail the first robot, which heads for the goal or the other agent nearest the centre."""
+
+    spacing: float = 0.25
+    goal: Point | None = None
+
+    def terms(self, size: int) -> Terms:
+        return _springs(self.spacing * np.eye(size, k=-1), np.eye(size)[0])
+
+    def aim(self, others: Floats) -> Plane | complex:
+        if self.goal or not others.size:
+            return complex(*self.goal or self.centre)
+        points = _plane(others)
+        nearest = abs(points - complex(*self.centre)).argmin(-1, keepdims=True)
+        return np.take_along_axis(points, nearest, -1)[..., 0]
+
+
+BUILT_IN: Mapping[str, type[Consensus]] = {
+    "circle_formation": CircleFormation,
+    "cone_formation": ConeFormation,
+    "cyclic_pursuit": CyclicPursuit,
+    "leader_follower": LeaderFollower,
+}
+
+
+def library(settings: Mapping[str, Any] | None = None) -> dict[str, Controller]:
+    """The built-in controllers. A setting is for one of them, or for all that have it.
+
+    >>> library({"speed": 0.5, "cyclic_pursuit.radius": 2})["cyclic_pursuit"]
+    CyclicPursuit(centre=(0.0, 0.0), gain=1.0, speed=0.5, radius=2, rate=0.3)
+    """
+    settings = settings or {}
+    parameters = {name: [field.name for field in fields(kind)] for name, kind in BUILT_IN.items()}
+    chosen: dict[str, dict[str, Any]] = {name: {} for name in BUILT_IN}
+    for key in sorted(settings, key=lambda key: "." in key):
+        owner, _, parameter = key.rpartition(".")
+        takers = [
+            name for name in BUILT_IN if owner in ("", name) and parameter in parameters[name]
+        ]
+        if not takers:
+            known = "; ".join(f"{name} has {', '.join(own)}" for name, own in parameters.items())
+            raise InputError(f"no controller has the setting {key}: {known}")
+        for name in takers:
+            chosen[name][parameter] = settings[key]
+    return {name: kind(**chosen[name]) for name, kind in BUILT_IN.items()}
