@@ -1,0 +1,181 @@
+:- module(crewlog_bridge,
+          [ python/2,                   % +Request, -Reply
+            encoded/2,                  % +Term, -JSON
+            refuse/2,                   % +Format, +Arguments
+            at_clause/2,                % +Id, :Goal
+            tick/1                      % +Signal
+          ]).
+:- set_module(base(system)).
+:- set_prolog_flag(optimise, true).
+
+/** <module> Prolog's end of the bridge
+
+bridge.py calls serve/2, and defines main/2 and other/2: the doors back into
+Python for its main thread and for the others.
+*/
+
+:- meta_predicate at_clause(+, 0).
+
+%!  serve(+Request, -Reply) is det.
+%
+%   Request is Door-Closure. Reply encodes the closure's result or error.
+
+serve(Door-Closure, Reply) :-
+    b_setval(crewlog_door, Door),
+    catch(( call(Closure, Result)
+          ->  encoded(Result, Reply)
+          ;   refuse("~q failed", [Closure])
+          ),
+          Error,
+          encoded_error(Error, Reply)).
+
+%!  python(+Request, -Reply) is det.
+%
+%   Ask Python. If it raises, abort: that is the one exception that a goal
+%   cannot swallow.
+
+python(Request, Reply) :-
+    encoded(Request, JSON),
+    b_getval(crewlog_door, Door),
+    (   call(Door, JSON, Reply0)
+    ->  Reply = Reply0
+    ;   abort_ball(Ball),
+        throw(Ball)
+    ).
+
+abort_ball(Ball) :-
+    current_prolog_flag(version, Version),
+    (   Version >= 90308
+    ->  Ball = unwind(abort)
+    ;   Ball = '$aborted'
+    ).
+
+%!  tick(+Signal) is det.
+%
+%   Abort if the call is out of time or was interrupted.
+
+tick(_) :-
+    (   nb_current(crewlog_door, Door),
+        atom(Door)
+    ->  python(tick, _)
+    ;   true
+    ).
+
+%!  encoded(+Term, -JSON) is det.
+%
+%   JSON is a term that writeq/1 prints as JSON. A compound is `{Name: Args}`.
+%
+%   @error too_deep if Term is cyclic or nested beyond the limit.
+
+encoded(Term, JSON) :-
+    current_prolog_flag(crewlog_max_depth, Depth),
+    encoded(Term, Depth, JSON).
+
+encoded(Term, Depth, JSON) :-
+    (   atom(Term)
+    ->  atom_string(Term, JSON)
+    ;   var(Term)
+    ->  JSON = null
+    ;   atomic(Term)
+    ->  encoded_atomic(Term, JSON)
+    ;   Depth =< 0
+    ->  throw(too_deep)
+    ;   Deeper is Depth - 1,
+        (   is_list(Term)
+        ->  encoded_list(Term, Deeper, JSON)
+        ;   compound_name_arguments(Term, Name, Args),
+            atom_string(Name, Key),
+            JSON = {Key:List},
+            encoded_list(Args, Deeper, List)
+        )
+    ).
+
+encoded_list([], _, []).
+encoded_list([Term|Terms], Depth, [JSON|JSONs]) :-
+    (   atom(Term)
+    ->  atom_string(Term, JSON)
+    ;   encoded(Term, Depth, JSON)
+    ),
+    encoded_list(Terms, Depth, JSONs).
+
+encoded_atomic(Term, JSON) :-
+    (   float(Term)
+    ->  encoded_float(Term, JSON)
+    ;   ( integer(Term) ; string(Term) ; Term == [] )
+    ->  JSON = Term
+    ;   number(Term)
+    ->  JSON is float(Term)
+    ;   term_string(Term, JSON)
+    ).
+
+encoded_float(Float, JSON) :-
+    (   abs(Float) < inf
+    ->  JSON = Float
+    ;   format(string(Name), "~f", [Float]),
+        JSON = {Name:null}
+    ).
+
+
+                 /*******************************
+                 *            ERRORS            *
+                 *******************************/
+
+%!  refuse(+Format, +Arguments)
+%
+%   Raise an error whose message is fit to show as it is.
+
+refuse(Format, Arguments) :-
+    format(string(Message), Format, Arguments),
+    throw(refused(Message, _Place)).
+
+%!  at_clause(+Id, :Goal) is semidet.
+%
+%   Call Goal once, blaming the clause Id for any error.
+
+at_clause(Id, Goal) :-
+    catch(Goal, Error,
+          ( error_message(Error, _, Message, _),
+            throw(refused(Message, Id))
+          )),
+    !.
+
+encoded_error(Error, Reply) :-
+    error_message(Error, Kind, Message, Place),
+    encoded('$error'(Kind, Message, Place), Reply).
+
+error_message(refused(Message, Place), query, Message, Place) :-
+    string(Message),
+    !.
+error_message(too_deep, limit, Message, _) :-
+    !,
+    current_prolog_flag(crewlog_max_depth, Depth),
+    format(string(Message), "a term is cyclic or nested more than ~d deep", [Depth]).
+error_message(error(resource_error(_), _), limit, Message, _) :-
+    !,
+    current_prolog_flag(stack_limit, Bytes),
+    Megabytes is Bytes >> 20,
+    format(string(Message),
+           "the goal needs more than ~d MB of stack; does it recurse without end?",
+           [Megabytes]).
+error_message(error(Formal, Context), query, Message, _) :-
+    iso_error(Formal),
+    catch(encoded(Formal, _), too_deep, fail),
+    !,
+    (   subsumes_term(context(_:_/_, _), Context)
+    ->  Context = context(Culprit, _)
+    ;   true
+    ),
+    message_to_string(error(Formal, context(Culprit, _)), Message).
+error_message(Ball, query, Message, _) :-
+    format(string(Message), "the goal raised ~W", [Ball, [quoted(true), max_depth(10)]]).
+
+%   Only these are worded by Prolog, since the wording of a ball that a goal
+%   made up can itself call goals.
+
+iso_error(Formal) :-
+    callable(Formal),
+    functor(Formal, Name, _),
+    memberchk(Name, [ instantiation_error, uninstantiation_error, type_error,
+                      domain_error, existence_error, permission_error,
+                      representation_error, evaluation_error
+                    ]).

@@ -1,0 +1,124 @@
+"""Prolog text as data. Nothing in it is run.
+
+>>> program = read_program("busy('UGV1').\\ncannot(R, flying) :- wheeled(R).", "rules.pl")
+>>> program.facts, program.rules
+([('busy', ('UGV1',), 1)], [('cannot(R, flying) :- wheeled(R).', 2)])
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ..errors import InputError, LimitError
+from .terms import MAX_DEPTH, Term, fact_text, quote, term_text
+
+__all__ = ["Program", "fact_text", "first_clause", "quote", "read_program"]
+
+MAX_CLAUSE_CHARACTERS = 2**20
+
+Constant = str | int | float
+
+
+class Program(NamedTuple):
+    relations: dict[str, tuple[str, ...]]
+    """The sorts of each relation declared as `:- relation(carried(robot, payload, place)).`"""
+    facts: list[tuple[str, tuple[Constant, ...], int]]
+    """The name, arguments and line of each fact whose arguments are all names or numbers."""
+    rules: list[tuple[str, int]]
+    """The text and line of every other clause and directive."""
+
+
+_GAP = r"(?:\s+|%[^\n]*|/\*.*?\*/)*+"
+_STOP = r"\.(?![^\s%])"
+_ESCAPE = r"\\(?:x[0-9a-fA-F]+\\?|[0-7]+\\?|.)"
+_CONSTANT = r"[a-z][a-zA-Z0-9_]*+|'[^'\\\n]*+'|-?[0-9]{1,18}+(?:\.[0-9]{1,30})?"
+
+_SKIP_GAP = re.compile(_GAP, re.DOTALL)
+_CONSTANTS = re.compile(_CONSTANT)
+_PLAIN_FACT = re.compile(
+    rf"([a-z][a-zA-Z0-9_]*+)\(((?:{_CONSTANT})(?:, *(?:{_CONSTANT}))*+)\){_STOP}{_GAP}", re.DOTALL
+)
+_TOKEN = re.compile(
+    rf"""(?P<gap>\s+|%[^\n]*|/\*.*?(?:\*/|\Z)) | (?P<stop>{_STOP})
+    | (?P<open>[(\[{{]) | (?P<close>[)\]}}])
+    | 0'(?:''|{_ESCAPE}|.) | [0-9]+'\w+ | \w+ | [-+*/\\^<>=~:.?@\#&$]+
+    | (?P<mark>['"`]) (?:{_ESCAPE}|(?!(?P=mark)).)*+ (?P=mark)? | .""",
+    re.DOTALL | re.VERBOSE,
+)
+
+
+def first_clause(text: str, start: int = 0) -> tuple[str, int | None]:
+    """The clause at `start` without its full stop, and where the next begins (None if no stop).
+
+    >>> first_clause("p('a. b'). % c\\nq.")
+    ("p('a. b')", 15)
+    """
+    depth, end = 0, start
+    for token in _TOKEN.finditer(text, start):
+        if token.lastgroup == "stop":
+            return text[start:end], _after_gap(text, token.end())
+        if token.lastgroup != "gap" or (token[0].startswith("/*") and token[0][2:][-2:] != "*/"):
+            end = token.end()
+        depth += (token.lastgroup == "open") - (token.lastgroup == "close")
+        if depth > MAX_DEPTH:  # Prolog's reader would overflow the C stack.
+            raise LimitError(f"a term is nested more than {MAX_DEPTH} deep")
+        if end - start > MAX_CLAUSE_CHARACTERS:
+            raise LimitError(f"a clause is longer than {MAX_CLAUSE_CHARACTERS:,} characters")
+    return text[start:end], None
+
+
+def _after_gap(text: str, start: int) -> int:
+    gap = _SKIP_GAP.match(text, start)
+    return gap.end() if gap else start
+
+
+def read_program(text: str, source: str | None = None) -> Program:
+    """Sort the clauses of a text. The last one may lack its full stop."""
+    program = Program({}, [], [])
+    start = _after_gap(text, 0)
+    line = 1 + text.count("\n", 0, start)
+    constants = _Constants().__getitem__
+    while start < len(text):
+        # Most of a large file is plain facts, which are read here ten times faster than in Prolog.
+        if fact := _PLAIN_FACT.match(text, start):
+            program.facts.append((fact[1], tuple(map(constants, _CONSTANTS.findall(fact[2]))), line))
+            end = fact.end()
+        else:
+            try:
+                clause, following = first_clause(text, start)
+                _add(program, clause, line)
+            except InputError as error:
+                raise type(error)(error.cause, source, error.line or line) from None
+            end = following or len(text)
+        line += text.count("\n", start, end)
+        start = end
+    return program
+
+
+class _Constants(dict[str, Constant]):
+    def __missing__(self, token: str) -> Constant:
+        if token[0] == "'" or token[0].isalpha():
+            return self.setdefault(token, token.strip("'"))
+        return float(token) if "." in token else int(token)
+
+
+def _add(program: Program, clause: str, line: int) -> None:
+    from .bridge import PrologError, call
+
+    try:
+        kind: Term = call(f"(crewlog_reader:clause_kind({term_text(clause)}))")
+    except PrologError as error:
+        before = clause[: error.place or 0]
+        raise InputError(str(error), line=line + before.count("\n")) from None
+    match kind:
+        case Term("fact", (name, args)):
+            program.facts.append((name, tuple(args), line))
+        case Term("relation", (name, sorts)):
+            if program.relations.setdefault(name, tuple(sorts)) != tuple(sorts):
+                raise InputError(f"the relation {name} is declared twice, with different sorts")
+        case _:
+            program.rules.append((f"{clause}{' .' if clause[-1] in _SYMBOLS else '.'}", line))
+
+
+_SYMBOLS = r"-+*/\^<>=~:.?@#&$"

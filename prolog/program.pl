@@ -1,0 +1,3 @@
+:- module(crewlog_program, []).
+:- use_module(bridge).
+:- use_module(reader).
