@@ -1,0 +1,1 @@
+"""Statements to trees to atoms, and treebank files."""
