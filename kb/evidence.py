@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from itertools import compress
@@ -78,11 +78,29 @@ class Evidence(NamedTuple):
     """The constants of each sort, in the order of their first use."""
     atoms: dict[str, Rows]
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.atoms.values()))
+
+    @property
+    def last_line(self) -> int:
+        return max((int(rows["line"].max(initial=0)) for rows in self.atoms.values()), default=0)
+
     def spelled(self, relation: str) -> Iterator[tuple[str, ...]]:
         """The arguments of each row of a relation, by name."""
         columns = zip(self.sorts[relation], self.atoms[relation]["args"].T.tolist(), strict=True)
         named = (map(self.names[sort].__getitem__, column) for sort, column in columns)
         return zip(*named, strict=True)
+
+    def declaring(self, relations: Mapping[str, Sorts]) -> Evidence:
+        """The same evidence, which also declares relations that it may have no rows of."""
+        empty = {name: blank_rows(0, len(sorts)) for name, sorts in relations.items()}
+        return Evidence({**relations, **self.sorts}, self.names, {**empty, **self.atoms})
+
+    def where(self, keep: Callable[[str, Rows], NDArray[np.bool_]]) -> Evidence:
+        """The rows of each relation for which `keep` is true."""
+        atoms = {relation: rows[keep(relation, rows)] for relation, rows in self.atoms.items()}
+        return self._replace(atoms=atoms).compacted()
 
     def compacted(self) -> Evidence:
         """The same evidence without the names that no row uses."""

@@ -80,6 +80,9 @@ class Journal:
         finally:
             self._writing = False
 
+    def part(self, part_id: int) -> Part:
+        return self._parts[part_id]
+
     def add(self, part: Part) -> Part:
         self._edits += 1
         part = self.store.add(part)

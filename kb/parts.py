@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .evidence import Collector, Evidence, row_type
-from .relations import Sorts
+from .relations import RELATIONS
 from .store import Part
 
 TOLD = "told"
@@ -34,8 +34,6 @@ class Source(NamedTuple):
     skipped: int = 0
     options: Mapping[str, Any] = {}
     """How it was read."""
-    forgotten: Sequence[Any] = ()
-    """`(relation, args, time, line)` of what was forgotten; it stays so when the file grows."""
     id: int = 0
 
 
@@ -63,15 +61,21 @@ def source_of(part: Part) -> Source:
 
 
 def evidence_part(
-    evidence: Evidence, statements: Mapping[int, str] = {}, mission: int | None = None
+    evidence: Evidence,
+    statements: Mapping[int, str] = {},
+    mission: int | None = None,
+    mission_line: int = 0,
 ) -> Part:
-    """Evidence, with the statement on each line if it came from statements."""
-    arrays = {f"atoms/{name}": rows.view(np.uint8) for name, rows in evidence.atoms.items()}
+    """Evidence, the statement on each line, and which mission it reports from which line on."""
+    arrays: dict[str, np.ndarray] = {
+        f"atoms/{name}": np.ascontiguousarray(rows).view(np.uint8)
+        for name, rows in evidence.atoms.items()
+    }
     text = zlib.compress("\n".join(statements.values()).encode(), level=1)
     arrays["statements"] = np.frombuffer(text, np.uint8)
-    lines = np.fromiter(statements, "<i4", len(statements))
-    header = {"sorts": evidence.sorts, "names": evidence.names, "mission": mission}
-    return Part("evidence", header, {**arrays, "statement_lines": lines})
+    arrays["statement_lines"] = np.fromiter(statements, "<i4", len(statements))
+    header = {"sorts": evidence.sorts, "names": evidence.names}
+    return Part("evidence", {**header, "mission": mission, "mission_line": mission_line}, arrays)
 
 
 def evidence_of(part: Part) -> Evidence:
@@ -97,12 +101,16 @@ def told_part(evidence: Evidence, text: str, line: int, mission: int) -> Part:
             evidence.spelled(relation), rows["time"].tolist(), rows["outcome"].tolist(), strict=True
         )
     ]
-    return Part("told", {"atoms": atoms, "text": text, "line": line, "mission": mission})
+    declared = {name: sorts for name, sorts in evidence.sorts.items() if name not in RELATIONS}
+    header = {"atoms": atoms, "sorts": declared, "text": text, "line": line, "mission": mission}
+    return Part("told", header)
 
 
-def told_evidence(parts: Iterable[Part], relations: Mapping[str, Sorts]) -> Evidence:
+def told_evidence(parts: Iterable[Part]) -> Evidence:
+    relations = dict(RELATIONS)
     collector = Collector(relations)
     for part in parts:
+        relations.update((name, tuple(sorts)) for name, sorts in part.header["sorts"].items())
         line = part.header["line"]
         for relation, args, time, outcome in part.header["atoms"]:
             collector.add(relation, args, line, math.nan if time is None else time, outcome=outcome)

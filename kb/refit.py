@@ -33,7 +33,7 @@ class FitSettings(NamedTuple):
 
 def refit(journal: Journal, settings: FitSettings, progress: Callable[[float], None] | None) -> None:
     known = journal.world.names
-    _settle_told(journal)
+    settle_told(journal)
     world = journal.world
     settled = [(world.source(part), evidence_of(part)) for part in world.parts("evidence")]
 
@@ -62,7 +62,7 @@ def refit(journal: Journal, settings: FitSettings, progress: Callable[[float], N
     )
 
 
-def _settle_told(journal: Journal) -> None:
+def settle_told(journal: Journal) -> None:
     """Turn the reports told since the last fit into one source, like a file."""
     world = journal.world
     told = world.parts("told")
@@ -72,7 +72,7 @@ def _settle_told(journal: Journal) -> None:
     for mission, of_mission in groupby(told, key=lambda part: part.header["mission"]):
         run = list(of_mission)
         statements = {line: text for part in run for line, text in statements_of(part).items()}
-        parts.append(evidence_part(told_evidence(run, world.signatures), statements, mission))
+        parts.append(evidence_part(told_evidence(run), statements, mission))
     for part in told:
         journal.remove(part.id)
     journal.add_source(Source(TOLD, TOLD, records=len(told)), parts)

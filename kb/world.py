@@ -22,7 +22,7 @@ from .parts import (
     source_of,
     told_evidence,
 )
-from .relations import RELATIONS, Sorts
+from .relations import DESCRIPTIONS, RELATIONS, Sorts
 from .store import Part
 
 T = TypeVar("T")
@@ -48,7 +48,8 @@ class World:
             self.names[sort] = Names(key_function(sort), spellings)
 
         settled = [(self.source(part), evidence_of(part)) for part in self.parts("evidence")]
-        self.signatures: dict[str, Sorts] = dict(RELATIONS)
+        told = told_evidence(self.parts("told"))
+        self.signatures: dict[str, Sorts] = {**RELATIONS, **told.sorts}
         """The relations that have a tensor, built in or declared."""
         for _, evidence in settled:
             self.signatures.update(evidence.sorts)
@@ -56,8 +57,8 @@ class World:
 
         self.oracle = Oracle.load(fit.header["oracle"], fit.arrays) if fit else Oracle()
         for relation, sorts in self.signatures.items():
-            self.oracle.declare(Signature(relation, sorts))
-        self._observe(told_evidence(self.parts("told"), self.signatures))
+            self.oracle.declare(Signature(relation, sorts), relation not in DESCRIPTIONS)
+        self._observe(told)
 
     def parts(self, kind: str) -> list[Part]:
         """The parts of one kind, oldest first."""
@@ -98,7 +99,7 @@ class World:
         mission = self.mission
         settled = [p for p in self.parts("evidence") if p.header["mission"] == mission]
         told = [p for p in self.parts("told") if p.header["mission"] == mission]
-        return [*map(evidence_of, settled), told_evidence(told, self.signatures)]
+        return [*map(_of_its_mission, settled), told_evidence(told)]
 
     def derived(self, build: Callable[[World], T], *kinds: str) -> T:
         """`build(world)`, kept until a part of one of these kinds changes or the KB is refitted."""
@@ -112,7 +113,7 @@ class World:
         """Take in a change. False, with nothing done, if it calls for a new world."""
         if any(part.kind in ("oracle", "evidence") for part in added):
             return False
-        told = told_evidence((part for part in added if part.kind == "told"), self.signatures)
+        told = told_evidence(part for part in added if part.kind == "told")
         if any(p.kind in ("told", "evidence") for p in removed) or self.ledger.reinterprets(told):
             return False
         clauses = self.clauses
@@ -148,3 +149,7 @@ def _places(world: World) -> Names:
         for place in part.header["places"]:
             places.add(place)
     return places
+
+
+def _of_its_mission(part: Part) -> Evidence:
+    return evidence_of(part).where(lambda _, rows: rows["line"] >= part.header["mission_line"])

@@ -1,0 +1,109 @@
+"""Finding what `forget` names, and taking it out. Each function returns how much went."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+import numpy as np
+
+from ..errors import InputError
+from .erasure import Erasure, erased, matches, stamps
+from .evidence import Evidence, Outcome
+from .intake import Origin
+from .journal import Journal
+from .ledger import OUTCOME_RELATIONS
+from .parts import TOLD, Source, evidence_of, evidence_part, source_of, statements_of
+from .refit import settle_told
+from .store import Part
+from .world import World
+
+
+def sources_named(world: World, name: str, kb_path: Path | None) -> list[Source]:
+    """The sources at that path, or else learned under that name, or else with that file name."""
+    if not name.isprintable() or len(name) > 4096:
+        return []
+    path, sources = Origin.of(name, kb_path).path, world.sources
+    found = (
+        [source for source in sources if source.path == path]
+        or [source for source in sources if source.name == name]
+        or [source for source in sources if PurePath(source.name).name == name]
+    )
+    if len(paths := sorted({source.path for source in found})) > 1:
+        raise InputError(f"{name} could be any of {', '.join(paths)}, seen from the KB's folder")
+    return found
+
+
+def forget_sources(journal: Journal, sources: Sequence[Source]) -> int:
+    for source in sources:
+        journal.remove_source(source)
+    return sum(source.records for source in sources)
+
+
+def forget_all_told(journal: Journal) -> int:
+    settle_told(journal)
+    world = journal.world
+    loose = [part for part in world.parts("clauses") + world.parts("evidence") if not part.source]
+    told = [source for source in world.sources if source.kind == TOLD]
+    for part in loose:
+        journal.remove(part.id)
+    return len(loose) + forget_sources(journal, told)
+
+
+def forget_atom(journal: Journal, relation: str, args: Sequence[str]) -> int:
+    """Every report of an atom. A success or a failure takes its execution along."""
+    settle_told(journal)
+    world = journal.world
+    outcome = OUTCOME_RELATIONS.get(relation)
+    stored = "process" if outcome else relation
+    total = 0
+    for part in world.parts("evidence"):
+        evidence = evidence_of(part)
+        if stored not in evidence.atoms:
+            continue
+        rows = evidence.atoms[stored][matches(evidence, stored, args)]
+        if outcome:
+            implied = world.ledger.implies_success(world.source(part))
+            unmarked = Outcome.SUCCEEDED if implied else Outcome.UNMARKED
+            rows = rows[np.where(rows["outcome"], rows["outcome"], unmarked) == outcome]
+        if len(rows):
+            atoms = [args, (*args[2:], *args[:2])] if relation == "equal" else [args]
+            _erase(journal, part, [Erasure(stored, atom, stamps(rows)) for atom in atoms])
+            total += len(rows)
+    return total
+
+
+def forget_statement(journal: Journal, statement: Evidence) -> int:
+    """The latest report that says all that a statement does, which undoes telling it."""
+    settle_told(journal)
+    wanted = [
+        (relation, args, outcome)
+        for relation, rows in statement.atoms.items()
+        for args, outcome in zip(statement.spelled(relation), rows["outcome"], strict=True)
+    ]
+    for part in reversed(journal.world.parts("evidence")):
+        evidence = evidence_of(part)
+        if not statement.atoms.keys() <= evidence.atoms.keys():
+            continue
+        found = [
+            (relation, args, rows[matches(evidence, relation, args) & (rows["outcome"] == outcome)])
+            for relation, args, outcome in wanted
+            for rows in [evidence.atoms[relation]]
+        ]
+        if lines := set.intersection(*(set(rows["line"].tolist()) for _, _, rows in found)):
+            erasures = [
+                Erasure(relation, args, stamps(rows[rows["line"] == max(lines)]))
+                for relation, args, rows in found
+            ]
+            _erase(journal, part, erasures)
+            return 1
+    return 0
+
+
+def _erase(journal: Journal, part: Part, erasures: Sequence[Erasure]) -> None:
+    evidence, statements = erased(evidence_of(part), statements_of(part), erasures)
+    kept = evidence_part(evidence, statements, part.header["mission"], part.header["mission_line"])
+    journal.remove(part.id)
+    journal.add(kept._replace(source=part.source))
+    if part.source and source_of(journal.part(part.source)).path:  # Only a file can grow.
+        journal.add(Part("erasures", {"erasures": erasures}, source=part.source))

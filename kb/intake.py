@@ -1,0 +1,233 @@
+"""Taking in a source: is it new, the same again, a log that grew, or other content by that name?"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from ..errors import InputError
+from .erasure import Erasure, erased
+from .evidence import Evidence, Outcome
+from .journal import Journal
+from .parts import Source, evidence_of, evidence_part
+from .relations import PAIRINGS
+from .store import Part
+from .world import World
+
+Clash = Literal["refuse", "replace", "add"]
+"""What to do with other content under the name of a known log."""
+Status = Literal["new", "grew", "replaced", "unchanged"]
+
+REPLACING_KINDS = ("rules", "map")
+
+
+class Skip(Protocol):
+    @property
+    def line(self) -> int: ...
+    @property
+    def cause(self) -> str: ...
+
+
+class Reading(NamedTuple):
+    """What a reader made of a source."""
+
+    kind: str
+    records: int
+    """How many statements, executions, clauses or edges it admitted."""
+    evidence: Evidence | None = None
+    statements: dict[int, str] = {}  # noqa: RUF012
+    parts: Sequence[Part] = ()
+    """Anything else to keep for as long as the source is kept."""
+    skipped: Sequence[Skip] = ()
+    notes: Sequence[str] = ()
+
+
+class Taken(NamedTuple):
+    source: Source
+    status: Status
+    new_records: int = 0
+    skipped: Sequence[Skip] = ()
+    notes: Sequence[str] = ()
+
+
+class Origin(NamedTuple):
+    """Where content comes from."""
+
+    name: str
+    file: Path
+    path: str
+    """See `Source.path`. Content with no name of its own, such as a pipe's, has none."""
+
+    @classmethod
+    def of(cls, file: str | os.PathLike[str], kb_path: Path | None) -> Origin:
+        resolved = Path(file).resolve()
+        path = os.path.relpath(resolved, kb_path.resolve().parent) if kb_path else resolved
+        return cls(os.fspath(file), Path(file), PurePath(path).as_posix())
+
+
+def take_in(
+    journal: Journal,
+    origin: Origin,
+    read: Callable[[Mapping[str, Any]], Reading],
+    options: Mapping[str, Any] = {},
+    *,
+    clash: Clash = "refuse",
+    current: bool = False,
+) -> Taken:
+    """Store what `read` makes of a source, counting nothing twice. The caller refits.
+
+    `options` say how to read it. They are kept, and serve again when the same log is next learned
+    with none. With `current`, what is new in it belongs to the mission in hand.
+    """
+    world = journal.world
+    size, digest, beginnings = _fingerprint(origin, world.sources)
+    namesakes = [source for source in world.sources if origin.path and source.path == origin.path]
+    earlier = next(
+        (
+            source
+            for source in reversed(beginnings)
+            if _is_same_source(world, source, origin, size, namesakes, options)
+        ),
+        None,
+    )
+    if clash != "replace" and not options and (known := earlier or next(reversed(namesakes), None)):
+        options = known.options
+    if earlier and (earlier.size, earlier.options) == (size, options) and clash != "replace":
+        if not current or _mission_of(world, earlier)[0] == world.mission:
+            return Taken(earlier, "unchanged")
+
+    reading = read(options)
+    if reading.kind in REPLACING_KINDS and clash == "refuse":
+        clash = "replace"
+    if clash == "replace":
+        outdated, earlier = {s.id: s for s in (*namesakes, earlier) if s}.values(), None
+    else:
+        earlier = earlier or next((s for s in namesakes if _outgrown(world, s, reading)), None)
+        outdated = {s.id: s for s in (earlier,) if s}.values()
+        if namesakes and not earlier and clash == "refuse":
+            raise InputError(
+                "is not the log that was learned under this name, nor that log grown. Say "
+                "--replace to forget the old content, or --add to keep both",
+                origin.name,
+            )
+
+    source = Source(
+        origin.name,
+        reading.kind,
+        origin.path,
+        digest,
+        size,
+        reading.records,
+        len(reading.skipped),
+        options,
+    )
+    parts = [*_evidence_parts(world, reading, earlier, current), *reading.parts]
+    for old in outdated:
+        journal.remove_source(old)
+    source = journal.add_source(source, parts)
+    grew = earlier is not None and earlier.options == options and earlier.digest != digest
+    new_records = reading.records - (earlier.records if earlier and grew else 0)
+    status: Status = "grew" if grew else "replaced" if outdated else "new"
+    return Taken(source, status, new_records, reading.skipped, reading.notes)
+
+
+def _fingerprint(origin: Origin, sources: Sequence[Source]) -> tuple[int, str, list[Source]]:
+    """A file's size and digest, and the sources that it begins with, shortest first."""
+    digest, size, beginnings = hashlib.sha256(), 0, []
+    try:
+        with origin.file.open("rb") as stream:
+            for source in [*sorted(sources, key=lambda source: source.size), None]:
+                end = source.size if source else float("inf")
+                while block := stream.read(int(min(1 << 20, end - size))):
+                    digest.update(block)
+                    size += len(block)
+                if source and source.digest == digest.hexdigest():
+                    beginnings.append(source)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", origin.name) from error
+    return size, digest.hexdigest(), beginnings
+
+
+def _is_same_source(
+    world: World,
+    beginning: Source,
+    origin: Origin,
+    size: int,
+    namesakes: Sequence[Source],
+    options: Mapping[str, Any],
+) -> bool:
+    """Whether content that begins with a known source's is that source, perhaps moved or grown."""
+    if options.get("relation") not in (None, beginning.options.get("relation")):
+        return False
+    if beginning in namesakes:
+        return True
+    if beginning.kind in REPLACING_KINDS:
+        return beginning.size == size and not namesakes
+    # Two short files with no times may begin alike by chance.
+    return beginning.size == size or any(
+        np.isfinite(rows["time"]).any()
+        for evidence in _evidence_from(world, beginning)
+        for rows in evidence.atoms.values()
+    )
+
+
+def _outgrown(world: World, source: Source, reading: Reading) -> bool:
+    """Whether a reading holds all that a source did, though the file was written anew."""
+    new = reading.evidence
+    old = next(_evidence_from(world, source), None)
+    if old is None or new is None or not old.atoms.keys() <= new.atoms.keys():
+        return False
+    for relation, rows in old.atoms.items():
+        before, after = list(_reports(old, relation)), list(_reports(new, relation))
+        if np.isnan(rows["time"]).any():
+            if before != after[: len(before)]:
+                return False
+        # An execution that was still running may since have changed how it relates to others.
+        elif relation not in PAIRINGS and Counter(before) - Counter(after):
+            return False
+    return True
+
+
+def _reports(evidence: Evidence, relation: str) -> Iterator[tuple[object, ...]]:
+    rows = evidence.atoms[relation]
+    times, outcomes = np.nan_to_num(rows["time"]).tolist(), rows["outcome"].tolist()
+    for args, time, outcome in zip(evidence.spelled(relation), times, outcomes, strict=True):
+        yield args, time
+        if outcome != Outcome.UNMARKED:
+            yield args, time, outcome
+
+
+def _evidence_parts(
+    world: World, reading: Reading, earlier: Source | None, current: bool
+) -> Iterator[Part]:
+    if reading.evidence is None:
+        return
+    forgotten = [p for p in world.parts("erasures") if earlier and p.source == earlier.id]
+    erasures = [Erasure(*erasure) for part in forgotten for erasure in part.header["erasures"]]
+    evidence, statements = erased(reading.evidence.compacted(), reading.statements, erasures)
+    mission, line = _mission_of(world, earlier) if earlier else (None, 0)
+    if current and mission != world.mission:
+        grown = earlier and earlier.records < reading.records
+        known = _evidence_from(world, earlier) if earlier and grown else ()
+        mission, line = world.mission, max((e.last_line + 1 for e in known), default=0)
+    yield evidence_part(evidence, statements, mission, line)
+    yield from forgotten
+
+
+def _parts_from(world: World, source: Source) -> Iterator[Part]:
+    return (part for part in world.parts("evidence") if part.source == source.id)
+
+
+def _evidence_from(world: World, source: Source) -> Iterator[Evidence]:
+    return map(evidence_of, _parts_from(world, source))
+
+
+def _mission_of(world: World, source: Source) -> tuple[int | None, int]:
+    headers = (part.header for part in _parts_from(world, source))
+    return next(((h["mission"], h["mission_line"]) for h in headers), (None, 0))

@@ -1,0 +1,95 @@
+"""Prolog text: facts of a relation with a tensor become evidence, and the rest stay clauses.
+
+A fact may end with `%@ TIME SECONDS`, as `export` writes it, to keep its time and duration.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...errors import InputError
+from ...prolog.clauses import fact_text, read_program
+from ..evidence import Collector, Evidence
+from ..intake import Reading
+from ..ledger import OUTCOME_RELATIONS
+from ..parts import Clause, clauses_part
+from ..relations import Sorts
+
+Fact = tuple[str, Sequence[str | int | float], int]
+"""Name, arguments and line."""
+Timing = tuple[float, float]
+
+_NUMBER = r"(nan|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
+_TIMING = re.compile(rf"\.\s+%@ {_NUMBER} {_NUMBER}\s*$")
+_UNTIMED = (math.nan, math.nan)
+
+
+def read_facts(text: str, source: str, known: Mapping[str, Sorts]) -> Reading:
+    program = read_program(text, source)
+    for name, sorts in program.relations.items():
+        if known.get(name, sorts) != sorts:
+            cause = f"{name} is already declared as {name}({', '.join(known[name])})"
+            raise InputError(cause, source)
+    relations = {**known, **program.relations}
+
+    reported = [fact for fact in program.facts if fact[0] in relations]
+    clauses = [Clause(0, source, line, rule) for rule, line in program.rules]
+    clauses += [
+        Clause(0, source, line, fact_text(name, args), name, tuple(args))
+        for name, args, line in program.facts
+        if name not in relations
+    ]
+    clauses.sort(key=lambda clause: clause.line)
+    evidence = fact_evidence(reported, source, relations, _timings(text))
+    evidence = evidence.declaring(program.relations)
+    return Reading(
+        "rules",
+        len(program.facts) + len(program.rules),
+        evidence if evidence.atoms else None,
+        parts=[clauses_part(clauses)] if clauses else [],
+    )
+
+
+def fact_evidence(
+    facts: Iterable[Fact],
+    source: str,
+    relations: Mapping[str, Sorts],
+    timings: Mapping[int, Timing] = {},
+) -> Evidence:
+    """Facts as evidence, with what they imply where that is not listed as well.
+
+    A success or a failure is an execution, and `equal` holds both ways.
+    """
+    collector = Collector(relations)
+    implied: Counter[tuple[str, tuple[str, ...], Timing]] = Counter()
+    # Outcomes go first, so that the executions which they imply are known when those come.
+    for name, values, line in sorted(facts, key=lambda fact: fact[0] not in OUTCOME_RELATIONS):
+        args, timing = tuple(map(str, values)), timings.get(line, _UNTIMED)
+        if len(args) != len(relations[name]):
+            cause = f"{name} takes {len(relations[name])} arguments: {', '.join(relations[name])}"
+            raise InputError(cause, source, line)
+        if name in OUTCOME_RELATIONS:
+            collector.add("process", args, line, *timing, OUTCOME_RELATIONS[name])
+            implied["process", args, timing] += 1
+        elif implied and implied[name, args, timing]:
+            implied[name, args, timing] -= 1
+        else:
+            collector.add(name, args, line, *timing)
+            if name == "equal" and (mirror := args[2:] + args[:2]) != args:
+                collector.add(name, mirror, line, *timing)
+                implied[name, mirror, timing] += 1
+    return collector.evidence()
+
+
+def _timings(text: str) -> dict[int, Timing]:
+    if "%@" not in text:
+        return {}
+    found = ((line, _TIMING.search(written)) for line, written in enumerate(text.split("\n"), 1))
+    return {line: (_number(match[1]), _number(match[2])) for line, match in found if match}
+
+
+def _number(text: str) -> float:
+    return math.nan if text == "nan" else float(text)  # One NaN object, which finds itself as a key.
