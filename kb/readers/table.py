@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, TextIO
 
 from ...errors import InputError, LimitError
 from .text import FilePath, read_lines
-from .values import Column
+from .values import Column, is_number
 
 Wanted = Mapping[str, Sequence[str]]
 """For each column that a reader wants, the headings that it may have, the likeliest first."""
@@ -56,6 +56,13 @@ class Table(NamedTuple):
                 cause = f"no {key} column: expected {expected}, found {self.headings()}"
                 raise InputError(cause, self.source)
 
+    def column(self, heading: str) -> Column:
+        """The column under a heading that the user named."""
+        for column in self.columns.values():
+            if heading_key(column.heading) == heading_key(heading):
+                return column
+        raise InputError(f"no column {heading!r} among {self.headings()}", self.source)
+
     def headings(self) -> str:
         """The header, for a message."""
         shown = [repr(heading[:40]) for heading in self.header if heading]
@@ -68,15 +75,17 @@ def read_table(
     *,
     required: Collection[str] = (),
     others: bool = False,
+    headless: bool = False,
     name: str | None = None,
 ) -> Table:
     """Read a CSV file, a pandas, Polars or Arrow frame, or dicts.
 
     Letter case, spacing and punctuation do not matter in headings. With `others`, the columns
-    that were not asked for follow, under their own headings.
+    that were not asked for follow, under their own headings. With `headless`, a file that opens
+    with a row of numbers has no header, and its columns are headed 1, 2 and so on.
     """
     if isinstance(source, str | PathLike):
-        table = _read_csv(source, wanted, others, name or str(source))
+        table = _read_csv(source, wanted, others, headless, name or str(source))
     else:
         table = read_records(enumerate(_records(source), 1), wanted, name or "rows", others=others)
     table.require(wanted, *required)
@@ -135,13 +144,19 @@ def _inert(cell: object) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _read_csv(path: FilePath, wanted: Wanted, others: bool, name: str) -> Table:
+def _read_csv(path: FilePath, wanted: Wanted, others: bool, headless: bool, name: str) -> Table:
     text = read_lines(path, name)
     top = list(islice(text, MAX_TITLE))
     if not any(map(str.strip, top)):
         raise InputError("is empty", name)
     separator, above = _find_header(top, wanted)
-    rows = _numbered_rows(chain(top[above:], text), separator, above, name)
+    if headless and _is_data(first := _cells(top[above], separator)):
+        # The first row is not always the likeliest header: another may have more words.
+        above = next(i for i, line in enumerate(top) if _is_data(_cells(line, separator))) - 1
+        top = [separator.join(str(at + 1) for at in range(len(first))), *top[above + 1 :]]
+    else:
+        top = top[above:]
+    rows = _numbered_rows(chain(top, text), separator, above, name)
     line, header = next(rows)
     header = _tidy(header)
     positions = _positions(header, wanted, others, name, line)
@@ -197,7 +212,7 @@ def _find_header(top: list[str], wanted: Wanted) -> tuple[str, int]:
     ranks = {}
     for separator in declared[1].strip('"') or "," if declared else present or spaced:
         rows = {
-            index: next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
+            index: _cells(line, separator)
             for index, line in enumerate(top)
             if line.strip() and not (declared and index == 0 and len(top) > 1)
         }
@@ -213,6 +228,17 @@ def _find_header(top: list[str], wanted: Wanted) -> tuple[str, int]:
                 -index,
             )
     return max(ranks, key=ranks.__getitem__, default=(",", 0))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
+
+
+def _is_data(row: list[str]) -> bool:
+    """Whether a row is mostly numbers, other than those that number the columns."""
+    cells = [cell.strip() for cell in row if is_number(cell.strip())]
+    numbering = [list(map(str, range(first, first + len(cells)))) for first in (0, 1)]
+    return 2 * len(cells) >= len(row) and cells not in numbering
 
 
 def _positions(
@@ -241,7 +267,7 @@ def _tidy(cells: list[str]) -> list[str]:
     together = "".join(cells)
     if not together.isascii() or "\x1b" in together or "\0" in together:
         cells = [
-            unicodedata.normalize("NFC", re.sub(r"\x1b\[[\d;]*m|[\0\ufeff]", "", cell))
+            unicodedata.normalize("NFC", re.sub(r"\x1b\[[\d;]*m|[\0\ufeff\ud800-\udfff]", "", cell))
             for cell in cells
         ]
     cells = list(map(str.strip, cells))

@@ -27,6 +27,8 @@ MAX_UNPACKED = 1 << 32
 """Bytes that a gzipped file may unpack to."""
 MAX_EXPANSION = 200
 """How many times its size a gzipped file may unpack to, past the first 32 MiB. Logs reach 40."""
+MAX_NESTING = 100
+"""Levels of XML elements."""
 
 _BLOCK = 1 << 16
 # Told apart by so few letters as a name has, other code pages get mistaken for the Western one.

@@ -86,7 +86,7 @@ def times(
     NaN, and so does whatever is no time if `lenient`.
     """
     sample = [text for column in columns for text in islice(_filled(column), 100)]
-    counted = [text for text in sample if _NUMBER.fullmatch(text)]
+    counted = [text for text in sample if is_number(text)]
     if 2 * len(counted) > len(sample) and (unit or not all(map(_PACKED_DATE.fullmatch, counted))):
         values = np.array([numbers(column, lenient=True) for column in columns])
         values *= _seconds_per_unit(columns, values, unit)
@@ -96,6 +96,11 @@ def times(
         for column, seconds in zip(columns, values, strict=True):
             _refuse_unread(column, seconds, "is not a time")
     return values
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell looks like a number, by any convention."""
+    return bool(_NUMBER.fullmatch(text))
 
 
 def unread(column: Column, values: Floats) -> Iterator[int]:

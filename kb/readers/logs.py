@@ -1,0 +1,93 @@
+"""Event logs and tables of facts, from any of the formats that they come in.
+
+>>> log = read_log([
+...     {"robot": "ugv1", "process": "grasping", "start": 0, "end": 9, "outcome": "ok"},
+...     {"robot": "uav1", "process": "filming", "start": 2, "end": 5},
+... ])
+>>> list(log.evidence.spelled("during"))
+[('uav1', 'filming', 'ugv1', 'grasping')]
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from itertools import chain, islice
+from os import PathLike
+from typing import Any
+
+from ..relations import Sorts
+from .events import leave_out, read_events, wanted_columns
+from .findings import Findings, Log, SkippedRow
+from .json_rows import Record, flattened, read_json
+from .options import LogOptions
+from .outcomes import check_outcome_options
+from .relation_table import read_facts
+from .rmf import finished_tasks, is_task_state
+from .table import read_records, read_table
+from .text import FilePath, read_start, suffix
+from .xes import read_xes
+
+SUFFIXES = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".xes": "xes",
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+}
+
+
+def read_log(
+    source: FilePath | Iterable[Mapping[str, object]] | Any,
+    options: LogOptions = LogOptions(),  # noqa: B008
+    *,
+    name: str | None = None,
+    signatures: Mapping[str, Sorts] = {},
+) -> Log:
+    """Read CSV, XES, JSON, JSON Lines or Open-RMF task states, a data frame, or dicts.
+
+    `name` is what messages call the source. `signatures` are the declared relations, which matter
+    only if `options.relation` is given.
+    """
+    check_outcome_options(options)
+    is_file = isinstance(source, str | PathLike)
+    name = name or (str(source) if is_file else "rows")
+    kind = _format(source, name) if is_file else None
+    is_facts = options.relation is not None
+    wanted = {} if is_facts else wanted_columns(options)
+    skipped: list[SkippedRow] = []
+    notes: list[str] = []
+    if kind == "xes":
+        table = read_records(read_xes(source, name), wanted, name, others=is_facts)
+    elif kind == "json":
+        records, options = _json_events(read_json(source, name, skipped), options, notes)
+        table = read_records(records, wanted, name, others=is_facts)
+    else:
+        table = read_table(source, wanted, others=is_facts, name=name)
+
+    findings = Findings(name, table.lines, options.strict)
+    findings.skipped, findings.notes = skipped, notes
+    if not table.lines:
+        findings.check()
+    if options.relation is None:
+        return read_events(table, options, findings)
+    leave_out(table, options, findings)
+    return read_facts(table, options.relation, signatures, findings)
+
+
+def _format(path: FilePath, name: str) -> str:
+    if known := SUFFIXES.get(suffix(name)):
+        return known
+    start = read_start(path, name).lstrip()
+    return "xes" if start.startswith("<") else "json" if re.match(r"\[?\s*\{", start) else "csv"
+
+
+def _json_events(
+    records: Iterable[Record], options: LogOptions, notes: list[str]
+) -> tuple[Iterable[Record], LogOptions]:
+    records = iter(records)
+    first = list(islice(records, 1000))
+    if any(is_task_state(message) for _, message in first):
+        return finished_tasks(chain(first, records), notes), options._replace(time_unit="ms")
+    return ((line, flattened(row)) for line, row in chain(first, records)), options
