@@ -1,0 +1,86 @@
+"""Where robots can go and how long it takes them, given the map and what was told of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from typing import Any
+
+from ...errors import InputError
+from ...grammar.words import name_key
+from ..world import World
+from .graph import Graph, Mobility, Ways
+
+Solve = Callable[..., list[dict[str, Any]]]
+"""Runs a goal in a world, with parameters."""
+
+
+class Travel:
+    """It holds for one moment: make a new one after the KB has changed."""
+
+    def __init__(self, world: World, solve: Solve) -> None:
+        self.graph = Graph.of(world)
+        self._solve = partial(solve, world)
+        self.ways = cache(self._ways)
+        """The map as it is for a robot."""
+
+    def number(self, place: object) -> int:
+        places, name = self.graph.places, str(place)
+        if (number := places.find(name)) is not None:
+            return number
+        if not places:
+            raise InputError("the KB has no map; learn one first")
+        near = places.nearest(name)
+        raise InputError(f"the map has no place {name!r}" + (f"; is it {near!r}?" if near else ""))
+
+    def place(self, name: object) -> str:
+        """A place as the map spells it."""
+        return self.graph.places[self.number(name)]
+
+    def position(self, robot: str) -> str | None:
+        """Where `at/2` says that a robot is, on the map or not."""
+        return next((str(answer["P"]) for answer in self._solve("at(R, P)", R=robot)), None)
+
+    def times(self, robot: str, places: Sequence[str], origin: str | None = None) -> list[float]:
+        """Seconds to each place, from `origin` or else where the robot is. Infinite if no way."""
+        targets = [self.number(place) for place in places]
+        origin = origin or self.position(robot)
+        if origin is None or origin not in self.graph.places:
+            return [math.inf] * len(targets)
+        return list(self.ways(robot).tree(self.number(origin)).seconds[targets].tolist())
+
+    def path(self, robot: str, origin: str, place: str) -> list[str]:
+        """The quickest way between two places that have one, with both ends."""
+        path = self.ways(robot).tree(self.number(origin)).path(self.number(place))
+        return [self.graph.places[step] for step in path]
+
+    def obstacle(self, robot: str, place: str, origin: str | None = None) -> str:
+        """Why a robot cannot get to a place, worded to follow its name."""
+        origin = origin or self.position(robot)
+        if origin is None:
+            return "has no known position"
+        if origin not in self.graph.places:
+            return f"is at {origin}, which is not on the map"
+        return self.ways(robot).obstacle(self.number(origin), self.number(place))
+
+    def _ways(self, robot: str) -> Ways:
+        [told] = self._solve("map_mobility(R, Capabilities, Speed, Blocked)", R=robot)
+        return ways_of(self.graph, robot, told["Capabilities"], told["Speed"], told["Blocked"])
+
+
+def ways_of(
+    graph: Graph,
+    robot: str,
+    capabilities: Iterable[object],
+    speed: object,
+    blocked: Iterable[Sequence[object]],
+) -> Ways:
+    """The map as it is for a robot of which this was told."""
+    if not isinstance(speed, int | float) or not 0 < speed < math.inf:
+        raise InputError(f"the speed of {robot} must be a number above 0, not {speed}")
+    held = {name_key(str(capability)) for capability in capabilities}
+    held.update(graph.fleets.get(name_key(robot), ()))
+    ends = ((graph.places.find(str(a)), graph.places.find(str(b))) for a, b in blocked)
+    closed = frozenset((a, b) for a, b in ends if a is not None and b is not None)
+    return graph.ways(Mobility(frozenset(held), speed, closed))
