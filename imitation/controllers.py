@@ -40,7 +40,7 @@ class Terms(NamedTuple):
     stiffness: Floats
     separation: Floats
     pull: Floats
-    standoff: float
+    radius: float
 
 
 @guvectorize(
@@ -48,9 +48,11 @@ class Terms(NamedTuple):
     "(n), (), (n, n), (n, n), (n, n), (n), (), (), () -> (n)",
     cache=True,
 )
-def _consensus(x, goal, turn, stiffness, separation, pull, standoff, gain, speed, out):  # type: ignore[no-untyped-def]
+def _consensus(x, goal, turn, stiffness, separation, pull, radius, gain, speed, out):  # type: ignore[no-untyped-def]
+    middle = x.mean()
+    spread = max(x.std(), radius / 100, 1e-9)
     for i in range(len(x)):
-        velocity = pull[i] * (goal - x[i]) * (1 - standoff / max(abs(goal - x[i]), 0.01))
+        velocity = pull[i] * (goal - x[i]) + radius / spread * (x[i] - middle)
         for j in range(len(x)):
             gap = x[j] - x[i]
             stretch = gap.real**2 + gap.imag**2 - separation[i, j] ** 2
@@ -58,11 +60,11 @@ def _consensus(x, goal, turn, stiffness, separation, pull, standoff, gain, speed
         out[i] = gain * velocity * (speed / max(gain * abs(velocity), speed))
 
 
-def _springs(separation: Floats, pull: Floats, standoff: float = 0.0) -> Terms:
+def _springs(separation: Floats, pull: Floats, radius: float = 0.0) -> Terms:
     """Terms that hold each pair at its separation, or leave it free where that is zero."""
     total = (separation**2).sum(1, keepdims=True)
     stiffness = np.divide(1, total, np.zeros_like(separation), where=separation > 0)
-    return Terms(np.zeros_like(separation, complex), stiffness, separation, pull, standoff)
+    return Terms(np.zeros_like(separation, complex), stiffness, separation, pull, radius)
 
 
 def _plane(points: Floats) -> Plane:

@@ -89,6 +89,12 @@ class Demonstrations:
         share = min(0.05, 0.3 / max(corrected.sum(), 1))
         return np.where(corrected, max(share * len(self), 1.0), 1.0)
 
+    def origin(self, row: int) -> str:
+        """Where a row came from and what was shown in it, for a teacher to read."""
+        step = (self.episodes[: row + 1] == self.episodes[row]).sum()
+        shown = f"row {step}, where {self.teachers[row]} chose {self.labels[row]}"
+        return f"{self.episodes[row]} {shown}".strip()
+
     def targets(self, behaviours: Sequence[str]) -> NDArray[np.intp]:
         """The position of each row's label among `behaviours`."""
         names, rows = np.unique(self.labels, return_inverse=True)

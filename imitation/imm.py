@@ -79,7 +79,7 @@ class IMM:
         *,
         noise: float = 0.01,
         speed: float = 0.2,
-        slack: float = 0.2,
+        slack: float = 0.35,
         dwell: float = 5.0,
         unknown: bool = True,
     ) -> None:
@@ -93,6 +93,7 @@ class IMM:
         self._noise, self._dwell = noise, dwell
         strays = np.array([slack * speed] * len(self._controllers) + [speed] * unknown)
         self._stray_variances = strays**2 / 2
+        self._lost = (5 * speed) ** 2 + (10 * noise) ** 2  # The variance of a robot out of sight.
         self._time: float | None = None
 
     def step(self, time: float, robots: ArrayLike, others: ArrayLike = NOBODY) -> Estimate:
@@ -145,7 +146,12 @@ class IMM:
             for _ in range(steps):
                 velocities = self._velocities()
                 kalman.predict(
-                    self._means, self._covariances, velocities, seconds / steps, variances
+                    self._means,
+                    self._covariances,
+                    velocities,
+                    seconds / steps,
+                    variances,
+                    self._lost,
                 )
             self._chances = kalman.update(
                 priors, self._means, self._covariances, seen, self._noise**2
@@ -155,9 +161,10 @@ class IMM:
 
     def _restart(self, seen: Floats) -> None:
         modes, missing = len(self.behaviours), np.isnan(seen)
-        variances = np.where(missing, kalman.LOST, self._noise**2)
+        variances = np.where(missing, self._lost, self._noise**2)
         self._chances = np.full(modes, 1 / modes)
-        self._means = np.tile(np.where(missing, 0.0, seen), (modes, 1))
+        middle = np.ma.masked_invalid(seen.reshape(-1, 2)).mean(0).filled(0.0)
+        self._means = np.tile(np.where(missing, np.resize(middle, len(seen)), seen), (modes, 1))
         self._covariances = np.tile(np.diag(variances), (modes, 1, 1))
         self._nudges = kalman.NUDGE * np.eye(len(seen) + 1, len(seen), -1)
 

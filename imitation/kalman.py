@@ -14,8 +14,6 @@ from .policy import Floats
 
 NUDGE = 2.0**-20
 """The step of the finite differences that linearise a controller, in metres."""
-LOST = 1e4
-"""The variance of a coordinate about which nothing is known, in square metres."""
 
 
 @njit(cache=True)
@@ -47,9 +45,17 @@ def mix(chances: Floats, stay: float, means: Floats, covariances: Floats) -> Flo
 
 @njit(cache=True)
 def predict(
-    means: Floats, covariances: Floats, velocities: Floats, seconds: float, variances: Floats
+    means: Floats,
+    covariances: Floats,
+    velocities: Floats,
+    seconds: float,
+    variances: Floats,
+    lost: float,
 ) -> None:
-    """One Euler step. `velocities[mode]` is at the mean, then with each coordinate nudged."""
+    """One Euler step. `velocities[mode]` is at the mean, then with each coordinate nudged.
+
+    No variance grows past `lost`: far from its mean, a linearised controller says nothing true.
+    """
     modes, size = means.shape
     jacobian = np.empty((size, size))
     for mode in range(modes):
@@ -60,8 +66,7 @@ def predict(
         for i in range(size):
             means[mode, i] += seconds * velocities[mode, 0, i]
             moved[i, i] += variances[mode]
-        # An unstable controller would otherwise overflow the variance of a robot long out of sight.
-        shrink = np.sqrt(LOST / np.maximum(np.diag(moved), LOST))
+        shrink = np.sqrt(lost / np.maximum(np.diag(moved), lost))
         for i, j in np.ndindex(size, size):
             covariances[mode, i, j] = (moved[i, j] + moved[j, i]) / 2 * (shrink[i] * shrink[j])
 

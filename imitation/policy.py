@@ -58,6 +58,11 @@ class Policy:
     scale: Floats = field(repr=False)
     layers: Layers = field(repr=False)
 
+    @property
+    def hidden(self) -> list[int]:
+        """The width of each hidden layer."""
+        return [len(biases) for _, biases in self.layers[:-1]]
+
     def inputs(self, states: ArrayLike) -> Floats:
         """States as the network takes them. A missing value (NaN) counts as the typical one."""
         states = np.atleast_1d(np.asarray(states, float))
