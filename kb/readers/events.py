@@ -16,7 +16,7 @@ from .findings import Findings, Indices, Log, counted, distinct, numbered
 from .intervals import MAX_CONCURRENT, temporal_atoms
 from .lifecycle import pair
 from .options import COLUMNS, LogOptions
-from .outcomes import UNKNOWN, Marks, Phase, combined, read_failures, read_phases, report_unknown
+from .outcomes import Marks, Phase, combined, read_failures, read_phases, report_unknown
 from .table import Table, Wanted, heading_key
 from .values import Column, Floats, numbers, times, unread
 
@@ -183,10 +183,10 @@ def _executions(events: _Events, findings: Findings) -> tuple[Indices, Rows, Flo
         first, last = _pairs(events, np.flatnonzero(is_start | is_end))
         end[first] = _either(end[last], end[first])
         seconds[first] = _either(events.end[last] - events.start[first], seconds[last])
-        outcome[first] = combined(outcome[last], outcome[first])
+        outcome[first] = np.where(outcome[last] == Outcome.UNMARKED, outcome[first], outcome[last])
         findings.kept[last] = is_start[first] = False
         # A log that reports ends has not said how these ended, so they are no successes by default.
-        outcome[is_start & (outcome == Outcome.UNMARKED)] = UNKNOWN
+        outcome[is_start & (outcome == Outcome.UNMARKED)] = Outcome.UNKNOWN
     findings.drop(events.phase == Phase.ABORT)
     rows = np.flatnonzero(findings.kept)
     executions = blank_rows(len(rows), 2)

@@ -9,9 +9,8 @@ from typing import Any
 
 from ...errors import InputError, LimitError
 from .findings import SkippedRow
+from .frames import Record
 from .text import FilePath, read_lines, read_start, read_text
-
-Record = tuple[int, dict[str, Any]]
 
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,]*")
@@ -30,18 +29,21 @@ def read_json(path: FilePath, name: str, skipped: list[SkippedRow]) -> Iterator[
                 skipped.append(SkippedRow(line, "is not a JSON object"))
 
 
-def flattened(row: dict[str, Any]) -> dict[str, Any]:
+def flattened(row: dict[str, Any], depth: int = 4) -> dict[str, Any]:
     """A row in which the fields of nested objects are columns too.
 
     >>> flattened({"robot": {"name": "ugv1"}, "time": 3})
-    {'time': 3, 'robot.name': 'ugv1'}
+    {'robot.name': 'ugv1', 'time': 3}
     """
-    for _ in range(4):
-        if dict not in map(type, row.values()):
-            break
-        for key in [key for key, value in row.items() if isinstance(value, dict)]:
-            row.update((f"{key}.{field}", value) for field, value in row.pop(key).items())
-    return row
+    if not depth or dict not in map(type, row.values()):
+        return row
+    flat = {}
+    for key, value in row.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{field}": each for field, each in flattened(value, depth - 1).items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _unwrapped(value: object) -> list[object]:

@@ -19,7 +19,8 @@ from typing import Any
 from ..relations import Sorts
 from .events import leave_out, read_events, wanted_columns
 from .findings import Findings, Log, SkippedRow
-from .json_rows import Record, flattened, read_json
+from .frames import Record, numbered_rows
+from .json_rows import flattened, read_json
 from .options import LogOptions
 from .outcomes import check_outcome_options
 from .relation_table import read_facts
@@ -60,11 +61,12 @@ def read_log(
     notes: list[str] = []
     if kind == "xes":
         table = read_records(read_xes(source, name), wanted, name, others=is_facts)
-    elif kind == "json":
-        records, options = _json_events(read_json(source, name, skipped), options, notes)
-        table = read_records(records, wanted, name, others=is_facts)
-    else:
+    elif kind == "csv":
         table = read_table(source, wanted, others=is_facts, name=name)
+    else:
+        objects = read_json(source, name, skipped) if is_file else numbered_rows(source, name)
+        records, options = _events_among(objects, options, notes)
+        table = read_records(records, wanted, name, others=is_facts)
 
     findings = Findings(name, table.lines, options.strict)
     findings.skipped, findings.notes = skipped, notes
@@ -83,7 +85,7 @@ def _format(path: FilePath, name: str) -> str:
     return "xes" if start.startswith("<") else "json" if re.match(r"\[?\s*\{", start) else "csv"
 
 
-def _json_events(
+def _events_among(
     records: Iterable[Record], options: LogOptions, notes: list[str]
 ) -> tuple[Iterable[Record], LogOptions]:
     records = iter(records)

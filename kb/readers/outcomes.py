@@ -16,7 +16,6 @@ from .options import LogOptions
 from .values import BLANKS, Column, numbers
 
 Marks = NDArray[np.int8]
-UNKNOWN = 2
 
 
 class Phase(IntEnum):
@@ -63,7 +62,7 @@ def read_phases(column: Column, options: LogOptions, *, is_lifecycle: bool) -> t
         **dict.fromkeys(FAILURES, (Phase.END, Outcome.FAILED)),
         **dict.fromkeys(_STARTS, (Phase.START, Outcome.UNMARKED)),
         **dict.fromkeys(_OTHER_TRANSITIONS, (Phase.OTHER, Outcome.UNMARKED)),
-        **dict.fromkeys(_ABORTS, (Phase.ABORT, UNKNOWN)),
+        **dict.fromkeys(_ABORTS, (Phase.ABORT, Outcome.UNKNOWN)),
     }
     if is_lifecycle:  # There, "complete" says only that the work is over.
         meanings |= dict.fromkeys((*_ENDS, "complete"), (Phase.END, Outcome.UNMARKED))
@@ -72,7 +71,7 @@ def read_phases(column: Column, options: LogOptions, *, is_lifecycle: bool) -> t
     else:
         meanings |= dict.fromkeys(BLANKS, (Phase.WHOLE, Outcome.UNMARKED))
         meanings |= dict.fromkeys(_WAITING, (Phase.OTHER, Outcome.UNMARKED))
-        default = (Phase.END, UNKNOWN)
+        default = (Phase.END, Outcome.UNKNOWN)
     meanings |= dict.fromkeys(map(_key, options.success), (Phase.END, Outcome.SUCCEEDED))
     meanings |= dict.fromkeys(map(_key, options.failure), (Phase.END, Outcome.FAILED))
     words, positions = distinct(column.texts)
@@ -89,7 +88,7 @@ def read_failures(column: Column) -> Marks:
     blank = np.array([word.lower() in BLANKS for word in words], bool)[positions]
     return np.select(
         [blank, np.isnan(values), values != 0],
-        [Outcome.UNMARKED, UNKNOWN, Outcome.FAILED],
+        [Outcome.UNMARKED, Outcome.UNKNOWN, Outcome.FAILED],
         Outcome.SUCCEEDED,
     ).astype(np.int8)
 
@@ -101,7 +100,7 @@ def combined(first: Marks, second: Marks) -> Marks:
 
 def report_unknown(column: Column, outcomes: Marks, findings: Findings, remedy: str) -> None:
     """Say which outcomes count neither way, or refuse them if reading is strict."""
-    rows = np.flatnonzero((outcomes == UNKNOWN) & findings.kept)
+    rows = np.flatnonzero((outcomes == Outcome.UNKNOWN) & findings.kept)
     words, positions = distinct([column.texts[row] for row in rows.tolist()])
     _, firsts, counts = np.unique(positions, return_index=True, return_counts=True)
     strange = [at for at, word in enumerate(words) if _key(word) not in UNDECIDED | _ABORTS]

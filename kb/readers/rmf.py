@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from .json_rows import Record
+from .frames import Record
 
 
 def is_task_state(message: dict[str, Any]) -> bool:

@@ -19,6 +19,7 @@ from os import PathLike
 from typing import Any, NamedTuple, TextIO
 
 from ...errors import InputError, LimitError
+from .frames import Record, numbered_rows
 from .text import FilePath, read_lines
 from .values import Column, is_number
 
@@ -87,13 +88,14 @@ def read_table(
     if isinstance(source, str | PathLike):
         table = _read_csv(source, wanted, others, headless, name or str(source))
     else:
-        table = read_records(enumerate(_records(source), 1), wanted, name or "rows", others=others)
+        name = name or "rows"
+        table = read_records(numbered_rows(source, name), wanted, name, others=others)
     table.require(wanted, *required)
     return table
 
 
 def read_records(
-    records: Iterable[tuple[int, object]], wanted: Wanted, name: str, *, others: bool = False
+    records: Iterable[Record], wanted: Wanted, name: str, *, others: bool = False
 ) -> Table:
     """Read numbered dicts, which need not all have the same keys."""
     known = {heading_key(heading) for headings in wanted.values() for heading in headings}
@@ -102,7 +104,7 @@ def read_records(
     lines = array("q")
     records = iter(records)
     while batch := list(islice(records, _BATCH)):
-        rows = [_mapping(record, name, line) for line, record in batch]
+        rows = [row for _, row in batch]
         found: dict[str, list[str]] = {}
         for field in dict.fromkeys(chain.from_iterable(rows)):
             key = heading_key(str(field))
@@ -156,7 +158,7 @@ def _read_csv(path: FilePath, wanted: Wanted, others: bool, headless: bool, name
         top = [separator.join(str(at + 1) for at in range(len(first))), *top[above + 1 :]]
     else:
         top = top[above:]
-    rows = _numbered_rows(chain(top, text), separator, above, name)
+    rows = _csv_rows(chain(top, text), separator, above, name)
     line, header = next(rows)
     header = _tidy(header)
     positions = _positions(header, wanted, others, name, line)
@@ -170,7 +172,7 @@ def _read_csv(path: FilePath, wanted: Wanted, others: bool, headless: bool, name
     return Table(name, header, lines, columns)
 
 
-def _numbered_rows(
+def _csv_rows(
     text: Iterable[str], separator: str, above: int, name: str
 ) -> Iterator[tuple[int, list[str]]]:
     """The header, then each row that holds something, at least as wide as the header."""
@@ -273,28 +275,6 @@ def _tidy(cells: list[str]) -> list[str]:
     cells = list(map(str.strip, cells))
     first: dict[str, str] = {}
     return list(map(first.setdefault, cells, cells))
-
-
-def _records(source: Any) -> Iterable[object]:
-    if hasattr(source, "to_pylist"):  # Arrow
-        return chain.from_iterable(batch.to_pylist() for batch in source.to_batches(_BATCH))
-    if hasattr(source, "iter_rows"):  # Polars
-        return iter(source.iter_rows(named=True))
-    if hasattr(source, "itertuples"):  # pandas
-        headings = list(source.columns)
-        rows = source.itertuples(index=False, name=None)
-        return (dict(zip(headings, row, strict=True)) for row in rows)
-    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
-        raise InputError(f"expected a path, a data frame or dicts, not {type(source).__name__}")
-    return source
-
-
-def _mapping(record: Any, name: str, line: int) -> Mapping[object, object]:
-    if isinstance(record, dict | Mapping):
-        return record
-    if hasattr(record, "_asdict"):
-        return dict(record._asdict())
-    raise InputError(f"a row maps column names to values, unlike {record!r:.60}", name, line)
 
 
 def _text(value: object) -> str:

@@ -13,7 +13,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -30,7 +30,7 @@ BLANKS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "nu
 
 TIME_UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "days": 86400}
 
-_EPOCH, _ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH, _UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_DAYS = (36526, 55153)  # The years 2000 to 2050, as spreadsheets number their days.
 _ZONE_HOURS = {  # BST, CST and IST are left out, as each names several zones.
     "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SGT": 8, "JST": 9, "KST": 9,
@@ -41,6 +41,8 @@ _WITH_POINT = re.compile(r"[-+]?([1-9]\d{0,2}([, ']\d{3})+|\d*)(\.\d*)?([eE][-+]
 _WITH_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}([. ']\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?")
 _NUMBER = re.compile(r"[-+]?(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d+\.)[\d.,' \xa0\u202f]+([eE][-+]?\d+)?")
 _PACKED_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
+_DATE_LIKE = re.compile(r"\d:\d\d|\d[-/.]\d+[-/.]\d|\d{14}|(?i:[a-z]{3}).*\d{4}|\d-\w{3}-\d")
+_PAST_THE_HOUR = re.compile(r"(?<=\d):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?(?![\d:])")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
 _YEAR_LAST = re.compile(r"(?<![\d:])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 
@@ -163,27 +165,39 @@ def _seconds_per_unit(columns: Sequence[Column], values: Floats, unit: str | Non
 
 def _dates(columns: Sequence[Column], day_first: bool | None) -> Floats:
     is_day_first = cache(lambda: _is_day_first(columns) if day_first is None else day_first)
+    spelled = cache(lambda text: _spelled_moment(text, is_day_first))
     values = np.full((len(columns), len(columns[0].texts)), np.nan)
     zoned = np.zeros(values.shape, bool)
     for column, seconds, has_zone in zip(columns, values, zoned, strict=True):
         for row, text in enumerate(column.texts):
-            if moment := text and _moment(text, is_day_first):
+            if moment := text and _moment(text, spelled):
                 if moment.tzinfo:
                     has_zone[row] = True
-                seconds[row] = (
-                    moment - (_ZONED_EPOCH if moment.tzinfo else _EPOCH)
-                ).total_seconds()
+                seconds[row] = (moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)).total_seconds()
     if zoned.any():
         for index, row in np.argwhere(~zoned & ~np.isnan(values))[:1]:
             raise columns[index].error(row, "has no time zone, though other times have; add it")
     return values
 
 
-def _moment(text: str, is_day_first: Callable[[], bool]) -> datetime | None:
+def _moment(text: str, spelled: Callable[[str], datetime | None]) -> datetime | None:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        pass
+        past = _PAST_THE_HOUR.match(text, text.find(":"))
+    if past is None:
+        return spelled(text)
+    # dateutil is slow, so it is asked once for each hour of a log, and the rest is added here.
+    hour = spelled(f"{text[: past.start()]}:00{text[past.end() :]}")
+    seconds = 60 * int(past[1]) + float(f"{past[2] or 0}.{past[3] or 0}")
+    return hour and hour + timedelta(0, min(seconds, 3599.999999))
+
+
+def _spelled_moment(text: str, is_day_first: Callable[[], bool]) -> datetime | None:
+    from dateutil import parser
+
+    if len(text) > 80 or not _DATE_LIKE.search(text):
+        return None
     if date := _YEAR_FIRST.search(text):
         year, month, day = date.groups()
     elif date := _YEAR_LAST.search(text):
@@ -193,25 +207,14 @@ def _moment(text: str, is_day_first: Callable[[], bool]) -> datetime | None:
         if is_day_first():
             day, month = month, day
     if date:
+        if int(month) > 12:
+            return None  # dateutil would take it for the day.
         year = year if len(year) == 4 else ("19" if year >= "69" else "20") + year
         text = f"{text[: date.start()]}{year}-{month:0>2}-{day:0>2}{text[date.end() :]}"
-        with suppress(ValueError):
-            return datetime.fromisoformat(text)
-    return None if date and int(month) > 12 else _spelled_moment(text)
-
-
-def _spelled_moment(text: str) -> datetime | None:
-    from dateutil import parser
-
-    if len(text) > 80 or not re.search(
-        r"\d:\d\d|\d{4}-\d\d-|\d{14}|\d.*[a-z]{3}|[a-z]{3}.*\d", text, re.I
-    ):
-        return None
+    # dateutil reads UTC+2 as POSIX does, two hours behind. People mean two hours ahead.
+    text = re.sub(r"(UTC|GMT)(?=[-+])", "", text)
     with suppress(ValueError, ArithmeticError, KeyError):
-        # dateutil reads UTC+2 as POSIX does, two hours behind. People mean two hours ahead.
-        moment = parser.parse(
-            re.sub(r"(UTC|GMT)(?=[-+])", "", text), default=_EPOCH, tzinfos=_offset
-        )
+        moment = parser.parse(text, default=_EPOCH, tzinfos=_offset)
         moment.utcoffset()  # Refuses an offset of a day or more.
         return moment
     return None

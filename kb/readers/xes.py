@@ -64,6 +64,8 @@ class _Reader:
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         values: dict[str, str] | None = None
+        if len(self._open) > MAX_NESTING:
+            raise self.error(f"elements may be nested at most {MAX_NESTING} deep", LimitError)
         if tag == self._event_tag:
             values = {}
             events = self._in_trace if len(self._open) > 1 else self.events
@@ -73,8 +75,6 @@ class _Reader:
         elif tag == self._trace_tag:
             self._traces += 1
             values = {"concept:name": f"unnamed trace {self._traces}"}
-        elif len(self._open) > MAX_NESTING:
-            raise self.error(f"elements may be nested at most {MAX_NESTING} deep", LimitError)
         self._open.append(values)
 
     def _end(self, tag: str) -> None:

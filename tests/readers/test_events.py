@@ -1,0 +1,245 @@
+import math
+import random
+from collections import Counter
+
+import pytest
+
+from crewlog.errors import InputError
+from crewlog.kb.evidence import Outcome
+from crewlog.kb.readers.intervals import MAX_CONCURRENT
+from crewlog.kb.readers.logs import read_log
+from crewlog.kb.readers.options import LogOptions
+
+YES, NO, UNMARKED, UNKNOWN = Outcome.SUCCEEDED, Outcome.FAILED, Outcome.UNMARKED, Outcome.UNKNOWN
+
+
+@pytest.fixture
+def read(saved):
+    """Reads rows that are separated by spaces."""
+    return lambda rows, **options: read_log(saved("\n".join(rows.split())), LogOptions(**options))
+
+
+def field(log, name):
+    values = log.evidence.atoms["process"][name].tolist()
+    return [None if math.isnan(value) else value for value in values]
+
+
+def test_an_execution_keeps_its_line_time_duration_and_outcome(read):
+    log = read("robot,process,start,end,outcome a,x,5,7.5,ok b,y,9,,")
+    assert [field(log, name) for name in ("line", "time", "seconds", "outcome")] == [
+        [2, 3],
+        [5, 9],
+        [2.5, None],
+        [YES, UNMARKED],
+    ]
+    assert log.evidence.atoms["handover"][["line", "time"]].tolist() == [(3, 9)]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("0,1", "2,3", ["before a b"]),
+        ("0,2", "2,3", ["meet a b"]),
+        ("0,2", "1,3", ["overlap a b"]),
+        ("0,1", "0,3", ["start a b"]),
+        ("0,3", "1,2", ["during b a"]),
+        ("0,3", "1,1", ["during b a"]),
+        ("0,3", "1,3", ["finish b a"]),
+        ("0,3", "0,3", ["equal a b", "equal b a"]),
+        ("1,1", "1,1", ["before a b"]),
+    ],
+)
+def test_allen_relations(read, atoms, a, b, expected):
+    found = atoms(read(f"robot,process,start,end a,x,{a} b,x,{b}"))
+    pairings = [f"{atom[0]} {atom[1]} {atom[3]}" for atom in found.elements() if len(atom) == 5]
+    assert sorted(pairings) == sorted([*expected, "handover a b"])
+
+
+def allen(a, b):
+    """The relations of a to b, straight from their definitions."""
+    (a0, a1), (b0, b1) = a, b
+    return {
+        "before": a1 < b0,
+        "meet": a1 == b0,
+        "overlap": a0 < b0 < a1 < b1,
+        "start": a0 == b0 and a1 < b1,
+        "during": b0 < a0 and a1 < b1,
+        "finish": b0 < a0 and a1 == b1,
+        "equal": a == b,
+    }
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_temporal_atoms_agree_with_a_search_of_all_pairs(atoms, seed):
+    rng = random.Random(seed)
+    spans = {f"r{n}": (t := rng.randrange(12), t + rng.randint(1, 4)) for n in range(24)}
+    cases = {robot: rng.choice("AB") for robot in spans}
+    expected = Counter(("process", robot, "x") for robot in spans)
+    for case in "AB":
+        robots = sorted((robot for robot in spans if cases[robot] == case), key=spans.get)
+        for i, a in enumerate(robots):
+            expected.update(("handover", a, "x", b, "x") for b in robots[i + 1 : i + 2])
+            for j, b in enumerate(robots):
+                expected.update(
+                    (name, a, "x", b, "x")
+                    for name, holds in allen(spans[a], spans[b]).items()
+                    if holds and i != j and (j == i + 1 or name not in ("before", "meet"))
+                )
+    whole = [{"case": cases[robot], "robot": robot, "process": "x"} for robot in spans]
+    intervals = [
+        row | dict(zip(("start", "end"), spans[row["robot"]], strict=True)) for row in whole
+    ]
+    halves = [
+        row | {"lifecycle": word, "time": time}
+        for row in whole
+        for word, time in zip(("start", "complete"), spans[row["robot"]], strict=True)
+    ]
+    assert atoms(read_log(intervals)) == atoms(read_log(halves)) == expected
+
+
+def test_atoms_grow_linearly_when_everything_overlaps():
+    log = read_log(
+        {"robot": n % 9, "process": "x", "start": n, "end": 9e3 + n} for n in range(3000)
+    )
+    assert len(log.evidence.atoms["overlap"]) == sum(min(n, MAX_CONCURRENT) for n in range(3000))
+    assert "ran at once" in log.notes[0]
+
+
+def test_a_long_execution_is_related_to_all_within_it(read):
+    short = " ".join(f"b,y,{n},{n}.5" for n in range(1, 100))
+    assert len(read(f"robot,process,start,end a,x,0,100 {short}").evidence.atoms["during"]) == 99
+
+
+@pytest.mark.parametrize(
+    ("rows", "handovers"),
+    [
+        ("robot,process a,x b,x", []),
+        ("case,robot,process NA,b,x 2,c,x NA,a,x", ["ba"]),
+        ("robot,process,time a,x,2 b,x,1 c,x,2", ["ba", "ac"]),
+        ("case,robot,process,time ,a,x,1 ,b,x,2 1,c,x, 1,d,x,3 1,e,x,4", ["de"]),
+        ("date,time,robot,process 2024-01-02,08:00,a,x 2024-01-01,09:00,b,x", ["ba"]),
+    ],
+)
+def test_who_follows_whom(read, atoms, rows, handovers):
+    assert [atom[1] + atom[3] for atom in atoms(read(rows)) if atom[0] == "handover"] == handovers
+
+
+@pytest.mark.parametrize(
+    ("events", "executions"),
+    [
+        ("start:1 complete:3", [(1, 2)]),
+        ("complete:3 START:1", [(1, 2)]),
+        ("complete:1 start:2", [(1, None), (2, None)]),
+        ("start:1 start:2 complete:4 complete:8", [(1, 3), (2, 6)]),
+        ("start:1 start:5 complete:6 start:7 complete:9", [(1, None), (5, 1), (7, 2)]),
+        ("start:1 complete:3 start:3", [(1, 2), (3, None)]),
+        ("complete:5 start:5 complete:1 start:1", [(5, 0), (1, 0)]),
+        ("schedule:0 start:1 suspend:2 resume:3 complete:4", [(1, 3)]),
+        ("ate_abort:0 start:1 ate_abort:2 complete:4", [(1, 1), (4, None)]),
+        ("start:1 blink:2 complete:4", [(1, 3), (2, None)]),
+    ],
+)
+def test_lifecycles(read, events, executions):
+    rows = " ".join(f"a,x,{event.replace(':', ',')}" for event in events.split())
+    log = read(f"robot,process,lifecycle,time {rows}")
+    assert list(zip(field(log, "time"), field(log, "seconds"), strict=True)) == executions
+
+
+def test_rows_pair_across_spellings_and_within_instances(read):
+    log = read(
+        "robot,process,lifecycle,time,instance "
+        "UGV1,move,start,0,p UGV1,move,start,1,q ugv1,Moved,complete,2,q ugv1,moving,complete,9,p"
+    )
+    assert log.evidence.names == {"robot": ["UGV1"], "process": ["move"]}
+    assert field(log, "seconds") == [9, 1]
+
+
+@pytest.mark.parametrize("heading", ["status", "lifecycle"])
+def test_one_column_may_hold_both_phase_and_outcome(read, heading):
+    log = read(f"robot,process,time,{heading} a,x,0,started a,x,4,failed a,x,5,started")
+    assert (field(log, "seconds"), field(log, "outcome")) == ([4, None], [NO, UNKNOWN])
+
+
+def test_complete_is_not_a_claim_of_success(read):
+    assert field(read("robot,process,lifecycle a,x,complete"), "outcome") == [UNMARKED]
+
+
+def test_usual_outcomes(read):
+    words = [
+        "Success",
+        "ok.",
+        "completed",
+        "TRUE",
+        "1.0",
+        "failed",
+        "ERROR",
+        "aborted",
+        "false",
+        "0",
+    ]
+    log = read("robot,process,outcome " + " ".join(f"a,x,{word}" for word in words))
+    assert (field(log, "outcome"), log.notes) == ([YES] * 5 + [NO] * 5, [])
+
+
+def test_unknown_outcomes_are_reported_and_never_guessed(read):
+    rows = "robot,process,outcome a,x,failed a,x,Gut a,x,-1 a,x,canceled a,x,Gut"
+    log = read(rows)
+    assert field(log, "outcome") == [NO] + [UNKNOWN] * 4
+    assert "'Gut' (2 rows, from line 3)" in log.notes[0]
+    with pytest.raises(InputError, match=":3: outcome 'Gut' is not a known outcome"):
+        read(rows, strict=True)
+    log = read(rows, success=["gut"], failure=["-1"], strict=True)
+    assert field(log, "outcome") == [NO, YES, NO, UNKNOWN, YES]
+
+
+def test_a_count_may_mark_failures(read):
+    rows = "robot;process;Scrap;status a;x;0; a;x;0,5; a;x;; a;x;lots; a;x;0;failed a;x;2;ok"
+    log = read(rows, failed_if="scrap")
+    assert field(log, "outcome") == [YES, NO, UNMARKED, UNKNOWN, NO, NO]
+    assert "'lots'" in log.notes[0]
+
+
+def test_a_duration_stands_in_for_an_end(read):
+    assert "meet" in read("robot,process,start,duration a,x,0,5 b,x,5,1").evidence.atoms
+    assert field(read("robot,process,seconds a,x,5"), "seconds") == [5]
+
+
+def test_columns_are_named_and_rows_left_out_by_option(read, atoms):
+    rows = "process,task,status,shift a,x,odd,day b,x,odd,Night c,idle,odd,day"
+    columns = {"robot": "Process", "outcome": ""}
+    log = read(rows, columns=columns, leave_out=["Shift=night", "process=c"])
+    assert atoms(log) == {("process", "a", "x"): 1}
+    assert log.evidence.names == {"robot": ["a"], "process": ["x"]}
+    assert log.notes == ["left out 1 row with Shift=night", "left out 1 row with process=c"]
+
+
+def test_bad_rows_are_skipped_with_their_cause_unless_reading_is_strict(read):
+    rows = "robot,process,start,end a,x,1,2 a,x,5,4 ,x,1,2 a,,1,2 a,x,soon,2"
+    assert read(rows).skipped == [
+        (3, "ends before it starts"),
+        (4, "names no robot"),
+        (5, "names no process"),
+        (6, "start 'soon' is not a time"),
+    ]
+    with pytest.raises(InputError, match=":3: ends before it starts"):
+        read(rows, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ("robot,process", {}, "has no rows to learn from"),
+        ("robot,process ,x", {}, ":2: names no robot, and no other row"),
+        ("who,process a,x", {}, "no robot column among 'who', 'process'; name it with --robot"),
+        ("robot,process a,x", {"columns": {"case": "Job"}}, "no column 'Job'"),
+        ("robot,process a,x", {"columns": {"colour": "x"}}, "no 'colour' column"),
+        ("robot,process a,x", {"failed_if": "Scrap"}, "no column 'Scrap'"),
+        ("robot,process a,x", {"leave_out": ["shift=day"]}, "no column 'shift'"),
+        ("robot,process a,x", {"leave_out": ["Start"]}, "COLUMN=VALUE"),
+        ("robot,process a,x", {"leave_out": ["robot=a"]}, "no rows to learn from; left out 1"),
+        ("robot,process a,x", {"success": ["Odd"], "failure": ["odd"]}, "cannot mean both"),
+    ],
+)
+def test_refusals(read, rows, options, message):
+    with pytest.raises(InputError, match=message):
+        read(rows, **options)

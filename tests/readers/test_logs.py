@@ -1,0 +1,182 @@
+"""Each format of log, and tables of facts."""
+
+import gzip
+import json
+import random
+from contextlib import suppress
+
+import pytest
+
+from crewlog.errors import InputError, LimitError
+from crewlog.kb.readers.logs import read_log
+from crewlog.kb.readers.options import LogOptions
+
+ROWS = [
+    {"case": "1", "robot": "ugv1", "process": "a & b", "time": "2024-03-01T10:00:00+01:00"},
+    {"case": "1", "robot": "Zoë", "process": "moving", "time": "2024-03-01T09:30:00Z"},
+    {"case": "2", "robot": "ugv1", "process": "moving", "time": "2024-03-01T11:00:00Z"},
+]
+XES = """<?xml version="1.0" encoding="UTF-8"?>
+<log xmlns="http://www.xes-standard.org/">
+<global scope="event"><string key="org:resource" value="UNKNOWN"/></global>
+<trace><event>
+  <string key="org:resource" value="ugv1"><string key="org:resource" value="nested"/></string>
+  <string value="a &amp; b" key="concept:name"/>
+  <date key="time:timestamp" value="2024-03-01T10:00:00+01:00"/>
+</event><event>
+  <string key="org:resource" value="Zoë"/><string key="concept:name" value="moving"/>
+  <date key="time:timestamp" value="2024-03-01T09:30:00Z"/>
+</event><string key="concept:name" value="1"/></trace>
+<trace><event>
+  <string key="org:resource" value="ugv1"/><string key="concept:name" value="moving"/>
+  <date key="time:timestamp" value="2024-03-01T11:00:00Z"/>
+</event></trace></log>"""
+FILES = {
+    "log.csv": "\n".join(",".join(row) for row in (ROWS[0], *map(dict.values, ROWS))),
+    "log.xes": XES,
+    "log.jsonl": "\n".join(map(json.dumps, ROWS)),
+    "array.json": json.dumps(ROWS),
+    "indented.json": json.dumps(ROWS, indent=1),
+    "wrapped.json": json.dumps({"version": 2, "events": ROWS}, indent=1),
+    "one_after_another.json": "\n".join(json.dumps(row, indent=1) for row in ROWS),
+    "nested.jsonl": "\n".join(json.dumps(r | {"robot": {"name": r["robot"]}}) for r in ROWS),
+}
+
+
+def task(number, status, robot="tinyRobot1", fleet="tiny", end=9000):
+    return {
+        "booking": {"id": f"patrol.dispatch-{number}"},
+        "category": "patrol",
+        "assigned_to": {"group": fleet, "name": robot},
+        "unix_millis_start_time": 1000,
+        "unix_millis_finish_time": end,
+        "status": status,
+    }
+
+
+def json_lines(*messages):
+    return "".join(f"{json.dumps(message)}\n" for message in messages)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_same_atoms_by_any_name(saved, atoms, name):
+    expected = atoms(read_log(ROWS))
+    assert expected["handover", "ugv1", "a & b", "Zoë", "moving"] == 1
+    content = FILES[name].encode()
+    for path in saved(content, name), saved(gzip.compress(content), f"{name.upper()}.gz"):
+        assert atoms(read_log(path)) == expected
+    assert atoms(read_log(saved(content, "spooled"), name="standard input")) == expected
+
+
+def test_a_frame_with_typed_columns_gives_them_too(atoms):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(ROWS).astype({"case": int})
+    frame["time"] = pandas.to_datetime(frame["time"], utc=True)
+    assert atoms(read_log(frame)) == atoms(read_log(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"), [("log.xes", [4, 8, 12]), ("indented.json", [2, 8, 14])]
+)
+def test_executions_cite_their_lines(saved, name, lines):
+    assert read_log(saved(FILES[name], name)).evidence.atoms["process"]["line"].tolist() == lines
+
+
+def test_broken_json_lines_are_skipped(saved):
+    log = read_log(saved(f'{{"rob\n7\n\n{FILES["log.jsonl"][:-9]}', "log.jsonl"))
+    assert log.records == 2
+    assert [(line, cause[:11]) for line, cause in log.skipped] == [
+        (1, "is not JSON"),
+        (2, "is not a JS"),
+        (6, "is not JSON"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "error", "message"),
+    [
+        ("a.xes", XES[:-9], InputError, ":15: is not well-formed XML"),
+        ("a.xes", "<html/>", InputError, "is not XES"),
+        ("a.xes", "<log/>", InputError, "has no rows"),
+        ("a.xes", XES.replace("UTF-8", "x-y"), InputError, "cannot be decoded"),
+        ("a.xes", '<!DOCTYPE log [<!ENTITY a "b">]><log/>', InputError, "XML entity"),
+        ("a.xes", "<log>" + "<a>" * 999, LimitError, "nested at most"),
+        ("a.xes", "<log>" + "<event>" * 999, LimitError, "nested at most"),
+        ("a.xes", '<log a="' + "x" * 3_000_000, LimitError, "a tag may have at most"),
+        ("a.json", '[\n{"robot": "a"},\n{"robot"}]', InputError, ":3: is not JSON"),
+        ("a.json", "[" * 100_000, LimitError, "nested too deeply"),
+        ("a.jsonl", '{"a":' * 100_000 + "}", LimitError, "nested too deeply"),
+        ("a.jsonl", '{"a":' + "9" * 9999 + "}", InputError, "too long"),
+        ("a.json", "[]", InputError, "has no rows"),
+    ],
+    ids=lambda value: str(value)[:16],
+)
+def test_refusals(saved, name, content, error, message):
+    with pytest.raises(error, match=message):
+        read_log(saved(content, name))
+
+
+def test_the_last_state_of_each_rmf_task_counts(saved):
+    messages = [
+        {"type": "fleet_state_update", "data": {}},
+        task(1, "underway", end=99000),
+        {"type": "task_state_update", "data": task(1, "completed")},
+        task(2, "failed", end=3000),
+        task(3, "canceled"),
+        task(4, "error"),
+        {"booking": {"id": "unassigned"}, "status": "failed"},
+    ]
+    log = read_log(saved(json_lines(*messages), "tasks.jsonl"))
+    executions = log.evidence.atoms["process"][["line", "time", "seconds", "outcome"]]
+    assert executions.tolist() == [(3, 1, 8, 1), (4, 1, 2, -1)]
+    assert log.skipped == [(7, "names no robot")]
+    assert "1 canceled, 1 error" in log.notes[0]
+    assert read_log(messages).evidence.atoms["process"]["seconds"].tolist() == [8, 2]
+
+
+def test_rmf_robots_of_one_name_in_two_fleets_stay_apart(saved):
+    tasks = [task(1, "completed", "r1", "a"), task(2, "completed", "r1", "b"), task(3, "failed")]
+    log = read_log(saved(json.dumps(tasks), "tasks.json"))
+    assert log.evidence.names["robot"] == ["a/r1", "b/r1", "tinyRobot1"]
+
+
+def test_a_header_declares_a_relation(saved):
+    path = saved("Robot 1,Payload,Robot 2\nUGV1,Box,uav\nuav,box,ugv1\nuav,,uav\n")
+    log = read_log(path, LogOptions(relation="passed"))
+    assert log.evidence.sorts == {"passed": ("robot", "payload", "robot")}
+    assert list(log.evidence.spelled("passed")) == [("UGV1", "Box", "uav"), ("uav", "box", "UGV1")]
+    assert log.skipped == [(4, "names no Payload")]
+
+
+def test_a_declared_relation_finds_its_columns(saved):
+    path = saved("day;payload;agent\nMon;box;a\nSun;bag;b\n")
+    options = LogOptions(relation="carried", leave_out=["day=sun"])
+    log = read_log(path, options, signatures={"carried": ("robot", "payload")})
+    assert list(log.evidence.spelled("carried")) == [("a", "box")]
+    with pytest.raises(InputError, match="lacks place among 'day'"):
+        read_log(path, options, signatures={"carried": ("robot", "place")})
+
+
+@pytest.mark.parametrize(
+    ("relation", "message"),
+    [("Two words", "lower case"), ("equal", "another name"), ("seen", "is the header missing")],
+)
+def test_unusable_relations_are_refused(relation, message):
+    with pytest.raises(InputError, match=message):
+        read_log([{"robot": "a", "12": "b"}], LogOptions(relation=relation))
+
+
+@pytest.mark.parametrize("name", [*FILES, "rmf.jsonl"])
+def test_a_mangled_file_is_read_or_refused_and_nothing_else(saved, name):
+    rng = random.Random(name)
+    whole = FILES.get(name, json_lines(task(1, "completed"), task(2, "failed"))).encode()
+    scraps = [b"", b"\n", b'"', b",", b"\0", b"\xff", b"[", b"{}", b"<", b"9" * 20, b"null", b"-"]
+    read = 0
+    for _ in range(80):
+        at = rng.randrange(len(whole))
+        mangled = whole[:at] + rng.choice(scraps) + whole[at + rng.randrange(4) :]
+        with suppress(InputError):
+            log = read_log(saved(mangled, name))
+            read += 1
+            assert log.records == len(list(log.evidence.spelled("process"))) <= 3
+    assert read

@@ -1,0 +1,111 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crewlog.errors import InputError, LimitError
+from crewlog.kb.readers.table import read_table, write_csv
+
+WANTED = {"robot": ["robot", "agent id"], "process": ["process"]}
+CLEAN = "robot,process,cost\nNA,picking up,1\nugv2,moving,2\n"
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";").replace("1", "1,5"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "padded": CLEAN.replace(",", " , "),
+    "declared": "sep=^\n" + CLEAN.replace(",", "^"),
+    "title": "Shift log, hall 2\n\n" + CLEAN,
+    "padded title": "Shift log,,\n,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "last separator": CLEAN.replace("1\n", "1,\n"),
+    "short row": CLEAN.replace(",2", ""),
+    "joined": CLEAN.replace("ugv2", "robot,process,cost\nugv2"),
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "coloured": CLEAN.replace("ugv2", "\x1b[31mugv2\x1b[0m"),
+}
+
+
+def pairs(table):
+    return [(row["robot"], row["process"]) for _, row in table.rows()]
+
+
+@pytest.mark.parametrize("wanted", [WANTED, {}], ids=["wanted", "any"])
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_files_as_people_save_them(saved, form, wanted):
+    table = read_table(saved(SAVED_AS[form]), wanted, others=True)
+    assert pairs(table) == [("NA", "picking up"), ("ugv2", "moving")]
+
+
+def test_headings_are_found_in_any_spelling(saved):
+    table = read_table(saved("PROCESS   Agent_ID\nmoving   ugv1\n"), WANTED)
+    assert pairs(table) == [("ugv1", "moving")]
+
+
+def test_lines_count_titles_gaps_and_breaks_in_cells(saved):
+    table = read_table(saved('Title\nrobot,process\na,"x\ny"\n\nb,z\n'), WANTED)
+    assert list(table.lines) == [3, 6]
+
+
+def test_a_file_of_numbers_may_have_no_header(saved):
+    table = read_table(saved("1.5,2,left\n1.5,2,left\n"), {"y": ["3"]}, others=True, headless=True)
+    assert list(table.rows()) == [(line, {"y": "left", "1": "1.5", "2": "2"}) for line in (1, 2)]
+    assert read_table(saved("0,1,y\n5,6,left\n"), {}, headless=True).header == ["0", "1", "y"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("\n", "is empty"),
+        ("robot,job\na,b\n", "no process column: expected 'process', found 'robot', 'job'"),
+        ("robot,robot,process\n", ":1: two columns are called 'robot'"),
+        ("robot,process\na,b\na,b,c\n", ":3: 3 cells under 2 headings"),
+        ('robot,process\na,"b\nc,d\n', ":2: a quote is left open"),
+    ],
+)
+def test_faults_are_named(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(content), WANTED, required=WANTED)
+
+
+def test_a_huge_cell_is_refused(saved):
+    with pytest.raises(LimitError, match=":2: a cell may have at most"):
+        read_table(saved("robot,process\na," + "b" * 200_000), WANTED)
+
+
+def test_dicts_may_differ_in_their_keys():
+    rows = [{"robot": "a"}] * 600 + [{"Robot": 7.0, "process": "x"}, {"robot": None}]
+    assert pairs(read_table(rows, WANTED))[599:] == [("a", ""), ("7", "x"), ("", "")]
+
+
+def test_a_frame_is_read_with_its_gaps():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"Agent ID": [1, None], "process": ["NA", pandas.NA]})
+    assert pairs(read_table(frame, WANTED)) == [("1", "NA"), ("", "")]
+
+
+@pytest.mark.parametrize("source", [{"robot": ["a"]}, 7, [["a", "b"]]])
+def test_other_objects_are_refused(source):
+    with pytest.raises(InputError, match=r"expected a path|a row maps column names"):
+        read_table(source, WANTED)
+
+
+def test_written_text_is_never_a_formula():
+    stream = io.StringIO()
+    write_csv(stream, ["=a", "b"], [["+1", -1], ["\t@x", "a\r=b"]])
+    cells = list(csv.reader(io.StringIO(stream.getvalue())))
+    assert cells == [["'=a", "b"], ["'+1", "-1"], ["'\t@x", "a\n=b"]]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(st.tuples(*[st.text("ab,;\t|\"'\\\n é具").map("x{}x".format)] * 2), max_size=5),
+    st.sampled_from(",;\t|"),
+)
+def test_any_names_survive_any_separator(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "names.csv"
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream, delimiter=separator).writerows([("robot", "process"), *rows])
+    assert pairs(read_table(path, WANTED)) == rows
