@@ -42,6 +42,19 @@ def note(text: str) -> None:
     click.echo(text, err=True)
 
 
+def write_output(path: str, text: str) -> None:
+    """Write a file whole or not at all, and never over a KB. A path of - is standard output."""
+    from pathlib import Path
+
+    if Path(path).is_file():
+        with Path(path).open("rb") as existing:
+            if existing.read(16) == b"SQLite format 3\0":
+                raise click.ClickException(f"{path} is a database, and is not written over")
+    atomic = Path(path).is_file() or not Path(path).exists()
+    with click.open_file(path, "w", encoding="utf-8", atomic=atomic) as stream:
+        stream.write(text)
+
+
 def plain(value: Any) -> Any:
     """A result as data that JSON can hold: named tuples and data classes become objects."""
     if hasattr(value, "_asdict"):

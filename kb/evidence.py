@@ -34,6 +34,8 @@ class Outcome(IntEnum):
     FAILED = -1
     UNMARKED = 0
     SUCCEEDED = 1
+    UNKNOWN = 2
+    """Still running, or marked with a word such as "canceled": never counted either way."""
 
 
 @cache

@@ -1,25 +1,67 @@
-"""Finding what `forget` names, and taking it out. Each function returns how much went."""
+"""Finding what `forget` names, and taking it out."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 import numpy as np
 
 from ..errors import InputError
+from ..prolog.clauses import read_program
 from .erasure import Erasure, erased, matches, stamps
 from .evidence import Evidence, Outcome
 from .intake import Origin
 from .journal import Journal
 from .ledger import OUTCOME_RELATIONS
-from .parts import TOLD, Source, evidence_of, evidence_part, source_of, statements_of
+from .parts import TOLD, Clause, Source, evidence_of, evidence_part, source_of, statements_of
+from .readers.formats import is_prolog, read_told
+from .receipts import records_in_words
 from .refit import settle_told
+from .state import remove_clauses, same_clauses
 from .store import Part
+from .tabulation import counted
 from .world import World
 
 
-def sources_named(world: World, name: str, kb_path: Path | None) -> list[Source]:
+def forget(journal: Journal, what: str) -> tuple[str, int]:
+    """What went, in words, and how many of it. It is an error if nothing did."""
+    world = journal.world
+    if what == TOLD:
+        count = _forget_all_told(journal)
+        went = f"all that was told ({counted(count, 'item')})"
+    elif sources := _sources_named(world, what, journal.store.path):
+        count = _forget_sources(journal, sources)
+        went = f"{sources[0].name} ({records_in_words(sources[0].kind, count)})"
+    elif not is_prolog(what) and not re.search(r"(?i)(^|\s)(robot\s|@)", what):
+        names = ", ".join(sorted({source.name for source in world.sources})) or "none"
+        raise InputError(f"{what} is no fact, statement or learned file. The files are: {names}")
+    elif is_prolog(what):
+        count = _forget_clauses(journal, what)
+        went = what.strip().removesuffix(".") + f" ({count:,} reports)" * (count > 1)
+    else:
+        evidence = read_told(world, what).evidence
+        count, went = _forget_statement(journal, evidence) if evidence else 0, "that report"
+    if not count:
+        raise InputError(f"nothing to forget: the KB does not hold {what}")
+    return went, count
+
+
+def _forget_clauses(journal: Journal, text: str) -> int:
+    program, count = read_program(text), 0
+    wanted = [Clause(0, TOLD, line, rule) for rule, line in program.rules]
+    for name, args, line in program.facts:
+        if len(journal.world.signatures.get(name, ())) == len(args) > 0:
+            count += _forget_atom(journal, name, list(map(str, args)))
+        else:
+            wanted.append(Clause(0, TOLD, line, "", name, args))
+    stored = [clause for each in wanted for clause in same_clauses(journal.world, each)]
+    remove_clauses(journal, stored)
+    return count + len(stored)
+
+
+def _sources_named(world: World, name: str, kb_path: Path | None) -> list[Source]:
     """The sources at that path, or else learned under that name, or else with that file name."""
     if not name.isprintable() or len(name) > 4096:
         return []
@@ -34,23 +76,24 @@ def sources_named(world: World, name: str, kb_path: Path | None) -> list[Source]
     return found
 
 
-def forget_sources(journal: Journal, sources: Sequence[Source]) -> int:
+def _forget_sources(journal: Journal, sources: Sequence[Source]) -> int:
     for source in sources:
         journal.remove_source(source)
-    return sum(source.records for source in sources)
+    return max(sum(source.records for source in sources), len(sources))
 
 
-def forget_all_told(journal: Journal) -> int:
+def _forget_all_told(journal: Journal) -> int:
     settle_told(journal)
     world = journal.world
-    loose = [part for part in world.parts("clauses") + world.parts("evidence") if not part.source]
+    kinds = ("clauses", "evidence", "terms")
+    loose = [part for kind in kinds for part in world.parts(kind) if not part.source]
     told = [source for source in world.sources if source.kind == TOLD]
     for part in loose:
         journal.remove(part.id)
-    return len(loose) + forget_sources(journal, told)
+    return len(loose) + _forget_sources(journal, told)
 
 
-def forget_atom(journal: Journal, relation: str, args: Sequence[str]) -> int:
+def _forget_atom(journal: Journal, relation: str, args: Sequence[str]) -> int:
     """Every report of an atom. A success or a failure takes its execution along."""
     settle_told(journal)
     world = journal.world
@@ -73,7 +116,7 @@ def forget_atom(journal: Journal, relation: str, args: Sequence[str]) -> int:
     return total
 
 
-def forget_statement(journal: Journal, statement: Evidence) -> int:
+def _forget_statement(journal: Journal, statement: Evidence) -> int:
     """The latest report that says all that a statement does, which undoes telling it."""
     settle_told(journal)
     wanted = [

@@ -199,7 +199,7 @@ def _reports(evidence: Evidence, relation: str) -> Iterator[tuple[object, ...]]:
     times, outcomes = np.nan_to_num(rows["time"]).tolist(), rows["outcome"].tolist()
     for args, time, outcome in zip(evidence.spelled(relation), times, outcomes, strict=True):
         yield args, time
-        if outcome != Outcome.UNMARKED:
+        if outcome in (Outcome.SUCCEEDED, Outcome.FAILED):
             yield args, time, outcome
 
 

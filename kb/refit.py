@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from ..mdrs.fitting import fit_oracle
+from ..errors import InputError
 from ..mdrs.oracle import Observations
 from ..mdrs.signature import Signature
 from .journal import Journal
@@ -19,6 +19,8 @@ from .world import World
 
 Method = Literal["poisson", "hals"]
 
+MAX_RANK = 4096
+
 
 class FitSettings(NamedTuple):
     method: Method = "poisson"
@@ -30,8 +32,23 @@ class FitSettings(NamedTuple):
         fit = world.part("oracle")
         return cls(**fit.header["settings"]) if fit else cls()
 
+    def changed(self, method: Method | None, rank: int | None, seed: int | None) -> FitSettings:
+        if method not in (None, *get_args(Method)):
+            raise InputError(f"the method is one of {', '.join(get_args(Method))}, not {method}")
+        if rank is not None and not 1 <= rank <= MAX_RANK:
+            raise InputError(f"the rank is from 1 to {MAX_RANK:,}, not {rank}")
+        if seed is not None and seed < 0:
+            raise InputError(f"the seed is 0 or more, not {seed}")
+        return FitSettings(
+            method or self.method,
+            rank if method or rank else self.rank,
+            self.seed if seed is None else seed,
+        )
+
 
 def refit(journal: Journal, settings: FitSettings, progress: Callable[[float], None] | None) -> None:
+    from ..mdrs.fitting import fit_oracle
+
     known = journal.world.names
     settle_told(journal)
     world = journal.world

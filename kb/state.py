@@ -48,8 +48,8 @@ def drop_superseded(journal: Journal) -> None:
     remove_clauses(journal, superseded)
 
 
-def adopt_facts(journal: Journal) -> None:
-    """Turn into evidence the facts that were stored before their relation was declared."""
+def adopt_facts(journal: Journal) -> bool:
+    """Turn into evidence the facts that were stored before their relation was declared, if any."""
     world = journal.world
     adopted: dict[int, list[Clause]] = {}
     for clause in world.clauses.values():
@@ -60,6 +60,7 @@ def adopt_facts(journal: Journal) -> None:
         evidence = fact_evidence(facts, clauses[0].source, world.signatures)
         journal.add(evidence_part(evidence)._replace(source=journal.part(part_id).source))
         remove_clauses(journal, clauses)
+    return bool(adopted)
 
 
 def _loosely(fact: Clause) -> list[str]:

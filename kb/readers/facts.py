@@ -10,13 +10,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from ...errors import InputError
-from ...prolog.clauses import fact_text, read_program
+from ...prolog.clauses import read_program
+from ...prolog.terms import Term, fact_text
 from ..evidence import Collector, Evidence
 from ..intake import Reading
 from ..ledger import OUTCOME_RELATIONS
 from ..parts import Clause, clauses_part
 from ..relations import Sorts
+from ..world import World
 
 Fact = tuple[str, Sequence[str | int | float], int]
 """Name, arguments and line."""
@@ -25,10 +29,19 @@ Timing = tuple[float, float]
 _NUMBER = r"(nan|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
 _TIMING = re.compile(rf"\.\s+%@ {_NUMBER} {_NUMBER}\s*$")
 _UNTIMED = (math.nan, math.nan)
+_MISTAKEN_FOR = {"robot": "process", "process": "robot"}
 
 
-def read_facts(text: str, source: str, known: Mapping[str, Sorts]) -> Reading:
-    program = read_program(text, source)
+def declaration(relation: str, sorts: Sorts) -> str:
+    return f":- relation({Term(relation, sorts)})."
+
+
+def timing_comment(time: float, seconds: float) -> str:
+    return "" if math.isnan(time) and math.isnan(seconds) else f"  %@ {time} {seconds:.9g}"
+
+
+def read_facts(text: str, source: str, world: World) -> Reading:
+    program, known = read_program(text, source), world.signatures
     for name, sorts in program.relations.items():
         if known.get(name, sorts) != sorts:
             cause = f"{name} is already declared as {name}({', '.join(known[name])})"
@@ -44,6 +57,7 @@ def read_facts(text: str, source: str, known: Mapping[str, Sorts]) -> Reading:
     ]
     clauses.sort(key=lambda clause: clause.line)
     evidence = fact_evidence(reported, source, relations, _timings(text))
+    _check_sorts(evidence, source, world)
     evidence = evidence.declaring(program.relations)
     return Reading(
         "rules",
@@ -82,6 +96,21 @@ def fact_evidence(
                 collector.add(name, mirror, line, *timing)
                 implied[name, mirror, timing] += 1
     return collector.evidence()
+
+
+def _check_sorts(evidence: Evidence, source: str, world: World) -> None:
+    """Swapped arguments would otherwise make up a robot and a process."""
+    for relation, sorts in evidence.sorts.items():
+        rows = evidence.atoms[relation]
+        for position, sort in enumerate(sorts):
+            if (other := _MISTAKEN_FOR.get(sort)) is None:
+                continue
+            for index, row in zip(*np.unique(rows["args"][:, position], True), strict=True):
+                name = evidence.names[sort][index]
+                if name not in world.names[sort] and world.names[other].spelling(name) == name:
+                    cause = f"argument {position + 1} of {relation} is a {sort}"
+                    line = int(rows["line"][row]) if source else None
+                    raise InputError(f"{cause}, but {name} is a {other}", source, line)
 
 
 def _timings(text: str) -> dict[int, Timing]:

@@ -1,0 +1,55 @@
+# Each target sets up what it needs: SWI-Prolog, and a virtual environment in .venv.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: demo test lint wheel-test bench swipl
+
+demo: swipl $(VENV)/base
+	@$(BIN)/crewlog demo
+
+test: swipl $(VENV)/dev
+	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+# mypy and import-linter cannot follow the mapping of this folder to `crewlog`, so they get a link.
+lint: $(VENV)/dev
+	@mkdir -p $(VENV)/src && ln -sfn ../.. $(VENV)/src/crewlog
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	MYPYPATH=$(VENV)/src $(BIN)/mypy
+	PYTHONPATH=$(VENV)/src $(BIN)/lint-imports --no-cache
+
+# A package or data file that pyproject.toml does not list is missing from the wheel alone.
+wheel-test: swipl
+	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place" build' EXIT; rm -rf build; \
+	$(PYTHON) -m venv "$$place/venv"; \
+	"$$place/venv/bin/pip" wheel --quiet --no-deps --wheel-dir "$$place" .; \
+	"$$place/venv/bin/pip" install --quiet --no-compile "$$place"/*.whl; \
+	(cd "$$place" && venv/bin/crewlog demo)
+
+# `make bench ONLY="prolog reading"` runs some of them.
+ONLY ?= $(filter-out harness,$(basename $(notdir $(wildcard benchmarks/*.py))))
+bench: swipl $(VENV)/bench
+	@for name in $(ONLY); do $(BIN)/python benchmarks/$$name.py || exit; done
+
+swipl:
+	@command -v swipl >/dev/null && exit; \
+	if command -v apt-get >/dev/null; then install="$(SUDO) apt-get update && $(SUDO) apt-get install -y --no-install-recommends swi-prolog-nox"; \
+	elif command -v dnf >/dev/null; then install="$(SUDO) dnf install -y pl"; \
+	elif command -v pacman >/dev/null; then install="$(SUDO) pacman -S --noconfirm swi-prolog"; \
+	elif command -v brew >/dev/null; then install="brew install swi-prolog"; \
+	else echo "Install SWI-Prolog 9 from https://www.swi-prolog.org/download/stable first." >&2; exit 1; fi; \
+	echo "SWI-Prolog is missing. Installing it with: $$install" >&2; sh -c "$$install"
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/dev $(VENV)/bench: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$(@F)]'
+	@touch $@

@@ -1,0 +1,112 @@
+"""`crewlog learn`, `tell` and `forget`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from .common import (
+    echo_answer,
+    echo_json,
+    json_option,
+    kb_argument,
+    note,
+    open_kb,
+    progress_bar,
+    sandbox_option,
+)
+
+_COLUMNS = ("robot", "process", "case", "start", "end", "time", "outcome", "lifecycle")
+
+
+def _column_options(command: Callable[..., None]) -> Callable[..., None]:
+    for column in reversed(_COLUMNS):
+        help_text = f"The log's {column} column."
+        command = click.option(f"--{column}", metavar="COLUMN", help=help_text)(command)
+    return command
+
+
+@click.command()
+@kb_argument
+@click.argument("files", metavar="FILE...", nargs=-1, type=click.Path(allow_dash=True))
+@click.option("--replace", is_flag=True, help="Forget what was learned under the same name.")
+@click.option("--add", is_flag=True, help="Keep what was learned under the same name as well.")
+@click.option("--current", is_flag=True, help="The reports are of the mission in hand.")
+@click.option("--strict", is_flag=True, help="Refuse a file rather than skip a line of it.")
+@click.option(
+    "--format",
+    type=click.Choice(["reports", "treebank", "log", "rules", "map"]),
+    help="What the files hold, if their names and content do not say.",
+)
+@_column_options
+@click.option("--leave-out", metavar="COLUMN=VALUE", multiple=True, help="Rows not to learn from.")
+@click.option("--failed-if", metavar="COLUMN", help="A column where any number but 0 is a failure.")
+@click.option("--success", metavar="WORD", multiple=True, help="An outcome that means success.")
+@click.option("--failure", metavar="WORD", multiple=True, help="An outcome that means failure.")
+@click.option("--day-first/--month-first", default=None, help="How to read a date like 01/02/2024.")
+@click.option(
+    "--time-unit",
+    type=click.Choice(["ns", "us", "ms", "s", "min", "h", "days"]),
+    help="What times that are plain numbers count.",
+)
+@click.option("--relation", metavar="NAME", help="Read a table as the facts of this relation.")
+@click.option(
+    "--method",
+    type=click.Choice(["poisson", "hals"]),
+    help="The decomposition: the default, or the paper's Algorithm 1.",
+)
+@click.option("--rank", type=int, help="The decomposition's rank, which it otherwise chooses.")
+@click.option("--seed", type=int, help="The seed of the fit.")
+@sandbox_option
+@json_option
+def learn(kb_path: str, files: tuple[str, ...], sandbox: bool, as_json: bool, **options: Any) -> None:
+    """Read reports, logs, facts, rules or maps, and fit.
+
+    A FILE of - is standard input. With no FILE, refit the KB on all that it has been told.
+    """
+    named = {column: options.pop(column) for column in _COLUMNS}
+    columns = {column: heading for column, heading in named.items() if heading is not None}
+    sources = [sys.stdin.buffer if file == "-" else file for file in files]
+    with open_kb(kb_path, create=bool(files), sandbox=sandbox) as kb, progress_bar() as progress:
+        learned = kb.learn(*sources, columns=columns, progress=progress, **options)
+    if as_json:
+        echo_json(learned)
+    else:
+        click.echo("\n".join(learned.summary()))
+    for remark in learned.remarks():
+        note(remark)
+
+
+@click.command()
+@kb_argument
+@click.argument("text")
+@sandbox_option
+@json_option
+def tell(kb_path: str, text: str, sandbox: bool, as_json: bool) -> None:
+    """Add one statement or fact, with no refit.
+
+    \b
+    crewlog tell team.db "Robot ugv2 failed grasping object o7"
+    crewlog tell team.db "busy(ugv1)"
+    """
+    with open_kb(kb_path, create=True, sandbox=sandbox) as kb:
+        told = kb.tell(text)
+    echo_answer(told, as_json)
+    for remark in told.notes:
+        note(remark)
+
+
+@click.command()
+@kb_argument
+@click.argument("what")
+@json_option
+def forget(kb_path: str, what: str, as_json: bool) -> None:
+    """Remove a fact, or all that came from a file.
+
+    WHAT may also be a rule, a statement (its latest report goes), or `told` for all that was told.
+    """
+    with open_kb(kb_path) as kb:
+        echo_answer(kb.forget(what), as_json)

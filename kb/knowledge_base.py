@@ -1,0 +1,21 @@
+"""`KnowledgeBase`: the library's one entry point, put together from its features."""
+
+from __future__ import annotations
+
+from .inspection import Inspection
+from .telling import Telling
+
+
+class KnowledgeBase(
+    Inspection,
+    Telling,
+):
+    """What a team has done, in one SQLite file or in memory, and the answers that follow from it.
+
+    >>> with KnowledgeBase() as kb:
+    ...     _ = kb.tell("Robot ugv1 completed grasping object o7")
+    ...     kb.query("process(R, P)", P="grasping")
+    [{'R': 'ugv1'}]
+
+    One object may be shared between threads, and one file between processes.
+    """

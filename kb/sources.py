@@ -1,0 +1,83 @@
+"""The things that `learn` accepts: paths, open files, data frames and rows."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..errors import InputError
+from .evidence import Evidence
+from .intake import Clash, Origin, Reading, Taken, take_in
+from .journal import Journal
+from .readers.formats import Format, read_file, read_log
+from .readers.options import LogOptions
+
+_BLOCK = 1 << 20
+
+
+def take_source(
+    journal: Journal,
+    source: Any,
+    given: Mapping[str, Any],
+    kind: Format | None,
+    clash: Clash,
+    current: bool,
+) -> Taken:
+    options = LogOptions(**given)
+    world = journal.world
+
+    def take(origin: Origin, reading: Reading | None = None) -> Taken:
+        def read(kept: Mapping[str, Any]) -> Reading:
+            how = LogOptions(**kept, strict=options.strict)
+            return reading or read_file(world, origin.file, origin.name, how, kind)
+
+        taken = take_in(journal, origin, read, _worth_keeping(options), clash=clash, current=current)
+        if options.strict and taken.status == "unchanged" and taken.source.skipped:
+            read(taken.source.options)
+        return taken
+
+    if isinstance(source, str | os.PathLike):
+        if Path(source).is_fifo() or Path(source).is_char_device():
+            with Path(source).open("rb") as pipe:
+                return take_source(journal, pipe, given, kind, clash, current)
+        if journal.store.path and Path(source).resolve() == journal.store.path.resolve():
+            raise InputError("is the KB itself", os.fspath(source))
+        return take(Origin.of(source, journal.store.path))
+
+    # What has no path is known by its content alone, so it is put in a file to be compared.
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "content")
+        if hasattr(source, "read") and not hasattr(source, "columns"):
+            _spool(source, file)
+            name = getattr(source, "name", None)
+            return take(Origin(name.strip("<>") if isinstance(name, str) else "stream", file, ""))
+        reading = read_log(world, source, "rows", options)
+        file.write_bytes(_content(reading.evidence))
+        return take(Origin("rows", file, ""), reading)
+
+
+def _worth_keeping(options: LogOptions) -> dict[str, Any]:
+    """The options that decide what is read, as they will come back from the KB file."""
+    chosen = {
+        name: value
+        for name, value in options._asdict().items()
+        if name != "strict" and (value or (name == "day_first" and value is not None))
+    }
+    return dict(json.loads(json.dumps(chosen)))
+
+
+def _spool(stream: Any, file: Path) -> None:
+    with file.open("wb") as copy:
+        while block := stream.read(_BLOCK):
+            copy.write(block.encode() if isinstance(block, str) else block)
+
+
+def _content(evidence: Evidence | None) -> bytes:
+    if evidence is None:
+        return b""
+    rows = (rows.tobytes() for rows in evidence.atoms.values())
+    return b"".join([json.dumps([evidence.sorts, evidence.names]).encode(), *rows])

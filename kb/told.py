@@ -1,0 +1,56 @@
+"""Storing what one `tell` says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..prolog.terms import fact_text
+from .evidence import Evidence
+from .intake import Reading
+from .journal import Journal
+from .ledger import OUTCOME_RELATIONS
+from .parts import TOLD, clauses_of, clauses_part, evidence_part, told_part
+from .readers.facts import declaration
+from .state import drop_superseded, same_clauses
+from .world import World
+
+
+def add_told(journal: Journal, reading: Reading) -> list[str]:
+    """Store it, and return what it said in Prolog."""
+    world, evidence, said = journal.world, reading.evidence, []
+    if evidence:
+        if declared := {r: s for r, s in evidence.sorts.items() if r not in world.signatures}:
+            journal.add(evidence_part(Evidence({}, {}, {}).declaring(declared)))
+            said += [declaration(name, sorts) for name, sorts in declared.items()]
+        if evidence.size:
+            text = next(iter(reading.statements.values()), "")
+            journal.add(told_part(evidence, text, _next_line(world), world.mission))
+            said += _facts(journal.world, evidence)
+    for part in reading.parts:
+        if part.kind != "clauses":
+            journal.add(part)
+            continue
+        clauses = [clause._replace(line=0) for clause in clauses_of(part, TOLD)]
+        for clause in clauses:
+            if not same_clauses(journal.world, clause):
+                journal.add(clauses_part([clause]))
+        drop_superseded(journal)
+        said += [clause.text for clause in clauses]
+    return said
+
+
+def _next_line(world: World) -> int:
+    """Told reports are numbered in order, and cited by that number as a file's are by line."""
+    if last := world.part("told"):
+        return int(last.header["line"]) + 1
+    return 1 + sum(source.records for source in world.sources if source.kind == TOLD)
+
+
+def _facts(world: World, evidence: Evidence) -> Iterator[str]:
+    for relation, sorts in evidence.sorts.items():
+        outcomes = evidence.atoms[relation]["outcome"]
+        for args, outcome in zip(evidence.spelled(relation), outcomes, strict=True):
+            spelled = [world.names[s].spelling(a) or a for s, a in zip(sorts, args, strict=True)]
+            yield fact_text(relation, spelled)
+            for name in (name for name, marked in OUTCOME_RELATIONS.items() if marked == outcome):
+                yield fact_text(name, spelled)
