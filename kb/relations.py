@@ -12,6 +12,9 @@ DESCRIPTIONS: dict[str, Sorts] = {
     "target": ("robot", "process", "object"),
     "origin": ("robot", "process", "object"),
     "destination": ("robot", "process", "object"),
+    "location": ("robot", "process", "preposition", "object"),
+    "target_robot": ("robot", "process", "robot"),
+    "relative_to": ("robot", "process", "preposition", "robot"),
     "spatial": ("object", "preposition", "object"),
     "object_kind": ("object", "kind"),
 }

@@ -1,0 +1,143 @@
+"""Trees in the bracketed notation of the Penn Treebank.
+
+>>> from .trees import parse
+>>> text = bracketed(parse("robot CODE VERB PARTICLE"), ["Robot", "r1", "took", "off"])
+>>> text
+'(S (APP (RP (RobotNoun Robot) (RobotID r1)) (PP (Process took_off))))'
+>>> read_tree(text, Vocabulary())
+(['Robot', 'r1', 'took_off'], 'robot CODE VERB')
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+
+from ..errors import InputError, LimitError
+from .trees import LABELS, Node, tree_of
+from .vocabulary import MAX_WORDS, Vocabulary
+
+MAX_NODES = 6 * MAX_WORDS
+"""Constituents in one tree. The grammar makes fewer than six for each word."""
+
+_OPENING = re.compile(r"\((?!\d)")  # A timestamp may stand in brackets too.
+_ROOT = re.compile(r"(?:\(\s*(?:ROOT\s*)?)?\(\s*S\b", re.IGNORECASE)
+_BEFORE_TREE = re.compile(rf"\t(?={_ROOT.pattern})")
+_BRACKET = re.compile(r"\(\s*([^\s()]*)([^()]*)|(\))|\S")
+# A tree says what its open words are, so it needs no declared terms.
+_BY_LABEL = {
+    "RobotNoun": "robot",
+    "RobotID": "CODE",
+    "ObjNoun": "NOUN",
+    "ObjectID": "CODE",
+    "Process": "VERB",
+    "PartProcess": "ING",
+    "SimSpaRel": "PREP",
+    "SNoun": "NOUN",
+}
+
+Constituent = tuple[str, int, int]
+
+
+def bracketed(tree: Node, words: Sequence[str]) -> str:
+    """A tree on one line. The words of one leaf are joined, as NLTK's corpus reader needs."""
+    if not tree.children:
+        return f"({tree.label} {'_'.join(words[tree.start : tree.stop])})"
+    return f"({tree.label} {' '.join([bracketed(child, words) for child in tree.children])})"
+
+
+def is_treebank(start: str) -> bool:
+    """Whether a file that starts so holds bracketed trees."""
+    return any(_ROOT.match(text) and text.count("(") > 1 for _, text in _units(start.splitlines()))
+
+
+def entries(lines: Iterable[str]) -> Iterator[tuple[int, str, str]]:
+    """Each tree, with its first line and the statement before it if there is one.
+
+    A statement is a line or a comment above its tree, or stands before it with a tab between. A
+    directive, and a statement that is no comment yet has no tree, come with an empty tree.
+    """
+    for (before, above), (line, text) in pairwise(chain([(0, "")], _units(lines), [(0, "")])):
+        statement = "" if _OPENING.match(above) else above.lstrip("# ")
+        has_tree = _OPENING.match(text) and not statement.startswith("@")
+        if statement.startswith("@") or (statement and above[0] != "#" and not has_tree):
+            yield before, statement, ""
+        if _OPENING.match(text):
+            yield line, statement if has_tree else "", text
+
+
+def _units(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """The lines that hold something, with those of a tree joined into one."""
+    first, depth = 0, 0
+    unit: list[str] = []
+    for number, line in enumerate(lines, 1):
+        for text in filter(None, map(str.strip, _BEFORE_TREE.split(line, maxsplit=1))):
+            # A tree that lacks a bracket must not swallow the ones after it.
+            is_next = text[0] == "#" or (_ROOT.match(text) and unit not in (["("], ["(ROOT"]))
+            if depth <= 0 or is_next:
+                if unit:
+                    yield first, " ".join(unit)
+                first, depth, unit = number, 0, []
+            unit.append(text)
+            if _OPENING.match(unit[0]):
+                depth += text.count("(") - text.count(")")
+    if unit:
+        yield first, " ".join(unit)
+
+
+def read_tree(text: str, vocabulary: Vocabulary) -> tuple[list[str], str]:
+    """The words and the shape of a tree, if it is one that the grammar derives."""
+    if not text:
+        raise InputError("expected a bracketed tree after the statement")
+    leaves, constituents = _read_brackets(text)
+    words: list[str] = []
+    stand_ins: list[str] = []
+    places = []
+    for at, (label, word) in enumerate(leaves):
+        stand_in = _BY_LABEL.get(label) or vocabulary[word]
+        if stand_in in ("VERB", "ING") and vocabulary[word] in ("SEND", "REQUEST"):
+            stand_in = vocabulary[word]
+        elif label == "ObjectID" and leaves[at - 1][0] != "ObjNoun":
+            words.append("the")
+            stand_ins.append("the")
+            stand_in = "NOUN"
+        places.append(len(words))
+        words.append(word)
+        stand_ins.append(stand_in)
+    shape = " ".join(stand_ins)
+    tree = tree_of(words, shape)
+    given = {(label, places[start], places[stop - 1] + 1) for label, start, stop in constituents}
+    derived = {(node.label, node.start, node.stop) for node in tree.walk()}
+    for label, start, stop in sorted(given ^ derived, key=lambda c: (c[2] - c[1], c)):
+        if label != "TTP":  # A lone APP may or may not stand under one.
+            which = "" if (label, start, stop) in derived else "no "
+            raise InputError(f"expected {which}{label} over {' '.join(words[start:stop])[:60]!r}")
+    return words, shape
+
+
+def _read_brackets(text: str) -> tuple[list[tuple[str, str]], list[Constituent]]:
+    """The leaves with their labels, and each constituent with the leaves that it spans."""
+    if text.count("(") > MAX_NODES:
+        raise LimitError(f"a tree may have at most {MAX_NODES:,} nodes")
+    leaves: list[tuple[str, str]] = []
+    constituents: list[Constituent] = []
+    opened: list[tuple[str, int]] = []
+    for match in _BRACKET.finditer(text):
+        name, words, closing = match.groups()
+        if name is not None:
+            label = LABELS.get(name.lower(), name[:40])
+            opened.append((label, len(leaves)))
+            if words.strip():
+                leaves.append((label, "_".join(words.split())))
+        elif closing and opened and opened[-1][1] < len(leaves):
+            label, start = opened.pop()
+            if label not in ("", "ROOT"):  # Treebanks often wrap each tree once more.
+                constituents.append((label, start, len(leaves)))
+        else:
+            raise InputError(f"expected a labelled bracket, found {text[match.start() :][:40]!r}")
+    if opened:
+        raise InputError(f"expected {len(opened)} more ')' at the end of the tree")
+    if len(leaves) > MAX_WORDS:
+        raise LimitError(f"a statement may have at most {MAX_WORDS} words")
+    return leaves, constituents
