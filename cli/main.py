@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..errors import CrewlogError, CrewlogWarning
-from . import demo, inspection, learning
+from . import behaviour, demo, exploration, inspection, learning
 from .common import note
 
 
@@ -39,7 +39,16 @@ class _Commands(click.Group):
         learning.tell,
         learning.forget,
         inspection.info,
+        exploration.explore,
+        exploration.mission,
         inspection.export,
+        behaviour.observe,
+        behaviour.segments,
+        behaviour.imitate,
+        behaviour.policies,
+        behaviour.decide,
+        behaviour.doubts,
+        behaviour.correct,
     ],
 )
 @click.version_option(package_name="crewlog")

@@ -16,7 +16,7 @@ LEAST_SPEED = 0.01
 
 
 def noise_in(logs: Logs) -> float:
-    """The standard deviation of a coordinate, from how far samples lie off their neighbours' line."""
+    """A coordinate's standard error, from how far samples lie off their neighbours' line."""
     residuals = [np.empty((0, 2))]
     for times, path in _paths(logs):
         along = ((times[1:-1] - times[:-2]) / (times[2:] - times[:-2]))[:, None]

@@ -84,7 +84,7 @@ class Demonstrations:
 
     @property
     def emphasis(self) -> Floats:
-        """Each row's weight. A correction counts as 5% of all rows, and all of them as 30% at most."""
+        """Each row's weight. A correction weighs 5% of all rows, and together 30% at most."""
         corrected = self.episodes == CORRECTION
         share = min(0.05, 0.3 / max(corrected.sum(), 1))
         return np.where(corrected, max(share * len(self), 1.0), 1.0)

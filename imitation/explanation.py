@@ -29,7 +29,7 @@ def effects(policy: Policy, state: Floats) -> Floats:
 
 
 class Experience:
-    """The range of each feature in the demonstrations. Beyond it a network is sure for no reason."""
+    """The range in which each feature was shown. Beyond it a network is sure for no reason."""
 
     def __init__(self, states: Floats) -> None:
         self.low = np.fmin.reduce(states, initial=np.nan)

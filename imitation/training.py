@@ -82,7 +82,7 @@ def refine(
 def train(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Policy:
     """A new policy for these demonstrations."""
     penalty = Partial(simplicity, _prior_strength(shown))
-    return refine(untrained(shown, hidden, seed), shown, penalty=penalty, seed=seed)
+    return refine(untrained(shown, hidden, seed), shown, steps=STEPS, penalty=penalty, seed=seed)
 
 
 def adapt(policy: Policy, shown: Demonstrations, seed: int = 0) -> Policy:

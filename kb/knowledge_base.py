@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from .behaviour.mixin import Behaviour
 from .inspection import Inspection
 from .telling import Telling
+from .topology.exploration import Exploration
 
 
 class KnowledgeBase(
+    Behaviour,
+    Exploration,
     Inspection,
     Telling,
 ):

@@ -1,0 +1,1 @@
+"""Behaviours observed in positions, and the policies that are learned from teachers."""

@@ -1,0 +1,166 @@
+"""How a policy and its demonstrations are kept in a KB, and how they are asked.
+
+Each policy is a source of its own, so it is listed and forgotten by its name.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...errors import InputError
+from ...grammar.words import name_key
+from ...imitation.demonstrations import CORRECTION, Demonstrations
+from ...imitation.explanation import SURE, Experience, doubt, effects, sureness
+from ...imitation.policy import Floats, Policy
+from ..journal import Journal
+from ..names import Names
+from ..parts import Source
+from ..store import Part
+from ..world import World
+from .results import Decision, Driver, HeldOut, PolicySummary
+
+State = Sequence[float | None] | Mapping[str, float | None]
+"""Feature values in order or by name. None and NaN are missing values."""
+
+POLICY = "policy"
+_WORDS = ("labels", "teachers", "episodes")
+
+
+class Stored:
+    """A policy, what it was shown and, if it is shared, the policy that came from other sites."""
+
+    def __init__(self, part: Part) -> None:
+        self.name, self._part = part.name, part
+        self.policy = self._network("current")
+        self.shared = self._network("shared") if "shared" in part.header else None
+
+    def _network(self, role: str) -> Policy:
+        named = ((name.partition("/"), array) for name, array in self._part.arrays.items())
+        arrays = {name: array for (owner, _, name), array in named if owner == role}
+        return Policy.from_arrays(self._part.header["features"], self._part.header[role], arrays)
+
+    @cached_property
+    def shown(self) -> Demonstrations:
+        header, arrays = self._part.header, self._part.arrays
+        words = [np.array(header[column], str)[arrays[column]] for column in _WORDS]
+        return Demonstrations(self.policy.features, arrays["states"], *words)
+
+    @cached_property
+    def experience(self) -> Experience:
+        return Experience(self._part.arrays["states"])
+
+    @property
+    def summary(self) -> PolicySummary:
+        header = self._part.header
+        corrections = int((self.shown.episodes == CORRECTION).sum())
+        return PolicySummary(
+            self.name,
+            list(self.policy.features),
+            list(self.policy.behaviours),
+            list(header["teachers"]),
+            len(self.shown) - corrections,
+            corrections,
+            self.shared is not None,
+            HeldOut(*header["held_out"]) if header["held_out"] else None,
+        )
+
+    def values(self, state: State) -> Floats:
+        """A user's state as one number for each feature."""
+        features = self.policy.features
+        if isinstance(state, Mapping):
+            loose = {name_key(name): value for name, value in state.items()}
+            if len(state) != len(features) or loose.keys() != set(map(name_key, features)):
+                raise InputError(f"{self.name} takes the features {', '.join(features)}")
+            state = [state.get(feature, loose[name_key(feature)]) for feature in features]
+        try:
+            values = np.array([math.nan if value is None else float(value) for value in state])
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(f"a state is a list of numbers, unlike {state!r:.60}") from None
+        self.policy.inputs(values)
+        return values
+
+    def behaviour(self, name: str) -> str:
+        """The policy's spelling of one of its behaviours."""
+        known = self.policy.behaviours
+        if (spelling := Names(name_key, known).spelling(name)) is None:
+            raise InputError(f"{self.name} chooses among {', '.join(known)}, not {name!r}")
+        return spelling
+
+    def decision(self, values: Floats, where: str = "") -> Decision:
+        policy = self.policy
+        plain = [None if math.isnan(value) else value for value in values.tolist()]
+        drivers = map(Driver, policy.features, plain, effects(policy, values).tolist())
+        ranked = policy.ranked(values)
+        return Decision(
+            ranked[0][0],
+            dict(zip(policy.features, plain, strict=True)),
+            ranked,
+            doubt(policy, self.experience, values),
+            sorted(drivers, key=lambda driver: -abs(driver.effect)),
+            where,
+        )
+
+    def unsure_rows(self, states: Floats) -> list[int]:
+        """The least sure row of each run of unsure rows, least sure first, bar those corrected."""
+        sure = sureness(self.policy, self.experience, states)
+        for corrected in self.shown.states[self.shown.episodes == CORRECTION]:
+            sure[same_states(states, corrected)] = 1
+        rows = np.flatnonzero(sure < SURE)
+        choices = self.policy.probabilities(states[rows]).argsort(1)[:, -2:].sum(1)
+        breaks = np.flatnonzero((np.diff(rows) > 1) | (np.diff(choices) != 0)) + 1
+        worst = [int(run[sure[run].argmin()]) for run in np.split(rows, breaks) if len(run)]
+        return sorted(worst, key=sure.__getitem__)
+
+
+def same_states(states: Floats, state: Floats) -> np.ndarray:
+    same: np.ndarray = np.isclose(states, state, rtol=0, atol=0, equal_nan=True).all(1)
+    return same
+
+
+def all_stored(world: World) -> dict[str, Stored]:
+    """By the key of each name."""
+    return world.derived(_read, POLICY)
+
+
+def _read(world: World) -> dict[str, Stored]:
+    return {name_key(part.name): Stored(part) for part in world.parts(POLICY)}
+
+
+def stored(world: World, name: str) -> Stored:
+    policies = all_stored(world)
+    if name_key(name) not in policies:
+        known = ", ".join(policy.name for policy in policies.values())
+        hint = f"it has {known}" if known else "`crewlog imitate` trains one"
+        raise InputError(f"the KB has no policy {name!r}; {hint}")
+    return policies[name_key(name)]
+
+
+def store(
+    journal: Journal,
+    name: str,
+    policy: Policy,
+    shown: Demonstrations,
+    shared: Policy | None,
+    held_out: HeldOut | None = None,
+) -> Stored:
+    """Keep a policy in place of any by that name."""
+    header = {"features": policy.features, "held_out": held_out}
+    arrays = {"states": shown.states}
+    for role, network in {"current": policy, "shared": shared}.items():
+        if network:
+            header[role] = network.behaviours
+            arrays |= {f"{role}/{key}": array for key, array in network.arrays().items()}
+    for column in _WORDS:
+        words, rows = np.unique(getattr(shown, column), return_inverse=True)
+        header[column], arrays[column] = words.tolist(), rows.astype(np.int32)
+    for source in journal.world.sources:
+        if source.kind == POLICY and name_key(source.name) == name_key(name):
+            journal.remove_source(source)
+            name = source.name
+    part = Part(POLICY, header, arrays, name)
+    journal.add_source(Source(name, POLICY, records=len(shown)), [part])
+    return stored(journal.world, name)

@@ -1,0 +1,123 @@
+"""Reads a table of states, with or without the behaviour that a teacher chose in each."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import CrewlogWarning, InputError, LimitError
+from ...grammar.words import name_key
+from ...imitation.demonstrations import DEFAULT_TEACHER, Demonstrations
+from ...imitation.policy import Floats
+from ..names import Names
+from ..readers.table import Table, heading_key, read_table
+from ..readers.values import BLANKS, numbers, times
+from ..tabulation import counted
+
+MAX_FEATURES = 2000
+MAX_NAME = 200
+"""Characters in the name of a behaviour, teacher, episode or role."""
+
+TIME = ["time", "timestamp", "t", "time (s)", "stamp", "seconds", "datetime"]
+EPISODE = ["episode", "run", "trial", "case", "session", "episode id", "run id", "case id"]
+TEACHER = ["teacher", "demonstrator", "operator", "user", "subject", "teacher id", "user id"]
+_LABEL = ["label", "behaviour", "behavior", "controller", "action", "class"]
+_COUNTERS = ["id", "unique id", "index", "row", "Unnamed: 0", "step", "frame", "tick", "date"]
+_NEVER_FEATURES = frozenset(map(heading_key, [*TIME, *EPISODE, *TEACHER, *_COUNTERS, "robot"]))
+
+
+def numbered(table: Table, key: str, default: str) -> tuple[list[str], NDArray[np.intp]]:
+    """The names in a column as first spelled, and each row's. The default fills what is missing."""
+    if key not in table.columns:
+        return [default], np.zeros(len(table.lines), np.intp)
+    column, names = table.columns[key], Names(name_key)
+    rows = np.array([names.add(text or default) for text in column.texts], np.intp)
+    for at, name in enumerate(names):
+        if len(name) > MAX_NAME:
+            line = column.lines[(rows == at).argmax()]
+            raise LimitError(f"a {key} has at most {MAX_NAME} characters", table.source, line)
+    return names.spellings, rows
+
+
+def read_demonstrations(
+    source: Any,
+    label: str | None,
+    teacher: str | None,
+    features: Sequence[str],
+    ignore: Sequence[str],
+) -> Demonstrations:
+    """The labelled rows, in time order. `KnowledgeBase.imitate` explains the arguments."""
+    wanted = {"label": [label] if label else _LABEL, "episode": EPISODE, "time": TIME}
+    wanted["teacher"] = [teacher, *TEACHER] if teacher else TEACHER
+    named = set(map(heading_key, [*features, *ignore, label or ""]))
+    for key in ("episode", "time", "teacher"):
+        wanted[key] = [heading for heading in wanted[key] if heading_key(heading) not in named]
+    table = read_table(source, wanted, others=True, headless=True)
+    _keys(table, [label] if label else [])
+    spare = [key for key in table.columns if key not in wanted]
+    if "label" not in table.columns and spare:
+        table.columns["label"] = table.columns.pop(spare.pop())
+    table.require(wanted, "label")
+
+    unwanted = _keys(table, ignore)
+    chosen = _keys(table, features) or [k for k in spare if heading_key(k) not in _NEVER_FEATURES]
+    chosen = [key for key in chosen if key not in unwanted]
+    if not chosen or "label" in chosen:
+        raise InputError("needs a feature column beside the label", table.source)
+    defaults = {
+        "label": "",
+        "teacher": teacher or DEFAULT_TEACHER,
+        "episode": PurePath(table.source).name,
+    }
+    words = [np.take(*numbered(table, key, default)) for key, default in defaults.items()]
+    shown = Demonstrations.of(chosen, _states(table, chosen), *words)
+    if "time" in table.columns and len(set(shown.episodes)) == 1:
+        shown = shown[_time_order(table)]
+    labelled = ~np.isin(np.strings.lower(shown.labels), list(BLANKS - {"none"}))
+    if not labelled.any():
+        raise InputError("has no labelled row", table.source)
+    if not labelled.all():
+        count = counted(int((~labelled).sum()), "row")
+        warnings.warn(f"{table.source}: left out {count} with no label", CrewlogWarning, 3)
+    return shown[labelled]
+
+
+def read_states(source: Any, features: Sequence[str]) -> tuple[Floats, Table]:
+    """A table's states, with these features."""
+    wanted = {feature: [feature] for feature in features}
+    table = read_table(source, wanted, required=features, headless=True)
+    return _states(table, features), table
+
+
+def _keys(table: Table, headings: Iterable[str]) -> list[str]:
+    keys = {heading_key(column.heading): key for key, column in table.columns.items()}
+    keys |= {column.heading: key for key, column in table.columns.items()}
+    try:
+        return [keys.get(heading) or keys[heading_key(heading)] for heading in headings]
+    except KeyError as error:
+        raise InputError(f"no column {error}; found {table.headings()}", table.source) from None
+
+
+def _states(table: Table, keys: Sequence[str]) -> Floats:
+    if len(keys) > MAX_FEATURES:
+        raise LimitError(f"a policy may have at most {MAX_FEATURES:,} features", table.source)
+    columns = []
+    for column in map(table.columns.__getitem__, keys):
+        flags = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+        texts = [flags.get(text.lower(), text) for text in column.texts]
+        columns.append(numbers(column._replace(texts=texts)))
+    return np.stack(columns, 1)
+
+
+def _time_order(table: Table) -> NDArray[np.intp]:
+    """Only the order matters, so any unit will do. Times that cannot be read keep the rows'."""
+    try:
+        clock = times([table.columns["time"]], unit="s")[0]
+    except InputError:
+        return np.arange(len(table.lines))
+    return clock.argsort(kind="stable")
