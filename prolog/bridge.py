@@ -64,7 +64,7 @@ def call(
     door = "main" if thread == _main_thread and outer is None else "other"
     try:
         _calls[thread] = current
-        reply = _run(_SERVE, f"{door}-{goal}")
+        reply = _run(_SERVE, f"{door}-({goal})")
     finally:
         with _ticking:
             if outer:
@@ -86,6 +86,11 @@ def call(
         message = _MODULE.sub("", message)
         raise LimitError(message) if kind == "limit" else PrologError(message, place)
     return result
+
+
+def load(path: Path) -> None:
+    """Load one of crewlog's own modules."""
+    call(f"call_residue_vars(use_module({term_text(str(path))}, []))")
 
 
 _MODULE = re.compile(r"\bcrewlog_\w+:|\bsystem:")
@@ -175,7 +180,7 @@ def _start_ticking() -> None:
 
 
 def _boot() -> None:
-    source = term_text(str(Path(__file__).with_name("program.pl")))
+    source = term_text(str(Path(__file__).with_name("reader.pl")))
     goal = f"""(
         prolog_alert_signal(_, 0),  % Gives SIGUSR2 back to the host.
         set_prolog_gc_thread(false),  % It would not survive a fork.
@@ -201,7 +206,9 @@ _CALLBACKS = {b"main": swipl.Callback(_main_answers.send), b"other": swipl.Callb
 _boot()
 _SERVE = swipl.predicate(b"serve", 2, b"crewlog_bridge")
 _TICK = swipl.signal_action(
-    0, swipl.SignalAction(None, swipl.predicate(b"tick", 1, b"crewlog_bridge"), swipl.SYNCHRONOUS), None
+    0,
+    swipl.SignalAction(None, swipl.predicate(b"tick", 1, b"crewlog_bridge"), swipl.SYNCHRONOUS),
+    None,
 )
 _start_ticking()
 if hasattr(os, "register_at_fork"):

@@ -10,10 +10,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ..errors import InputError, LimitError
+from ..errors import InputError, LimitError, QueryError
 from .terms import MAX_DEPTH, Term, fact_text, quote, term_text
 
-__all__ = ["Program", "fact_text", "first_clause", "quote", "read_program"]
+__all__ = ["Program", "fact_text", "first_clause", "goal_text", "quote", "read_program"]
 
 MAX_CLAUSE_CHARACTERS = 2**20
 
@@ -68,6 +68,16 @@ def first_clause(text: str, start: int = 0) -> tuple[str, int | None]:
     return text[start:end], None
 
 
+def goal_text(text: str) -> str:
+    """A goal as it was typed, without the `?-` and the full stop that it may have."""
+    goal, following = first_clause(text)
+    if following is not None and following < len(text):
+        raise QueryError("text follows the goal's full stop; join goals with a comma")
+    if not (goal := goal.lstrip().removeprefix("?-").lstrip()):
+        raise QueryError("the goal is empty")
+    return goal
+
+
 def _after_gap(text: str, start: int) -> int:
     gap = _SKIP_GAP.match(text, start)
     return gap.end() if gap else start
@@ -82,7 +92,9 @@ def read_program(text: str, source: str | None = None) -> Program:
     while start < len(text):
         # Most of a large file is plain facts, which are read here ten times faster than in Prolog.
         if fact := _PLAIN_FACT.match(text, start):
-            program.facts.append((fact[1], tuple(map(constants, _CONSTANTS.findall(fact[2]))), line))
+            program.facts.append(
+                (fact[1], tuple(map(constants, _CONSTANTS.findall(fact[2]))), line)
+            )
             end = fact.end()
         else:
             try:

@@ -29,7 +29,7 @@ class Term(NamedTuple):
     args: tuple[Any, ...]
 
     def __str__(self) -> str:
-        return f"{quote(self.name)}({', '.join(map(_shown, self.args))})"
+        return shown(self)
 
 
 _PLAIN = re.compile(r"[a-z][a-zA-Z0-9_]*")
@@ -54,15 +54,39 @@ def _quoted(name: str) -> str:
 
 def fact_text(name: str, args: Iterable[object]) -> str:
     """A fact as a person would write it, with its full stop."""
-    return f"{Term(name, args)}." if (args := tuple(args)) else f"{quote(name)}."
+    listed = ", ".join(map(shown, args))
+    return f"{quote(name)}({listed})." if listed else f"{quote(name)}."
 
 
-def _shown(value: object) -> str:
-    if isinstance(value, str):
-        return quote(value)
-    if isinstance(value, list):
-        return f"[{', '.join(map(_shown, value))}]"
-    return str(value) if isinstance(value, Term) else term_text(value)
+def shown(value: object) -> str:
+    """A value as a person would write it in Prolog.
+
+    >>> print(shown([("UGV1", 0.5), Term("=<", (Term("+", (1, None)), 2)), Term("f", ("a b",))]))
+    ['UGV1'-0.5, (1+_)=<2, f('a b')]
+    """
+    match value:
+        case str():
+            return quote(value)
+        case Term("," | ";" as name, (left, right)):
+            return f"({shown(left)}{', ' if name == ',' else ' ; '}{shown(right)})"
+        case Term(name, (left, right)) if name in _INFIX:
+            return f"{_operand(left)}{' is ' if name == 'is' else name}{_operand(right)}"
+        case Term(name, args):
+            return f"{quote(name)}({', '.join(map(shown, args))})"
+        case tuple((left, right)):
+            return f"{_operand(left)}-{_operand(right)}"
+        case list() | tuple():
+            return f"[{', '.join(map(shown, value))}]"
+    return term_text(value)
+
+
+_INFIX = frozenset(r"+ - * / ** ^ : = \= == \== < > =< >= =:= =\= @< @> @=< @>= -> is".split())
+
+
+def _operand(value: object) -> str:
+    text = shown(value)
+    is_operation = type(value) is tuple or (isinstance(value, Term) and value.name in _INFIX)
+    return f"({text})" if is_operation or text[0] == "-" else text
 
 
 def term_text(value: object, depth: int = MAX_DEPTH) -> str:

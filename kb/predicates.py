@@ -1,0 +1,193 @@
+"""Prolog predicates that are computed in Python, and those of them that ask the oracle."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ..errors import QueryError
+from ..prolog.terms import Term, shown
+from .world import World
+
+Rows = Iterable[Sequence[Any]]
+
+MAX_CITATIONS = 5
+"""How many reports of one atom a proof cites."""
+MAX_SIMILAR = 3
+
+
+class Predicate(NamedTuple):
+    rows: Callable[..., Rows]
+    sorts: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.rows.__name__
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({', '.join(self.sorts)})"
+
+    @property
+    def help(self) -> str:
+        return (self.rows.__doc__ or "").partition("\n")[0]
+
+    def __call__(self, world: World, *args: Any) -> Rows:
+        for position, (sort, arg) in enumerate(zip(self.sorts, args, strict=True), 1):
+            if arg is None and sort[0] == "+":
+                raise QueryError(f"argument {position} of {self.name}/{len(args)} must be bound")
+        return self.rows(world, *args)
+
+
+def predicate(*sorts: str) -> Callable[[Callable[..., Rows]], Predicate]:
+    """Make a predicate of a function from the world and the arguments to rows of the arguments.
+
+    A sort is a name, `[name]` for a list or `_` for none, with `+` before it if the argument must
+    be bound. An unbound argument is None. Rows are unified with the call and kept until the world
+    changes, and an iterator is read only as far as needed. A mixin lists its own in `_predicates`.
+    The docstring's first line is the help; a predicate with none is not shown to users.
+    """
+    return lambda rows: Predicate(rows, sorts)
+
+
+_ATOM = "'$atom'"
+
+
+@predicate(_ATOM, "_")
+def count(world: World, atom: Term | None, _count: object) -> Rows:
+    """How often an atom was reported."""
+    for relation, pattern in _patterns(world, atom):
+        structure = world.oracle[relation]
+        if None not in pattern:
+            yield atom, structure.count(pattern)
+            continue
+        indices, counts = structure.atoms()
+        matching = structure.counts.tensor.find(pattern)
+        matching.sort()
+        for row in matching:
+            yield _atom(world, relation, indices[row].tolist()), int(counts[row])
+
+
+@predicate(_ATOM, "_")
+def score(world: World, atom: Term | None, _score: object) -> Rows:
+    """The completed tensor's entry for an atom, seen or not. Unbound arguments go best first."""
+    slices = list(_patterns(world, atom))
+    if len(slices) == 1 and None not in slices[0][1]:
+        relation, index = slices[0]
+        return (
+            [] if _own_partner(relation, index) else [(atom, world.oracle[relation].score(index))]
+        )
+    return heapq.merge(*(_ranked(world, *each) for each in slices), key=lambda row: -row[1])
+
+
+@predicate(f"+ {_ATOM}", "_")
+def fiber(world: World, atom: Term, _pairs: object) -> Rows:
+    """Constant-Share pairs for the one unbound argument of an atom, best first."""
+    slices = list(_patterns(world, atom))
+    if atom.args.count(None) != 1:
+        raise QueryError(f"a fiber has exactly one unbound argument, and {shown(atom)} has not")
+    hole = atom.args.index(None)
+    for relation, pattern in slices:
+        names = world.names[world.signatures[relation][hole]]
+        ranked = list(_ranked_indices(world, relation, pattern))
+        total = sum(value for _, value in ranked)
+        shares = [(names[i[hole]], s / total if total else 1 / len(ranked)) for i, s in ranked]
+        yield atom, [Term("-", pair) for pair in shares]
+
+
+@predicate("_", "_")
+def known_constant(world: World, constant: object, sort: object) -> Rows:
+    vocabulary = [*world.names.items(), ("place", world.places)]
+    wanted = [(of, names) for of, names in vocabulary if sort in (None, of)]
+    if constant is None:
+        return list(dict.fromkeys((name, of) for of, names in wanted for name in names))
+    found = (of for of, names in wanted if names.spelling(str(constant)) == constant)
+    return [(constant, of) for of in dict.fromkeys(found)]
+
+
+@predicate("_", "_")
+def atom_reports(world: World, atom: Term, _step: object) -> Rows:
+    return [(atom, step) for step in _reported(world, atom)]
+
+
+@predicate("_", "_")
+def similar_reports(world: World, atom: Term, _similar: object) -> Rows:
+    # The robots most like each of the atom's, and first those of whom the same was reported.
+    similar: list[Term] = []
+    robots = world.names["robot"]
+    named = [n for n, sort in enumerate(world.signatures[atom.name]) if sort == "robot"]
+    for position in named:
+        robot = atom.args[position]
+        if (number := robots.find(robot)) is None:
+            continue
+        alike = [
+            Term("similar", (robot, robots[other], similarity, _reported(world, swapped)))
+            for other, similarity in world.oracle.similar("robot", number)
+            if robots[other] not in (atom.args[n] for n in named)
+            for swapped in [_with(atom, position, robots[other])]
+        ]
+        similar += alike
+    witnesses = [each for each in similar if each.args[3]] or similar
+    return [(atom, sorted(witnesses, key=lambda each: -each.args[2])[:MAX_SIMILAR])]
+
+
+@predicate("_", "_", "_")
+def clause_origin(world: World, clause_id: int, _file: object, _line: object) -> Rows:
+    clause = world.clauses.get(clause_id)
+    return [(clause_id, clause.source, clause.line)] if clause else []
+
+
+PREDICATES = (count, score, fiber, known_constant, atom_reports, similar_reports, clause_origin)
+
+
+def _patterns(world: World, atom: object) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """The slices that an atom stands for, by number. It has none if it names an unknown constant."""
+    if atom is None:
+        yield from ((name, (None,) * len(sorts)) for name, sorts in world.signatures.items())
+        return
+    if not isinstance(atom, Term) or len(world.signatures.get(atom.name, ())) != len(atom.args):
+        raise QueryError(f"{shown(atom)} is not an atom of a relation, such as process(R, P)")
+    pattern = []
+    for sort, arg in zip(world.signatures[atom.name], atom.args, strict=True):
+        number = world.names[sort].find(arg) if isinstance(arg, str) else None
+        if number is None and arg is not None:
+            return
+        pattern.append(number)
+    yield atom.name, tuple(pattern)
+
+
+def _atom(world: World, relation: str, index: Sequence[int]) -> Term:
+    sorts = world.signatures[relation]
+    return Term(relation, tuple(world.names[s][n] for s, n in zip(sorts, index, strict=True)))
+
+
+def _with(atom: Term, position: int, constant: str) -> Term:
+    return Term(atom.name, (*atom.args[:position], constant, *atom.args[position + 1 :]))
+
+
+def _own_partner(relation: str, index: Sequence[int]) -> bool:
+    return relation == "equal" and index[0] == index[2]
+
+
+def _ranked_indices(
+    world: World, relation: str, pattern: Sequence[int | None]
+) -> Iterator[tuple[Sequence[int], float]]:
+    ranked = world.oracle[relation].ranked(pattern)
+    return ((index, value) for index, value in ranked if not _own_partner(relation, index))
+
+
+def _ranked(world: World, relation: str, pattern: Sequence[int | None]) -> Iterator[Any]:
+    for index, value in _ranked_indices(world, relation, pattern):
+        yield _atom(world, relation, index), value
+
+
+def _reported(world: World, atom: Term) -> list[Term]:
+    """The step of a proof that cites an atom's reports, if it has any."""
+    steps = []
+    for relation, index in _patterns(world, atom):
+        if times := world.oracle[relation].count(index):
+            cited = islice(dict.fromkeys(world.ledger.citations(relation, index)), MAX_CITATIONS)
+            steps.append(Term("reported", (atom, times, [Term(":", place) for place in cited])))
+    return steps

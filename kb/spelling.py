@@ -1,0 +1,179 @@
+"""The constants of goals and clauses, spelled as the KB spells them and checked against sorts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from ..errors import QueryError, SortError
+from ..grammar.words import name_key
+from ..prolog.terms import Term, quote, shown
+from .names import Names, key_function
+from .relations import LOOSE_SORTS
+from .world import World
+
+ANY = "$any"
+"""The sort of an argument of a user's own predicate that no rule ties to a sort."""
+_OWN = "own "
+"""Marks a user's own sort, whose constants are exact even if the map has a sort of its name."""
+_VAGUE_SORTS = frozenset({"object", "kind", "preposition", "capability", "policy"})
+"""Sorts whose names say nothing of what they name: a robot may well be an object too."""
+
+Place = Sequence[Any]
+"""The name and arity of a predicate with declared sorts and an argument's position, or nothing."""
+
+
+def prolog_sorts(world: World) -> dict[str, tuple[str, ...]]:
+    """The sorts of each relation, as Prolog is told them."""
+    return {
+        relation: tuple(sort if sort in LOOSE_SORTS else _OWN + sort for sort in sorts)
+        for relation, sorts in world.signatures.items()
+    }
+
+
+def plain_sort(sort: str) -> str:
+    return sort.removeprefix(_OWN)
+
+
+class Speller:
+    """A name that only clauses know is spelled as they first spelled it, until evidence has it."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._guessed: dict[str, Names] = {}
+        self._waiting: dict[str, dict[tuple[str, str], str | None]] = defaultdict(dict)
+        """By key, the sort and name of what a new name could change, and how it was spelled."""
+        self._variables: set[tuple[str, str]] = set()
+        self._seen = {sort: len(names) for sort, names in world.names.items()}
+        self._introduced: list[str] = []
+
+    def known(self, sort: str, name: str) -> str | None:
+        """The spelling that the evidence or the map gives a name."""
+        return self._names(sort).spelling(name)
+
+    def spelled(self, sort: str, name: str) -> str:
+        if sort == ANY:
+            return self._spelled_anyhow(name)
+        return self.known(sort, name) or self._guesses(sort).spelling(name) or name
+
+    def value(self, value: Any, sort: Any, place: Place = (), *, stored: bool = False) -> Any:
+        """A constant, or a list or term of them, for an argument of a goal or of a stored clause."""
+        if isinstance(value, Term):
+            sorts = prolog_sorts(self._world).get(value.name)
+            if sorts is None or len(sorts) != len(value.args):
+                return value
+            places = [(value.name, len(sorts), n + 1) for n in range(len(sorts))]
+            return Term(value.name, tuple(map(self.value, value.args, sorts, places)))
+        if isinstance(sort, list) and isinstance(value, list | tuple | set | frozenset):
+            return [self.value(item, sort[0], place) for item in value]
+        if not isinstance(sort, str) or not isinstance(value, str | int | float):
+            return value
+        if sort == ANY and not isinstance(value, str):
+            return value
+        name = str(value)  # A log may number its robots.
+        if (spelling := self.known(sort, name)) is not None:
+            return spelling
+        if place:
+            self._check_sort(name, sort, place, stored)
+        is_name = bool(place) or isinstance(value, str)
+        if stored:
+            self._remember(sort, name, is_name)
+        return self.spelled(sort, name) if is_name else value
+
+    def check_variable(self, name: str, sort: Any, *, stored: bool = False) -> None:
+        """Refuse a variable that was surely meant as a constant: it would match everything."""
+        if len(name) < 2 or not isinstance(sort, str):
+            return
+        if stored:
+            self._variables.add((sort, name))
+        if self._is_constant(sort, name):
+            noun = "robot" if sort == ANY else plain_sort(sort)
+            raise QueryError(
+                f"{name} is a variable in Prolog, and would match anything; "
+                f"write {quote(name)} for the {noun}, or give the variable another name"
+            )
+
+    def is_stale(self) -> bool:
+        """Whether names learned since the last call change what the stored clauses mean."""
+        keys, self._introduced = set(map(name_key, self._introduced)), []
+        for sort, names in self._world.names.items():
+            for name in names.spellings[self._seen.get(sort, 0) :]:
+                keys |= {name_key(name), names.key(name)}
+            self._seen[sort] = len(names)
+        if keys and any(self._is_constant(*variable) for variable in self._variables):
+            return True
+        waiting = (self._waiting[key].items() for key in keys & self._waiting.keys())
+        return any(
+            self.spelled(*named) != was if was else self.known(*named)
+            for named, was in chain.from_iterable(waiting)
+        )
+
+    def doubt(self, sort: str, name: str) -> str | None:
+        """A note that a name is not known, if its sort is one whose names should be."""
+        names = self._names(sort)
+        if sort == ANY or not names or name in names:
+            return None
+        nearest = names.nearest(name)
+        suggestion = f"; did you mean {quote(nearest)}?" if nearest else ""
+        return f"no {plain_sort(sort)} {quote(name)} is known{suggestion}"
+
+    def _names(self, sort: str) -> Names:
+        if sort == "place":
+            return self._world.places
+        if sort in LOOSE_SORTS or sort.startswith(_OWN):
+            return self._world.names[plain_sort(sort)]
+        return _NOBODY
+
+    def _remember(self, sort: str, name: str, is_name: bool) -> None:
+        key = key_function(sort) if sort in LOOSE_SORTS else name_key
+        if is_name and sort != ANY and not sort.startswith(_OWN):
+            guessed = self._guessed.setdefault(sort, Names(key))
+            if name not in guessed:
+                guessed.add(name)
+                self._introduced.append(name)
+        self._waiting[key(name)][sort, name] = self.spelled(sort, name) if is_name else None
+
+    def _is_constant(self, sort: str, name: str) -> bool:
+        sort = "robot" if sort == ANY else sort
+        return any(name in names.spellings for names in (self._names(sort), self._guesses(sort)))
+
+    def _guesses(self, sort: str) -> Names:
+        return self._guessed.get(sort, _NOBODY)
+
+    def _matches(self, name: str, skipped: Container[str] = ()) -> Iterator[tuple[str, str]]:
+        """Each sort that has the name but for case and spaces, and its spelling there."""
+        for sort, names in [*self._world.names.items(), ("place", self._world.places)]:
+            spelling = names.spelling(name) if names and sort not in skipped else None
+            if spelling is not None and name_key(spelling) == name_key(name):
+                yield sort, spelling
+
+    def _spelled_anyhow(self, name: str) -> str:
+        """Most likely a user's own constant, then a robot, then whatever else has the name."""
+        if any(spelling == name for _, spelling in self._matches(name, LOOSE_SORTS)):
+            return name
+        if robot := self.known("robot", name) or self._guesses("robot").spelling(name):
+            return robot
+        spellings = [spelling for _, spelling in self._matches(name)]
+        return name if name in spellings or not spellings else spellings[0]
+
+    def _check_sort(self, name: str, sort: str, place: Place, stored: bool) -> None:
+        expected = plain_sort(sort)
+        if sort == ANY or expected in _VAGUE_SORTS or name in self._guesses(sort):
+            return
+        for found, _ in self._matches(name, {expected, *_VAGUE_SORTS}):
+            # A clause may name a process or place that is yet to come, by a word already in use.
+            if not stored or "robot" in (found, sort):
+                predicate, arity, position = place
+                raise SortError(
+                    f"argument {position} of {quote(predicate)}/{arity} must be "
+                    f"{_a(expected)}, but {shown(name)} is {_a(found)}"
+                )
+
+
+_NOBODY = Names(str)
+
+
+def _a(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"

@@ -1,0 +1,152 @@
+:- module(crewlog_catalogue,
+          [ declared/5,                 % ?Name, ?Arity, ?Kind, ?Sorts, ?Help
+            kb_predicate/5,             % +KB, ?Name, ?Arity, -Kind, -Sorts
+            current_kb/1,               % -KB
+            in_kb/1,                    % +Goal
+            forget_replies/1            % +KB
+          ]).
+:- set_module(base(system)).
+:- use_module(library(lists), [member/2]).
+:- use_module(bridge).
+
+/** <module> The predicates that every KB has
+
+They live in the module crewlog_library, which KBs and the files of library/
+inherit from. It holds the exports of those files, the predicates that Python
+computes, and stand-ins that pass evidence and state on to the current KB.
+*/
+
+:- set_module(crewlog_library:base(system)).
+:- dynamic declared/5.
+
+%!  declared(?Name, ?Arity, ?Kind, ?Sorts, ?Help) is nondet.
+%
+%   Kind is `state` if users may define the predicate, and else `library`.
+
+%!  kb_predicate(+KB, ?Name, ?Arity, -Kind, -Sorts) is nondet.
+%
+%   As declared/5, with the KB's `evidence` relations and its `own` predicates.
+
+kb_predicate(KB, Name, Arity, own, Sorts) :-
+    KB:'$own'(Name, Arity, Sorts).
+kb_predicate(KB, Name, Arity, evidence, Sorts) :-
+    KB:'$relation'(Name, Arity, Sorts).
+kb_predicate(_, Name, Arity, Kind, Sorts) :-
+    declared(Name, Arity, Kind, Sorts, _).
+
+%!  current_kb(-KB) is det.
+%!  in_kb(+Goal) is nondet.
+%
+%   KB is the module of the KB that the running goal was asked of.
+
+current_kb(KB) :-
+    b_getval(crewlog_kb, KB).
+
+in_kb(Goal) :-
+    b_getval(crewlog_kb, KB),
+    KB:Goal.
+
+
+                 /*******************************
+                 *           LIBRARIES          *
+                 *******************************/
+
+%!  load_libraries(+Files, -Done) is det.
+
+load_libraries(Files, true) :-
+    forall(member(File, Files), load_library(File)).
+
+load_library(File) :-
+    crewlog_library:use_module(File),
+    absolute_file_name(File, Path),
+    file_base_name(Path, Base),
+    file_name_extension(Topic, _, Base),
+    atom_concat(crewlog_, Topic, Module),
+    set_module(Module:base(crewlog_library)),
+    forall(stated(Module:signature(Head, Help)), declare(library, Head, Help)),
+    forall(stated(Module:state(Head, Help)), ( declare(state, Head, Help), forward(Head) )),
+    module_property(Module, exports(Exports)),
+    forall(( member(Name/Arity, Exports), \+ declared(Name, Arity, _, _, _) ),
+           ( functor(Head, Name, Arity), declare(library, Head, "") )).
+
+stated(Module:Fact) :-
+    functor(Fact, Name, Arity),
+    current_predicate(Module:Name/Arity),
+    Module:Fact.
+
+declare(Kind, Head, Help) :-
+    Head =.. [Name|Sorts],
+    functor(Head, _, Arity),
+    assertz(declared(Name, Arity, Kind, Sorts, Help)).
+
+forward(Signature) :-
+    stand_in(Signature, Head, crewlog_catalogue:in_kb(Head)).
+
+stand_in(Signature, Head, Body) :-
+    functor(Signature, Name, Arity),
+    functor(Head, Name, Arity),
+    (   current_predicate(crewlog_library:Name/Arity)
+    ->  true
+    ;   assertz(crewlog_library:(Head :- Body))
+    ).
+
+%!  share(+Relations, +Functions, -Done) is det.
+%
+%   Let the libraries call these evidence relations, and let all call these
+%   Python functions, each a Signature-Help pair.
+
+share(Relations, Functions, true) :-
+    with_mutex(crewlog_catalogue,
+               (   forall(member(Relation, Relations), forward(Relation)),
+                   forall(member(Signature-Help, Functions), function(Signature, Help))
+               )).
+
+function(Signature, Help) :-
+    stand_in(Signature, Head, crewlog_catalogue:computed(Head)),
+    functor(Head, Name, Arity),
+    (   declared(Name, Arity, _, _, _)
+    ->  true
+    ;   declare(library, Signature, Help)
+    ).
+
+
+                 /*******************************
+                 *       PYTHON PREDICATES      *
+                 *******************************/
+
+%!  computed(?Head) is nondet.
+%
+%   Enumerate the rows that Python gives for Head, a page at a time.
+
+computed(Head) :-
+    copy_term_nat(Head, Pattern),
+    Head =.. [_|Row],
+    row_from(0, Pattern, Row).
+
+row_from(Start, Pattern, Row) :-
+    page(rows(Pattern, Start), Rows, Next),
+    (   Next == end
+    ->  member(Row, Rows)
+    ;   (   member(Row, Rows)
+        ;   row_from(Next, Pattern, Row)
+        )
+    ).
+
+page(Request, Rows, Next) :-
+    current_kb(KB),
+    KB:'$replies'(Replies),
+    (   trie_lookup(Replies, Request, Rows-Next)
+    ->  true
+    ;   python(Request, page(Rows, Next, Memory)),
+        (   Memory == full
+        ->  forget_replies(KB)
+        ;   trie_update(Replies, Request, Rows-Next)
+        )
+    ).
+
+%!  forget_replies(+KB) is det.
+
+forget_replies(KB) :-
+    forall(retract(KB:'$replies'(Old)), trie_destroy(Old)),
+    trie_new(New),
+    assertz(KB:'$replies'(New)).

@@ -1,0 +1,167 @@
+"""One KB's facts, rules and goals in Prolog. It knows nothing of where they come from."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import weakref
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import QueryError
+from . import bridge
+from .clauses import first_clause, goal_text
+from .terms import Term, term_text
+
+Indicator = tuple[str, int]
+"""A predicate's name and arity."""
+
+_FOLDER = Path(__file__).parent
+bridge.load(_FOLDER / "goals.pl")
+_LIBRARIES = [str(path) for path in sorted(_FOLDER.glob("library/*.pl"))]
+bridge.call(f"crewlog_catalogue:load_libraries({term_text(_LIBRARIES)})")
+
+
+def share(relations: Mapping[str, Sequence[str]], functions: Mapping[str, str]) -> None:
+    """Let the libraries call these relations, and every goal these Python predicates.
+
+    A function is given as its signature in Prolog, such as `success(robot, process, _)`, and help.
+    """
+    pairs = ",".join(f"{signature}-{term_text(text)}" for signature, text in functions.items())
+    bridge.call(f"crewlog_catalogue:share({_signatures(relations)},[{pairs}])")
+
+
+def _signatures(relations: Mapping[str, Sequence[str]]) -> str:
+    return term_text([Term(name, tuple(sorts)) for name, sorts in relations.items()])
+
+
+class Goal(NamedTuple):
+    """A goal that has been read and vetted. It lasts until `forget_goals`."""
+
+    id: int
+    variables: list[str]
+
+
+class Stream(NamedTuple):
+    """A goal that is answered one answer at a time, by a Prolog engine of its own."""
+
+    id: int
+    engine: int
+
+
+_abandoned: deque[list[str]] = deque()
+"""The modules of databases that were never closed. A finalizer is no place to call Prolog."""
+
+
+class Database:
+    """Not for two threads at once. `server` answers the requests of the `.pl` files."""
+
+    def __init__(self, relations: Mapping[str, Sequence[str]], *, sandbox: bool) -> None:
+        while _abandoned:
+            _destroy(_abandoned.pop())
+        self._sandbox = sandbox
+        self._evidence = self._program = _module_name()
+        self._modules = [self._evidence]
+        self._ids = itertools.count()
+        self._released: list[int] = []
+        weakref.finalize(self, _abandoned.append, self._modules)
+        bridge.call(f"crewlog_program:new_evidence({self._evidence},{_signatures(relations)})")
+
+    def close(self) -> None:
+        _destroy(self._modules)
+
+    def add_evidence(self, facts: str) -> None:
+        """Add a list of facts, as text, to relations that are loaded."""
+        bridge.call(f"crewlog_program:add_evidence({self._evidence},{facts})")
+
+    def new_program(
+        self, rules: Mapping[int, str], facts: Mapping[Indicator, int]
+    ) -> dict[int, list[Term]]:
+        """Start over with these rules, and facts of these predicates (each with an id to blame).
+
+        Gives what each rule mentions; see `sorts.pl`.
+        """
+        _destroy(self._modules, keep=1)
+        self._program = _module_name()
+        self._modules.append(self._program)
+        texts = [Term("-", (id_, first_clause(text)[0])) for id_, text in rules.items()]
+        heads = [Term("-", (id_, Term("/", indicator))) for indicator, id_ in facts.items()]
+        summaries = self._call("program:new_program", self._evidence, self._sandbox, texts, heads)
+        return dict(zip(rules, summaries, strict=True))
+
+    def add_clauses(self, clauses: Sequence[Term], server: bridge.Server) -> None:
+        """Each is `fact(Id, Fact)`, or `rule(Id, Constants)` for the names that a rule mentions."""
+        for start in range(0, len(clauses), 10_000):
+            self._call("program:add_clauses", clauses[start : start + 10_000], server=server)
+
+    def remove_clauses(self, ids: Iterable[int]) -> None:
+        self._call("program:remove_clauses", list(ids))
+
+    def predicates(self) -> list[list[Any]]:
+        """The name, kind, sorts and help of each predicate."""
+        return list(self._call("goals:predicates"))
+
+    def prepare(
+        self, text: str, parameters: Iterable[str], server: bridge.Server, *, trusted: bool
+    ) -> Goal:
+        written = goal_text(text)
+        id_ = next(self._ids)
+        try:
+            variables = self._call(
+                "goals:prepare", id_, written, list(parameters), trusted, server=server
+            )
+        except bridge.PrologError as error:
+            raise QueryError(_pointed(str(error), written, error.place)) from None
+        return Goal(id_, variables)
+
+    def forget_goals(self) -> None:
+        self._call("goals:forget_goals")
+
+    def answers(
+        self, goal: Goal, inputs: str, limit: int, server: bridge.Server, seconds: float | None
+    ) -> list[list[Any]]:
+        """The values of the goal's variables in its first answers. `inputs` is a list's items."""
+        text = f"crewlog_goals:answers({self._program},{goal.id},[{inputs}],{limit})"
+        return bridge.call(text, server, seconds)  # type: ignore[no-any-return]
+
+    def open_stream(self, goal: Goal, inputs: str) -> Stream:
+        released = [self._released.pop() for _ in range(len(self._released))]
+        self._call("goals:close_streams", released)
+        id_ = next(self._ids)
+        text = f"crewlog_goals:open_stream({self._program},{id_},{goal.id},[{inputs}])"
+        return Stream(id_, bridge.call(text))
+
+    def next_answer(
+        self, stream: Stream, server: bridge.Server, seconds: float | None
+    ) -> tuple[list[Any] | None, bool]:
+        """The next answer if there is one, and whether the stream is known to end there."""
+        text = f"crewlog_goals:next_answer({self._program},{stream.id})"
+        reply = bridge.call(text, server, seconds, engine=stream.engine)
+        return (None, True) if reply == "end" else (reply[0], reply[1] == "true")
+
+    def release(self, stream: Stream) -> None:
+        """Have a stream closed before the next is opened. A finalizer may call this."""
+        self._released.append(stream.id)
+
+    def _call(self, name: str, *args: object, server: bridge.Server | None = None) -> Any:
+        return bridge.call(f"crewlog_{name}({term_text([self._program, *args])[1:-1]})", server)
+
+
+def _module_name() -> str:
+    return f"crewlog_{os.urandom(8).hex()}"
+
+
+def _destroy(modules: list[str], keep: int = 0) -> None:
+    while len(modules) > keep:
+        bridge.call(f"crewlog_program:destroy({modules.pop()})")
+
+
+def _pointed(message: str, text: str, character: int | None) -> str:
+    """A syntax error, with a caret under its place."""
+    if character is None:
+        return message
+    before, after = text[: character + 1].rpartition("\n")[2], text[character + 1 :]
+    before, after = before[-60:], after.partition("\n")[0][:40]
+    return f"{message}\n  {before}{after}\n  {'^':>{len(before)}}"

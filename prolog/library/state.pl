@@ -1,0 +1,37 @@
+:- module(crewlog_state,
+          [ sort_of/2                   % ?Constant, ?Sort
+          ]).
+:- use_module(library(lists), [member/2]).
+:- use_module('../catalogue', [current_kb/1]).
+
+/** <module> What users tell of their team, as facts or as rules
+*/
+
+state(cannot(robot, process), "The robot must not be given the process.").
+state(can(robot, process), "The robot does the process, whatever its record says.").
+state(busy(robot), "The robot is not free for now.").
+state(retired(robot), "The robot has left the team.").
+state(at(robot, place), "Where the robot is. A new fact replaces its last.").
+state(capability(robot, capability), "The robot may take edges that need this access.").
+state(speed(robot, _), "How fast the robot moves. A new fact replaces its last.").
+state(blocked(place, place), "The edge between two places cannot be taken.").
+
+signature(sort_of('$any', _), "The constants of each sort.").
+
+%!  sort_of(?Constant, ?Sort) is nondet.
+%
+%   A robot that has yet to report is known if a fact says where or what it is.
+
+sort_of(Constant, Sort) :-
+    known_constant(Constant, Sort).
+sort_of(Robot, robot) :-
+    findall(Robot, introduced(Robot), Found),
+    sort(Found, Robots),
+    member(Robot, Robots),
+    \+ known_constant(Robot, robot).
+
+introduced(Robot) :-
+    current_kb(KB),
+    member(Fact, [at(Robot, _), speed(Robot, _), capability(Robot, _), can(Robot, _)]),
+    clause(KB:Fact, true),
+    atom(Robot).

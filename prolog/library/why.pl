@@ -1,0 +1,140 @@
+:- module(crewlog_why,
+          [ why/2                       % :Goal, -Proof
+          ]).
+:- use_module('../catalogue', [current_kb/1, kb_predicate/5]).
+
+/** <module> Proofs, down to the file and line of each fact
+*/
+
+:- meta_predicate why(0, -).
+
+signature(why(0, _), "Each proof of a goal, down to the file and line of its facts.").
+
+%!  why(:Goal, -Proof) is nondet.
+%
+%   Proof is a list of steps:
+%
+%     - reported(Atom, Count, Places), for evidence
+%     - fact(Fact, Place) and rule(Head, Place, Steps)
+%     - scored(Goal, Steps), for a number that rests on the atom's own reports
+%     - predicted(Goal, Similar), for one that does not. Each of Similar is
+%       similar(Robot, Other, Similarity, Steps)
+%     - not(Goal), for what could not be proved
+%     - computed(Goal), for the rest
+%
+%   A place is File:Line.
+
+why(Goal, Proof) :-
+    opaque(Goal, _, Steps, []),
+    Proof = Steps.
+
+opaque(Goal, Module) -->
+    { prolog_current_choice(Choice) },
+    steps(Goal, Module, Choice).
+
+steps(Module:Goal, _, Choice) -->
+    !,
+    steps(Goal, Module, Choice).
+steps(true, _, _) -->
+    !.
+steps(!, _, Choice) -->
+    !,
+    { prolog_cut_to(Choice) }.
+steps((First, Second), Module, Choice) -->
+    !,
+    steps(First, Module, Choice),
+    steps(Second, Module, Choice).
+steps((If -> Then ; Else), Module, Choice) -->
+    !,
+    ( opaque(If, Module) -> steps(Then, Module, Choice) ; steps(Else, Module, Choice) ).
+steps((If *-> Then ; Else), Module, Choice) -->
+    !,
+    ( opaque(If, Module) *-> steps(Then, Module, Choice) ; steps(Else, Module, Choice) ).
+steps((Either ; Or), Module, Choice) -->
+    !,
+    ( steps(Either, Module, Choice) ; steps(Or, Module, Choice) ).
+steps((If -> Then), Module, Choice) -->
+    !,
+    ( opaque(If, Module) -> steps(Then, Module, Choice) ).
+steps(\+ Goal, Module, _) -->
+    !,
+    { \+ Module:Goal },
+    [not(Goal)].
+steps(once(Goal), Module, _) -->
+    !,
+    ( opaque(Goal, Module) -> [] ).
+steps(call(Goal), Module, _) -->
+    !,
+    opaque(Goal, Module).
+steps(best(Score, Goal), Module, _, Steps, Rest) :-
+    !,
+    best(Score, opaque(Goal, Module, Steps, Rest)).
+steps(limit(Count, Goal), Module, _, Steps, Rest) :-
+    !,
+    limit(Count, opaque(Goal, Module, Steps, Rest)).
+steps(Goal, Module, _) -->
+    { current_kb(KB),
+      functor(Goal, Name, Arity),
+      once(kind(KB, Module:Goal, Name/Arity, Kind))
+    },
+    step(Kind, Module, Goal).
+
+kind(KB, _, Name/Arity, Kind) :-
+    kb_predicate(KB, Name, Arity, Declared, _),
+    (   Declared == evidence
+    ->  Kind = evidence
+    ;   Declared == state,
+        \+ KB:'$setting'(tabled(Name/Arity))
+    ->  Kind = clauses(KB)
+    ).
+kind(_, _:Goal, _, estimate(Atom)) :-
+    estimates(Goal, Atom).
+kind(KB, KB:_, Name/Arity, clauses(KB)) :-
+    kb_predicate(KB, Name, Arity, own, _),
+    \+ KB:'$setting'(tabled(Name/Arity)).
+kind(_, Goal, _, clauses(Library)) :-
+    predicate_property(Goal, implementation_module(Library)),
+    import_module(Library, crewlog_library),
+    \+ memberchk(Library, [crewlog_state, crewlog_why]),
+    predicate_property(Goal, file(_)).
+kind(_, _, _, computed).
+
+estimates(score(Atom, _), Atom).
+estimates(count(Atom, _), Atom).
+estimates(success(Robot, Process, _), process(Robot, Process)).
+
+step(evidence, Module, Atom) -->
+    { Module:Atom,
+      atom_reports(Atom, Reported)
+    },
+    [Reported].
+step(estimate(Atom), Module, Goal) -->
+    { Module:Goal },
+    (   { atom_reports(Atom, Reported) }
+    ->  [scored(Goal, [Reported])]
+    ;   { Goal \= count(_, _), similar_reports(Atom, Similar) }
+    ->  [predicted(Goal, Similar)]
+    ;   [computed(Goal)]
+    ).
+step(clauses(Module), _, Head) -->
+    { prolog_current_choice(Choice),
+      clause(Module:Head, Body, Reference),
+      steps(Body, Module, Choice, Steps, []),
+      origin(Module, Reference, Place)
+    },
+    (   { Body == true }
+    ->  [fact(Head, Place)]
+    ;   [rule(Head, Place, Steps)]
+    ).
+step(computed, Module, Goal) -->
+    { Module:Goal },
+    [computed(Goal)].
+
+origin(Module, Reference, File:Line) :-
+    (   clause_property(Reference, file(Path))
+    ->  file_base_name(Path, File),
+        clause_property(Reference, line_count(Line))
+    ;   Module:'$origin'(Id, Reference),
+        clause_origin(Id, File, Line)
+    ->  true
+    ).

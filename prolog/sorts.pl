@@ -1,0 +1,291 @@
+:- module(crewlog_sorts,
+          [ goal_mentions//3,           % +Goal0, -Goal, +Scope
+            infer_sorts/1,              % +Mentions
+            unsorted/1,                 % ?Sorts
+            summary/4                   % +Mentions, +Bindings, -Summary, -Slots
+          ]).
+:- set_module(base(system)).
+:- use_module(library(apply), [maplist/2, maplist/3]).
+:- use_module(library(lists), [append/3, member/2, same_length/2]).
+:- use_module(bridge).
+:- use_module(catalogue).
+
+/** <module> The sort of each constant and variable in a goal
+
+Sorts come from signatures and spread by unification, so that in
+`process(R, _), R \= ugv1` the constant is known to be a robot. Python then
+spells each such constant as the KB does.
+
+A sort is a name, `[Sort]` for a list, a term of sorts for a term, '$atom' for
+an evidence atom, or '$any' for an argument of a user's own predicate that
+nothing ties to a sort.
+*/
+
+%!  goal_mentions(+Goal0, -Goal, +Scope)// is det.
+%
+%   Goal is Goal0 with a slot in place of each constant. Scope is KB-Own, where
+%   Own lists the Name/Arity-Sorts still being inferred. The list holds:
+%
+%     - name(Constant, Sort, Place, Slot)
+%     - variable(Variable, Sort, Place)
+%     - unknown(Name, Arity), for a call to an undefined predicate
+%     - unvetted, for a call that the sandbox has to judge
+%
+%   Place is [Name, Arity, Position] in a declared signature, or else [].
+
+goal_mentions(Goal, Goal, _) -->
+    { var(Goal) ; Goal = _:_ },
+    !,
+    [unvetted].
+goal_mentions(Goal, _, _) -->
+    { \+ callable(Goal) ; is_list(Goal) },
+    !,
+    { refuse("~q is not a goal", [Goal]) }.
+goal_mentions(catch(Goal0, Ball, Recovery0), catch(Goal, Ball, Checked), Scope) -->
+    !,                                  % Or a recovery that retries would outlive its time limit.
+    { Checked = (crewlog_bridge:tick(_), Recovery) },
+    goal_mentions(Goal0, Goal, Scope),
+    goal_mentions(Recovery0, Recovery, Scope).
+goal_mentions(Goal0, Goal, Scope) -->
+    { Goal0 =.. [Name|Args0],
+      length(Args0, Arity)
+    },
+    call_specs(Goal0, Name/Arity, Scope, Specs, Signed),
+    arguments(Specs, Args0, Args, Signed, 1, Scope),
+    { Goal =.. [Name|Args] }.
+
+%   A spec is data(Sort), or calls(Sorts) for a goal that lacks arguments of those sorts.
+
+call_specs(_, Indicator, KB-Own, Specs, []) -->
+    { (   memberchk(Indicator-Sorts, Own)
+      ;   Indicator = Name/Arity,
+          kb_predicate(KB, Name, Arity, own, Sorts)
+      )
+    },
+    !,
+    { maplist(own_spec, Sorts, Specs) }.
+call_specs(_, Name/Arity, KB-_, Specs, Name/Arity) -->
+    { kb_predicate(KB, Name, Arity, _, Sorts) },
+    !,
+    { maplist(declared_spec, Sorts, Specs) }.
+call_specs(_, Name/Arity, _, Specs, []) -->
+    { functor(Head, Name, Arity),
+      pure(Head)
+    },
+    !,
+    { Head =.. [_|Sorts],
+      maplist(declared_spec, Sorts, Specs)
+    }.
+call_specs(Goal, Name/Arity, KB-_, Specs, []) -->
+    (   { predicate_property(KB:Goal, defined) }
+    ->  [unvetted]
+    ;   [unknown(Name, Arity)]
+    ),
+    {   (   predicate_property(KB:Goal, meta_predicate(Head))
+        ->  Head =.. [_|Modes]
+        ;   length(Modes, Arity)
+        ),
+        maplist(meta_spec, Modes, Specs)
+    }.
+
+own_spec(Sort, data(Sort)).
+
+declared_spec(Sort, Spec) :-
+    (   var(Sort)
+    ->  Spec = data(Sort)
+    ;   Sort == 0
+    ->  Spec = calls([])
+    ;   Sort = calls(_)
+    ->  Spec = Sort
+    ;   Sort = +Required
+    ->  Spec = data(Required)
+    ;   Spec = data(Sort)
+    ).
+
+meta_spec(Mode, Spec) :-
+    (   integer(Mode)
+    ->  length(Sorts, Mode),
+        Spec = calls(Sorts)
+    ;   Mode == ^
+    ->  Spec = calls([])
+    ;   Spec = data(_)
+    ).
+
+arguments([], [], [], _, _, _) --> [].
+arguments([Spec|Specs], [Arg0|Args0], [Arg|Args], Signed, Position, Scope) -->
+    { (   Signed = Name/Arity
+      ->  Place = [Name, Arity, Position]
+      ;   Place = []
+      ),
+      Next is Position + 1
+    },
+    (   { Spec = calls(Sorts) }
+    ->  closure(Arg0, Arg, Sorts, Scope)
+    ;   { Spec = data(Sort) },
+        data(Arg0, Arg, Sort, Place, Scope)
+    ),
+    arguments(Specs, Args0, Args, Signed, Next, Scope).
+
+closure(Goal0, Goal, Sorts, Scope) -->
+    { Sorts == [] ; \+ callable(Goal0) ; Goal0 = _:_ },
+    !,
+    goal_mentions(Goal0, Goal, Scope).
+closure(Parameters0>>Body0, Parameters>>Body, Sorts, Scope) -->
+    { is_list(Parameters0),
+      same_length(Parameters0, Sorts)
+    },
+    !,
+    [unvetted],
+    parts(Sorts, Parameters0, Parameters, [], Scope),
+    goal_mentions(Body0, Body, Scope).
+closure(Closure, Closure, _, _) -->
+    { Closure = _>>_ ; functor(Closure, catch, _) },
+    !,
+    [unvetted].
+closure(Closure0, Closure, Sorts, Scope) -->
+    { Closure0 =.. Given0,
+      same_length(Sorts, Extra),
+      append(Given0, Extra, All0),
+      Goal0 =.. All0
+    },
+    parts(Sorts, Extra, Extra, [], Scope),
+    goal_mentions(Goal0, Goal, Scope),
+    { Goal =.. All,
+      same_length(Given0, Given),
+      append(Given, _, All),
+      Closure =.. Given
+    }.
+
+data(Variable, Variable, Sort, Place, _) -->
+    { var(Variable) },
+    !,
+    [variable(Variable, Sort, Place)].
+data([], [], _, _, _) -->
+    !.
+data(Constant, Slot, Sort, Place, _) -->
+    { atomic(Constant) },
+    !,
+    [name(Constant, Sort, Place, Slot)].
+data([Head0|Tail0], [Head|Tail], Sort, Place, Scope) -->
+    !,
+    { shaped(Sort, [Item]) },
+    data(Head0, Head, Item, Place, Scope),
+    data(Tail0, Tail, [Item], Place, Scope).
+data(Term0, Term, Sort, Place, KB-Own) -->
+    { compound_name_arguments(Term0, Name, Args0),
+      length(Args0, Arity)
+    },
+    (   { kb_predicate(KB, Name, Arity, evidence, Sorts) }
+    ->  { maplist(own_spec, Sorts, Specs),
+          (   Sort == '$atom'
+          ->  Signed = Name/Arity
+          ;   Signed = []
+          )
+        },
+        arguments(Specs, Args0, Args, Signed, 1, KB-Own)
+    ;   { length(Sorts, Arity),
+          compound_name_arguments(Shape, Name, Sorts),
+          shaped(Sort, Shape)
+        },
+        parts(Sorts, Args0, Args, Place, KB-Own)
+    ),
+    { compound_name_arguments(Term, Name, Args) }.
+
+parts([], [], [], _, _) --> [].
+parts([Sort|Sorts], [Part0|Parts0], [Part|Parts], Place, Scope) -->
+    data(Part0, Part, Sort, Place, Scope),
+    parts(Sorts, Parts0, Parts, Place, Scope).
+
+shaped(Sort, Shape) :-
+    (   Sort == '$any'
+    ->  unsorted(Shape)
+    ;   ignore(Sort = Shape)
+    ).
+
+%!  unsorted(?Sorts) is det.
+%
+%   Bind what is still unknown in Sorts to '$any'.
+
+unsorted(Sorts) :-
+    term_variables(Sorts, Unknown),
+    maplist(=('$any'), Unknown).
+
+%!  infer_sorts(+Mentions) is det.
+%
+%   Give all mentions of a variable one sort where that is possible. Declared
+%   signatures go first, and so win when a variable is used for two sorts.
+
+infer_sorts(Mentions) :-
+    link(Mentions, [_|_]),
+    link(Mentions, []),
+    term_attvars(Mentions, Variables),
+    maplist(del_attrs, Variables).
+
+link([], _).
+link([Mention|Mentions], Kind) :-
+    (   Mention = variable(Variable, Sort, Place),
+        subsumes_term(Kind, Place)
+    ->  (   get_attr(Variable, crewlog_sorts, Known)
+        ->  ignore(unify_with_occurs_check(Known, Sort))
+        ;   put_attr(Variable, crewlog_sorts, Sort)
+        )
+    ;   true
+    ),
+    link(Mentions, Kind).
+
+%!  summary(+Mentions, +Bindings, -Summary, -Slots) is det.
+%
+%   Summary is what Python has to look at, with variables by name. Slots has
+%   one variable for each name/3 in it. Constants of no sort fill their slots.
+
+summary([], _, [], []).
+summary([Mention|Mentions], Bindings, Summary0, Slots0) :-
+    summarised(Mention, Bindings, Summary0-Summary, Slots0-Slots),
+    summary(Mentions, Bindings, Summary, Slots).
+
+summarised(name(Constant, Sort, Place, Slot), _, Summary0-Summary, Slots0-Slots) :-
+    (   atom(Sort),
+        ( atom(Constant) ; string(Constant) ; integer(Constant) )
+    ->  Summary0 = [name(Constant, Sort, Place)|Summary],
+        Slots0 = [Slot|Slots]
+    ;   Slot = Constant,
+        Summary0-Slots0 = Summary-Slots
+    ).
+summarised(variable(Variable, Sort, Place), Bindings, Summary0-Summary, Slots-Slots) :-
+    (   nonvar(Sort),
+        member(Name=Named, Bindings),
+        Named == Variable
+    ->  Summary0 = [variable(Name, Sort, Place)|Summary]
+    ;   Summary0 = Summary
+    ).
+summarised(unknown(Name, Arity), _, [unknown(Name, Arity)|Summary]-Summary, Slots-Slots).
+summarised(unvetted, _, Summary-Summary, Slots-Slots).
+
+%!  pure(?Signature) is nondet.
+%
+%   Built-in predicates that are safe if the goals that they call are, and how
+%   sorts pass through them. A goal made of these needs no sandbox to be loaded.
+
+pure((0, 0)).           pure((0 ; 0)).          pure((0 -> 0)).
+pure((0 *-> 0)).        pure(\+ 0).             pure(!).
+pure(true).             pure(fail).             pure(false).
+pure(once(0)).          pure(ignore(0)).        pure(not(0)).
+pure(forall(0, 0)).     pure(_ ^ 0).            pure(findall(S, 0, [S])).
+pure(bagof(S, 0, [S])). pure(setof(S, 0, [S])). pure(limit(_, 0)).
+pure(call(0)).          pure(call(calls([S]), S)).
+pure(call(calls([S, T]), S, T)).
+pure(S = S).            pure(S \= S).           pure(dif(S, S)).
+pure(S == S).           pure(S \== S).          pure(_ is _).
+pure(S @< S).           pure(S @> S).           pure(S @=< S).
+pure(S @>= S).          pure(_ =:= _).          pure(_ =\= _).
+pure(_ < _).            pure(_ > _).            pure(_ =< _).
+pure(_ >= _).           pure(between(_, _, _)). pure(length(_, _)).
+pure(member(S, [S])).   pure(memberchk(S, [S])).
+pure(last([S], S)).     pure(nth0(_, [S], S)).  pure(nth1(_, [S], S)).
+pure(sort([S], [S])).   pure(msort([S], [S])).  pure(reverse([S], [S])).
+pure(subset([S], [S])).                         pure(permutation([S], [S])).
+pure(select(S, [S], [S])).                      pure(delete([S], S, [S])).
+pure(append([S], [S], [S])).                    pure(subtract([S], [S], [S])).
+pure(union([S], [S], [S])).                     pure(intersection([S], [S], [S])).
+pure(include(calls([S]), [S], [S])).            pure(exclude(calls([S]), [S], [S])).
+pure(maplist(calls([S]), [S])).                 pure(maplist(calls([S, T]), [S], [T])).
