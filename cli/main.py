@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..errors import CrewlogError, CrewlogWarning
-from . import behaviour, demo, exploration, inspection, learning
+from . import allocation, behaviour, demo, exploration, inspection, learning
 from .common import note
 
 
@@ -41,6 +41,10 @@ class _Commands(click.Group):
         inspection.info,
         exploration.explore,
         exploration.mission,
+        allocation.who,
+        allocation.roles,
+        allocation.allocate,
+        allocation.silent,
         inspection.export,
         behaviour.observe,
         behaviour.segments,

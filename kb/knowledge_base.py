@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .allocation.mixin import Allocating
 from .behaviour.mixin import Behaviour
 from .inspection import Inspection
 from .telling import Telling
@@ -9,6 +10,7 @@ from .topology.exploration import Exploration
 
 
 class KnowledgeBase(
+    Allocating,
     Behaviour,
     Exploration,
     Inspection,

@@ -7,8 +7,8 @@ learned, so a table with no types gets additive rates, and one with no pattern i
 A model holds nothing about any one row. It judges a row by the row's counts alone, so new trials
 and new rows need no refit:
 
->>> model = OutcomeModel.blank(columns=1)
->>> model.estimate(wins=np.array([[9], [1]]), losses=np.array([[1], [9]])).mean.round(1).tolist()
+>>> wins, losses = np.array([[9], [1]]), np.array([[1], [9]])
+>>> Predictor(OutcomeModel.blank(columns=1)).estimate(wins, losses).mean.round(1).tolist()
 [[0.8], [0.2]]
 """
 
@@ -37,12 +37,12 @@ USUAL_SETTINGS = np.log([1.0, 8.0, 4.0, 12.0, 0.3])
 the rate above them; and of the standard deviation of rows' levels, in log odds."""
 
 
-def passed_up(trials: Number, concentration: float) -> Number:
+def passed_up(trials: Number, concentration: Number) -> Number:
     """What each trial of a rate is worth as evidence of the rate that it scatters around."""
     return (concentration + 1) / (concentration + trials)
 
 
-def passed_down(trials: Number, concentration: float) -> Number:
+def passed_down(trials: Number, concentration: Number) -> Number:
     """The concentration of a rate that scatters around one known from so many trials."""
     return concentration * trials / (concentration + trials + 1)
 
@@ -88,7 +88,7 @@ class OutcomeModel(NamedTuple):
     members: Floats
     """Draw by type: how many rows are of it."""
     tallies: Floats
-    """Draw by type by column by (wins, losses), each cell discounted to what it says of its type."""
+    """Draw by type by column by (wins, losses), discounted to what they say of the type."""
 
     @classmethod
     def blank(cls, columns: int, draws: int = 1) -> OutcomeModel:
@@ -101,53 +101,68 @@ class OutcomeModel(NamedTuple):
         padded = np.pad(self.tallies, ((0, 0), (0, 0), (0, 1), (0, 0)))
         return self._replace(tallies=padded[:, :, columns])
 
+
+class Predictor:
+    """A model's rates for each type and level, laid out to judge rows quickly."""
+
+    def __init__(self, model: OutcomeModel) -> None:
+        odds, column, kind, cell, spread = np.exp(model.settings).T[..., None, None, None]
+        self._cell = cell[..., 0]
+
+        # The last type that is kept stands for all those after it, which are empty.
+        kept = min(int((model.members > 1e-9).sum(1).max()) + 1, TYPES)
+        largest = np.argsort(-model.members, axis=1, kind="stable")[:, :kept]
+        draws = np.arange(len(largest))[:, None]
+        weights = model.members[draws, largest] + 1 / TYPES
+        weights[:, -1] += (TYPES - kept) / TYPES
+        own = model.tallies[draws, largest]
+
+        lent = own * passed_up(own.sum(3, keepdims=True), kind)
+        overall = column * np.concatenate([odds, np.ones_like(odds)], 3) / (odds + 1)
+        others = overall + lent.sum(1, keepdims=True) - lent
+        size = others.sum(3, keepdims=True)
+        wins, losses = np.moveaxis(own + others / size * passed_down(size, kind), 3, 0)[
+            :, :, :, None
+        ]
+        tilted = wins * np.exp(spread * LEVELS[:, None])
+        rates = tilted / (tilted + losses)
+        squares = rates**2 + rates * (1 - rates) / (wins + losses + 1)
+
+        shape = len(draws), kept * len(LEVELS), own.shape[2]
+        self._rates, self._squares = rates.reshape(shape), squares.reshape(shape)
+        self._log_wins, self._log_losses = np.log(self._rates).mT, np.log1p(-self._rates).mT
+        self._log_prior = (np.log(weights)[..., None] + LEVEL_PRIOR).reshape(len(draws), 1, -1)
+
     def estimate(self, wins: Counts, losses: Counts) -> Estimate:
         """The rate of every cell of some rows, tried or not."""
-        trials = wins + losses
-        mean, square = np.zeros((2, *wins.shape))
-        for draw in self._draws():
-            belief = draw.belief(wins, losses).reshape(len(wins), -1)
-            rate = belief @ draw.rates.reshape(belief.shape[1], -1)
-            rate_square = belief @ draw.squares.reshape(belief.shape[1], -1)
-            size = draw.cell + trials
-            first = (draw.cell * rate + wins) / size
-            second = (draw.cell * (draw.cell * rate_square + 2 * wins * rate) + wins**2) / size**2
-            mean += first
-            square += second + (first - second) / (size + 1)
-        mean /= len(self.settings)
-        return Estimate(mean, square / len(self.settings) - mean**2)
+        result, cell = Estimate(*np.empty((2, *wins.shape))), self._cell
+        for rows, belief in self._beliefs(wins, losses):
+            won, size = wins[rows], cell + wins[rows] + losses[rows]
+            rate = belief @ self._rates
+            mean = (cell * rate + won) / size
+            square = (
+                cell * (cell * (belief @ self._squares) + 2 * won * rate) + won**2.0
+            ) / size**2
+            result.mean[rows] = mean.mean(0)
+            square += (mean - square) / (size + 1)
+            result.variance[rows] = square.mean(0) - result.mean[rows] ** 2
+        return result
 
-    def kinship(self, wins: Counts, losses: Counts, row: int) -> Floats:
-        """For each row, the probability that it is of the same type as the given one."""
-        types = (draw.belief(wins, losses).sum(2) for draw in self._draws())
-        return np.asarray(np.mean([belief @ belief[row] for belief in types], axis=0))
+    def kinship(self, wins: Counts, losses: Counts) -> Floats:
+        """For each row, the probability that it is of the same type as the first."""
+        beliefs = [belief for _, belief in self._beliefs(wins, losses)]
+        types = (
+            np.concatenate(beliefs, 1).reshape(len(self._cell), len(wins), -1, len(LEVELS)).sum(3)
+        )
+        return np.asarray((types * types[:, :1]).sum(2).mean(0))
 
-    def _draws(self) -> Iterator[_Draw]:
-        return map(_Draw, np.exp(self.settings), self.members, self.tallies)
-
-
-class _Draw:
-    """One draw's rates, by type, level and column. Its last type stands for all the empty ones."""
-
-    def __init__(self, settings: Floats, members: Floats, tallies: Floats) -> None:
-        self.cell = settings[CELL]
-        used = members > 1e-9
-        self.weights = np.append(members[used] + 1 / TYPES, max((~used).mean(), 1e-9))
-        own = np.concatenate([tallies[used], np.zeros_like(tallies[:1])])
-        shared = own * passed_up(own.sum(2, keepdims=True), settings[TYPE])
-        overall = settings[COLUMN] * np.array([settings[ODDS], 1]) / (settings[ODDS] + 1)
-        others = overall + shared.sum(0) - shared
-        size = others.sum(2, keepdims=True)
-        wins, losses = np.moveaxis(own + others / size * passed_down(size, settings[TYPE]), 2, 0)
-        odds = (wins / losses)[:, None] * np.exp(settings[SPREAD] * LEVELS)[:, None]
-        self.rates = odds / (1 + odds)
-        self.squares = self.rates**2 + self.rates / (1 + odds) / (wins + losses + 1)[:, None]
-
-    def belief(self, wins: Counts, losses: Counts) -> Floats:
-        """The posterior of each row's type and level."""
-        worth = passed_up((wins + losses).astype(float), self.cell)
-        fit = np.tensordot(wins * worth, np.log(self.rates), (1, 2))
-        fit += np.tensordot(losses * worth, np.log1p(-self.rates), (1, 2))
-        fit += np.log(self.weights)[:, None] + LEVEL_PRIOR
-        belief = np.exp(fit - fit.max((1, 2), keepdims=True))
-        return np.asarray(belief / belief.sum((1, 2), keepdims=True))
+    def _beliefs(self, wins: Counts, losses: Counts) -> Iterator[tuple[slice, Floats]]:
+        """For a batch of rows at a time, the posterior of each one's type and level by draw."""
+        batch = 1 + 2**17 // (len(self._cell) * max(self._rates.shape[1:]))
+        for first in range(0, len(wins), batch):
+            rows = slice(first, first + batch)
+            worth = passed_up((wins[rows] + losses[rows]).astype(float), self._cell)
+            fit = (wins[rows] * worth) @ self._log_wins + (losses[rows] * worth) @ self._log_losses
+            fit += self._log_prior
+            belief = np.exp(fit - fit.max(2, keepdims=True))
+            yield rows, belief / belief.sum(2, keepdims=True)

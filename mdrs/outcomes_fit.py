@@ -201,7 +201,7 @@ def _count(
 def _likelihood(
     row: Ints, kind: int, tilt: float, settings: Floats, tallies: Floats, pooled: Floats
 ) -> float:
-    """The log probability of a row's trials if it is of this type: a Beta-binomial for each cell."""
+    """The log probability of a row's trials under a type: a Beta-binomial for each cell."""
     total, product = 0.0, 1.0
     for cell in range(len(row)):
         column, wins, losses = row[cell, 0], row[cell, 1], row[cell, 2]

@@ -1,0 +1,1 @@
+"""Who should do what: the chance of success, eligibility, joint assignment and silence."""

@@ -1,0 +1,37 @@
+:- module(crewlog_eligibility, [eligible/2, ineligible/3]).
+
+/** <module> Who may be given a process
+
+A robot is eligible when nothing stands in its way, so the rule that says who also says why not.
+*/
+
+signature(eligible(robot, process), "The robot may be given the process.").
+signature(ineligible(robot, process, _), "Why not: retired, busy, forbidden or never_does.").
+
+%!  eligible(?Robot, ?Process) is nondet.
+
+eligible(Robot, Process) :-
+    sort_of(Process, process),
+    sort_of(Robot, robot),
+    \+ ineligible(Robot, Process, _).
+
+%!  ineligible(?Robot, ?Process, ?Obstacle) is nondet.
+%
+%   The user's rules are called with robot and process bound, so they may use negation.
+
+ineligible(Robot, Process, Obstacle) :-
+    sort_of(Process, process),
+    obstacle(Obstacle, Robot, Process).
+
+obstacle(retired, Robot, _) :-
+    sort_of(Robot, robot),
+    once(retired(Robot)).
+obstacle(busy, Robot, _) :-
+    sort_of(Robot, robot),
+    once(busy(Robot)).
+obstacle(forbidden, Robot, Process) :-
+    sort_of(Robot, robot),
+    once(cannot(Robot, Process)).
+obstacle(never_does, Robot, Process) :-
+    never_does(Robot, Process),
+    \+ can(Robot, Process).
