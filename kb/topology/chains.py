@@ -35,7 +35,7 @@ class _Flow(NamedTuple):
 def compatible_goals(team: Sequence[Legs]) -> Mask:
     """Robots by goals. A robot can visit all of its goals in one tour."""
     usable = np.array([legs.usable for legs in team])
-    if all(np.array_equal(reach, reach.T) for reach in map(_reach, team)):
+    if all(_reach(legs).all() for legs in team):
         return usable
 
     from scipy.optimize import Bounds, LinearConstraint, milp

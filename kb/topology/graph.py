@@ -45,6 +45,11 @@ class Tree(NamedTuple):
     seconds: Seconds
     previous: NDArray[np.int32]
 
+    def reached(self, among: Sequence[int] | None = None) -> list[int]:
+        """The places that have a way: those among some, or all of them, nearest first."""
+        places = np.argsort(self.seconds, kind="stable").tolist() if among is None else among
+        return [place for place in places if self.seconds[place] < np.inf]
+
     def path(self, target: int) -> list[int]:
         backwards = [target]
         while (target := self.previous.item(target)) >= 0:
@@ -94,8 +99,12 @@ class Graph:
     def _offsets(self) -> NDArray[np.intp]:
         return np.searchsorted(self.edges["source"], np.arange(len(self.places) + 1))
 
-    def leaving(self, place: int) -> Edges:
-        return self.edges[self._offsets[place] : self._offsets[place + 1]]
+    def joining(self, source: int | None, target: int | None) -> Edges:
+        """The edges between two places, where None is any."""
+        edges = self.edges
+        if source is not None:
+            edges = edges[self._offsets[source] : self._offsets[source + 1]]
+        return edges if target is None else edges[edges["target"] == target]
 
     def described(self, edges: Edges) -> Iterator[tuple[str, str, float, str]]:
         """The ends, the cost at a speed of 1 and the access of edges, each once."""
@@ -149,8 +158,7 @@ class Ways:
         """Why there is no way: the first hindrance on the way that has fewest."""
         places = self._graph.places
         for start, end in pairwise(self._least_hindered(source).path(target)):
-            edges = self._graph.leaving(start)
-            accesses = dict.fromkeys(edges["access"][edges["target"] == end].tolist())
+            accesses = dict.fromkeys(self._graph.joining(start, end)["access"].tolist())
             step = f"from {places[start]} to {places[end]}"
             if not self._admitted[list(accesses)].any():
                 needs = " or ".join(self._graph.accesses[access] for access in accesses)

@@ -68,7 +68,7 @@ class Layout(NamedTuple):
 
 
 class Sketch:
-    """Builds a layout a place and an edge at a time. Its errors leave it to the caller to say where."""
+    """Builds a layout a place and an edge at a time. Its errors name no file."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}

@@ -1,0 +1,197 @@
+"""One mission, played out event by event until every building has been explored.
+
+Each throw of the dice is seeded by what it is about, so two teams that send the same robot up the
+same stairs have the same luck.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Generator, Sequence
+from random import Random
+from typing import NamedTuple, Protocol
+
+from . import town
+from .town import BASE, BUILDINGS, ROBOTS
+
+Life = Generator[float, None, None]
+"""What a robot does, as the seconds from each of its events to the next."""
+
+_ATTEMPTS = {
+    "stairs": "climbing the stairs",
+    "window": "flying through the window",
+    "roof_hole": "flying through the roof",
+}
+
+
+class Board:
+    """What the team knows of the mission. It is all that a team may decide by."""
+
+    def __init__(self, crew: Sequence[str]) -> None:
+        self.now = 0.0
+        self.places = dict.fromkeys(crew, BASE)
+        """Where each robot was last known to be."""
+        self.claims: dict[str, str] = {}
+        """The building that each robot is counted on to explore."""
+        self.silent: set[str] = set()
+        self.unexplored = list(BUILDINGS)
+        self.reports: list[str] = []
+
+    def unclaimed(self) -> list[str]:
+        return [place for place in self.unexplored if place not in self.claims.values()]
+
+    def news(self) -> object:
+        """A value that changes whenever a waiting robot has reason to think again."""
+        return len(self.reports), set(self.silent), dict(self.claims)
+
+
+class Team(Protocol):
+    """The three decisions of a mission."""
+
+    def next_building(self, robot: str, board: Board) -> str | None:
+        """Where a free robot goes. With None it waits for news."""
+
+    def helper(self, robot: str, others: Sequence[str], board: Board) -> str:
+        """Whom a robot that failed to get in asks for a map."""
+
+    def reallocates(self, robot: str, board: Board) -> bool:
+        """Whether the building of a robot that fell silent is given to another."""
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    """Until the last building had been explored."""
+    failed_attempts: int
+    reports: list[str]
+
+
+def run_mission(team: Team, seed: int, crew: Sequence[str] = ("ugv1", "ugv2", "uav1")) -> Outcome:
+    return _Mission(team, seed, crew).run()
+
+
+class _Mission:
+    def __init__(self, team: Team, seed: int, crew: Sequence[str]) -> None:
+        self.team, self.seed, self.board = team, seed, Board(crew)
+        self.due = dict.fromkeys(crew, 0.0)
+        self.unsent: dict[str, list[str]] = {robot: [] for robot in crew}
+        self.throws: Counter[tuple[str, ...]] = Counter()
+        self.failed_attempts = 0
+
+    def run(self) -> Outcome:
+        board, due = self.board, self.due
+        lives = {robot: self.life(robot) for robot in due}
+        self.clear_the_road()
+        while board.unexplored:
+            robot = min(due, key=due.__getitem__)
+            board.now, known = due[robot], board.news()
+            if board.now == math.inf:
+                raise RuntimeError(f"the team leaves {board.unexplored} to nobody")
+            due[robot] = board.now + next(lives[robot])
+            if board.news() != known:
+                due |= {other: board.now for other in due if due[other] == math.inf}
+        return Outcome(board.now, self.failed_attempts, board.reports)
+
+    def dice(self, *about: str) -> Random:
+        self.throws[about] += 1
+        return Random(f"{self.seed} {about} {self.throws[about]}")
+
+    def report(self, robot: str, deed: str) -> None:
+        """A silent robot's reports wait until it is heard again."""
+        self.unsent[robot].append(f"Robot {robot} {deed}")
+        if robot not in self.board.silent:
+            self.board.reports += self.unsent[robot]
+            self.unsent[robot].clear()
+
+    def clear_the_road(self) -> None:
+        """Rubble at the base takes two ground robots to lift."""
+        first, second = (robot for robot in self.due if ROBOTS[robot].entering == "climbing")
+        for piece in range(self.dice("rubble").randint(1, 2)):
+            grasp = f"completed grasping object o{piece + 1}"
+            self.report(first, f"{grasp} equals robot {second} {grasp}")
+
+    def life(self, robot: str) -> Life:
+        while True:
+            if building := self.team.next_building(robot, self.board):
+                self.board.claims[robot] = building
+                yield from self.sortie(robot, building)
+                self.board.claims.pop(robot, None)
+            else:
+                yield math.inf
+
+    def sortie(self, robot: str, building: str) -> Life:
+        board, square = self.board, town.square_of(building)
+        seconds = town.travel_seconds(robot, board.places[robot], building)
+        yield seconds / 2
+        if self.turns_back(robot):
+            yield town.travel_seconds(robot, square, BASE) + town.SERVICE_SECONDS
+            self.arrive(robot, BASE, f"completed returning to {_called(BASE)}")
+            return
+        yield seconds / 2
+        if robot not in board.silent:
+            board.places[robot] = square
+        self.report(robot, f"completed moving to {_called(square)}")
+        if (yield from self.get_in(robot, building)):
+            yield town.EXPLORING_SECONDS
+            self.arrive(robot, building, f"completed exploring {_called(building)}")
+            board.unexplored = [place for place in board.unexplored if place != building]
+        else:
+            self.arrive(robot, square, f"completed waiting at {_called(square)}")
+
+    def arrive(self, robot: str, place: str, deed: str) -> None:
+        self.board.places[robot] = place
+        self.board.silent.discard(robot)
+        self.report(robot, deed)
+
+    def turns_back(self, robot: str) -> bool:
+        """Perhaps lose contact, and then either carry on unheard or make for the base."""
+        dice = self.dice(robot, "contact")
+        if dice.random() >= town.SILENCE_CHANCE:
+            return False
+        self.board.silent.add(robot)
+        if self.team.reallocates(robot, self.board):
+            del self.board.claims[robot]
+        [stimulus] = dice.choices(list(town.STIMULI), list(town.STIMULI.values()))
+        if dice.random() < (ROBOTS[robot].carries_on if "wifi" in stimulus else town.STOIC_CHANCE):
+            self.report(robot, f"inhibited {stimulus} while moving")
+            return False
+        self.report(robot, f"switched from moving to returning due to {stimulus}")
+        return True
+
+    def get_in(self, robot: str, building: str) -> Generator[float, None, bool]:
+        """Try until inside. False if another robot has explored the building meanwhile."""
+        attempt = f"{_ATTEMPTS[str(town.way_in(robot, building))]} of {_called(building)}"
+        fails, helper = ROBOTS[robot].fails, None
+        while building in self.board.unexplored:
+            yield town.ATTEMPT_SECONDS
+            if self.dice(robot, building).random() >= fails:
+                if helper:
+                    mapping = f"completed mapping {_called(building)}"
+                    self.report(helper, f"{mapping} before robot {robot} completed {attempt}")
+                else:
+                    self.report(robot, f"completed {attempt}")
+                return True
+            self.failed_attempts += 1
+            self.report(robot, f"failed {attempt}")
+            yield town.RECOVERY_SECONDS
+            heard = [other for other in self.due if other not in {robot, *self.board.silent}]
+            if heard and not helper and robot not in self.board.silent:
+                helper = self.team.helper(robot, heard, self.board)
+                yield from self.fetch_map(robot, helper, building)
+                fails *= ROBOTS[helper].map_worth
+        return False
+
+    def fetch_map(self, robot: str, helper: str, building: str) -> Life:
+        """The helper breaks off what it is doing, comes, maps the way in, and goes back."""
+        chart = f"map m{BUILDINGS.index(building) + 1} of {_called(building)}"
+        self.report(robot, f"requested {chart} from robot {helper}")
+        way = town.travel_seconds(helper, self.board.places[helper], town.square_of(building))
+        resumes = self.board.now if self.due[helper] == math.inf else self.due[helper]
+        self.due[helper] = resumes + 2 * way + town.MAPPING_SECONDS
+        yield way + town.MAPPING_SECONDS
+        self.report(helper, f"sent {chart} to robot {robot}")
+
+
+def _called(place: str) -> str:
+    """How reports name a place: "building B", "square 1"."""
+    return f"building {place[-1]}" if place in BUILDINGS else f"{place[:-1]} {place[-1]}"
