@@ -1,12 +1,12 @@
-"""`crewlog info` and `export`."""
+"""`crewlog info`, `export` and `report`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
-from .common import echo_answer, json_option, kb_argument, open_kb, write_output
+from .common import echo_answer, json_option, kb_argument, note, open_kb, write_output
 
 if TYPE_CHECKING:
     from ..kb.inspection import ExportFormat
@@ -23,9 +23,44 @@ def info(kb_path: str, as_json: bool) -> None:
 
 @click.command()
 @kb_argument
-@click.option("--format", type=click.Choice(["prolog", "treebank", "csv"]), default="prolog")
-@click.option("-o", "--output", type=click.Path(dir_okay=False), default="-")
-def export(kb_path: str, format: ExportFormat, output: str) -> None:
+@click.option(
+    "--format",
+    type=click.Choice(["prolog", "treebank", "csv", "pddl"]),
+    default="prolog",
+    help="Facts and rules (the default), statements with trees, executions, or a planning problem.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(),
+    default="-",
+    help="The file to write, or for PDDL the folder. By default, standard output.",
+)
+@click.option("--tasks", type=click.Path(), help="For PDDL: the tasks. By default, every process.")
+@click.option("--reuse", is_flag=True, help="For PDDL: a robot may do more than one task.")
+def export(
+    kb_path: str, format: ExportFormat | Literal["pddl"], output: str, tasks: str | None, reuse: bool
+) -> None:
     """Write the KB as Prolog facts, a treebank, a table or PDDL."""
+    if format != "pddl" and (tasks or reuse):
+        raise click.UsageError("--tasks and --reuse go with --format pddl")
     with open_kb(kb_path) as kb:
-        write_output(output, kb.export(format))
+        if format != "pddl":
+            write_output(output, kb.export(format))
+            return
+        pddl = kb.pddl(tasks, reuse=reuse)
+    if output == "-":
+        click.echo(pddl.domain + pddl.problem, nl=False)
+    else:
+        pddl.write(output)
+    for task, reason in pddl.left_out.items():
+        note(f"{task} is left out: {reason}")
+
+
+@click.command()
+@kb_argument
+@click.option("-o", "--output", type=click.Path(), required=True, help="The HTML file to write.")
+def report(kb_path: str, output: str) -> None:
+    """Write one self-contained page about the team."""
+    with open_kb(kb_path) as kb:
+        write_output(output, kb.report())

@@ -48,6 +48,10 @@ class Names:
     def _by_key(self) -> dict[str, int]:
         return {self.key(name): index for index, name in enumerate(self.spellings)}
 
+    def is_spelled(self, name: str) -> bool:
+        """Whether a constant has exactly this spelling."""
+        return name in self._by_spelling
+
     def find(self, name: str) -> int | None:
         index = self._by_spelling.get(name)
         return self._by_key.get(self.key(name)) if index is None else index

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TextIO
 
 from ..errors import InputError
-from .evidence import Evidence
 from .intake import Clash, Origin, Reading, Taken, take_in
 from .journal import Journal
 from .readers.formats import Format, read_file, read_log
+from .readers.frames import numbered_rows
 from .readers.options import LogOptions
 
 _BLOCK = 1 << 20
@@ -32,6 +32,8 @@ def take_source(
 
     def take(origin: Origin, reading: Reading | None = None) -> Taken:
         def read(kept: Mapping[str, Any]) -> Reading:
+            if kept.keys() - LogOptions._fields:
+                raise InputError("came in through observe or imitate; use that again", origin.name)
             how = LogOptions(**kept, strict=options.strict)
             return reading or read_file(world, origin.file, origin.name, how, kind)
 
@@ -55,8 +57,8 @@ def take_source(
             _spool(source, file)
             name = getattr(source, "name", None)
             return take(Origin(name.strip("<>") if isinstance(name, str) else "stream", file, ""))
-        reading = read_log(world, source, "rows", options)
-        file.write_bytes(_content(reading.evidence))
+        with file.open("w", encoding="utf-8", errors="backslashreplace") as copy:
+            reading = read_log(world, _copied(source, copy), "rows", options)
         return take(Origin("rows", file, ""), reading)
 
 
@@ -76,8 +78,7 @@ def _spool(stream: Any, file: Path) -> None:
             copy.write(block.encode() if isinstance(block, str) else block)
 
 
-def _content(evidence: Evidence | None) -> bytes:
-    if evidence is None:
-        return b""
-    rows = (rows.tobytes() for rows in evidence.atoms.values())
-    return b"".join([json.dumps([evidence.sorts, evidence.names]).encode(), *rows])
+def _copied(rows: Any, copy: TextIO) -> Iterator[dict[str, Any]]:
+    for _, row in numbered_rows(rows, "rows"):
+        copy.write(f"{row}\n")
+        yield row

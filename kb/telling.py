@@ -26,9 +26,13 @@ class Telling(Learning):
         with self._writing() as journal:
             reading = read_told(journal.world, text)
             facts = add_told(journal, reading)
-            if reading.kind == "rules" and adopt_facts(journal):
+            if reading.kind != "rules":
+                return Told(facts, [])
+            if adopt_facts(journal):
                 self._refit(journal)
-            return Told(facts, self._check(journal.world) if reading.kind == "rules" else [])
+            world = journal.world
+            clauses = [clause for clause in world.clauses.values() if clause.text in facts]
+            return Told(facts, self._check(world, clauses))
 
     def forget(self, what: File) -> Forgotten:
         """Remove all that came from a file, every report of a fact, a rule, or told state.

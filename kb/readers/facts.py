@@ -107,7 +107,7 @@ def _check_sorts(evidence: Evidence, source: str, world: World) -> None:
                 continue
             for index, row in zip(*np.unique(rows["args"][:, position], True), strict=True):
                 name = evidence.names[sort][index]
-                if name not in world.names[sort] and world.names[other].spelling(name) == name:
+                if name not in world.names[sort] and world.names[other].is_spelled(name):
                     cause = f"argument {position + 1} of {relation} is a {sort}"
                     line = int(rows["line"][row]) if source else None
                     raise InputError(f"{cause}, but {name} is a {other}", source, line)

@@ -1,0 +1,61 @@
+import csv
+import io
+
+import pytest
+
+from crewlog import KnowledgeBase
+
+NAMES = ["O'Neil", "back\\slash", "two\nlines", "Ρομπότ", "机器人", "a). halt. %", "=1+1", "007"]
+
+
+def everything(kb):
+    found = {}
+    for relation in kb.info().relations:
+        atom = f"{relation.name}({', '.join(f'A{n}' for n in range(len(relation.sorts)))})"
+        found[relation.name] = sorted(map(str, kb.query(f"{atom}, count({atom}, N), score({atom}, S)")))
+    return found
+
+
+@pytest.fixture
+def team(kb, write):
+    kb.learn(
+        write(
+            "a.txt",
+            "@object fire door",
+            "Robot UGV1 grasped box b1 equal robot ugv2 grasped box b1",
+            "Robot ugv2 failed opening fire door d1",
+            "Robot uav1 sent map m1 of area a1 to robot UGV1",
+            "Robot uav1 switched from flying to landing due to battery low",
+        )
+    )
+    return kb
+
+
+def test_prolog_holds_all_evidence_rules_and_state(team, write):
+    rows = [
+        {"robot": name, "process": "lift", "start": 10 * n, "end": 11 * n + 1, "outcome": n % 2}
+        for n, name in enumerate(NAMES)
+    ]
+    rules = [":- relation(carried(robot, payload)).", "carried(ugv1, 'Box').", "ok(R) :- busy(R)."]
+    team.tell("busy(ugv2)")
+    team.learn(rows, write("rules.pl", *rules))
+    with KnowledgeBase() as copy:
+        copy.learn(write("all.pl", team.export()))
+        assert everything(copy) == everything(team)
+        for goal in ("ok(R)", "duration(R, lift, D)", "success(R, lift, P)"):
+            assert copy.query(goal) == team.query(goal) != []
+
+
+def test_a_treebank_holds_the_statements_that_were_not_forgotten(team, write):
+    team.tell("Robot ugv3 docked")
+    team.forget("fail_process(ugv2, opening)")
+    with KnowledgeBase() as copy:
+        copy.learn(write("bank.txt", team.export("treebank")))
+        assert copy.query("process(R, P)") == team.query("process(R, P)")
+        assert copy.query("switch(R, P, Q, S)") == team.query("switch(R, P, Q, S)") != []
+
+
+def test_csv_is_safe_in_a_spreadsheet(kb):
+    kb.learn([{"robot": "=1+1", "process": "@sum", "start": 1, "end": 3, "outcome": "ok"}])
+    _, row = csv.reader(io.StringIO(kb.export("csv")))
+    assert row == ["1", "'=1+1", "'@sum", "1.0", "3.0", "success"]

@@ -1,0 +1,128 @@
+import random
+from collections import Counter
+
+import pytest
+
+from crewlog import CrewlogError, InputError, KnowledgeBase
+
+FAILED = "Robot r1 failed lifting box b1"
+
+
+def test_a_told_report_is_in_logic_counts_and_scores_at_once(kb, write, counts):
+    kb.learn(write("a.txt", "Robot r1 lifted box b1", "Robot r2 moved to area a1"))
+    assert kb.fiber("process", None, "lifting")[0][0] == "r1"
+    for _ in range(3):
+        told = kb.tell("Robot newcomer completed lifting box b2")
+    assert "succ_process(newcomer, lifting)." in told.facts
+    assert counts(kb)["newcomer lifting"] == 3
+    assert kb.fiber("process", None, "lifting")[0][0] == "newcomer"
+    assert kb.info().told_since_fit == 3
+    with KnowledgeBase("team.db") as again:
+        assert again.fiber("process", None, "lifting") == kb.fiber("process", None, "lifting")
+
+
+def test_a_new_position_replaces_the_last_whatever_its_source(kb, write):
+    kb.learn(write("state.pl", "at(r1, base).", "at(r2, base)."))
+    kb.tell("at('R1', hall)")
+    kb.tell("at(r1, roof)")
+    assert sorted(a["P"] for a in kb.query("at(_, P)")) == ["base", "roof"]
+
+
+def test_state_is_told_once_and_forgotten_in_any_spelling(kb):
+    kb.tell(FAILED)
+    kb.tell("cannot(r1, lifting)")
+    kb.tell("cannot('R1', lift).")
+    assert kb.query("cannot(R, P)") == [{"R": "r1", "P": "lifting"}]
+    assert not kb.forget("cannot('R1', lifted)").refitted
+    assert kb.query("cannot(R, P)") == []
+
+
+def test_a_rule_can_be_told_and_forgotten(kb):
+    kb.tell(FAILED)
+    kb.tell("cannot(R, P) :- fail_process(R, P)")
+    assert kb.query("cannot(R, lifting)") == [{"R": "r1"}]
+    kb.forget("cannot(R,P):-fail_process(R,P).")
+    assert kb.query("cannot(R, lifting)") == []
+
+
+@pytest.mark.parametrize(
+    "text", ["", "Lovely weather", f"{FAILED}\n{FAILED}", "busy(", "process(r1)", "p :- halt"]
+)
+def test_what_cannot_be_told_changes_nothing(kb, text):
+    with pytest.raises(CrewlogError):
+        kb.tell(text)
+    assert kb.is_empty()
+
+
+def test_forgetting_a_statement_undoes_one_telling(kb, counts):
+    for text in (FAILED, FAILED, "Robot r1 completed lifting box b1"):
+        kb.tell(text)
+    kb.forget(FAILED)
+    assert counts(kb, "fail_process") == counts(kb, "succ_process") == {"r1 lifting": 1}
+    assert counts(kb, "target", 3) == {"r1 lifting b1": 2}
+
+
+def test_a_forgotten_fact_stays_forgotten_when_its_log_grows(kb, write, counts):
+    rows = ["robot,process,outcome", "r1,lift,failed", "r1,lift,ok", "r2,lift,failed"]
+    kb.learn(write("log.csv", *rows))
+    assert kb.forget("fail_process('R1', lifting)").count == 1
+    kb.learn(write("log.csv", *rows, "r1,lift,failed"))
+    assert counts(kb) == {"r1 lift": 2, "r2 lift": 1}
+
+
+def test_a_forgotten_file_leaves_no_name_behind(kb, write):
+    kb.learn(write("a.txt", FAILED), write("old/b.txt", "Robot secret7 docked"))
+    kb.forget("b.txt")
+    assert kb.query("sort_of(R, robot)") == [{"R": "r1"}]
+    assert b"secret7" not in kb.path.read_bytes()
+
+
+def test_equal_goes_both_ways_in_and_out(kb, counts):
+    kb.tell("equal(r1, lifting, r2, holding)")
+    assert set(counts(kb, "equal", 4)) == {"r1 lifting r2 holding", "r2 holding r1 lifting"}
+    kb.forget("equal(r2, holding, r1, lifting)")
+    assert counts(kb, "equal", 4) == {}
+
+
+def test_all_that_was_told_can_go_at_once(kb, write, counts):
+    kb.tell(FAILED)
+    kb.learn(write("a.txt", "Robot r2 docked"))
+    kb.tell(FAILED)
+    kb.tell("busy(r2)")
+    kb.forget("told")
+    assert counts(kb) == {"r2 docking": 1}
+    assert kb.query("busy(R)") == []
+
+
+@pytest.mark.parametrize("what", ["b.txt", "busy(r1)", "process(r9, lifting)", "Robot r1 docked"])
+def test_forgetting_what_is_not_there_is_an_error(kb, write, what):
+    kb.learn(write("a.txt", FAILED))
+    with pytest.raises(InputError):
+        kb.forget(what)
+
+
+def test_an_ambiguous_file_name_is_not_guessed(kb, write):
+    kb.learn(write("mon/a.txt", FAILED), write("tue/a.txt", "Robot r2 docked"))
+    with pytest.raises(InputError, match=r"mon/a\.txt, tue/a\.txt"):
+        kb.forget("a.txt")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_run_of_changes_through_two_handles_matches_a_counter(kb, counts, seed):
+    rng, expected = random.Random(seed), Counter()
+    with KnowledgeBase("team.db") as other:
+        for _ in range(40):
+            writer, robot = rng.choice([kb, other]), f"r{rng.randrange(4)}"
+            match rng.choice(["tell"] * 4 + ["undo", "drop", "refit"]):
+                case "tell":
+                    writer.tell(f"Robot {robot} docked")
+                    expected[f"{robot} docking"] += 1
+                case "undo" if expected[f"{robot} docking"]:
+                    writer.forget(f"Robot {robot} docked")
+                    expected[f"{robot} docking"] -= 1
+                case "drop" if expected[f"{robot} docking"]:
+                    writer.forget(f"process({robot}, docking)")
+                    del expected[f"{robot} docking"]
+                case "refit":
+                    writer.learn()
+            assert counts(rng.choice([kb, other])) == +expected
