@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..errors import CrewlogError, CrewlogWarning
-from . import allocation, behaviour, demo, exploration, inspection, learning
+from . import allocation, behaviour, demo, exploration, inspection, learning, query, repl
 from .common import note
 
 
@@ -39,6 +39,8 @@ class _Commands(click.Group):
         learning.tell,
         learning.forget,
         inspection.info,
+        query.query,
+        repl.repl,
         exploration.explore,
         exploration.mission,
         allocation.who,

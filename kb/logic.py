@@ -89,11 +89,14 @@ class Logic(Core):
             answers = _answers(mirror, asked, parameters, limit, seconds, trusted=False)
         return [Proof(answer, steps_of(answer.pop("Proof__"))) for answer in answers]
 
-    def doubts(self, goal: str) -> list[str]:
+    def suggestions(self, goal: str, /, **parameters: object) -> list[str]:
         """A note on each constant in a goal that the KB does not know, with the nearest it does."""
         with self._reading() as world:
             mirror = self._mirror(world)
-            return list(mirror.program.doubts(mirror.question(goal, {}, trusted=False).mentions))
+            question = mirror.question(goal, parameters, trusted=False)
+            sorted_ = zip(parameters.values(), question.parameters, strict=True)
+            given = [Term("name", (name, *at)) for name, at in sorted_ if isinstance(name, str)]
+            return list(mirror.program.doubts([*question.mentions, *given]))
 
     def predicates(self) -> dict[str, str]:
         """The signature of each predicate that a goal may use beside Prolog's own, and its help."""

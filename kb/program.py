@@ -74,8 +74,9 @@ class Program:
 
     def doubts(self, mentions: Iterable[Term]) -> Iterator[str]:
         """A note on each name that is not known."""
-        names = dict.fromkeys((m.args[1], str(m.args[0])) for m in mentions if m.name == "name")
-        return filter(None, (self.speller.doubt(sort, name) for sort, name in names))
+        named = (mention.args for mention in mentions if mention.name == "name")
+        doubts = (self.speller.doubt(sort, str(name)) for name, sort, _ in named)
+        return filter(None, dict.fromkeys(doubts))
 
     def notes(self, clauses: Iterable[Clause], most: int) -> list[str]:
         """What is odd about some clauses. A call that looks like a slip for a built-in is refused."""

@@ -110,10 +110,10 @@ class Speller:
             for named, was in chain.from_iterable(waiting)
         )
 
-    def doubt(self, sort: str, name: str) -> str | None:
+    def doubt(self, sort: Any, name: str) -> str | None:
         """A note that a name is not known, if its sort is one whose names should be."""
-        names = self._names(sort)
-        if sort == ANY or not names or name in names:
+        names = self._names(sort) if isinstance(sort, str) else _NOBODY
+        if not names or name in names:
             return None
         nearest = names.nearest(name)
         suggestion = f"; did you mean {quote(nearest)}?" if nearest else ""

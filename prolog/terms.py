@@ -36,8 +36,7 @@ _PLAIN = re.compile(r"[a-z][a-zA-Z0-9_]*")
 _SPECIAL = re.compile(r"['\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _ESCAPES = {"'": r"\'", "\\": r"\\", "\n": r"\n", "\t": r"\t"}
 _OPERATORS = frozenset(
-    "as discontiguous div divmod dynamic initialization is meta_predicate mod module_transparent "
-    "multifile public rdiv rem table tnot thread_initialization thread_local volatile xor".split()
+    ["as", "discontiguous", "div", "divmod", "dynamic", "initialization", "is", "meta_predicate", "mod", "module_transparent", "multifile", "public", "rdiv", "rem", "table", "tnot", "thread_initialization", "thread_local", "volatile", "xor"]
 )
 
 
@@ -80,7 +79,7 @@ def shown(value: object) -> str:
     return term_text(value)
 
 
-_INFIX = frozenset(r"+ - * / ** ^ : = \= == \== < > =< >= =:= =\= @< @> @=< @>= -> is".split())
+_INFIX = frozenset([r"+", r"-", r"*", r"/", r"**", r"^", r":", r"=", r"\=", r"==", r"\==", r"<", r">", r"=<", r">=", r"=:=", r"=\=", r"@<", r"@>", r"@=<", r"@>=", r"->", r"is"])
 
 
 def _operand(value: object) -> str:
