@@ -21,6 +21,7 @@ from .table import Table, Wanted, heading_key
 from .values import Column, Floats, numbers, times, unread
 
 _BOUNDARIES = re.compile(r"\[?(artificial_?)?(start|end)(_?event)?\]?")
+_A_DECADE = 3e8
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 
 
@@ -112,18 +113,22 @@ def _read_times(
     columns: Mapping[str, Column], options: LogOptions, findings: Findings
 ) -> tuple[Floats, Floats, Floats]:
     """Each row's start, end and duration. An instant ends as it starts, and has no duration."""
-    given = {key: columns[key] for key in ("start", "end", "time") if key in columns}
-    if date := columns.get("date"):
-        given = {key: _dated(column, date) for key, column in given.items()} or {"time": date}
+    given = {key: column for key in ("start", "end", "time") if (column := _dated(columns, key))}
+    if not given and "date" in columns:
+        given = {"time": columns["date"]}
     if len(given) == 3 and all(given["start"].texts):
         del given["time"]  # It is when the row was written, and may be on another clock.
     unknown = np.full(len(findings.kept), np.nan)
     read = {}
     if given:
-        how = {"day_first": options.day_first, "unit": options.time_unit}
-        read = dict(zip(given, times(list(given.values()), **how, lenient=True), strict=True))
+        values = times(
+            list(given.values()), day_first=options.day_first, unit=options.time_unit, lenient=True
+        )
+        read = dict(zip(given, values, strict=True))
     for key, column in given.items():
         findings.skip_cells(column, unread(column, read[key]), "is not a time")
+        if (read[key] > _A_DECADE).any():  # Among dates, the zero of a clock is a time never set.
+            read[key][read[key] == 0] = np.nan
     start, end, time = (read.get(key, unknown) for key in ("start", "end", "time"))
     # Beside one end of an interval, a plain time is the other end.
     if "start" not in read and "end" in read:
@@ -131,15 +136,24 @@ def _read_times(
     elif "end" not in read and "start" in read:
         end = time
     seconds = end - start
-    if (column := columns.get("duration")) and np.isnan(seconds).all():
-        seconds = numbers(column, lenient=True)
+    if (duration := columns.get("duration")) and np.isnan(seconds).all():
+        seconds = numbers(duration, lenient=True)
         start, end = _either(start, end - seconds), _either(end, start + seconds)
-        findings.notes.append(f"read {column.heading} as seconds")
+        unusable = len(list(unread(duration, seconds)))
+        findings.notes.append(
+            f"read {duration.heading} as seconds"
+            + (f", except {counted(unusable, 'cell')} with no number" if unusable else "")
+        )
     findings.skip(seconds < 0, "ends before it starts")
     return _either(start, time, end), _either(end, time, start), seconds
 
 
-def _dated(column: Column, date: Column) -> Column:
+def _dated(columns: Mapping[str, Column], key: str) -> Column | None:
+    """A time column, with its dates if they stand in a column of their own."""
+    column = columns.get(key) or columns.get(f"{key}_date")
+    date = columns.get(f"{key}_date") or columns.get("date") or columns.get("start_date")
+    if not (column and date):
+        return column
     pairs = zip(date.texts, column.texts, strict=True)
     return column._replace(
         texts=[f"{day} {text}" if _TIME_OF_DAY.match(text) else text for day, text in pairs]
@@ -214,7 +228,7 @@ def _relate(executions: Rows, cases: Indices, ends: Floats, findings: Findings) 
     placed = timed & (cases != 0) if timed.any() else cases > 0
     if not placed.all() and (timed.any() or placed.any()):
         findings.notes.append(
-            f"related {counted(np.count_nonzero(~placed), 'execution')} to no other, for want of "
+            f"related {counted(int((~placed).sum()), 'execution')} to no other, for want of "
             f"a time or a case (from line {executions['line'][~placed][0]})"
         )
     atoms, crowded = temporal_atoms(executions[placed], cases[placed], ends[placed])

@@ -26,7 +26,7 @@ def _rows(source: Any) -> Iterable[Any]:
     if hasattr(source, "to_batches"):  # Arrow
         return chain.from_iterable(batch.to_pylist() for batch in source.to_batches(10_000))
     if hasattr(source, "iter_rows"):  # Polars
-        return iter(source.iter_rows(named=True))
+        return map(dict, source.iter_rows(named=True))
     if hasattr(source, "itertuples"):  # pandas
         headings = list(source.columns)
         if len(set(headings)) < len(headings):

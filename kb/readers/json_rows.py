@@ -37,7 +37,7 @@ def flattened(row: dict[str, Any], depth: int = 4) -> dict[str, Any]:
     """
     if not depth or dict not in map(type, row.values()):
         return row
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in row.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{field}": each for field, each in flattened(value, depth - 1).items()}

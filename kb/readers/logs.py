@@ -52,21 +52,20 @@ def read_log(
     only if `options.relation` is given.
     """
     check_outcome_options(options)
-    is_file = isinstance(source, str | PathLike)
-    name = name or (str(source) if is_file else "rows")
-    kind = _format(source, name) if is_file else None
+    path = source if isinstance(source, str | PathLike) else None
+    name = name or str(path or "rows")
     is_facts = options.relation is not None
     wanted = {} if is_facts else wanted_columns(options)
     skipped: list[SkippedRow] = []
     notes: list[str] = []
-    if kind == "xes":
-        table = read_records(read_xes(source, name), wanted, name, others=is_facts)
-    elif kind == "csv":
-        table = read_table(source, wanted, others=is_facts, name=name)
-    else:
-        objects = read_json(source, name, skipped) if is_file else numbered_rows(source, name)
+    if path is None or (kind := _format(path, name)) == "json":
+        objects = numbered_rows(source, name) if path is None else read_json(path, name, skipped)
         records, options = _events_among(objects, options, notes)
         table = read_records(records, wanted, name, others=is_facts)
+    elif kind == "xes":
+        table = read_records(read_xes(path, name), wanted, name, others=is_facts)
+    else:
+        table = read_table(path, wanted, others=is_facts, name=name)
 
     findings = Findings(name, table.lines, options.strict)
     findings.skipped, findings.notes = skipped, notes

@@ -13,9 +13,11 @@ import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from itertools import chain, islice
 from operator import itemgetter
 from os import PathLike
+from statistics import median_high
 from typing import Any, NamedTuple, TextIO
 
 from ...errors import InputError, LimitError
@@ -30,6 +32,7 @@ MAX_TITLE = 100
 """Lines in which the header is looked for."""
 
 _SEPARATORS = ",;\t|"
+_WORDS = re.compile(r"(?=.*[^\W\d_])[^;\t]*", re.DOTALL)
 _BATCH = 500
 
 
@@ -98,7 +101,7 @@ def read_records(
     records: Iterable[Record], wanted: Wanted, name: str, *, others: bool = False
 ) -> Table:
     """Read numbered dicts, which need not all have the same keys."""
-    known = {heading_key(heading) for headings in wanted.values() for heading in headings}
+    known = _heading_keys(wanted)
     header: dict[str, str] = {}
     texts: dict[str, list[str]] = {}
     lines = array("q")
@@ -205,31 +208,33 @@ def _find_header(top: list[str], wanted: Wanted) -> tuple[str, int]:
     """The separator, and how many lines stand above the header.
 
     The header is the first line that has most of the wanted headings. Failing that it is as wide
-    as most rows are, and has the most words.
+    as most rows are, and has a word for each cell that a typical row fills.
     """
-    known = {heading_key(heading) for headings in wanted.values() for heading in headings}
-    declared = re.fullmatch(r'"?sep=(.)"?\s*', top[0], re.IGNORECASE)
-    present = [mark for mark in _SEPARATORS if any(mark in line for line in top)]
-    spaced = " " if len(known.intersection(map(heading_key, top[0].split()))) > 1 else ","
+    known = _heading_keys(wanted)
+    lines = {index: line for index, line in enumerate(top) if line.strip()}
+    separators = [mark for mark in _SEPARATORS if any(mark in line for line in top)]
+    if len(lines) > 1 and (declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', top[0], re.I)):
+        separators = [declared[1]]
+        del lines[0]
+    elif not separators:
+        separators = [" " if len(known & set(map(heading_key, top[0].split()))) > 1 else ","]
     ranks = {}
-    for separator in declared[1].strip('"') or "," if declared else present or spaced:
-        rows = {
-            index: _cells(line, separator)
-            for index, line in enumerate(top)
-            if line.strip() and not (declared and index == 0 and len(top) > 1)
-        }
+    for separator in separators:
+        rows = {index: _cells(line, separator) for index, line in lines.items()}
         widths = Counter(map(len, rows.values()))
+        filled = median_high(sum(map(bool, row)) or len(row) for row in rows.values())
         for index, row in rows.items():
             ranks[separator, index] = (
-                len(known.intersection(map(heading_key, row))),
+                len(known & set(map(heading_key, row))),
                 len(row) > 1 and widths[len(row)] == max(widths.values()),
-                sum(
-                    bool(re.match(r"[^;\t]*$", cell) and re.search(r"[^\W\d_]", cell))
-                    for cell in row
-                ),
+                min(filled, sum(bool(_WORDS.fullmatch(cell)) for cell in row)),
                 -index,
             )
-    return max(ranks, key=ranks.__getitem__, default=(",", 0))
+    return max(ranks, key=ranks.__getitem__)
+
+
+def _heading_keys(wanted: Wanted) -> set[str]:
+    return {heading_key(heading) for headings in wanted.values() for heading in headings}
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -282,5 +287,5 @@ def _text(value: object) -> str:
         return value
     if isinstance(value, float) and value.is_integer():  # Frames make floats of gappy integers.
         return str(int(value))
-    text = str(value)
+    text = str(value.total_seconds() if isinstance(value, timedelta) else value)
     return "" if text in ("None", "nan", "NaT", "<NA>") else text

@@ -8,6 +8,7 @@ from __future__ import annotations
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,8 +32,8 @@ MAX_NESTING = 100
 """Levels of XML elements."""
 
 _BLOCK = 1 << 16
-# Told apart by so few letters as a name has, other code pages get mistaken for the Western one.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_WESTERN = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_OTHER_SCRIPTS = ("cp1251", "cp932", "cp949", "gb18030")
 
 
 def suffix(path: FilePath) -> str:
@@ -110,7 +111,10 @@ def _decoded(path: FilePath, name: str) -> Iterator[io.TextIOWrapper]:
     import chardet
 
     with _opened(path, name) as stream:
-        found = chardet.detect(_sample(stream), include_encodings=_ENCODINGS)["encoding"]
+        sample = _sample(stream)
+        # Another script comes in whole words. A lone accent is too little to tell code pages apart.
+        likely = _WESTERN + _OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{3}", sample) else _WESTERN
+        found = chardet.detect(sample, include_encodings=likely)["encoding"]
         if found is None:
             raise InputError("is not a text file; save it as plain text or CSV, in UTF-8", name)
         stream.seek(0)

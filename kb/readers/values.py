@@ -28,9 +28,13 @@ Floats = NDArray[np.float64]
 BLANKS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null"})
 """What stands for no value where a number or a time belongs. As a name, NA is a name."""
 
+MAX_NUMBER = 1e30
+"""Anything larger is taken for no number, so that no arithmetic on it overflows."""
+
 TIME_UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "days": 86400}
 
 _EPOCH, _UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_SECONDS = (3e8, 4.2e9)  # From about 1980 to 2100.
 _SPREADSHEET_DAYS = (36526, 55153)  # The years 2000 to 2050, as spreadsheets number their days.
 _ZONE_HOURS = {  # BST, CST and IST are left out, as each names several zones.
     "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SGT": 8, "JST": 9, "KST": 9,
@@ -68,7 +72,7 @@ def numbers(column: Column, *, lenient: bool = False) -> Floats:
         values = np.array([text or "nan" for text in column.texts], dtype=object).astype(float)
     except ValueError:
         values = _written_numbers(column)
-    values[np.isinf(values)] = np.nan
+    values[np.abs(values) > MAX_NUMBER] = np.nan
     if not lenient:
         _refuse_unread(column, values, "is not a number")
     return values
@@ -155,12 +159,18 @@ def _seconds_per_unit(columns: Sequence[Column], values: Floats, unit: str | Non
     known = values[values > 0]
     if not known.size:
         return 1
-    if _SPREADSHEET_DAYS[0] <= known.min() and known.max() <= _SPREADSHEET_DAYS[1]:
-        column, row = np.argwhere(values > 0)[0]
-        cause = "could be a spreadsheet's date or seconds; say --time-unit days or --time-unit s"
-        raise columns[column].error(row, cause)
     typical = np.median(known)
-    return 1e-9 if typical > 1e17 else 1e-6 if typical > 1e14 else 1e-3 if typical > 1e11 else 1
+    for seconds in (1, 1e-3, 1e-6, 1e-9):
+        if _EPOCH_SECONDS[0] <= typical * seconds <= _EPOCH_SECONDS[1]:
+            return seconds
+    if typical > _EPOCH_SECONDS[1]:
+        cause = "is too large for seconds; say what it counts with --time-unit"
+    elif _SPREADSHEET_DAYS[0] <= known.min() and known.max() <= _SPREADSHEET_DAYS[1]:
+        cause = "could be a spreadsheet's date or seconds; say --time-unit days or --time-unit s"
+    else:
+        return 1
+    column, row = np.argwhere(values >= typical)[0]
+    raise columns[column].error(row, cause)
 
 
 def _dates(columns: Sequence[Column], day_first: bool | None) -> Floats:

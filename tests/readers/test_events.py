@@ -118,6 +118,7 @@ def test_a_long_execution_is_related_to_all_within_it(read):
         ("robot,process,time a,x,2 b,x,1 c,x,2", ["ba", "ac"]),
         ("case,robot,process,time ,a,x,1 ,b,x,2 1,c,x, 1,d,x,3 1,e,x,4", ["de"]),
         ("date,time,robot,process 2024-01-02,08:00,a,x 2024-01-01,09:00,b,x", ["ba"]),
+        ("robot,process,StartDate,StartTime a,x,2024-01-02,8:00 b,x,2024-01-01,9:00", ["ba"]),
     ],
 )
 def test_who_follows_whom(read, atoms, rows, handovers):
@@ -197,6 +198,11 @@ def test_a_count_may_mark_failures(read):
     log = read(rows, failed_if="scrap")
     assert field(log, "outcome") == [YES, NO, UNMARKED, UNKNOWN, NO, NO]
     assert "'lots'" in log.notes[0]
+
+
+def test_a_time_that_was_never_set_is_not_1970(read):
+    log = read("robot,process,start,end a,x,1710428966,1710428970 b,x,0,1710428980")
+    assert field(log, "seconds") == [4, None]
 
 
 def test_a_duration_stands_in_for_an_end(read):

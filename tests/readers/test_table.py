@@ -44,6 +44,11 @@ def test_headings_are_found_in_any_spelling(saved):
     assert pairs(table) == [("ugv1", "moving")]
 
 
+def test_a_row_with_a_remark_is_not_taken_for_the_header(saved):
+    table = read_table(saved("robot,process,\na,x,\nb,y,see above\n"), {}, others=True)
+    assert pairs(table) == [("a", "x"), ("b", "y")]
+
+
 def test_lines_count_titles_gaps_and_breaks_in_cells(saved):
     table = read_table(saved('Title\nrobot,process\na,"x\ny"\n\nb,z\n'), WANTED)
     assert list(table.lines) == [3, 6]

@@ -24,6 +24,26 @@ def test_short_western_files_stay_western(saved, content):
     assert read_text(saved(content.encode("cp1252"))) == content
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Робот сварки", "cp1251"),
+        ("溶接ロボット", "cp932"),
+        ("용접 로봇", "cp949"),
+        ("焊接机器人", "gbk"),
+    ],
+)
+def test_windows_code_pages_of_other_scripts(saved, name, encoding):
+    content = f"robot,process\n{name},welding\n"
+    assert read_text(saved(content.encode(encoding))) == content
+
+
+@pytest.mark.parametrize("start", ["", "a", "ab"])
+def test_a_long_line_may_be_sampled_in_mid_character(saved, start):
+    content = start + "機" * 100_000
+    assert read_text(saved(content.encode())) == content
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(saved, encoding):
     content = "ugv1,grasping\n" * 30_000 + "José,grasping\n"

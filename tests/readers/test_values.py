@@ -108,6 +108,8 @@ def test_one_telling_date_settles_every_column():
         (["2024-03-14", "24-03-14"], "is not a time"),
         (["2024-03-14", "12"], "is not a time"),
         (["2024-03-14", "2024-02-30"], "is not a time"),
+        (["", "52000000000"], "is too large for seconds; .* --time-unit"),
+        (["1", "-1e308"], "is not a time"),
         (["", "45352.4167"], "could be a spreadsheet's date .* --time-unit"),
     ],
 )
