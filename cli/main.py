@@ -47,6 +47,7 @@ class _Commands(click.Group):
         allocation.roles,
         allocation.allocate,
         allocation.silent,
+        inspection.report,
         inspection.export,
         behaviour.observe,
         behaviour.segments,

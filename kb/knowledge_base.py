@@ -25,3 +25,10 @@ class KnowledgeBase(
 
     One object may be shared between threads, and one file between processes.
     """
+
+    def report(self) -> str:
+        """One self-contained HTML page: chances, partners, the map, behaviours and quality."""
+        from .report.page import page
+
+        with self._reading() as world:
+            return page(self, world)

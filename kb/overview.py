@@ -60,13 +60,10 @@ class Overview(NamedTuple):
         if self.sources:
             rows = [(s.name, records_in_words(s.kind, s.records), s.skipped) for s in self.sources]
             yield tabulated(("source", "holds", "skipped"), rows)
-        amounts = {
-            **self.sorts,
-            "map place": self.places,
-            "clause": self.clauses,
-        }
-        if any(amounts.values()):
-            yield ", ".join(counted(number, noun) for noun, number in amounts.items() if number)
+        if self.sorts:
+            yield "Constants: " + ", ".join(f"{sort} {n:,}" for sort, n in self.sorts.items())
+        if self.clauses or self.places:
+            yield f"{counted(self.clauses, 'clause')}, and {counted(self.places, 'place')} on the map."
         if self.told_since_fit:
             told = counted(self.told_since_fit, "report")
             yield f"{told} told since the last full fit; `crewlog learn KB` refits."
@@ -91,9 +88,10 @@ class Overview(NamedTuple):
 
 def overview(world: World) -> Overview:
     relations = [_relation(world, name) for name in world.signatures]
+    sorts = dict.fromkeys(sort for of in world.signatures.values() for sort in of)
     return Overview(
         [SourceInfo(s.name, s.kind, s.records, s.skipped) for s in world.sources],
-        {sort: len(names) for sort, names in world.names.items() if names},
+        {sort: len(world.names[sort]) for sort in sorts if world.names[sort]},
         [r for r in relations if r.atoms or r.name not in RELATIONS],
         len(world.clauses),
         len(world.places),

@@ -20,6 +20,8 @@ _RECORD_NOUNS = {
     "rules": "clause",
     "map": "edge",
     "told": "report",
+    "trajectories": "segment",
+    "policy": "demonstration",
 }
 
 
