@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import click
@@ -49,6 +50,7 @@ def _parameters(_context: object, _option: object, pairs: tuple[str, ...]) -> di
 )
 @click.option("-n", "--limit", type=click.IntRange(min=1), help="Give only the first answers.")
 @click.option("--why", is_flag=True, help="Show the proof of each answer.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print the answers as CSV.")
 @seconds_option
 @sandbox_option
 @json_option
@@ -58,6 +60,7 @@ def query(
     parameters: dict[str, str],
     limit: int | None,
     why: bool,
+    as_csv: bool,
     seconds: float | None,
     sandbox: bool,
     as_json: bool,
@@ -68,6 +71,8 @@ def query(
     crewlog query team.db "process(R, grasping)"
     crewlog query team.db "score(handover(ugv1, grasping, R, P), S)" -n 5
     """
+    if as_csv and (why or as_json):
+        raise click.UsageError("--csv goes with neither --why nor --json")
     with open_kb(kb_path, sandbox=sandbox) as kb:
         ask = kb.why if why else kb.query
         answers: list[Any] = ask(goal, limit=limit, seconds=seconds, **parameters)
@@ -76,17 +81,29 @@ def query(
         echo_json(answers)
     elif why and answers:
         click.echo("\n\n".join(map(str, answers)))
-    elif variables := list({variable: None for answer in answers for variable in answer}):
-        echo_table(variables, ([_cell(answer.get(v)) for v in variables] for answer in answers))
     else:
-        click.echo("true" if answers else "false")
+        _echo_answers(answers, as_csv)
     for suggestion in suggestions:
         note(suggestion)
 
 
-def _cell(value: object) -> str:
+def _echo_answers(answers: list[dict[str, Any]], as_csv: bool) -> None:
     from ..prolog.terms import shown
 
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return value if isinstance(value, str) else shown(value)
+    variables = list({variable: None for answer in answers for variable in answer})
+    values = (map(answer.get, variables) for answer in answers)
+    rows = ([v if isinstance(v, str | int | float) else shown(v) for v in row] for row in values)
+    if as_csv:
+        from ..kb.readers.table import write_csv
+
+        if variables:
+            write_csv(sys.stdout, variables, rows)
+    elif variables:
+        echo_table(variables, ([_cell(value) for value in row] for row in rows))
+    else:
+        click.echo("true" if answers else "false")
+
+
+def _cell(value: str | float) -> str:
+    """Scores are small, so they are shown by significant digits."""
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

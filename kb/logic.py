@@ -78,7 +78,7 @@ class Logic(Core):
         seconds: float | None = DEFAULT_SECONDS,
         **parameters: object,
     ) -> list[Proof]:
-        """Each answer to a goal with its proof: the rules used, and where each fact was reported."""
+        """Each answer to a goal with its proof: the rules used, and where each fact is from."""
         from ..prolog.clauses import goal_text
         from .proofs import Proof, steps_of
 

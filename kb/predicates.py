@@ -108,29 +108,30 @@ def known_constant(world: World, constant: object, sort: object) -> Rows:
 
 
 @predicate("_", "_")
-def atom_reports(world: World, atom: Term, _step: object) -> Rows:
-    return [(atom, step) for step in _reported(world, atom)]
+def atom_reports(world: World, atoms: list[Term], _steps: object) -> Rows:
+    return [(atoms, _reported(world, atoms))]
 
 
 @predicate("_", "_")
-def similar_reports(world: World, atom: Term, _similar: object) -> Rows:
-    # The robots most like each of the atom's, and first those of whom the same was reported.
-    similar: list[Term] = []
-    robots = world.names["robot"]
-    named = [n for n, sort in enumerate(world.signatures[atom.name]) if sort == "robot"]
-    for position in named:
-        robot = atom.args[position]
-        if (number := robots.find(robot)) is None:
-            continue
-        alike = [
-            Term("similar", (robot, robots[other], similarity, _reported(world, swapped)))
-            for other, similarity in world.oracle.similar("robot", number)
-            if robots[other] not in (atom.args[n] for n in named)
-            for swapped in [_with(atom, position, robots[other])]
-        ]
-        similar += alike
-    witnesses = [each for each in similar if each.args[3]] or similar
-    return [(atom, sorted(witnesses, key=lambda each: -each.args[2])[:MAX_SIMILAR])]
+def similar_reports(world: World, atoms: list[Term], _similar: object) -> Rows:
+    # The atoms share their arguments. Similar robots of whom the same was reported say the most.
+    robots, (relation, args) = world.names["robot"], atoms[0]
+    named = {n: args[n] for n, sort in enumerate(world.signatures[relation]) if sort == "robot"}
+    alike = [
+        (similarity, position, robots[other])
+        for position, robot in named.items()
+        if (number := robots.find(robot)) is not None
+        for other, similarity in world.oracle.similar("robot", number)
+        if robots[other] not in named.values()
+    ]
+
+    def similar() -> Iterator[Term]:
+        for similarity, position, other in sorted(alike, reverse=True):
+            steps = _reported(world, [_with(atom, position, other) for atom in atoms])
+            yield Term("similar", (args[position], other, similarity, steps))
+
+    witnesses = list(islice((each for each in similar() if each.args[3]), MAX_SIMILAR))
+    return [(atoms, witnesses or list(islice(similar(), MAX_SIMILAR)))]
 
 
 @predicate("_", "_", "_")
@@ -143,7 +144,7 @@ PREDICATES = (count, score, fiber, known_constant, atom_reports, similar_reports
 
 
 def _patterns(world: World, atom: object) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """The slices that an atom stands for, by number. It has none if it names an unknown constant."""
+    """The slices that an atom stands for, by number; none if it names an unknown constant."""
     if atom is None:
         yield from ((name, (None,) * len(sorts)) for name, sorts in world.signatures.items())
         return
@@ -183,11 +184,13 @@ def _ranked(world: World, relation: str, pattern: Sequence[int | None]) -> Itera
         yield _atom(world, relation, index), value
 
 
-def _reported(world: World, atom: Term) -> list[Term]:
-    """The step of a proof that cites an atom's reports, if it has any."""
+def _reported(world: World, atoms: Iterable[Term]) -> list[Term]:
+    """A step of a proof for each of the atoms that has reports."""
     steps = []
-    for relation, index in _patterns(world, atom):
-        if times := world.oracle[relation].count(index):
-            cited = islice(dict.fromkeys(world.ledger.citations(relation, index)), MAX_CITATIONS)
-            steps.append(Term("reported", (atom, times, [Term(":", place) for place in cited])))
+    for atom in atoms:
+        for relation, index in _patterns(world, atom):
+            if times := world.oracle[relation].count(index):
+                cited = list(dict.fromkeys(world.ledger.citations(relation, index)))
+                places = [Term(":", place) for place in cited[:MAX_CITATIONS]]
+                steps.append(Term("reported", (atom, times, places)))
     return steps

@@ -79,7 +79,7 @@ class Program:
         return filter(None, dict.fromkeys(doubts))
 
     def notes(self, clauses: Iterable[Clause], most: int) -> list[str]:
-        """What is odd about some clauses. A call that looks like a slip for a built-in is refused."""
+        """What is odd about some clauses. A call that is a slip for a built-in is refused."""
         undefined: list[str] = []
         mentions: list[tuple[Clause, list[Term]]] = []
         for clause in clauses:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from ..prolog.terms import Term, shown
@@ -25,14 +26,14 @@ class Step(NamedTuple):
             yield from (f"  {line}" for line in step.lines())
 
     def _reason(self) -> str:
-        places = ", ".join(self.places)
+        places = self._places()
         match self.kind:
             case "reported":
                 times = int(self.number or 0)
                 more = ", ..." if times > len(self.places) else ""
                 return f"{counted(times, 'report')}: {places}{more}"
             case "fact" | "rule":
-                return f"{self.kind} at {places}"
+                return f"{self.kind}, {places}"
             case "similar":
                 return f"similarity {self.number:.2f}"
             case "scored":
@@ -40,6 +41,11 @@ class Step(NamedTuple):
             case "predicted":
                 return "predicted, never reported"
         return "nothing shows otherwise"
+
+    def _places(self) -> str:
+        """With each file named once, as in `reports.txt:3, 40, 90`."""
+        runs = groupby(self.places, lambda place: place[: place.rfind(":") + 1])
+        return "; ".join(file + ", ".join(p.removeprefix(file) for p in run) for file, run in runs)
 
 
 class Proof(NamedTuple):

@@ -59,7 +59,7 @@ class Speller:
         return self.known(sort, name) or self._guesses(sort).spelling(name) or name
 
     def value(self, value: Any, sort: Any, place: Place = (), *, stored: bool = False) -> Any:
-        """A constant, or a list or term of them, for an argument of a goal or of a stored clause."""
+        """A constant, or a list or term of them, for an argument of a goal or stored clause."""
         if isinstance(value, Term):
             sorts = prolog_sorts(self._world).get(value.name)
             if sorts is None or len(sorts) != len(value.args):
@@ -137,7 +137,7 @@ class Speller:
 
     def _is_constant(self, sort: str, name: str) -> bool:
         sort = "robot" if sort == ANY else sort
-        return any(name in names.spellings for names in (self._names(sort), self._guesses(sort)))
+        return self._names(sort).is_spelled(name) or self._guesses(sort).is_spelled(name)
 
     def _guesses(self, sort: str) -> Names:
         return self._guessed.get(sort, _NOBODY)

@@ -97,7 +97,7 @@ _MODULE = re.compile(r"\bcrewlog_\w+:|\bsystem:")
 
 
 def _run(predicate: int, argument: str) -> str | None:
-    """Call a predicate of two arguments. Gives the second as text, or None if it did not succeed."""
+    """Call a predicate of two arguments. Gives the second as text, or None on failure."""
     mark = c_size_t()
     swipl.mark_buffers(mark)
     frame = swipl.open_frame()

@@ -280,6 +280,10 @@ pure(S @< S).           pure(S @> S).           pure(S @=< S).
 pure(S @>= S).          pure(_ =:= _).          pure(_ =\= _).
 pure(_ < _).            pure(_ > _).            pure(_ =< _).
 pure(_ >= _).           pure(between(_, _, _)). pure(length(_, _)).
+pure(var(_)).           pure(nonvar(_)).        pure(number(_)).
+pure(atom(_)).          pure(atom_length(_, _)).
+pure(atom_concat(_, _, _)).                     pure(sub_atom(_, _, _, _, _)).
+pure(sum_list(_, _)).   pure(max_list(_, _)).   pure(min_list(_, _)).
 pure(member(S, [S])).   pure(memberchk(S, [S])).
 pure(last([S], S)).     pure(nth0(_, [S], S)).  pure(nth1(_, [S], S)).
 pure(sort([S], [S])).   pure(msort([S], [S])).  pure(reverse([S], [S])).

@@ -1,4 +1,4 @@
-"""The few functions of SWI-Prolog's C interface that the bridge needs. Importing this starts Prolog.
+"""What the bridge needs of SWI-Prolog's C interface. Importing this starts Prolog.
 
 pyswip finds, loads and initialises the library. Its own query and callback layers are not used:
 they can crash the host or answer wrongly (see docs/prolog.md).

@@ -35,14 +35,16 @@ class Term(NamedTuple):
 _PLAIN = re.compile(r"[a-z][a-zA-Z0-9_]*")
 _SPECIAL = re.compile(r"['\\\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _ESCAPES = {"'": r"\'", "\\": r"\\", "\n": r"\n", "\t": r"\t"}
-_OPERATORS = frozenset(
-    ["as", "discontiguous", "div", "divmod", "dynamic", "initialization", "is", "meta_predicate", "mod", "module_transparent", "multifile", "public", "rdiv", "rem", "table", "tnot", "thread_initialization", "thread_local", "volatile", "xor"]
+_OPERATOR = re.compile(
+    "as|discontiguous|div|divmod|dynamic|initialization|is|meta_predicate|mod|module_transparent"
+    "|multifile|public|rdiv|rem|table|tnot|thread_initialization|thread_local|volatile|xor"
 )
+_INFIX = re.compile(r"[-+*/^:]|\*\*|->|is|\\?==?|=[:\\]=|@?(?:<|>|=<|>=)")
 
 
 def quote(name: str) -> str:
     """A name as an atom, in quotes only where it needs them."""
-    return name if _PLAIN.fullmatch(name) and name not in _OPERATORS else _quoted(name)
+    return name if _PLAIN.fullmatch(name) and not _OPERATOR.fullmatch(name) else _quoted(name)
 
 
 def _quoted(name: str) -> str:
@@ -68,7 +70,7 @@ def shown(value: object) -> str:
             return quote(value)
         case Term("," | ";" as name, (left, right)):
             return f"({shown(left)}{', ' if name == ',' else ' ; '}{shown(right)})"
-        case Term(name, (left, right)) if name in _INFIX:
+        case Term(name, (left, right)) if _INFIX.fullmatch(name):
             return f"{_operand(left)}{' is ' if name == 'is' else name}{_operand(right)}"
         case Term(name, args):
             return f"{quote(name)}({', '.join(map(shown, args))})"
@@ -79,12 +81,11 @@ def shown(value: object) -> str:
     return term_text(value)
 
 
-_INFIX = frozenset([r"+", r"-", r"*", r"/", r"**", r"^", r":", r"=", r"\=", r"==", r"\==", r"<", r">", r"=<", r">=", r"=:=", r"=\=", r"@<", r"@>", r"@=<", r"@>=", r"->", r"is"])
-
-
 def _operand(value: object) -> str:
     text = shown(value)
-    is_operation = type(value) is tuple or (isinstance(value, Term) and value.name in _INFIX)
+    is_operation = type(value) is tuple or (
+        isinstance(value, Term) and _INFIX.fullmatch(value.name)
+    )
     return f"({text})" if is_operation or text[0] == "-" else text
 
 

@@ -87,8 +87,8 @@ kind(KB, _, Name/Arity, Kind) :-
         \+ KB:'$setting'(tabled(Name/Arity))
     ->  Kind = clauses(KB)
     ).
-kind(_, _:Goal, _, estimate(Atom)) :-
-    estimates(Goal, Atom).
+kind(_, _:Goal, _, estimate(Atoms)) :-
+    estimates(Goal, Atoms).
 kind(KB, KB:_, Name/Arity, clauses(KB)) :-
     kb_predicate(KB, Name, Arity, own, _),
     \+ KB:'$setting'(tabled(Name/Arity)).
@@ -99,20 +99,24 @@ kind(_, Goal, _, clauses(Library)) :-
     predicate_property(Goal, file(_)).
 kind(_, _, _, computed).
 
-estimates(score(Atom, _), Atom).
-estimates(count(Atom, _), Atom).
-estimates(success(Robot, Process, _), process(Robot, Process)).
+%   The atoms that a number rests on.
+
+estimates(score(Atom, _), [Atom]).
+estimates(count(Atom, _), [Atom]).
+estimates(success(Robot, Process, _), [succ_process(Robot, Process), fail_process(Robot, Process)]).
 
 step(evidence, Module, Atom) -->
     { Module:Atom,
-      atom_reports(Atom, Reported)
+      atom_reports([Atom], [Reported])
     },
     [Reported].
-step(estimate(Atom), Module, Goal) -->
-    { Module:Goal },
-    (   { atom_reports(Atom, Reported) }
-    ->  [scored(Goal, [Reported])]
-    ;   { Goal \= count(_, _), similar_reports(Atom, Similar) }
+step(estimate(Atoms), Module, Goal) -->
+    { Module:Goal,
+      atom_reports(Atoms, Reports)
+    },
+    (   { Reports \== [] }
+    ->  [scored(Goal, Reports)]
+    ;   { Goal \= count(_, _), similar_reports(Atoms, Similar) }
     ->  [predicted(Goal, Similar)]
     ;   [computed(Goal)]
     ).
