@@ -89,6 +89,11 @@ class World:
         return self.derived(_places, "map")
 
     @property
+    def behaviours(self) -> Names:
+        """The processes that learned policies choose among, whether or not evidence has them."""
+        return self.derived(_behaviours, "policy")
+
+    @property
     def mission(self) -> int:
         """The number of the mission in hand."""
         part = self.part("mission")
@@ -141,6 +146,14 @@ class World:
             self.oracle.grow(sort, len(self.names[sort]))
         for relation, rows in atoms.items():
             self.oracle.observe(relation, rows["args"], rows["time"])
+
+
+def _behaviours(world: World) -> Names:
+    behaviours = Names(key_function("process"))
+    for part in world.parts("policy"):
+        for behaviour in part.header["current"]:
+            behaviours.add(behaviour)
+    return behaviours
 
 
 def _places(world: World) -> Names:
