@@ -15,7 +15,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .trees import Node
-from .words import is_participle, is_past, is_present, name_key, participle
 
 Atom = tuple[str, tuple[int, ...]]
 """A relation, and the slot of each argument."""
@@ -99,22 +98,6 @@ def constraint(relation: str) -> list[Atom]:
         case "equal":
             return [(relation, forward), (relation, backward)]
     return [(relation, forward)]
-
-
-def constant(sort: str, phrase: str) -> str:
-    """The name that a phrase gives to anything but a robot or an object, which keep theirs.
-
-    >>> constant("process", "Picked_up"), constant("stimulus", "loss_of_the_GPS")
-    ('picking_up', 'loss_of_gps')
-    """
-    words = name_key(phrase).split("_")
-    if sort == "process":
-        inflected = (is_past(w) or is_participle(w) or is_present(w) for w in words)
-        verb = next((at for at, is_verb in enumerate(inflected) if is_verb), 0)
-        words[verb] = participle(words[verb])
-    elif sort == "stimulus":
-        words[:-1] = (word for word in words[:-1] if word not in ("the", "a", "an"))
-    return "_".join(words)
 
 
 def _mentions(phrase: Node, pattern: Pattern) -> Iterator[_Mention]:

@@ -16,7 +16,7 @@ from itertools import chain, pairwise
 
 from ..errors import InputError, LimitError
 from .trees import LABELS, Node, tree_of
-from .vocabulary import MAX_WORDS, Vocabulary
+from .vocabulary import MAX_CHARACTERS, MAX_WORDS, TOO_LONG, Vocabulary
 
 MAX_NODES = 6 * MAX_WORDS
 """Constituents in one tree. The grammar makes fewer than six for each word."""
@@ -95,10 +95,11 @@ def read_tree(text: str, vocabulary: Vocabulary) -> tuple[list[str], str]:
     stand_ins: list[str] = []
     places = []
     for at, (label, word) in enumerate(leaves):
-        stand_in = _BY_LABEL.get(label) or vocabulary[word]
-        if stand_in in ("VERB", "ING") and vocabulary[word] in ("SEND", "REQUEST"):
-            stand_in = vocabulary[word]
-        elif label == "ObjectID" and leaves[at - 1][0] != "ObjNoun":
+        stand_in = vocabulary.stand_in(word)
+        is_dispatch = stand_in in ("SEND", "REQUEST") and label.endswith("Process")
+        if stand_in != "junk" and not is_dispatch:
+            stand_in = _BY_LABEL.get(label, stand_in)
+        if label == "ObjectID" and leaves[at - 1][0] != "ObjNoun":
             words.append("the")
             stand_ins.append("the")
             stand_in = "NOUN"
@@ -138,6 +139,6 @@ def _read_brackets(text: str) -> tuple[list[tuple[str, str]], list[Constituent]]
             raise InputError(f"expected a labelled bracket, found {text[match.start() :][:40]!r}")
     if opened:
         raise InputError(f"expected {len(opened)} more ')' at the end of the tree")
-    if len(leaves) > MAX_WORDS:
-        raise LimitError(f"a statement may have at most {MAX_WORDS} words")
+    if len(leaves) > MAX_WORDS or sum(len(word) for _, word in leaves) > MAX_CHARACTERS:
+        raise LimitError(TOO_LONG)
     return leaves, constituents

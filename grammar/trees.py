@@ -53,7 +53,8 @@ _EXPECTED = {
 # "a" is an article only before a noun.
 _OPERATOR = re.compile(rf" (?<![ _]to )(?:{'|'.join(OPERATORS)}) (?=(?:the |a )?robot)")
 _LETTER_A = re.compile(r"(?<=robot )a\b|\ba\b(?! (?:NOUN|ADJ|ING|VERB|ED|SEND|REQUEST|robot))")
-_LONG_NOUN = re.compile(r"\b(VERB|PARTICLE|PREP|ING|in|of|from|to) (NOUN|ADJ|ING) (NOUN )+CODE")
+_ANY_NOUN = re.compile(r"(?<!robot )\b(?:ADJ|ING|VERB|ED)(?= CODE)")
+_LONG_NOUN = re.compile(r"\b(VERB|PARTICLE|PREP|ING|of|from|to) (NOUN|ADJ|ING) (NOUN )+CODE")
 _DECLARE = "; a noun of several words needs 'the', or a line such as '@object fire extinguisher'"
 
 
@@ -95,6 +96,11 @@ def clauses(shape: str) -> list[str]:
     return _OPERATOR.split(shape)
 
 
+def generalised(shape: str) -> str:
+    """A shape with the same tree that more statements share: "building b1" is a noun like any."""
+    return _ANY_NOUN.sub("NOUN", shape)
+
+
 def tree_of(words: Sequence[str], shape: str) -> Node:
     """A statement's tree, or an InputError that says what was expected where."""
     tree = parse(shape)
@@ -103,7 +109,7 @@ def tree_of(words: Sequence[str], shape: str) -> Node:
     return tree
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def parse(shape: str) -> Node | Mismatch:
     shape = _LETTER_A.sub("CODE", " tco ".join(clauses(shape)))
     try:
@@ -127,6 +133,7 @@ def _node(tree: lark.Tree[lark.Token] | lark.Token, shape: str) -> Node:
     return Node(_label(tree.data), children[0].start, children[-1].stop, tuple(children))
 
 
+@cache
 def _label(name: str) -> str:
     return LABELS[name.lower().replace("_", "")]
 

@@ -27,14 +27,24 @@ from .statements import StatementCollector
 from .values import Column, times
 
 _COMMENT = re.compile(r"^(?:#|%|//).*|\s(?:#|//)(?:\s.*)?$")
-_TIME_WORDS = """t z [ap]m utc gmt [a-z]{1,3}[sde]t st nd rd th (?:mon|tues?|wed(?:nes)?)(?:day)?
-    (?:thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)? jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may
-    june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)? (?:nov|dec)(?:ember)?"""
+_DAY_OR_MONTH = (
+    "(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|jan(?:uary)?|feb(?:ruary)?"
+    "|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    "|(?:nov|dec)(?:ember)?"
+)
 _LEAD = re.compile(
-    r"(?!robot )(?:(?:[-*•]|\d{1,6}[.)])\s+)?"  # The mark of an item in a list.
-    rf"(?:[\[(]?(?=\D{{0,24}}\d)((?:[-+\d\s:.,/]++|(?:{'|'.join(_TIME_WORDS.split())})(?![a-z]))"
-    r"{1,16})[-\])\s:;,|>]*+(?<!\w))?",
-    re.IGNORECASE,
+    rf"""(?!robot\s)
+    (?: (?: [-*•] | \d{{1,6}}[.)] ) \s+ )?  # The mark of an item in a list.
+    (?: [\[(]?
+        (   (?: (?:{_DAY_OR_MONTH}) [,.]? \s+ ){{0,2}} \d
+            (?: [-+\d\s:.,/]++
+              | (?!robot) (?: [tz] | [ap]m | utc | gmt | (?-i:[A-Z]{{1,3}}[SDE]T)
+                            | st | nd | rd | th | {_DAY_OR_MONTH} ) (?![a-z])
+            ){{0,16}}
+        )
+        [-\])\s:;,|>]*+ (?<!\w)
+    )?""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -127,7 +137,7 @@ class _Reader:
     def __init__(self, source: str, terms: Sequence[Term], strict: bool) -> None:
         self.vocabulary = Vocabulary(terms)
         self._source, self._strict = source, strict
-        self._collector = StatementCollector()
+        self._collector = StatementCollector(self.vocabulary)
         self._statements: dict[int, str] = {}
         self._stamps: dict[int, str] = {}
         self._skipped: list[SkippedRow] = []
@@ -160,7 +170,7 @@ class _Reader:
                 self.skip(lines[row], column.error(row, "is not a time"))
                 unreadable.append(lines[row])
                 del self._statements[lines[row]]
-        evidence = self._collector.evidence(seconds)
+        evidence = self._collector.finish(seconds)
         if unreadable:
             evidence = evidence.where(lambda _, rows: ~np.isin(rows["line"], unreadable))
         return Reports(evidence, self._statements, sorted(self._skipped), self._terms)

@@ -15,9 +15,10 @@ from operator import getitem, itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from ...grammar.atoms import NOTHING, Pattern, Slot, constant, constraint, pattern_of
-from ...grammar.trees import Mismatch, clauses, parse, tree_of
-from ...grammar.vocabulary import OPERATORS
+from ...grammar.atoms import NOTHING, Pattern, Slot, constraint, pattern_of
+from ...grammar.trees import Mismatch, clauses, generalised, parse, tree_of
+from ...grammar.vocabulary import OPERATORS, Vocabulary
+from ...grammar.words import name_key
 from ..evidence import Evidence, Rows, blank_rows
 from ..relations import RELATIONS
 
@@ -42,14 +43,16 @@ class _Table:
 class StatementCollector:
     """Builds evidence a statement at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
         self._names: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(count().__next__))
         self._tables: dict[str, _Table] = {}
+        self._seen: dict[str, _Table] = {}
         self._lines = array("i")
 
     def add(self, words: list[str], shape: str, line: int) -> None:
         """Add a statement's atoms, or none of them and raise an InputError that says why."""
-        if table := self._tables.get(shape):
+        if table := self._seen.get(shape):
             self._add_clause(table, words, line)
             return
         parts = clauses(shape)
@@ -63,15 +66,17 @@ class StatementCollector:
             stop = start + part.count(" ") + 1
             execution = self._add_clause(table, words[start:stop], line)[:2]
             if previous:
-                self._add_row(self._constraint(words[start - 1]), previous + execution, line)
+                cells = self._constraint(words[start - 1]).cells
+                cells.fromlist([*previous, *execution, len(self._lines) - 1])
             start, previous = stop + 1, execution
 
-    def evidence(self, times: NDArray[np.float64]) -> Evidence:
-        """All that was added. `times` holds the time of each line."""
+    def finish(self, times: NDArray[np.float64]) -> Evidence:
+        """All that was added, given the time of each line. Nothing can be added afterwards."""
         names, renumbered = {}, {}
         for sort, phrases in self._names.items():
             if phrases:
-                names[sort], renumbered[sort] = _constants(sort, list(phrases))
+                names[sort], renumbered[sort] = _constants(sort, list(phrases), self._vocabulary)
+                phrases.clear()
         pieces: dict[str, list[tuple[Numbers, int]]] = defaultdict(list)
         for table in self._tables.values():
             cells = np.asarray(table.cells).reshape(-1, len(table.names) + 1)
@@ -82,12 +87,17 @@ class StatementCollector:
         return Evidence({relation: RELATIONS[relation] for relation in atoms}, names, atoms)
 
     def _table(self, shape: str) -> _Table | None:
-        if shape not in self._tables and not isinstance(tree := parse(shape), Mismatch):
-            self._tables[shape] = _Table(pattern_of(tree, shape), self._names)
-        return self._tables.get(shape)
+        if table := self._seen.get(shape):
+            return table
+        general = generalised(shape)
+        if general not in self._tables:
+            if isinstance(tree := parse(general), Mismatch):
+                return None
+            self._tables[general] = _Table(pattern_of(tree, general), self._names)
+        return self._seen.setdefault(shape, self._tables[general])
 
     def _constraint(self, operator: str) -> _Table:
-        relation = OPERATORS[operator.casefold()]
+        relation = OPERATORS[name_key(operator)]
         if (key := f"<{relation}>") not in self._tables:
             slots = [Slot(sort, at, at + 1) for at, sort in enumerate(RELATIONS["before"])]
             self._tables[key] = _Table(Pattern(slots, constraint(relation)), self._names)
@@ -97,13 +107,9 @@ class StatementCollector:
         for _, start, stop in table.phrases:
             words.append("_".join(words[start:stop]) or NOTHING)
         numbers = list(map(getitem, table.names, table.pick(words)))
-        self._add_row(table, numbers, line)
-        return numbers
-
-    def _add_row(self, table: _Table, numbers: list[int], line: int) -> None:
-        table.cells.fromlist(numbers)
-        table.cells.append(len(self._lines))
+        table.cells.fromlist([*numbers, len(self._lines)])
         self._lines.append(line)
+        return numbers
 
     def _rows(
         self,
@@ -124,10 +130,11 @@ class StatementCollector:
         return rows
 
 
-def _constants(sort: str, phrases: list[str]) -> tuple[list[str], Numbers]:
+def _constants(sort: str, phrases: list[str], vocabulary: Vocabulary) -> tuple[list[str], Numbers]:
     """The constants that phrases name, and the position of each phrase's among them."""
     if sort in ("robot", "object"):
         return phrases, np.arange(len(phrases), dtype=np.int32)
     names: dict[str, int] = {}
-    positions = [names.setdefault(constant(sort, phrase), len(names)) for phrase in phrases]
+    constants = (vocabulary.constant(sort, phrase) for phrase in phrases)
+    positions = [names.setdefault(constant, len(names)) for constant in constants]
     return list(names), np.array(positions, np.int32)

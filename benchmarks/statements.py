@@ -1,0 +1,102 @@
+"""Reading simulated statements into evidence, beside lark parsing each one."""
+
+import random
+import time
+from collections.abc import Callable
+
+from harness import duration, median_seconds, table
+
+from crewlog.grammar.trees import parse
+from crewlog.grammar.vocabulary import Vocabulary
+from crewlog.kb.readers.reports import read_reports
+
+VERBS = [
+    ("grasped", "grasping"),
+    ("picked up", "picking up"),
+    ("mapped", "mapping"),
+    ("inspected", "inspecting"),
+    ("sent", "sending"),
+    ("flew", "flying"),
+    ("teleoperated", "teleoperating"),
+]
+NOUNS = ["object", "area", "door", "valve", "building", "map", "light"]
+RELATIONS = ["inside", "on", "on top of", "in front of", "along", "in", "behind"]
+STIMULI = ["smoke", "low battery", "wifi connection lost"]
+OPERATORS = ["before", "after", "during", "equal", "meets", "overlaps"]
+
+
+def simulated(count: int, stamped: bool = False) -> list[str]:
+    """Statements of every kind, in which no object is named twice."""
+    rng = random.Random(0)
+    identifiers = iter(range(10**9))
+
+    def robot() -> str:
+        return f"robot r{rng.randrange(50)}"
+
+    def thing() -> str:
+        return f"{rng.choice(NOUNS)} o{next(identifiers)}"
+
+    def target() -> str:
+        template = rng.choice(
+            ["", "T", "T", "T of T", "T P T", "T P T P T", "from T to T", "to T", "T to R", "R P T"]
+        )
+        fill = {"T": thing, "R": robot, "P": lambda: rng.choice(RELATIONS)}
+        return " ".join(fill[word]() if word in fill else word for word in template.split())
+
+    def doing() -> str:
+        return f"{rng.choice(VERBS)[1]} {target()}"
+
+    def execution() -> str:
+        if rng.random() < 0.4:
+            return f"{robot()} {rng.choice(['completed', 'failed'])} {doing()}"
+        return f"{robot()} {rng.choice(VERBS)[0]} {target()}"
+
+    def statement() -> str:
+        kind = rng.random()
+        if kind < 0.05:
+            return f"{robot()} switched from {doing()} to {doing()} due to {rng.choice(STIMULI)}"
+        if kind < 0.1:
+            return f"{robot()} inhibited {rng.choice(STIMULI)} while {doing()}"
+        text = execution()
+        while rng.random() < 0.2 and len(text) < 400:
+            text += f" {rng.choice(OPERATORS)} {execution()}"
+        return text
+
+    def stamp(second: int) -> str:
+        return time.strftime("%Y-%m-%d %H:%M:%S ", time.gmtime(second)) if stamped else ""
+
+    return [f"{stamp(n)}{statement().capitalize().strip()}.\n" for n in range(count)]
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    parse.cache_clear()
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def rows():
+    lines = simulated(1_000_000)
+    one = median_seconds(lambda: read_reports(lines[:1], "told"), repeats=101)
+    yield "crewlog, one statement", "1", duration(one), duration(one)
+    vocabulary = Vocabulary()
+    for name, some, work in [
+        ("crewlog", lines[:100_000], lambda some: read_reports(some, "", strict=True)),
+        ("crewlog", lines, lambda some: read_reports(some, "", strict=True)),
+        (
+            "crewlog, with timestamps",
+            simulated(1_000_000, stamped=True),
+            lambda some: read_reports(some, "", strict=True),
+        ),
+        (
+            "lark LALR on each statement, trees only",
+            lines[:20_000],
+            lambda some: [parse.__wrapped__(vocabulary.read(line.strip())[1]) for line in some],
+        ),
+    ]:
+        seconds = cpu_seconds(lambda work=work, some=some: work(some))
+        yield name, f"{len(some):,}", duration(seconds), duration(seconds / len(some))
+
+
+if __name__ == "__main__":
+    table("Reading statements", ["Reader", "Statements", "CPU time", "Each"], rows())
