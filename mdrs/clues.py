@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .counts import COUNT, WEIGHT, Counts, Margin, Source
-from .signature import Floats, Indices, Pattern, unbound
+from .signature import Floats, Indices, Pattern, Signature, unbound
 
 
 def _features(values: Floats) -> Floats:
@@ -86,6 +86,13 @@ def all_clues(counts: Counts, others: Sequence[Counts]) -> list[Clue]:
     return [*popularity(counts), *_within(counts), *_shared(counts, others)]
 
 
+def informs(other: Signature, signature: Signature) -> bool:
+    """Whether a relation gives clues to another: it is smaller, and about some of its sorts."""
+    return other.arity < min(3, signature.arity) and not set(other.sorts).isdisjoint(
+        signature.sorts
+    )
+
+
 def _own(counts: Counts, modes: tuple[int, ...], default: tuple[float, ...]) -> Together:
     return Together(_name("margin", modes), modes, Margin([(counts, modes)]), default)
 
@@ -105,7 +112,7 @@ def _within(counts: Counts) -> Iterator[Clue]:
 def _shared(counts: Counts, others: Sequence[Counts]) -> Iterator[Clue]:
     """What other modes of the same sorts, and smaller relations, say of a constant or a pair."""
     sorts = counts.signature.sorts
-    smaller = [other for other in others if other.signature.arity < min(3, len(sorts))]
+    smaller = [other for other in others if informs(other.signature, counts.signature)]
     margins: dict[tuple[str, tuple[str, ...]], Margin] = {}
     for size in (1, 2):
         for modes in combinations(range(len(sorts)), size):

@@ -21,7 +21,7 @@ _GRID = 2.0**24
 
 
 class Completion:
-    """Equation 5, in which each atom's prior count is a guess between 0 and 1.
+    """Equation 5, in which each atom's prior count is a guess, up to the model's largest.
 
     The guess's log-odds are a weighted sum of the clues and of the decompositions' logarithms.
     """
@@ -32,12 +32,13 @@ class Completion:
         self._counts, self._model = counts, model
         weighted = [(np.array(model.weights.get(clue.name, clue.default)), clue) for clue in clues]
         self._clues = [(weights, clue) for weights, clue in weighted if weights.any()]
+        self._decompositions = [(weight, d) for weight, d in model.decompositions if weight]
 
     def strengths(self, indices: Indices) -> Floats:
         total = np.full(len(indices), self._bias())
         for weights, clue in self._clues:
             total += clue.features(indices) @ weights
-        for weight, decomposition in self._model.decompositions:
+        for weight, decomposition in self._decompositions:
             total += weight * decomposition.log_at(indices)
         return np.rint(total * _GRID) / _GRID
 
@@ -46,13 +47,14 @@ class Completion:
         total = np.full(size, self._bias())
         for weights, clue in self._clues:
             total += clue.ceiling(weights, pattern, mode, size)
-        for weight, decomposition in self._model.decompositions:
+        for weight, decomposition in self._decompositions:
             total += weight * decomposition.log_ceiling(pattern, mode, size)
         return np.rint(total * _GRID) / _GRID
 
     def scores(self, reported: Floats, strengths: Floats) -> Floats:
         """From each atom's value in `column` of the count tensor, and its strength."""
-        return (reported + guesses(strengths)) / (self._counts.total_weight + 1)
+        most = self._model.largest_guess
+        return (reported + most * guesses(strengths)) / (self._counts.total_weight + most)
 
     def _bias(self) -> float:
         if self._model.weights:

@@ -8,18 +8,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .factor import Factor
 from .signature import Floats, Indices, Pattern
-from .tensor import Positions
 
-Factor = NDArray[np.float32]
-_TINY = 1e-300
-_CHUNK = 2**16
+TINY = 1e-300
+"""Added to an entry before its logarithm is taken."""
+_CHUNK = 2**18
 
 
 class Component(NamedTuple):
@@ -31,43 +32,49 @@ class Component(NamedTuple):
     """For each mode, the leading constants and their part of the component."""
 
 
+@dataclass(frozen=True)
 class Decomposition:
-    """The geometric mean of its members, each a sum of `rank` products of factor entries.
+    """The geometric mean of its members, each a sum of `rank` products of factor entries."""
 
-    A mode's factor has the shape (rows, members, rank). There is a row for each of that mode's
-    `constants`, which are sorted, and a last row that stands for any other constant.
-    """
+    factors: Sequence[Factor]
 
-    def __init__(self, constants: Sequence[Indices], factors: Sequence[Factor]) -> None:
-        for known, factor in zip(constants, factors, strict=True):
-            if factor.shape != (len(known) + 1, *factors[0].shape[1:]):
-                raise ValueError(f"a factor of shape {factor.shape} for {len(known)} constants")
-        self.constants, self.factors = list(constants), list(factors)
-        self.members, self.rank = factors[0].shape[1:]
+    def __post_init__(self) -> None:
+        if len({factor.floor.shape for factor in self.factors}) != 1:
+            raise ValueError("the factors of a decomposition must agree in members and rank")
 
     @classmethod
     def of(cls, matrices: Sequence[NDArray[Any]]) -> Decomposition:
         """One member, from a (constants, rank) matrix a mode. Others get each column's least."""
-        padded = [np.vstack([matrix, matrix.min(axis=0)]) for matrix in matrices]
-        return cls(
-            [np.arange(len(matrix), dtype=np.int32) for matrix in matrices],
-            [matrix[:, None, :].astype(np.float32) for matrix in padded],
-        )
+        return cls([Factor.of(matrix) for matrix in matrices])
 
-    def rows(self, mode: int, constants: NDArray[Any] | int) -> Positions:
-        """The factor's row for each constant."""
-        return self._rows[mode].take(constants, mode="clip")
+    @property
+    def members(self) -> int:
+        return int(self.factors[0].floor.shape[0])
+
+    @property
+    def rank(self) -> int:
+        return int(self.factors[0].floor.shape[1])
+
+    def matrices(self, shape: Sequence[int], member: int = 0) -> list[Floats]:
+        """One member's factors as (constants, rank) matrices."""
+        return [
+            factor.matrix(member)[factor.rows(np.arange(size))]
+            for factor, size in zip(self.factors, shape, strict=True)
+        ]
+
+    def products(self, indices: Indices, without: int | None = None) -> Floats:
+        """For each atom, member and component, the product over all modes but one."""
+        products = np.ones((len(indices), self.members, self.rank))
+        for mode, factor in enumerate(self.factors):
+            if mode != without:
+                products *= factor.at(indices[:, mode])
+        return products
 
     def log_at(self, indices: Indices) -> Floats:
         """The logarithm of many entries."""
-        logs = np.empty(len(indices))
-        step = max(1, _CHUNK // (self.members * self.rank))
-        for start in range(0, len(indices), step):
-            products = np.ones(1)
-            for mode, column in enumerate(indices[start : start + step].T):
-                products = products * self._exact[mode][:, self.rows(mode, column)]
-            logs[start : start + step] = np.log(products.sum(axis=2) + _TINY).mean(axis=0)
-        return logs
+        chunks = np.array_split(indices, 1 + len(indices) * self.members * self.rank // _CHUNK)
+        entries = np.concatenate([self.products(chunk).sum(axis=2) for chunk in chunks])
+        return cast(Floats, np.log(entries + TINY).mean(axis=1))
 
     def log_ceiling(self, pattern: Pattern, mode: int, size: int) -> Floats:
         """For each constant of an unbound mode, a bound on the logarithm of its slice's entries.
@@ -75,33 +82,32 @@ class Decomposition:
         With no other mode unbound, these are the entries of the fiber.
         """
         context = np.ones((self.members, self.rank))
-        for other, constant in enumerate(pattern):
-            if constant is not None:
-                context *= self._exact[other][:, self.rows(other, constant)]
-            elif other != mode:
-                context *= self._peaks[other]
-        entries = np.matmul(self._exact[mode], context[:, :, None])[:, :, 0]
-        logs: Floats = np.log(entries + _TINY).mean(axis=0)
-        return logs[self.rows(mode, np.arange(size))]
+        for other, (factor, constant) in enumerate(zip(self.factors, pattern, strict=True)):
+            if other != mode:
+                context *= factor.peaks if constant is None else factor.row(constant)
+        logs: Floats = np.log(self.factors[mode].dot(context) + TINY).mean(axis=1)
+        return logs[self.factors[mode].rows(np.arange(size))]
 
+    @cached_property
     def log_peak(self) -> float:
         """A bound on the logarithm of every entry."""
-        return float(np.log(np.prod(self._peaks, axis=0).sum(axis=1) + _TINY).mean())
+        peaks = np.prod([factor.peaks for factor in self.factors], axis=0)
+        return float(np.log(peaks.sum(axis=1) + TINY).mean())
 
     def components(self, leading: int = 5) -> list[Component]:
         """The first member's components, largest first."""
-        columns = [factor[:-1, 0].astype(float) for factor in self.factors]
-        masses = np.prod([column.sum(axis=0) for column in columns], axis=0)
+        matrices = [factor.matrix(0)[:-1] for factor in self.factors]
+        masses = np.prod([matrix.sum(axis=0) for matrix in matrices], axis=0)
 
         def leaders(mode: int, r: int) -> list[tuple[int, float]]:
-            shares = columns[mode][:, r] / columns[mode][:, r].sum()
+            shares = matrices[mode][:, r] / matrices[mode][:, r].sum()
             best = np.argsort(-shares, kind="stable")[:leading]
-            return [(int(self.constants[mode][row]), float(shares[row])) for row in best]
+            return [(int(self.factors[mode].constants[row]), float(shares[row])) for row in best]
 
         return [
             Component(
                 float(masses[r] / masses.sum()),
-                tuple(leaders(mode, r) for mode in range(len(columns))),
+                tuple(leaders(mode, r) for mode in range(len(matrices))),
             )
             for r in np.argsort(-masses, kind="stable")
             if masses[r] > 0
@@ -112,23 +118,7 @@ class Decomposition:
         from tensorly.cp_tensor import CPTensor
 
         matrices = [
-            self.factors[mode][self.rows(mode, np.arange(size))].reshape(size, -1).astype(float)
-            for mode, size in enumerate(shape)
+            factor.at(np.arange(size)).reshape(size, -1)
+            for factor, size in zip(self.factors, shape, strict=True)
         ]
         return CPTensor((np.full(self.members * self.rank, 1 / self.members), matrices))
-
-    @cached_property
-    def _rows(self) -> list[Positions]:
-        tables = [np.full(known.max(initial=0) + 2, len(known)) for known in self.constants]
-        for table, known in zip(tables, self.constants, strict=True):
-            table[known] = np.arange(len(known))
-        return tables
-
-    @cached_property
-    def _exact(self) -> list[Floats]:
-        """By member, and in double precision so that the order of a product hardly matters."""
-        return [np.ascontiguousarray(factor.swapaxes(0, 1), float) for factor in self.factors]
-
-    @cached_property
-    def _peaks(self) -> list[Floats]:
-        return [factor.max(axis=1) for factor in self._exact]

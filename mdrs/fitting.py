@@ -1,16 +1,42 @@
-"""Fitting an oracle."""
+"""Fitting an oracle. It is seeded, and its work is counted in operations, so that it repeats.
+
+>>> from crewlog.mdrs.signature import Signature
+>>> teams = np.array([(r, p) for r in range(12) for p in range(12) if r % 2 == p % 2])
+>>> seen = Observations(Signature("does", ("robot", "process")), teams[1:], np.full(71, np.nan))
+>>> does = fit_oracle([seen], {"robot": 12, "process": 12})["does"]
+>>> does.score((0, 0)) > 10 * does.score((0, 1))
+True
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
-from .counts import Counts
+from . import hals
+from .clues import Clue, all_clues, informs
+from .completion import guesses
+from .contests import Contests, contests
+from .counts import COUNT, Counts
+from .decomposition import Decomposition
+from .history import History, Split
+from .ladder import Rung, ladder
 from .model import Model
 from .oracle import Observations, Oracle
-from .tensor import SparseTensor
+from .signature import Floats
+from .tensor import posterior_predictive
+from .weighing import choose_bias, mean_reciprocal_rank, weigh
+
+FEWEST_ATOMS = 12
+"""With fewer, nothing can be held out, and the clues keep their default weights."""
+CONTESTS = 8000
+"""For all relations together, in each trial."""
+_FIBER_ENTRIES = 6e7
+"""Looked at to draw the rivals of those contests."""
+_LEAST_WEIGHT = 0.03
 
 
 def fit_oracle(
@@ -22,12 +48,134 @@ def fit_oracle(
     seed: int = 0,
     progress: Callable[[float], None] | None = None,
 ) -> Oracle:
-    oracle = Oracle(sizes)
-    for seen in observations:
-        tensor = SparseTensor.summing(seen.indices, np.ones((len(seen.indices), 2)))
-        oracle.adopt(
-            Counts(seen.signature, tensor), Model("poisson" if seen.decompose else "counts")
-        )
-    if progress:
-        progress(1.0)
+    """Count and complete each relation. `hals` is the paper's Algorithm 1.
+
+    With no `rank`, the default method finds which ranks help on reports that it holds out.
+    """
+    report = progress or (lambda done: None)
+    histories = [History(seen) for seen in observations]
+    decomposed = [h for h, seen in zip(histories, observations, strict=True) if seen.decompose]
+    total = max(1, sum(history.atoms.size for history in decomposed))
+    oracle, done = Oracle(sizes), 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done
+        done += amount
+        report(min(done, 1.0))
+
+    for history in histories:
+        shape = [sizes[sort] for sort in history.signature.sorts]
+        if history not in decomposed:
+            oracle.adopt(history.counts(), Model("counts"))
+        elif not len(history):
+            oracle.adopt(history.counts(), Model())
+        elif method == "hals":
+            counts = history.counts()
+            oracle.adopt(counts, _algorithm_1(counts, shape, rank or hals.RANK, seed))
+            advance(history.atoms.size / total)
+        else:
+            counts = history.counts(history.half_life)
+            fit = _Fit(history, decomposed, shape, history.atoms.size / total, seed, advance)
+            oracle.adopt(counts, fit.model(counts, rank))
+    report(1.0)
     return oracle
+
+
+def _algorithm_1(counts: Counts, shape: Sequence[int], rank: int, seed: int) -> Model:
+    tensor = counts.tensor
+    values = posterior_predictive(tensor.values[:, COUNT])
+    factors = hals.fit_hals(tensor.indices, values, hals.random_factors(shape, rank, seed))
+    return Model("hals", decompositions=((1.0, Decomposition.of(factors)),), quality={"rank": rank})
+
+
+class _Fit:
+    """The default method on one relation, which gets a share of the budgets."""
+
+    def __init__(
+        self,
+        history: History,
+        relations: Sequence[History],
+        shape: Sequence[int],
+        share: float,
+        seed: int,
+        advance: Callable[[float], None],
+    ) -> None:
+        self._history, self._shape, self._share = history, shape, share
+        self._others = [h for h in relations if informs(h.signature, history.signature)]
+        self._seed, self._rng, self._advance = seed, np.random.default_rng(seed), advance
+
+    def model(self, counts: Counts, rank: int | None) -> Model:
+        history = self._history
+        rungs = ladder(history.atoms, history.signature.sorts, self._share, rank)
+        if len(history.atoms) < FEWEST_ATOMS or history.signature.arity == 1:
+            self._advance(self._share)
+            shown = rungs[0]._replace(members=1).fit(counts, self._seed)
+            return Model(decompositions=((0.0, shown),), quality={"rank": shown.rank})
+
+        trials = [self._trial(split, rungs) for split in history.trials(self._rng)]
+        self._advance(self._share / 2)
+        clues, future = trials[0]
+        joined = Contests.joining([found for _, found in trials])
+        new = joined.where(joined.reported == 0)
+        defaults = np.concatenate([*(clue.default for clue in clues), np.zeros(len(rungs))])
+        most = len(history) / len(history.atoms)
+
+        # A first pass leaves a quarter of the atoms out, to say honestly how well the fit ranks.
+        start = np.append(np.zeros(len(defaults) - len(rungs)), [1 / len(rungs)] * len(rungs))
+        draft = weigh(new.where(new.atom % 4 > 0), defaults, start)
+        weights = _without_useless_rungs(new, defaults, draft, len(rungs))
+        typical = _typical(new, weights)
+        bias = choose_bias(future, future.features @ weights, most, typical)
+        check = future.where(future.atom % 4 == 0)
+        strengths = check.features @ draft + bias + typical - _typical(new, draft)
+        unseen = check.where(check.reported == 0)
+        if not check.reported[check.wins > 0].any():  # Where nothing recurs, no report is a rival.
+            check, strengths = unseen, unseen.features @ draft
+
+        *of_clues, of_rungs = np.split(weights, list(accumulate(len(c.default) for c in clues)))
+        decompositions = []
+        for weight, rung in zip(of_rungs.tolist(), rungs, strict=True):
+            if weight or not decompositions:  # The coarsest is always kept, for its components.
+                fitted = (rung if weight else rung._replace(members=1)).fit(counts, self._seed)
+                decompositions.append((weight, fitted))
+            self._advance(self._share / 2 / len(rungs))
+        quality = {
+            "rank": max(fitted.rank for _, fitted in decompositions),
+            "half_life": history.half_life,
+            "mrr": mean_reciprocal_rank(check, check.reported + most * guesses(strengths)),
+            "unseen_mrr": mean_reciprocal_rank(unseen, unseen.features @ draft),
+        }
+        named = {clue.name: found.tolist() for clue, found in zip(clues, of_clues, strict=True)}
+        return Model("poisson", named, tuple(decompositions), bias, most, quality)
+
+    def _trial(self, split: Split, rungs: Sequence[Rung]) -> tuple[list[Clue], Contests]:
+        """Learn from a part of the reports, with half the members, and meet the other part."""
+        history = self._history
+        counts = history.counts(history.half_life, split.kept)
+        others = [h.counts(h.half_life, h.before(split.until)) for h in self._others]
+        clues = all_clues(counts, others)
+        halved = [rung._replace(members=(rung.members + 1) // 2) for rung in rungs]
+        decompositions = [rung.fit(counts, self._seed) for rung in halved]
+        affordable = min(CONTESTS / len(self._shape), _FIBER_ENTRIES / sum(self._shape))
+        most = max(60, int(affordable * self._share))
+        held_out = history.held_out(split.kept)
+        return clues, contests(
+            counts.tensor, held_out, clues, decompositions, self._shape, most, self._rng
+        )
+
+
+def _without_useless_rungs(new: Contests, defaults: Floats, start: Floats, rungs: int) -> Floats:
+    """The weights, once each rung that earns next to none is left out."""
+    weights, used = start.copy(), np.ones(len(start), bool)
+    while True:
+        fewer = new._replace(features=new.features.compress(used, axis=1))
+        weights[used] = weigh(fewer, defaults[used], weights[used])
+        useless = used & (weights < _LEAST_WEIGHT) & (np.arange(len(used)) >= len(used) - rungs)
+        if not useless.any():
+            return weights
+        weights[useless], used[useless] = 0, False
+
+
+def _typical(new: Contests, weights: Floats) -> float:
+    """The median strength of the new atoms that turned up."""
+    return float(np.median(new.features[new.wins > 0] @ weights))

@@ -1,12 +1,10 @@
-"""Poisson CP by expectation-maximisation, on a compiled kernel.
+"""Poisson CP by expectation-maximisation.
 
 Every unreported atom counts as a zero, yet a sweep touches only the reported ones: it costs
-atoms x rank x arity. See Chi and Kolda, "On tensors, sparsity, and nonnegative factorizations"
-(2012), for the model.
+atoms x rank x arity.
 
 >>> indices = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
->>> start = random_start(indices, rank=1, members=1, rng=np.random.default_rng(0))
->>> model = fit_poisson(indices, np.array([1.0, 3, 2, 6]), start, sweeps=2, smoothing=1e-6)
+>>> model = fit_poisson(indices, np.array([1.0, 3, 2, 6]), Random(rank=1), smoothing=1e-6)
 >>> (12 * np.exp(model.log_at(indices))).round(2).tolist()
 [1.0, 3.0, 2.0, 6.0]
 """
@@ -14,85 +12,83 @@ atoms x rank x arity. See Chi and Kolda, "On tensors, sparsity, and nonnegative 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
-import numba
 import numpy as np
+from numpy.typing import NDArray
 
+from . import kernels
 from .decomposition import Decomposition
+from .factor import Factor, Member
 from .signature import Floats, Indices
 
-THREADS = min(8, os.cpu_count() or 1)
+SWEEPS = 30
+SMOOTHING = 0.002
+"""The pseudo-count on each factor entry. Rankings hardly move between a tenth and ten times it."""
+
+_T = TypeVar("_T")
+_THREADS = min(8, os.cpu_count() or 1)
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _expect(rows: Any, counts: Any, factors: Any, shares: Any, expected: Any) -> None:
-    """Split each atom's count among the components, and add the parts to its constants' rows."""
-    rank = factors.shape[1]
-    parts = np.empty(rank, np.float32)
-    for atom in range(rows.shape[0]):
-        row = rows[atom, 0]
-        for r in range(rank):
-            parts[r] = shares[r] * factors[row, r]
-        for mode in range(1, rows.shape[1]):
-            row = rows[atom, mode]
-            for r in range(rank):
-                parts[r] *= factors[row, r]
-        rate = np.float32(1e-30)
-        for r in range(rank):
-            rate += parts[r]
-        scale = counts[atom] / rate
-        for mode in range(rows.shape[1]):
-            row = rows[atom, mode]
-            for r in range(rank):
-                expected[row, r] += scale * parts[r]
+class Random(NamedTuple):
+    """A start from nothing."""
 
-
-def random_start(
-    indices: Indices, rank: int, members: int, rng: np.random.Generator
-) -> Decomposition:
-    constants = [np.unique(column).astype(np.int32) for column in indices.T]
-    shapes = [(len(known) + 1, members, rank) for known in constants]
-    return Decomposition(constants, [rng.random(shape, np.float32) + 0.1 for shape in shapes])
+    rank: int
+    members: int = 1
+    seed: int = 0
 
 
 def fit_poisson(
-    indices: Indices, counts: Floats, start: Decomposition, *, sweeps: int, smoothing: float
+    indices: Indices,
+    counts: Floats,
+    start: Random | Decomposition,
+    *,
+    sweeps: int = SWEEPS,
+    smoothing: float = SMOOTHING,
 ) -> Decomposition:
-    """Continue each member of `start` on these counts. Each member of the result sums to 1."""
-    constants = [
-        np.union1d(known, column).astype(np.int32)
-        for known, column in zip(start.constants, indices.T, strict=True)
-    ]
-    sizes = [len(known) + 1 for known in constants]
-    offsets = np.cumsum([0, *sizes])
-    rows = np.stack(
-        [offsets[m] + known.searchsorted(indices[:, m]) for m, known in enumerate(constants)], 1
-    ).astype(np.uint32)
-    fitted = np.concatenate(
-        [
-            factor[np.append(start.rows(mode, constants[mode]), -1)]
-            for mode, factor in enumerate(start.factors)
-        ]
-    )
-    amounts = counts.astype(np.float32)
+    """Fit each member of `start` to these counts. Each member of the result sums to about 1."""
+    constants = [np.flatnonzero(np.bincount(column)) for column in indices.T]
+    offsets = np.cumsum([0, *map(len, constants)])
+    rows = np.empty(indices.shape, np.uint32)
+    for mode, known in enumerate(constants):
+        rows[:, mode] = offsets[mode] + known.searchsorted(indices[:, mode])
+    data = rows, counts.astype(np.float32), offsets, np.float32(smoothing)
 
-    def fit(member: int) -> None:
-        factors = np.ascontiguousarray(fitted[:, member])
-        shares = np.ones(start.rank, np.float32)
-        expected = np.empty_like(factors)
-        for _ in range(sweeps):
-            expected.fill(smoothing)
-            _expect(rows, amounts, factors, shares, expected)
-            for block in np.split(expected, offsets[1:-1]):
-                totals = block.sum(axis=0)
-                block /= totals
-            shares = totals / totals.sum()
-            factors, expected = expected, factors
-        factors[: sizes[0]] *= shares
-        fitted[:, member] = factors
+    def first_factors(member: int) -> NDArray[np.float32]:
+        if isinstance(start, Random):
+            rng = np.random.default_rng([start.seed, start.rank, member])
+            return rng.random((offsets[-1], start.rank), np.float32) + 0.1
+        pairs = zip(start.factors, constants, strict=True)
+        stacked = np.vstack([factor.matrix(member)[factor.rows(known)] for factor, known in pairs])
+        scaled: Floats = stacked / (stacked.max(axis=1, keepdims=True) + 1e-300) + 1e-9
+        return scaled.astype(np.float32)
 
-    with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(fit, range(start.members)))
-    return Decomposition(constants, np.split(fitted, offsets[1:-1]))
+    def fit(member: int) -> list[Member]:
+        factors = first_factors(member)
+        expected = np.zeros_like(factors)
+        kernels.sweep(sweeps, *data, factors, np.ones(start.rank, np.float32), expected)
+        blocks = [expected[first:last] for first, last in pairwise(offsets)]
+        masses = blocks[0].sum(axis=0) + smoothing
+        scales = [masses / masses.sum(), *[np.ones(start.rank)] * (len(blocks) - 1)]
+        return [_member(b, scale, smoothing) for b, scale in zip(blocks, scales, strict=True)]
+
+    modes = zip(*on_threads(fit, range(start.members)), strict=True)
+    return Decomposition([Factor.joining(*mode) for mode in zip(constants, modes, strict=True)])
+
+
+def on_threads(work: Callable[[int], _T], items: Iterable[int]) -> list[_T]:
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _member(expected: NDArray[np.float32], scale: Floats, smoothing: float) -> Member:
+    """Smoothed columns that sum to `scale`. Counts below the pseudo-count are dropped."""
+    unit = scale / (expected.sum(axis=0) + smoothing * len(expected))
+    rows, columns = np.divmod(np.flatnonzero(expected > smoothing), expected.shape[1])
+    return Member(smoothing * unit, rows, columns, expected[rows, columns] * unit[columns])

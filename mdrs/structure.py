@@ -133,7 +133,7 @@ class Structure:
         Their scale does not matter. They are saved with the oracle, and last until the next fit.
         """
         indices = self.counts.tensor.indices
-        typical = outside.log_at(indices).mean() if len(indices) else outside.log_peak()
+        typical = outside.log_at(indices).mean() if len(indices) else outside.log_peak
         self.model = replace(
             self.model,
             decompositions=(*self.model.decompositions, (weight, outside)),

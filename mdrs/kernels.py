@@ -1,0 +1,137 @@
+"""The compiled loops of a fit. Only fitting imports this module, and with it numba.
+
+They release the GIL and start no threads of their own, so they are safe under threads and fork.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numba
+import numpy as np
+
+_compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+
+
+@_compiled
+def expect(rows: Any, counts: Any, factors: Any, shares: Any, expected: Any) -> None:
+    """Split each atom's count among the components, and add the parts to its constants' rows."""
+    rank = factors.shape[1]
+    parts = np.empty(rank, np.float32)
+    for atom in range(rows.shape[0]):
+        row = rows[atom, 0]
+        for r in range(rank):
+            parts[r] = shares[r] * factors[row, r]
+        for mode in range(1, rows.shape[1]):
+            row = rows[atom, mode]
+            for r in range(rank):
+                parts[r] *= factors[row, r]
+        rate = np.float32(1e-30)
+        for r in range(rank):
+            rate += parts[r]
+        scale = counts[atom] / rate
+        for mode in range(rows.shape[1]):
+            row = rows[atom, mode]
+            for r in range(rank):
+                expected[row, r] += scale * parts[r]
+
+
+@_compiled
+def maximise(offsets: Any, smoothing: Any, factors: Any, shares: Any, expected: Any) -> None:
+    """Turn expected counts into factors and shares, and clear them for the next sweep.
+
+    Each row is then scaled to sum to 1. That cancels in `expect`, and keeps products in range.
+    """
+    rank = factors.shape[1]
+    for mode in range(len(offsets) - 1):
+        for r in range(rank):
+            shares[r] = 0
+        for row in range(offsets[mode], offsets[mode + 1]):
+            for r in range(rank):
+                shares[r] += expected[row, r] + smoothing
+        for row in range(offsets[mode], offsets[mode + 1]):
+            total = np.float32(0)
+            for r in range(rank):
+                factors[row, r] = (expected[row, r] + smoothing) / shares[r]
+                total += factors[row, r]
+            for r in range(rank):
+                factors[row, r] /= total
+                expected[row, r] = 0
+
+
+@_compiled
+def sweep(
+    times: int,
+    rows: Any,
+    counts: Any,
+    offsets: Any,
+    smoothing: Any,
+    factors: Any,
+    shares: Any,
+    expected: Any,
+) -> None:
+    """Alternate the two steps, and end with the expected counts."""
+    expect(rows, counts, factors, shares, expected)
+    for _ in range(times - 1):
+        maximise(offsets, smoothing, factors, shares, expected)
+        expect(rows, counts, factors, shares, expected)
+
+
+@_compiled
+def add_excess(
+    contexts: Any, owners: Any, rows: Any, starts: Any, columns: Any, excess: Any, entries: Any
+) -> None:
+    """`Factor.dot` above the floor, for chosen rows, each against the context of its owner."""
+    member_of = np.empty(contexts.shape[1], np.uint32)
+    for column in range(contexts.shape[1]):
+        member_of[column] = column * entries.shape[1] // contexts.shape[1]
+    for n in range(len(rows)):
+        owner = owners[n]
+        for stored in range(starts[rows[n]], starts[rows[n] + 1]):
+            column = columns[stored]
+            entries[n, member_of[column]] += excess[stored] * contexts[owner, column]
+
+
+@_compiled
+def entries(rows: Any, factors: Any) -> Any:
+    """Equation 14 for each atom."""
+    found, parts = np.zeros(rows.shape[0]), np.empty(factors.shape[1])
+    for atom in range(rows.shape[0]):
+        _multiply(parts, 1.0, rows, atom, factors, -1)
+        for r in range(len(parts)):
+            found[atom] += parts[r]
+    return found
+
+
+@_compiled
+def unfolded_product(rows: Any, values: Any, factors: Any, mode: int) -> Any:
+    """A sparse tensor's unfolding times the Khatri-Rao product of the other modes' factors."""
+    product, parts = np.zeros(factors.shape), np.empty(factors.shape[1])
+    for atom in range(rows.shape[0]):
+        _multiply(parts, values[atom], rows, atom, factors, mode)
+        row = rows[atom, mode]
+        for r in range(len(parts)):
+            product[row, r] += parts[r]
+    return product
+
+
+@_compiled
+def update_columns(factor: Any, target: Any, gram: Any, least: float) -> None:
+    """Equation 12, one column after the other."""
+    for row in range(factor.shape[0]):
+        for j in range(factor.shape[1]):
+            step = target[row, j]
+            for r in range(factor.shape[1]):
+                step -= factor[row, r] * gram[j, r]
+            factor[row, j] = max(least, factor[row, j] + step / (gram[j, j] + 1e-300))
+
+
+@numba.njit(inline="always")
+def _multiply(parts: Any, scale: float, rows: Any, atom: int, factors: Any, without: int) -> None:
+    for r in range(len(parts)):
+        parts[r] = scale
+    for mode in range(rows.shape[1]):
+        if mode != without:
+            row = rows[atom, mode]
+            for r in range(len(parts)):
+                parts[r] *= factors[row, r]
