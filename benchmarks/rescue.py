@@ -1,11 +1,14 @@
 """Seeded rescue missions, simulated: a team that asks crewlog, beside two simple teams.
 
-    python benchmarks/rescue.py [MISSIONS [FIRST_SEED]]
+    python benchmarks/rescue.py [--missions 200] [--first-seed 0]
 
 Every team has the same map, the same knowledge of who can enter where, and the same luck.
 """
 
-import sys
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
 
 from harness import interval, table
 
@@ -13,6 +16,10 @@ from crewlog import KnowledgeBase
 from crewlog.examples.rescue import town
 from crewlog.examples.rescue.mission import run_mission
 from crewlog.examples.rescue.teams import Crewlog, Nearest, Reallocating
+
+
+class MapsLate(Crewlog):
+    maps_first = Nearest.maps_first
 
 
 class AlwaysWaits(Crewlog):
@@ -23,41 +30,65 @@ class AlwaysReallocates(Crewlog):
     reallocates = Reallocating.reallocates
 
 
-def with_kb(team, seeds):
-    """The KB starts from the shipped reports, and is told those of each mission."""
-    with KnowledgeBase() as kb:
-        kb.learn(town.REPORTS, town.MAP, town.RULES)
-        return [run_mission(team(kb), seed) for seed in seeds]
+class AsksTheUav(Reallocating):
+    def helper(self, robot, others, board):
+        return "uav1" if "uav1" in others else None
 
 
-def rows(seeds):
-    ours = with_kb(Crewlog, seeds)
-    yield row("crewlog", ours)
-    for name, team in (("Nearest free robot", Nearest), ("Always reallocating", Reallocating)):
-        yield row(name, [run_mission(team(), seed) for seed in seeds], ours)
-    yield row("crewlog's routes, always waiting", with_kb(AlwaysWaits, seeds), ours)
-    yield row("crewlog's routes, always reallocating", with_kb(AlwaysReallocates, seeds), ours)
+class Briefed(AsksTheUav):
+    def maps_first(self, robot):
+        return robot == "ugv1"
+
+
+SIMPLE = {"Nearest free robot": Nearest, "Always reallocating": Reallocating}
+VARIANTS = {
+    "crewlog, asking for a map only after a failure": MapsLate,
+    "crewlog, always waiting for a silent robot": AlwaysWaits,
+    "crewlog, always reallocating": AlwaysReallocates,
+    "Always reallocating, told to ask only uav1": AsksTheUav,
+    "The same, and told that ugv1 needs a map first": Briefed,
+}
+
+
+def outcome(team, seed, history):
+    """A KB starts each mission from the shipped reports alone, so missions are independent."""
+    if not issubclass(team, Crewlog):
+        return run_mission(team(), seed)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        KnowledgeBase(shutil.copy(history, folder)) as kb,
+    ):
+        return run_mission(team(kb), seed)
 
 
 def row(name, outcomes, ours=()):
     cells = [name]
     for field, digits in (("seconds", 0), ("failed_attempts", 2)):
-        values = [getattr(outcome, field) for outcome in outcomes]
+        values = [getattr(one, field) for one in outcomes]
         more = [value - getattr(our, field) for value, our in zip(values, ours, strict=False)]
         cells += [interval(values, digits), interval(more, digits) if more else ""]
     return cells
 
 
+def compare(seeds, history):
+    def rows(teams):
+        for name, team in teams.items():
+            yield row(name, [outcome(team, seed, history) for seed in seeds], ours)
+
+    ours = [outcome(Crewlog, seed, history) for seed in seeds]
+    more = "More than crewlog"
+    header = ["Team", "Seconds to explore all", more, "Failed attempts", more]
+    title = f"{len(seeds)} missions: means with 95% intervals, differences paired by seed"
+    table(title, header, [row("crewlog", ours), *rows(SIMPLE)])
+    table("Where the gain comes from", header, rows(VARIANTS))
+
+
 if __name__ == "__main__":
-    missions, first = [*map(int, sys.argv[1:]), *(200, 0)[len(sys.argv) - 1 :]]
-    table(
-        f"{missions} missions: means with 95% intervals, differences paired by seed",
-        [
-            "Team",
-            "Seconds to explore all",
-            "More than crewlog",
-            "Failed attempts",
-            "More than crewlog",
-        ],
-        rows(range(first, first + missions)),
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--missions", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        with KnowledgeBase(Path(folder, "history.db")) as kb:
+            kb.learn(town.REPORTS, town.MAP, town.RULES)
+        compare(range(options.first_seed, options.first_seed + options.missions), kb.path)

@@ -47,13 +47,16 @@ class Board:
 
 
 class Team(Protocol):
-    """The three decisions of a mission."""
+    """The decisions of a mission."""
 
     def next_building(self, robot: str, board: Board) -> str | None:
         """Where a free robot goes. With None it waits for news."""
 
-    def helper(self, robot: str, others: Sequence[str], board: Board) -> str:
-        """Whom a robot that failed to get in asks for a map."""
+    def maps_first(self, robot: str) -> bool:
+        """Whether a robot asks for a map as it sets out, and not only once it has failed."""
+
+    def helper(self, robot: str, others: Sequence[str], board: Board) -> str | None:
+        """Whom a robot asks for a map of the way in, if anyone."""
 
     def reallocates(self, robot: str, board: Board) -> bool:
         """Whether the building of a robot that fell silent is given to another."""
@@ -64,6 +67,12 @@ class Outcome(NamedTuple):
     """Until the last building had been explored."""
     failed_attempts: int
     reports: list[str]
+
+
+class _Request(NamedTuple):
+    helper: str
+    answered: float
+    """When the map arrives."""
 
 
 def run_mission(team: Team, seed: int, crew: Sequence[str] = ("ugv1", "ugv2", "uav1")) -> Outcome:
@@ -122,6 +131,7 @@ class _Mission:
     def sortie(self, robot: str, building: str) -> Life:
         board, square = self.board, town.square_of(building)
         seconds = town.travel_seconds(robot, board.places[robot], building)
+        request = self.ask_for_map(robot, building) if self.team.maps_first(robot) else None
         yield seconds / 2
         if self.turns_back(robot):
             yield town.travel_seconds(robot, square, BASE) + town.SERVICE_SECONDS
@@ -131,7 +141,7 @@ class _Mission:
         if robot not in board.silent:
             board.places[robot] = square
         self.report(robot, f"completed moving to {_called(square)}")
-        if (yield from self.get_in(robot, building)):
+        if (yield from self.get_in(robot, building, request)):
             yield town.EXPLORING_SECONDS
             self.arrive(robot, building, f"completed exploring {_called(building)}")
             board.unexplored = [place for place in board.unexplored if place != building]
@@ -158,11 +168,18 @@ class _Mission:
         self.report(robot, f"switched from moving to returning due to {stimulus}")
         return True
 
-    def get_in(self, robot: str, building: str) -> Generator[float, None, bool]:
+    def get_in(
+        self, robot: str, building: str, request: _Request | None
+    ) -> Generator[float, None, bool]:
         """Try until inside. False if another robot has explored the building meanwhile."""
         attempt = f"{_ATTEMPTS[str(town.way_in(robot, building))]} of {_called(building)}"
         fails, helper = ROBOTS[robot].fails, None
         while building in self.board.unexplored:
+            if request and not helper:
+                yield max(request.answered - self.board.now, 0)
+                helper = request.helper
+                self.report(helper, f"sent {_map_of(building)} to robot {robot}")
+                fails *= ROBOTS[helper].map_worth
             yield town.ATTEMPT_SECONDS
             if self.dice(robot, building).random() >= fails:
                 if helper:
@@ -174,22 +191,26 @@ class _Mission:
             self.failed_attempts += 1
             self.report(robot, f"failed {attempt}")
             yield town.RECOVERY_SECONDS
-            heard = [other for other in self.due if other not in {robot, *self.board.silent}]
-            if heard and not helper and robot not in self.board.silent:
-                helper = self.team.helper(robot, heard, self.board)
-                yield from self.fetch_map(robot, helper, building)
-                fails *= ROBOTS[helper].map_worth
+            request = request or self.ask_for_map(robot, building)
         return False
 
-    def fetch_map(self, robot: str, helper: str, building: str) -> Life:
-        """The helper breaks off what it is doing, comes, maps the way in, and goes back."""
-        chart = f"map m{BUILDINGS.index(building) + 1} of {_called(building)}"
-        self.report(robot, f"requested {chart} from robot {helper}")
-        way = town.travel_seconds(helper, self.board.places[helper], town.square_of(building))
-        resumes = self.board.now if self.due[helper] == math.inf else self.due[helper]
+    def ask_for_map(self, robot: str, building: str) -> _Request | None:
+        """A helper within earshot breaks off its work, comes, maps the way in, and goes back."""
+        board = self.board
+        heard = [other for other in self.due if other not in {robot, *board.silent}]
+        if not heard or robot in board.silent:
+            return None
+        if not (helper := self.team.helper(robot, heard, board)):
+            return None
+        self.report(robot, f"requested {_map_of(building)} from robot {helper}")
+        way = town.travel_seconds(helper, board.places[helper], town.square_of(building))
+        resumes = board.now if self.due[helper] == math.inf else self.due[helper]
         self.due[helper] = resumes + 2 * way + town.MAPPING_SECONDS
-        yield way + town.MAPPING_SECONDS
-        self.report(helper, f"sent {chart} to robot {robot}")
+        return _Request(helper, board.now + way + town.MAPPING_SECONDS)
+
+
+def _map_of(building: str) -> str:
+    return f"map m{BUILDINGS.index(building) + 1} of {_called(building)}"
 
 
 def _called(place: str) -> str:

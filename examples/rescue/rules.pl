@@ -16,10 +16,22 @@ way_in(uav1, flying).
 
 building(Place) :- place(Place), sub_atom(Place, 0, _, _, building).
 
-% A building takes 120 s to explore. Getting in takes 60 s, and each failed attempt loses about
-% 180 s, so explore gives fewer buildings to a robot that often fails.
+% A robot that fails one attempt in four should have a map of the way in before it tries.
+needs_map(Robot) :-
+    way_in(Robot, Process),
+    success(Robot, Process, Chance),
+    Chance < 0.75.
+
+% A building takes 60 s to get into and 120 s to explore. A failed attempt loses about 180 s and
+% turning back about 500 s, so explore gives fewer buildings to a robot that often does either.
 visit_time(Robot, Place, Seconds) :-
     building(Place),
     way_in(Robot, Process),
     success(Robot, Process, Chance),
-    Seconds is 120 + 60 + 180 * (1 - Chance) / Chance.
+    retreats_per_trip(Robot, Retreats),
+    Seconds is 60 + 120 + 180 * (1 - Chance) / Chance + 500 * Retreats.
+
+retreats_per_trip(Robot, Retreats) :-
+    aggregate_all(sum(N), count(switch(Robot, moving, _, _), N), Switches),
+    count(process(Robot, moving), Trips),
+    Retreats is Switches / max(Trips, 1).

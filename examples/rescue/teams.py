@@ -11,6 +11,9 @@ from .mission import Board
 if TYPE_CHECKING:
     from crewlog import KnowledgeBase
 
+_OVERDUE = 200
+"""Seconds that a robot at work is taken to need still, however late it is."""
+
 
 class Nearest:
     """A free robot takes the nearest building that it can enter. A silent one is waited for."""
@@ -19,6 +22,9 @@ class Nearest:
         open_to_it = (place for place in board.unclaimed() if town.way_in(robot, place))
         here = board.places[robot]
         return min(open_to_it, key=lambda to: town.travel_seconds(robot, here, to), default=None)
+
+    def maps_first(self, robot: str) -> bool:
+        return False
 
     def helper(self, robot: str, others: Sequence[str], board: Board) -> str:
         there = board.places[robot]
@@ -51,10 +57,7 @@ class Crewlog:
         self._hear(board)
         # A robot that is at work joins the plan from its building, once it should be done there.
         starts = {other: at for other, at in board.places.items() if other not in board.silent}
-        ready = {
-            other: max(self._expected[other] - board.now, town.ATTEMPT_SECONDS)
-            for other in board.claims
-        }
+        ready = {other: max(self._expected[other] - board.now, _OVERDUE) for other in board.claims}
         plan = self.kb.explore(starts | board.claims, board.unclaimed(), ready=ready)
         if not plan.goals[robot]:
             return None
@@ -68,10 +71,14 @@ class Crewlog:
         self._expected[robot] = board.now + estimate["Travel"] + estimate["Visit"]
         return building
 
-    def helper(self, robot: str, others: Sequence[str], board: Board) -> str:
+    def maps_first(self, robot: str) -> bool:
+        return bool(self.kb.query("needs_map(R)", R=robot))
+
+    def helper(self, robot: str, others: Sequence[str], board: Board) -> str | None:
+        """Only the robot whose maps have served it most is worth taking from its work."""
         self._hear(board)
         ranked = self.kb.fiber("before", None, "mapping", robot, town.ROBOTS[robot].entering)
-        return next((other for other, _ in ranked if other in others), others[0])
+        return next((other for other, _ in ranked[:1] if other in others), None)
 
     def reallocates(self, robot: str, board: Board) -> bool:
         self._hear(board)

@@ -59,7 +59,7 @@ def test_visit_times_and_late_starts_count(site, write):
     assert site.explore(starts, ["loft"]).goals["ugv"] == ["loft"]
     assert site.explore(starts, ["loft"], ready={"ugv": 20}).goals["uav"] == ["loft"]
     site.learn(write("slow.pl", "visit_time(ugv, _, 100). visit_time(_, loft, 7)."))
-    assert site.explore(starts, ["loft"]).times == {"ugv": 0, "uav": 7 + 7.5, "cart": 0}
+    assert site.explore(starts, ["loft"]).times == {"ugv": 0, "uav": 15 + 7, "cart": 0}
 
 
 def test_a_budget_shows_progress(kb, write):
