@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..errors import CrewlogError, CrewlogWarning
-from . import allocation, behaviour, demo, exploration, inspection, learning, query, repl
+from . import allocation, behaviour, demo, evaluation, exploration, inspection, learning, query, repl
 from .common import note
 
 
@@ -47,6 +47,7 @@ class _Commands(click.Group):
         allocation.roles,
         allocation.allocate,
         allocation.silent,
+        evaluation.evaluate,
         inspection.report,
         inspection.export,
         behaviour.observe,

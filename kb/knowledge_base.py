@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .allocation.mixin import Allocating
 from .behaviour.mixin import Behaviour
+from .evaluation import Evaluation
 from .inspection import Inspection
 from .telling import Telling
 from .topology.exploration import Exploration
@@ -12,6 +13,7 @@ from .topology.exploration import Exploration
 class KnowledgeBase(
     Allocating,
     Behaviour,
+    Evaluation,
     Exploration,
     Inspection,
     Telling,

@@ -64,7 +64,7 @@ def contests(
     rng: np.random.Generator,
 ) -> Contests:
     """A contest in each mode for up to `most` new atoms, and for a third as many known ones."""
-    atoms, wins = _sample(learned, held_out, most, rng)
+    atoms, wins = sample(learned, held_out, most, rng)
     for clue in clues:  # Margins are built on first use, which must not be on two threads at once.
         clue.features(atoms[:1])
     seeds = rng.integers(2**32, size=len(shape))
@@ -88,7 +88,7 @@ def contests(
     return Contests.joining(on_threads(along, range(len(shape))))
 
 
-def _sample(
+def sample(
     learned: SparseTensor, held_out: SparseTensor, most: int, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
     """Held-out atoms, the frequent ones surely, and how many reports each stands for."""

@@ -71,7 +71,7 @@ def fit_oracle(
             oracle.adopt(history.counts(), Model())
         elif method == "hals":
             counts = history.counts()
-            oracle.adopt(counts, _algorithm_1(counts, shape, rank or hals.RANK, seed))
+            oracle.adopt(counts, fit_algorithm_1(counts, shape, rank, seed))
             advance(history.atoms.size / total)
         else:
             counts = history.counts(history.half_life)
@@ -81,8 +81,11 @@ def fit_oracle(
     return oracle
 
 
-def _algorithm_1(counts: Counts, shape: Sequence[int], rank: int, seed: int) -> Model:
-    tensor = counts.tensor
+def fit_algorithm_1(
+    counts: Counts, shape: Sequence[int], rank: int | None = None, seed: int = 0
+) -> Model:
+    """The paper's method: equation 5 on the reported atoms, with all others missing."""
+    tensor, rank = counts.tensor, rank or hals.RANK
     values = posterior_predictive(tensor.values[:, COUNT])
     factors = hals.fit_hals(tensor.indices, values, hals.random_factors(shape, rank, seed))
     return Model("hals", decompositions=((1.0, Decomposition.of(factors)),), quality={"rank": rank})
@@ -106,7 +109,7 @@ class _Fit:
 
     def model(self, counts: Counts, rank: int | None) -> Model:
         history = self._history
-        rungs = ladder(history.atoms, history.signature.sorts, self._share, rank)
+        rungs = ladder(history.atoms, history.signature, self._share, rank)
         if len(history.atoms) < FEWEST_ATOMS or history.signature.arity == 1:
             self._advance(self._share)
             shown = rungs[0]._replace(members=1).fit(counts, self._seed)

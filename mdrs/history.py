@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .counts import COUNT, WEIGHT, Counts
 from .oracle import Observations
 from .signature import Floats
-from .tensor import SparseTensor, distinct
+from .tensor import Positions, SparseTensor, distinct
 
 HALF_LIVES = (0.4, 0.1, 0.025)
 """Ages are shares of the timed reports that came later, so the units of clocks do not matter."""
@@ -22,6 +22,7 @@ FADED = 0.1
 _TICK = 2.0**-12
 """Weights are multiples of this, so that their sums are exact in any order."""
 _ENOUGH_NEW = 600
+_PARTS = 8
 _FOLDS = 4
 
 Mask = NDArray[np.bool_]
@@ -59,16 +60,13 @@ class History:
     def held_out(self, kept: Mask) -> SparseTensor:
         return self._tensor(~kept, None)
 
-    def split(self, share: float, rng: np.random.Generator) -> Split:
-        """Hold out the latest share of the reports, or a random one if too few have times."""
-        return self._latest(share) or Split(rng.permutation(len(self)) >= share * len(self))
-
     def trials(self, rng: np.random.Generator) -> Iterator[Split]:
         """A split like the future; then, while few new atoms were held out, splits by atom."""
-        first = self._latest(0.5) or self.split(0.12, rng)
+        twins = self._twins()
+        first = self._latest(0.5) or self._random(twins, rng)
         yield first
         new = len(self.atoms) - np.count_nonzero(np.bincount(self.places[first.kept]))
-        folds = rng.permutation(len(self.atoms)) % (2 * _FOLDS)
+        folds = _dealt(twins, rng)
         for fold in range(_FOLDS):
             if new >= _ENOUGH_NEW:
                 return
@@ -103,6 +101,22 @@ class History:
         kept = self.before(until)
         return Split(kept, until) if kept.mean() >= (1 - share) / 2 else None
 
+    def _random(self, twins: Positions, rng: np.random.Generator) -> Split:
+        order = np.argsort(self.places, kind="stable")
+        firsts, places = self.places[order].searchsorted(np.arange(len(twins))), self.places[order]
+        kept = np.empty(len(self), bool)
+        kept[order] = _dealt(np.arange(len(self)) - firsts[places] + firsts[twins[places]], rng) > 0
+        return Split(kept)
+
+    def _twins(self) -> Positions:
+        """In a relation that holds both ways, an atom and its mirror image must go together."""
+        own, turns = np.arange(len(self.atoms)), self.signature.turns
+        tensor = self._tensor(None, None)
+        mirrored = self.atoms[:, turns[-1]]
+        if len(turns) == 2 and np.array_equal(tensor.at(mirrored), tensor.values):
+            return np.minimum(own, tensor.locate(mirrored))
+        return own
+
     def _tensor(self, kept: Mask | None, half_life: float | None) -> SparseTensor:
         chosen = slice(None) if kept is None else kept
         places = self.places[chosen]
@@ -110,6 +124,12 @@ class History:
         values = np.stack([np.bincount(places), np.bincount(places, weights)], 1, dtype=float)
         present = np.flatnonzero(values[:, COUNT])
         return SparseTensor(self.atoms[present], values[present])
+
+
+def _dealt(groups: Positions, rng: np.random.Generator) -> Positions:
+    """Deal whole groups evenly into parts, and give each item's part."""
+    found, places = np.unique(groups, return_inverse=True)
+    return rng.permutation(len(found))[places] % _PARTS
 
 
 def _faded(times: Floats, half_life: float) -> Floats:

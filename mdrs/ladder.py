@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from .counts import WEIGHT, Counts
 from .decomposition import Decomposition
 from .poisson import Random, fit_poisson
-from .signature import Indices
+from .signature import Indices, Signature
 
 RANKS = (8, 32, 128, 512)
 MIRRORED_RANK = 64
@@ -31,19 +30,19 @@ class Rung(NamedTuple):
         # Guesses are about new atoms, so an atom's tenth report says less than its first.
         indices, amounts = counts.tensor.indices, np.log1p(counts.tensor.values[:, WEIGHT]) + 0.1
         if self.mirrored:
-            turns = _turns(counts.signature.sorts)
+            turns = counts.signature.turns
             indices = np.vstack([indices[:, turn] for turn in turns])
             amounts = np.tile(amounts, len(turns))
         return fit_poisson(indices, amounts, Random(self.rank, self.members, seed))
 
 
-def ladder(atoms: Indices, sorts: Sequence[str], share: float, rank: int | None) -> list[Rung]:
-    """The rungs for a relation that gets this share of the budgets. A given rank is the only one."""
+def ladder(atoms: Indices, signature: Signature, share: float, rank: int | None) -> list[Rung]:
+    """The rungs for a relation with this share of the budgets. A given rank is the only one."""
     sizes = sorted(int(np.count_nonzero(np.bincount(column))) for column in atoms.T)
     useful = max(1, min(len(atoms) // 6, int(np.prod(sizes[:-1], dtype=float).clip(max=1e6))))
     ranks = [r for r in RANKS if r <= useful] or [useful]
     wanted = [(r, 1) for r in ([rank] if rank else ranks)]
-    if (turns := len(_turns(sorts))) > 1:
+    if (turns := len(signature.turns)) > 1:
         wanted.append((rank or min(MIRRORED_RANK, useful), turns))
 
     rungs: list[Rung] = []
@@ -54,12 +53,3 @@ def ladder(atoms: Indices, sorts: Sequence[str], share: float, rank: int | None)
         if members >= 2 or not rungs:
             rungs.append(Rung(columns, max(1, members), copies > 1))
     return rungs
-
-
-def _turns(sorts: Sequence[str]) -> list[list[int]]:
-    """The orders of the modes in which each sort's arguments take each other's places in turn."""
-    peers = [[mode for mode, other in enumerate(sorts) if other == sort] for sort in sorts]
-    return [
-        [own[(own.index(mode) + turn) % len(own)] for mode, own in enumerate(peers)]
-        for turn in range(max(map(len, peers)))
-    ]

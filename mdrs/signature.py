@@ -31,6 +31,19 @@ class Signature(NamedTuple):
     def arity(self) -> int:
         return len(self.sorts)
 
+    @property
+    def turns(self) -> list[list[int]]:
+        """The orders of the modes in which each sort's arguments take each other's places.
+
+        >>> Signature("before", ("robot", "process", "robot", "process")).turns
+        [[0, 1, 2, 3], [2, 3, 0, 1]]
+        """
+        peers = [[m for m, other in enumerate(self.sorts) if other == sort] for sort in self.sorts]
+        return [
+            [own[(own.index(mode) + turn) % len(own)] for mode, own in enumerate(peers)]
+            for turn in range(max(map(len, peers)))
+        ]
+
     def __str__(self) -> str:
         return f"{self.name}({', '.join(self.sorts)})"
 

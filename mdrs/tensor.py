@@ -97,6 +97,11 @@ class SparseTensor:
         sums = [np.bincount(places, column, len(kept)) for column in values.T]
         return cls(kept, np.stack(sums, axis=1, dtype=np.float64))
 
+    @classmethod
+    def counting(cls, indices: Indices) -> SparseTensor:
+        """The tensor whose one value is how often an index occurs."""
+        return cls.summing(indices, np.ones((len(indices), 1)))
+
     def __len__(self) -> int:
         return len(self.indices)
 
