@@ -15,7 +15,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import chain, islice
-from operator import itemgetter
 from os import PathLike
 from statistics import median_high
 from typing import Any, NamedTuple, TextIO
@@ -33,6 +32,7 @@ MAX_TITLE = 100
 
 _SEPARATORS = ",;\t|"
 _WORDS = re.compile(r"(?=.*[^\W\d_])[^;\t]*", re.DOTALL)
+_FORMULA = re.compile(r"'*\s*[-+=@]")
 _BATCH = 500
 
 
@@ -146,7 +146,14 @@ def _inert(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     text = re.sub(r"\r\n?", "\n", cell)  # The writer would leave a bare \r unquoted.
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _as_typed(cells: list[str]) -> list[str]:
+    """Cells without the mark that `write_csv` puts before what looks like a formula."""
+    if "'" not in "".join(cells):
+        return cells
+    return [cell.removeprefix("'") if _FORMULA.match(cell) else cell for cell in cells]
 
 
 def _read_csv(path: FilePath, wanted: Wanted, others: bool, headless: bool, name: str) -> Table:
@@ -168,10 +175,9 @@ def _read_csv(path: FilePath, wanted: Wanted, others: bool, headless: bool, name
     lines = array("q")
     columns = {key: Column(header[at], [], lines, name) for key, at in positions.items()}
     while batch := list(islice(rows, _BATCH)):
-        lines.extend(map(itemgetter(0), batch))
-        cells = list(map(itemgetter(1), batch))
+        lines.extend(line for line, _ in batch)
         for key, position in positions.items():
-            columns[key].texts.extend(_tidy(list(map(itemgetter(position), cells))))
+            columns[key].texts.extend(_tidy(_as_typed([row[position] for _, row in batch])))
     return Table(name, header, lines, columns)
 
 

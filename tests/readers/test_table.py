@@ -104,6 +104,12 @@ def test_written_text_is_never_a_formula():
     assert cells == [["'=a", "b"], ["'+1", "-1"], ["'\t@x", "a\n=b"]]
 
 
+def test_written_names_read_back(saved):
+    names, stream = [("=1+1", "'=x"), ("'tis", "-")], io.StringIO()
+    write_csv(stream, ["robot", "process"], names)
+    assert pairs(read_table(saved(stream.getvalue()), WANTED)) == names
+
+
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(
     st.lists(st.tuples(*[st.text("ab,;\t|\"'\\\n é具").map("x{}x".format)] * 2), max_size=5),
