@@ -8,7 +8,17 @@ from typing import Any
 import click
 
 from ..errors import CrewlogError, CrewlogWarning
-from . import allocation, behaviour, demo, evaluation, exploration, inspection, learning, query, repl
+from . import (
+    allocation,
+    behaviour,
+    demo,
+    evaluation,
+    exploration,
+    inspection,
+    learning,
+    query,
+    repl,
+)
 from .common import note
 
 
