@@ -121,39 +121,47 @@ class Predictor:
         overall = column * np.concatenate([odds, np.ones_like(odds)], 3) / (odds + 1)
         others = overall + lent.sum(1, keepdims=True) - lent
         size = others.sum(3, keepdims=True)
-        wins, losses = np.moveaxis(own + others / size * passed_down(size, kind), 3, 0)[
-            :, :, :, None
-        ]
-        tilted = wins * np.exp(spread * LEVELS[:, None])
-        rates = tilted / (tilted + losses)
-        squares = rates**2 + rates * (1 - rates) / (wins + losses + 1)
+        posterior = (own + others / size * passed_down(size, kind))[:, :, None]
+        tilted = posterior[..., 0] * np.exp(spread * LEVELS[:, None])
+        rates = (tilted / (tilted + posterior[..., 1])).clip(1e-6, 1 - 1e-6)
+        doubts = rates * (1 - rates) / (posterior.sum(4) + 1)
 
         shape = len(draws), kept * len(LEVELS), own.shape[2]
-        self._rates, self._squares = rates.reshape(shape), squares.reshape(shape)
+        self._rates, self._doubts = rates.reshape(shape), doubts.reshape(shape)
         self._log_wins, self._log_losses = np.log(self._rates).mT, np.log1p(-self._rates).mT
         self._log_prior = (np.log(weights)[..., None] + LEVEL_PRIOR).reshape(len(draws), 1, -1)
 
-    def estimate(self, wins: Counts, losses: Counts) -> Estimate:
-        """The rate of every cell of some rows, tried or not."""
-        result, cell = Estimate(*np.empty((2, *wins.shape))), self._cell
+    def estimate(self, wins: Counts, losses: Counts, *, news: Counts | None = None) -> Estimate:
+        """The rate of every cell of some rows, tried or not.
+
+        `news` is those of the wins and losses, stacked, that the fit did not see. They weigh more
+        than the rest, which have had their say in the types' rates already.
+        """
+        new_wins, new_losses = np.zeros((2, *wins.shape)) if news is None else news
+        result = Estimate(*np.empty((2, *wins.shape)))
         for rows, belief in self._beliefs(wins, losses):
-            won, size = wins[rows], cell + wins[rows] + losses[rows]
-            rate = belief @ self._rates
-            mean = (cell * rate + won) / size
-            square = (
-                cell * (cell * (belief @ self._squares) + 2 * won * rate) + won**2.0
-            ) / size**2
+            mean = belief @ self._rates
+            between = belief @ self._rates**2 - mean**2  # From not knowing the type and level.
+            within = belief @ self._doubts  # From not knowing the type's rate.
+            size = self._cell
+            for won, lost in (
+                (wins[rows] - new_wins[rows], losses[rows] - new_losses[rows]),
+                (new_wins[rows], new_losses[rows]),
+            ):
+                kept = size / (size + won + lost)
+                mean = kept * (mean + won / size)
+                between, within = between * kept**2, within * kept**2
+                room = np.maximum(mean * (1 - mean) - between, 1e-18)
+                variance = within + (room - within) / (size + won + lost + 1)
+                size, within = room / variance - 1, np.zeros_like(within)
             result.mean[rows] = mean.mean(0)
-            square += (mean - square) / (size + 1)
-            result.variance[rows] = square.mean(0) - result.mean[rows] ** 2
+            result.variance[rows] = mean.var(0) + (between + variance).mean(0)
         return result
 
     def kinship(self, wins: Counts, losses: Counts) -> Floats:
         """For each row, the probability that it is of the same type as the first."""
-        beliefs = [belief for _, belief in self._beliefs(wins, losses)]
-        types = (
-            np.concatenate(beliefs, 1).reshape(len(self._cell), len(wins), -1, len(LEVELS)).sum(3)
-        )
+        beliefs = np.concatenate([belief for _, belief in self._beliefs(wins, losses)], 1)
+        types = beliefs.reshape(len(beliefs), len(wins), -1, len(LEVELS)).sum(3)
         return np.asarray((types * types[:, :1]).sum(2).mean(0))
 
     def _beliefs(self, wins: Counts, losses: Counts) -> Iterator[tuple[slice, Floats]]:

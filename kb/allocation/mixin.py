@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ from ...errors import InputError, QueryError
 from ..logic import Logic
 from ..store import Part
 from ..world import World
-from .predicates import NO_OUTCOMES, duration, never_does, success
+from .predicates import NO_OUTCOMES, never_does, record_entry
 from .ranking import Ranking, rank_processes, rank_robots
 from .record import Record, fitted_outcomes
 from .team import Pairing, Team
@@ -24,12 +23,14 @@ if TYPE_CHECKING:
     from .staffing import Staffing
     from .tasks import Tasks
 
+SEARCH_SECONDS = 10.0
+
 Partner = str | tuple[str, str]
 """`"ugv1:exploring"` or `("ugv1", "exploring")`. A robot alone does the process asked about."""
 
 
 class Allocating(Logic):
-    _predicates = (success, duration, never_does)
+    _predicates = (never_does, record_entry)
 
     def success(self, robot: str, process: str) -> float:
         """The probability that an attempt succeeds, whether or not the robot has tried it.
@@ -107,7 +108,7 @@ class Allocating(Logic):
         previous: Previous | None = None,
         max_tasks: int = 1,
         patience: float | None = None,
-        seconds: float = 10,
+        seconds: float = SEARCH_SECONDS,
         why: bool = False,
     ) -> Allocation:
         """The best joint assignment of tasks: a CSV file, a data frame, dicts or `Task`s.
@@ -138,10 +139,9 @@ class Allocating(Logic):
         """
         from .silence import judge_silence
 
+        stimuli = [stimuli] if isinstance(stimuli, str) else stimuli
         with self._reading() as world:
-            return judge_silence(
-                world, robot, doing, [stimuli] if isinstance(stimuli, str) else stimuli
-            )
+            return judge_silence(Team(world, self._solve), robot, doing, stimuli)
 
     def pddl(self, tasks: Tasks | None = None, *, reuse: bool = False) -> Pddl:
         """The tasks as a planning problem, with eligibility as preconditions and learned costs.
@@ -158,7 +158,9 @@ class Allocating(Logic):
             staffing = _staffing(team, tasks)
             if reuse:
                 return as_pddl(staffing, staffing.hopeless, reuse)
-            return as_pddl(staffing, dict(staffing.allocate({}, 1, math.inf).unassigned), reuse)
+            return as_pddl(
+                staffing, dict(staffing.allocate({}, 1, SEARCH_SECONDS).unassigned), reuse
+            )
 
     def _fitted(self, world: World) -> Iterator[Part]:
         yield from super()._fitted(world)

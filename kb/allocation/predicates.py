@@ -3,56 +3,38 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
 
 import numpy as np
 
 from ...errors import CrewlogWarning
-from ...mdrs.outcomes import Floats
-from ..predicates import predicate
+from ..predicates import Rows, predicate
 from ..world import World
-from .record import NO_RECORD, Record
+from .record import Record
 
 NO_OUTCOMES = "no execution is marked as a success or a failure, so there is no chance of success"
 
 
-@predicate("robot", "process", "_")
-def success(
-    world: World, robot: str | None, process: str | None, _chance: object
-) -> Iterator[tuple[str, str, float]]:
-    """The probability that an attempt succeeds, highest first."""
+@predicate("_", "_", "_", "_", "_", "_")
+def record_entry(
+    world: World, table: str, robots: list[str], processes: list[str], *_entry: object
+) -> Rows:
+    # The chances of these robots at these processes, best first, or their known durations.
     record = Record.of(world)
-    if record.has_outcomes:
-        yield from _entries(world, record.chances.mean, robot, process, sign=-1)
-    else:
+    if table == "chances" and not record.has_outcomes:
         warnings.warn(NO_OUTCOMES, CrewlogWarning, stacklevel=1)
-
-
-@predicate("robot", "process", "_")
-def duration(
-    world: World, robot: str | None, process: str | None, _seconds: object
-) -> Iterator[tuple[str, str, float]]:
-    """The seconds that the process typically takes the robot, where logs have times."""
-    return _entries(world, Record.of(world).durations, robot, process, sign=1)
+        return
+    rows = np.fromiter(map(record.row, robots), int)
+    columns = np.fromiter(map(record.column, processes), int)
+    values = record.chances.mean if table == "chances" else record.durations
+    values = values[np.ix_(rows, columns)].ravel()
+    order = np.argsort(-values if table == "chances" else values, kind="stable")
+    for at in order[: np.count_nonzero(~np.isnan(values))]:
+        robot, process = divmod(at, len(processes))
+        yield table, None, None, robots[robot], processes[process], float(values[at])
 
 
 @predicate("robot", "+process")
-def never_does(world: World, _robot: str | None, process: str) -> Iterator[tuple[str, str]]:
+def never_does(world: World, _robot: str | None, process: str) -> Rows:
     """A long record shows that the robot does not do the process."""
     record, robots = Record.of(world), world.names["robot"]
-    return ((robots[row], process) for row in record.repertoire.never_do(record.column(process)))
-
-
-def _entries(
-    world: World, table: Floats, robot: str | None, process: str | None, sign: int
-) -> Iterator[tuple[str, str, float]]:
-    """The known entries of a table of the record, in rising order of their value times `sign`."""
-    record = Record.of(world)
-    robots = list(world.names["robot"]) if robot is None else [robot]
-    processes = list(world.names["process"]) if process is None else [process]
-    rows, columns = [record.row(r) for r in robots], [record.column(p) for p in processes]
-    if NO_RECORD in (*rows, *columns):
-        return
-    values = table[np.ix_(np.array(rows, int), np.array(columns, int))].ravel()
-    for at in np.argsort(sign * values, kind="stable")[: np.count_nonzero(~np.isnan(values))]:
-        yield robots[at // len(processes)], processes[at % len(processes)], float(values[at])
+    return [(robots[row], process) for row in record.repertoire.never_do(record.column(process))]

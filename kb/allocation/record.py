@@ -38,7 +38,7 @@ class Record:
         self._start()
 
     def _start(self) -> None:
-        executions = self._world.ledger.rows("process")
+        settled = self._world.ledger.settled("process")
         shape = _shape(self._world)
         if shape[0] * shape[1] > MAX_PAIRS:
             raise LimitError(f"robots times processes may be at most {MAX_PAIRS:,} to rank robots")
@@ -46,14 +46,17 @@ class Record:
         self._estimate = Estimate(*np.empty((2, *shape)))
         self._stale = np.ones(shape[0], bool)
         self._forget("predictor", "durations")
-        self._count([executions])
+        self._count([settled])
+        self._fitted, self._told = np.stack([self.wins, self.losses]), 0
+        self._catch_up()
 
     def _catch_up(self) -> None:
         if _shape(self._world) != self.executions.shape:
             self._start()
         else:
-            told = self._world.ledger.told[self._told :]
-            self._count([atoms["process"] for atoms in told if "process" in atoms])
+            told = self._world.ledger.told
+            self._count([atoms["process"] for atoms in told[self._told :] if "process" in atoms])
+            self._told = len(told)
 
     def _count(self, runs: Sequence[Rows]) -> None:
         for rows in runs:
@@ -62,7 +65,6 @@ class Record:
             np.add.at(self.wins, (robots, processes), rows["outcome"] == Outcome.SUCCEEDED)
             np.add.at(self.losses, (robots, processes), rows["outcome"] == Outcome.FAILED)
             self._stale[robots] = True
-        self._told = len(self._world.ledger.told)
         self._intervals: dict[int, Floats] = {}
         self._forget("repertoire", "has_outcomes")
 
@@ -98,7 +100,9 @@ class Record:
         """The chance of success of every pair. Only the robots with news are judged again."""
         if self._stale.any():
             rows, (mean, variance) = self._stale, self._estimate
-            mean[rows], variance[rows] = self.predictor.estimate(self.wins[rows], self.losses[rows])
+            wins, losses = counts = np.stack([self.wins[rows], self.losses[rows]])
+            news = counts - self._fitted[:, rows]
+            mean[rows], variance[rows] = self.predictor.estimate(wins, losses, news=news)
             rows[:] = False
         return self._estimate
 

@@ -1,17 +1,24 @@
-"""What a robot out of contact is probably doing, from the switch and inhibition tensors."""
+"""What a robot out of contact is probably doing, from the switch and inhibition tensors.
+
+The entries of two tensors cannot be compared, but their totals can. So totals say which stimulus it
+was and whether the robot carried on: those of this robot in this process, backed by those of the
+robot or the process, backed by the team's. The completed switch tensor says what it turned to.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
-from ...mdrs.signature import Floats, Pattern
+from ...mdrs.counts import COUNT
+from ...mdrs.signature import Floats
 from ..tabulation import counted, tabulated
 from ..world import World
-from .team import expected_counts, known, reported_counts
+from .record import NO_RECORD
+from .team import Team, known, reported_counts
 
 SHOWN = 8
 
@@ -50,41 +57,59 @@ class Silence(NamedTuple):
         return f"still at it with probability {self.continuing:.2f}\n{table}{tail}"
 
 
-def judge_silence(world: World, robot: str, doing: str, stimuli: Iterable[str]) -> Silence:
-    names = world.names
-    if not names["stimulus"]:
+def judge_silence(team: Team, robot: str, doing: str, stimuli: Iterable[str]) -> Silence:
+    world = team.world
+    all_stimuli, processes = world.names["stimulus"], world.names["process"]
+    who = team.record.row(team.robot(robot))
+    what = processes.add(known("process", doing, processes))
+    if not all_stimuli:
         raise InputError("no robot was reported to switch or to inhibit, so a silence says nothing")
-    who = names["robot"].add(known("robot", robot, names["robot"]))
-    what = names["process"].add(known("process", doing, names["process"]))
-    causes = [known("stimulus", stimulus, names["stimulus"]) for stimulus in stimuli]
+    named = [known("stimulus", stimulus, all_stimuli) for stimulus in stimuli]
+    causes = [all_stimuli.add(stimulus) for stimulus in dict.fromkeys(named or all_stimuli)]
 
-    chosen = [names["stimulus"].add(cause) for cause in dict.fromkeys(causes or names["stimulus"])]
-    weights, reports = (
-        np.array([_responses(world, counts, who, what, cause) for cause in chosen])
-        for counts in (expected_counts, reported_counts)
-    )
-    weights /= weights.sum()
-    hypotheses = [
-        Hypothesis(
-            names["stimulus"][chosen[cause]],
-            "continued" if process == what else "switched",
-            names["process"][process],
-            float(weights[cause, process]),
-            bool(reports[cause, process]),
-            int(reports[cause, process]),
-        )
-        for cause, process in np.argwhere(weights).tolist()
-    ]
+    own = _totals(world, who, what)[causes]
+    related = (_totals(world, who, None) + _totals(world, None, what))[causes] - 2 * own
+    everyone = _totals(world, None, None)
+    cause_shares = np.full(len(causes), 1 / len(causes))
+    responses = _smoothed(everyone.sum(0), np.array([1.0, len(processes) > 1]), 0.5)
+    for counts, weight in ((everyone[causes], 1), (related, 4), (own, 2)):
+        cause_shares = _smoothed(counts.sum(1), cause_shares, weight)
+        responses = _smoothed(counts, responses, weight)
+    joint = cause_shares[:, None] * responses
+
+    hypotheses = []
+    for cause, (carries_on, switches), ignored in zip(causes, joint, own[:, 0], strict=True):
+        shares = switches * _turns(world, who, what, cause)
+        reports = reported_counts(world, "switch", (who, what, None, cause))
+        shares[what], reports[what] = carries_on, ignored
+        for now, (share, count) in enumerate(zip(shares.tolist(), map(int, reports), strict=True)):
+            response = "continued" if now == what else "switched"
+            hypotheses.append(
+                Hypothesis(all_stimuli[cause], response, processes[now], share, count > 0, count)
+            )
     hypotheses.sort(key=lambda hypothesis: -hypothesis.probability)
-    return Silence(float(weights[:, what].sum()), hypotheses)
+    return Silence(float(joint[:, 0].sum()), hypotheses)
 
 
-def _responses(
-    world: World, counts: Callable[[World, str, Pattern], Floats], who: int, what: int, cause: int
-) -> Floats:
-    """How often a stimulus leads to each process. Carrying on counts as leading to the same one."""
-    switching = who, what, None, cause
-    responses = counts(world, "switch", switching)
-    responses[what] = reported_counts(world, "switch", switching)[what]
-    responses[what] += counts(world, "inhibition", (who, cause, None))[what]
-    return responses
+def _turns(world: World, robot: int, process: int, stimulus: int) -> Floats:
+    """The shares of the other processes in a switch. A robot with no record is like the team."""
+    switch = world.oracle["switch"]
+    robots = range(switch.shape[0]) if robot == NO_RECORD else [robot]
+    shares = np.sum([switch.fiber((one, process, None, stimulus)) for one in robots], axis=0)
+    shares[process] = 0
+    return np.asarray(shares / (shares.sum() or 1))
+
+
+def _totals(world: World, robot: int | None, process: int | None) -> Floats:
+    """The totals of a slice of both tensors: by stimulus, how often it was ignored and obeyed."""
+    totals = np.zeros((len(world.names["stimulus"]), 2))
+    indices, values = world.oracle["inhibition"].counts.tensor.slice((robot, None, process))
+    np.add.at(totals[:, 0], indices[:, 1], values[:, COUNT])
+    indices, values = world.oracle["switch"].counts.tensor.slice((robot, process, None, None))
+    np.add.at(totals, (indices[:, 3], (indices[:, 1] != indices[:, 2]) * 1), values[:, COUNT])
+    return totals
+
+
+def _smoothed(counts: Floats, prior: Floats, weight: float) -> Floats:
+    total = counts + weight * prior
+    return np.asarray(total / total.sum(-1, keepdims=True))

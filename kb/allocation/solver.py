@@ -20,8 +20,9 @@ Floats, Flags, Ints = NDArray[np.float64], NDArray[np.bool_], NDArray[np.int64]
 HASTE = 0.35
 """With several tasks a robot: the share of all value that finishing in no time would be worth,
 against giving each task to its best robot."""
-LOAD_GAP = 0.005
-"""How near to the best value is near enough when load is spread, where proofs are slow."""
+LOAD_GAP = 0.02
+"""How near to the best is near enough when load is spread over a thousand pairs or more, where
+proofs are slow. Fewer pairs get a narrower gap in proportion."""
 
 
 class Problem(NamedTuple):
@@ -84,6 +85,7 @@ class _Program:
         self.pair = np.full((tasks, robots), -1)
         self.pair[self.task, self.robot] = self.taken
         self.constraints: list[LinearConstraint] = []
+        self.time_unit = 1.0
 
         values = problem.scores * (problem.weights / problem.weights.max())[:, None]
         self.value = np.zeros(len(self.upper))
@@ -107,11 +109,13 @@ class _Program:
                 integrality=self.integral,
                 bounds=Bounds(0, self.upper),
                 constraints=self.constraints,
-                options={"time_limit": left, "mip_rel_gap": gap},
+                options={"time_limit": left, "mip_rel_gap": gap, "presolve": False},
             )
             optimal &= result.status == 0
             if result.x is not None:
-                chosen = problem.allowed & (result.x[self.pair] > 0.5)
+                found = problem.allowed & (result.x[self.pair] > 0.5)
+                if result.status == 0 or self._worth(found, gains) > self._worth(chosen, gains):
+                    chosen = found
 
         for rank in np.unique(problem.ranks[possible])[::-1]:
             of_rank = possible & (problem.ranks == rank)
@@ -125,8 +129,15 @@ class _Program:
             if not chosen[kept].all():
                 improve(np.isin(np.arange(len(self.value)), self.pair[kept]) * 1.0, 0.5)
             self._add([(0, self.pair[kept], 1)], low=chosen[kept].sum())
-        improve(self.value, 1, LOAD_GAP if problem.max_tasks > 1 else 0)
+        gap = LOAD_GAP * min(len(self.taken) / 1000, 1) if problem.max_tasks > 1 else 0
+        improve(self.value, 1, gap)
         return chosen, optimal
+
+    def _worth(self, chosen: Flags, gains: Floats) -> float:
+        """Near enough to choose between two answers when time has run out."""
+        load = (self.problem.seconds * chosen).sum(0).max() / self.time_unit
+        fixed = gains[self.pair[chosen]].sum() + gains[self.staffed] @ chosen.any(1)
+        return float(fixed + gains[self.finish].item() * load)
 
     def _staff(self) -> None:
         problem, every = self.problem, np.arange(len(self.staffed))
@@ -154,21 +165,20 @@ class _Program:
         problem = self.problem
         place = np.argsort(np.argsort(-values, axis=1, kind="stable"), axis=1)
         best = problem.allowed & (place < problem.sizes[:, None])
-        piled = float((problem.seconds * best).sum(0).max()) or 1.0
+        self.time_unit = float((problem.seconds * best).sum(0).max()) or 1.0
         self.value[self.finish] = -HASTE * (values * best / problem.sizes[:, None]).sum()
 
-        seconds = problem.seconds[self.task, self.robot] / piled
+        seconds = problem.seconds[self.task, self.robot] / self.time_unit
         self._add(
             [(self.robot, self.taken, seconds), (np.unique(self.robot), self.finish, -1)], high=0
         )
-        if problem.after:
-            every = np.arange(len(self.start))
-            lengths = (self.task, self.taken, seconds / problem.sizes[self.task])
-            ends = self._matrix([(every, self.start, 1), lengths])
-            task, first = np.array(problem.after).T
-            later = np.append(self.start[task], np.repeat(self.finish, len(task)))
-            nexts = self._matrix([(np.arange(len(later)), later, 1)])
-            self.constraints.append(LinearConstraint(ends[np.append(first, task)] - nexts, ub=0))
+        every = np.arange(len(self.start))
+        lengths = (self.task, self.taken, seconds / problem.sizes[self.task])
+        ends = self._matrix([(every, self.start, 1), lengths])
+        task, first = np.array(problem.after, int).reshape(-1, 2).T
+        later = np.append(self.start[task], np.repeat(self.finish, len(every)))
+        nexts = self._matrix([(np.arange(len(later)), later, 1)])
+        self.constraints.append(LinearConstraint(ends[np.append(first, every)] - nexts, ub=0))
 
     def _at_most(self, smaller: Ints, larger: Ints) -> None:
         rows = np.arange(len(smaller))

@@ -115,6 +115,8 @@ class Staffing:
             # Twice the experience is not twice the chance, and would heap all work on veterans.
             shares = np.array([not self.team.record.judges_success(c) for c in self.columns], bool)
             scores[shares] = (scores[shares] / scores[shares].max(1, initial=1e-9)[:, None]) ** 0.2
+        before, kept = self._previous(held)
+        scores += 1e-4 * before  # A task that is open again still stays put on a tie.
         priorities = np.array([task.priority for task in tasks], float)
         claims = sorted({(task.priority, bool(task.pin)) for task in tasks})
         rank = {claim: rank for rank, claim in enumerate(claims)}
@@ -122,7 +124,7 @@ class Staffing:
             scores,
             self.allowed,
             self.pinned,
-            kept=self._kept(held),
+            kept=kept,
             seconds=work + self.travel,
             sizes=np.array([min(task.robots, len(self.team.robots) + 2) for task in tasks], int),
             weights=priorities - priorities.min(initial=1) + 1,
@@ -132,15 +134,15 @@ class Staffing:
             max_tasks=max_tasks,
         )
 
-    def _kept(self, held: Mapping[str, Held]) -> Flags:
-        """The previous pairs, but for tasks that have failed since: those are open again."""
-        kept = np.zeros_like(self.allowed)
+    def _previous(self, held: Mapping[str, Held]) -> tuple[Flags, Flags]:
+        """The previous pairs, and those to keep: a task that has failed since is open again."""
+        before, kept = np.zeros((2, *self.allowed.shape), bool)
         for number, task in enumerate(self.tasks):
             if was := held.get(name_key(task.task)):
                 robots = [r for r in map(self.team.robots.find, was.robots) if r is not None]
                 failed = was.failures is not None and self._failures(number, robots) > was.failures
-                kept[number, robots] = not failed
-        return kept
+                before[number, robots], kept[number, robots] = True, not failed
+        return before, kept
 
     def _bonds(self, scores: Floats) -> Iterator[tuple[tuple[int, int, int], float]]:
         team = self.team

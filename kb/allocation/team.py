@@ -33,6 +33,7 @@ _OBSTACLES = {
     "busy": "is busy",
     "forbidden": "is forbidden by cannot/2",
     "never_does": "has a long record with no such work (can/2 overrides that)",
+    "new_work": "has no can/2 for this work, which no robot has done yet",
 }
 
 
@@ -136,7 +137,8 @@ class Team:
         """The completed counts of the pairing, reported or not."""
         expected = np.zeros(len(self.record.executions))
         for relation, pattern in self.patterns(process, pairing):
-            expected[:-1] += expected_counts(self.world, relation, pattern)
+            structure = self.world.oracle[relation]
+            expected[:-1] += structure.fiber(pattern) * structure.counts.total_weight
         expected[self.record.row(pairing.robot)] = 0
         return expected[self.rows]
 
@@ -187,12 +189,6 @@ class _Roster:
             rows = np.fromiter(map(Record.of(world).row, robots), np.intp)
             self._called = robots, processes, rows
         return self._called
-
-
-def expected_counts(world: World, relation: str, pattern: Pattern) -> Floats:
-    """A fiber weighted by its tensor's total, so that those of two relations can be compared."""
-    structure = world.oracle[relation]
-    return structure.fiber(pattern) * structure.counts.total_weight
 
 
 def reported_counts(world: World, relation: str, pattern: Pattern) -> Floats:

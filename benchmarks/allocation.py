@@ -1,0 +1,202 @@
+"""How good and how quick the choice of robots is.
+
+python benchmarks/allocation.py [teams] [production] [speed]
+"""
+
+import csv
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from harness import DATA, duration, interval, median_seconds, table, timed
+from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
+
+from crewlog import KnowledgeBase
+from crewlog.kb.allocation.repertoire import Repertoire
+from crewlog.mdrs.outcomes import Predictor
+from crewlog.mdrs.outcomes_fit import fit_outcomes
+
+REFERENCE = {"robots": 40, "processes": 30, "types": 5, "attempts": 2500, "untried": 0.5}
+TEAMS = {
+    "Reference": ({}, 150),
+    "Small: 15 robots, 10 processes, 3 types": (
+        {"robots": 15, "processes": 10, "types": 3, "attempts": 320},
+        60,
+    ),
+    "Large: 120 robots, 60 processes": ({"robots": 120, "processes": 60, "attempts": 15000}, 10),
+    "2 types": ({"types": 2}, 30),
+    "10 types": ({"types": 10}, 30),
+    "800 attempts": ({"attempts": 800}, 30),
+    "10,000 attempts": ({"attempts": 10000}, 20),
+    "80% untried": ({"untried": 0.8}, 30),
+    "Loose types": ({"scatter": 0.5}, 30),
+    "No types, rank 3": ({"structure": "factors"}, 30),
+    "No types, additive": ({"structure": "additive"}, 30),
+    "No structure": ({"structure": "none"}, 150),
+}
+
+
+def simulate(seed, robots, processes, types, attempts, untried, scatter=0.1, structure="types"):
+    """A team's true rates, each robot's hidden type, and its wins and losses."""
+    rng = np.random.default_rng(seed)
+    kinds, shape = rng.integers(types, size=robots), (robots, processes)
+    log_odds = {
+        "types": rng.normal(0, 1.5, (types, processes))[kinds] + rng.normal(0, scatter, shape),
+        "factors": rng.normal(0, 0.93, (robots, 3)) @ rng.normal(0, 0.93, (3, processes)),
+        "additive": rng.normal(size=(robots, 1)) + rng.normal(size=processes),
+        "none": rng.normal(0, 1.5, shape),
+    }
+    rates = expit(0.45 + log_odds[structure])
+    tried = rng.random(shape) >= untried
+    trials = rng.multinomial(attempts, (tried / tried.sum()).ravel()).reshape(shape)
+    wins = rng.binomial(trials, rates)
+    return rates, kinds, wins, trials - wins
+
+
+def true_success(rates, scores):
+    """Of the best assignment by these scores, averaged over ways to break ties."""
+    jitters = np.random.default_rng(0).uniform(0, 1e-9, (10, *rates.shape))
+    return np.mean([rates[linear_sum_assignment(scores + j, True)].mean() for j in jitters])
+
+
+def judge_team(seed, settings):
+    rates, kinds, wins, losses = simulate(seed, **settings)
+    trials, same = wins + losses, kinds[:, None] == kinds
+    estimate = Predictor(fit_outcomes(wins, losses)).estimate(wins, losses)
+    told = (100 * (same @ wins + 1) / (same @ trials + 2) + wins) / (100 + trials)
+    ours, repertoire = estimate.mean.copy(), Repertoire(trials)
+    for process in range(rates.shape[1]):
+        ours[repertoire.never_do(process), process] = -100  # As eligible/2 rules them out.
+    rules = trials, (wins + 1) / (trials + 2), ours, told, rates
+    low, high = estimate.interval()
+    return *(true_success(rates, rule) for rule in rules), np.mean((low < rates) & (rates < high))
+
+
+def teams():
+    def rows():
+        for name, (changes, seeds) in TEAMS.items():
+            runs = np.array([judge_team(seed, REFERENCE | changes) for seed in range(seeds)])
+            frequency, smoothed, ours, told, best, covered = runs.T
+            usual = (best - smoothed).mean()
+            ratio = (best - ours).mean() / usual
+            # The delta method: a ratio of means varies as these do.
+            ratios = ratio + ((best - ours) - ratio * (best - smoothed)) / usual
+            floor = "-" if "structure" in changes else f"{(best - told).mean() / usual:.2f}"
+            means = (f"{rule.mean():.3f}" for rule in (frequency, smoothed, ours, best))
+            yield name, seeds, *means, interval(ratios, 2), floor, f"{covered.mean():.0%}"
+
+    header = ["Team", "Seeds", "Frequency rule", "Smoothed rates", "crewlog", "Optimum"]
+    header += ["Shortfall ratio", "If told the types", "90% interval covers"]
+    table("True success of the assignment, simulated teams", header, rows())
+
+
+def production():
+    with (DATA / "logs" / "Production.csv").open(encoding="utf-8") as file:
+        events = [row for row in csv.DictReader(file) if row["Qty_Rejected"].isdigit()]
+    events.sort(key=lambda row: row["Start Timestamp"])
+    log = [(row["Resource"], row["Activity"], row["Qty_Rejected"] == "0") for row in events]
+    groups = {
+        "Global": lambda robot, process: (),
+        "Per process": lambda robot, process: process,
+        "Per pair": lambda robot, process: (robot, process),
+    }
+
+    def log_loss(chance, later):
+        return f"{-np.mean([np.log(abs(chance(r, p) - (not won))) for r, p, won in later]):.4f}"
+
+    def rate(earlier, group, prior, weight):
+        trials = Counter(group(r, p) for r, p, _ in earlier)
+        wins = Counter(group(r, p) for r, p, won in earlier if won)
+        return lambda *pair: (wins[group(*pair)] + weight * prior) / (trials[group(*pair)] + weight)
+
+    def row(share):
+        cut = round(share * len(log))
+        earlier, later = log[:cut], log[cut:]
+        overall = np.mean([won for *_, won in earlier])
+        rates = [log_loss(rate(earlier, group, overall, 2), later) for group in groups.values()]
+        hindsight = min(
+            log_loss(rate(earlier, group, prior, weight), later)
+            for group in groups.values()
+            for prior in (0.5, overall)
+            for weight in (0.5, 1, 2, 5, 10, 20, 50)
+        )
+        with KnowledgeBase() as kb:
+            kb.learn(execution_rows(earlier))
+            for robot in {robot for robot, *_ in later}:
+                kb.tell(f"speed({robot!r}, 1)")  # Introduces the workers that are new.
+            known = {process for _, process, _ in earlier}
+            ours = log_loss(lambda r, p: kb.success(r, p) if p in known else overall, later)
+        return f"{share:.0%}", len(later), *rates, hindsight, ours
+
+    header = ["Learned from", "Later events", *groups, "Best in hindsight", "crewlog"]
+    table("Log loss on Production.csv, split by time", header, map(row, (0.5, 0.7, 0.8, 0.9)))
+
+
+def execution_rows(executions):
+    return [
+        {"robot": robot, "process": process, "outcome": "success" if won else "failed"}
+        for robot, process, won in executions
+    ]
+
+
+def learned_team(path, **changes):
+    *_, wins, losses = simulate(0, **REFERENCE | changes)
+    kb = KnowledgeBase(path)
+    kb.learn(
+        execution_rows(
+            (f"r{robot}", f"p{process}", attempt < won)
+            for (robot, process), won in np.ndenumerate(wins)
+            for attempt in range(won + losses[robot, process])
+        )
+    )
+    return kb
+
+
+def speed():
+    def process_seconds(*command):
+        return median_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 11)
+
+    def rows(folder):
+        with learned_team(folder / "50.db", robots=50) as kb:
+            yield "`who`, 50 robots", duration(median_seconds(lambda: kb.who("p1"), 501))
+            news = median_seconds(lambda: (kb.tell("succ_process(r1, p1)"), kb.who("p1")), 21)
+            yield "`tell` an outcome, then `who`", duration(news)
+            tasks = [{"task": n, "process": f"p{n % 30}"} for n in range(200)]
+            spread = median_seconds(lambda: kb.allocate(tasks, max_tasks=10), 1)
+            yield "`allocate`, 50 robots, 200 tasks, up to 10 each", duration(spread)
+        crewlog = Path(sys.executable).with_name("crewlog")
+        who = process_seconds(crewlog, "who", folder / "50.db", "p1")
+        numpy = process_seconds(sys.executable, "-c", "import numpy")
+        yield (
+            "`crewlog who` as a process",
+            f"{duration(who)}, {who / numpy:.1f} times `import numpy`",
+        )
+
+        learned_team(folder / "200.db", robots=200, processes=200, attempts=40000).close()
+        tasks = [{"task": n, "process": f"p{n}"} for n in range(200)]
+        with KnowledgeBase(folder / "200.db") as kb:
+            first = timed(lambda: kb.allocate(tasks))[1]
+            yield "`allocate`, 200 robots, 200 tasks, KB just opened", duration(first)
+            yield "The same again", duration(median_seconds(lambda: kb.allocate(tasks)))
+            crews = [task | {"robots": 1 + (task["task"] % 10 == 0)} for task in tasks]
+            yield (
+                "With 20 tasks that need two",
+                duration(median_seconds(lambda: kb.allocate(crews), 1)),
+            )
+
+        *_, wins, losses = simulate(0, 3000, 300, types=10, attempts=300_000, untried=0.8)
+        fit = median_seconds(lambda: fit_outcomes(wins, losses), 1)
+        yield "Fitting the success model, 3,000 robots, 300 processes", duration(fit)
+
+    with tempfile.TemporaryDirectory() as folder:
+        table("Speed", ["Question", "Time"], rows(Path(folder)))
+
+
+if __name__ == "__main__":
+    for part in (teams, production, speed):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()
