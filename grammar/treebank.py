@@ -59,7 +59,7 @@ def entries(lines: Iterable[str]) -> Iterator[tuple[int, str, str]]:
     directive, and a statement that is no comment yet has no tree, come with an empty tree.
     """
     for (before, above), (line, text) in pairwise(chain([(0, "")], _units(lines), [(0, "")])):
-        statement = "" if _OPENING.match(above) else above.lstrip("# ")
+        statement = "" if _OPENING.match(above) else above.lstrip("#").strip()
         has_tree = _OPENING.match(text) and not statement.startswith("@")
         if statement.startswith("@") or (statement and above[0] != "#" and not has_tree):
             yield before, statement, ""

@@ -49,11 +49,12 @@ _EXPECTED = {
     "$END": "the end",
 }
 
-# What a word is may depend on its neighbours: "starts" joins two executions only between them, and
-# "a" is an article only before a noun.
+# What a word is may depend on its neighbours: "starts" joins two executions only between them,
+# "a" is an article only before a noun, and "battery" is a noun but never the name of a robot.
 _OPERATOR = re.compile(rf" (?<![ _]to )(?:{'|'.join(OPERATORS)}) (?=(?:the |a )?robot)")
+_BELONGING = re.compile(r"(?<!robot )BELONGING")
 _LETTER_A = re.compile(r"(?<=robot )a\b|\ba\b(?! (?:NOUN|ADJ|ING|VERB|ED|SEND|REQUEST|robot))")
-_ANY_NOUN = re.compile(r"(?<!robot )\b(?:ADJ|ING|VERB|ED)(?= CODE)")
+_ANY_NOUN = re.compile(r"(?<!robot )\b(?:ADJ|ING|VERB|ED|BELONGING)(?= CODE)")
 _LONG_NOUN = re.compile(r"\b(VERB|PARTICLE|PREP|ING|of|from|to) (NOUN|ADJ|ING) (NOUN )+CODE")
 _DECLARE = "; a noun of several words needs 'the', or a line such as '@object fire extinguisher'"
 
@@ -111,7 +112,8 @@ def tree_of(words: Sequence[str], shape: str) -> Node:
 
 @lru_cache(maxsize=256)
 def parse(shape: str) -> Node | Mismatch:
-    shape = _LETTER_A.sub("CODE", " tco ".join(clauses(shape)))
+    shape = " tco ".join(clauses(shape))
+    shape = _LETTER_A.sub("CODE", _BELONGING.sub("NOUN", shape))
     try:
         return _node(_parser().parse(shape), shape)
     except lark.UnexpectedInput as error:
@@ -139,7 +141,7 @@ def _label(name: str) -> str:
 
 
 def _mismatch(error: lark.UnexpectedInput, shape: str) -> Mismatch:
-    accepted = error.interactive_parser.accepts()
+    accepted = error.interactive_parser.accepts()  # type: ignore[no-untyped-call]
     for wider, implied in (("OBJ_NOUN", "ROBOT_NOUN"), ("SIM_SPA_REL", "SOURCE_PARTICLE")):
         if wider in accepted:
             accepted.discard(implied)

@@ -41,6 +41,8 @@ _CLOSED = {
         towards under underneath upon via with within on_top_of in_front_of in_back_of next_to
         close_to out_of left_of right_of to_the_left_of to_the_right_of""",
     "PARTICLE": "up down off out back away",
+    "BELONGING": """arm base battery camera connection controller fleet gripper motor operator
+        sensor signal software status system team wheel""",
     "a": "a an",
     "completed": "completed completes finished succeeded_in",
     "failed": "failed fails",
@@ -62,6 +64,7 @@ _NO_DEEDS = """appearing attempting becoming deciding declining expecting failin
     intending needing neglecting refusing seeming succeeding trying wanting wishing"""
 _BY_VERB = {"sending": "SEND", "requesting": "REQUEST"} | dict.fromkeys(_NO_DEEDS.split(), "other")
 _BY_KIND = {"robot": "robot", "object": "NOUN", "name": "CODE", "preposition": "PREP"}
+_DECLARABLE = ("other", "BELONGING", "PREP", "PARTICLE")
 KINDS = ("process", *_BY_KIND)
 
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
@@ -76,7 +79,9 @@ class Term(NamedTuple):
     text: str
 
 
-_PHRASAL = [Term("process", f"{verb} on") for verb in ("turning", "switching", "powering")]
+_PHRASAL = [
+    Term("process", text) for text in ("turning on", "switching on", "powering on", "plugging in")
+]
 
 
 def declared(directive: str) -> list[Term]:
@@ -95,7 +100,7 @@ def declared(directive: str) -> list[Term]:
         if not words or any(_JUNK.search(_masked(word)) for word in words):
             found = " ".join(words)[:40]
             raise InputError(f"expected terms between commas after @{kind}, found {found!r}")
-        if _STAND_INS.get(name_key(" ".join(words)), "other") not in ("other", "PREP", "PARTICLE"):
+        if _STAND_INS.get(name_key(" ".join(words)), "other") not in _DECLARABLE:
             raise InputError(f"{' '.join(words)!r} has a meaning in the grammar already")
     return [Term(kind.lower(), " ".join(words)) for words in phrases]
 

@@ -74,7 +74,7 @@ def read_reports(
     `unit` settle timestamps that could be read in two ways.
     """
     reader = _Reader(source, terms, strict)
-    for line, text in enumerate(lines, 1):
+    for line, text in enumerate(_uncoloured(lines), 1):
         text = text.strip()
         if "#" in text or "/" in text or "%" in text:
             text = _COMMENT.sub("", text).rstrip()
@@ -101,7 +101,7 @@ def read_treebank(
 ) -> Reports:
     """Read trees as `read_reports` does statements. The statement before a tree gives its time."""
     reader = _Reader(source, terms, strict)
-    for line, statement, tree in entries(lines):
+    for line, statement, tree in entries(_uncoloured(lines)):
         try:
             if statement.startswith("@"):
                 reader.declare(statement)
@@ -124,6 +124,11 @@ def treebank(statements: Iterable[str], terms: Sequence[Term] = ()) -> Iterator[
             yield f"# {text}\n{bracketed(tree_of(words, shape), words)}\n"
         except InputError as error:
             warnings.warn(f"left out {text!r}: {error}", CrewlogWarning, stacklevel=2)
+
+
+def _uncoloured(lines: Iterable[str]) -> Iterator[str]:
+    """Without the colour codes of output that was saved from a terminal."""
+    return (re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line for line in lines)
 
 
 def _stamped(text: str) -> tuple[str, str]:
@@ -166,7 +171,7 @@ class _Reader:
             lines = list(self._stamps)
             column = Column("timestamp", list(self._stamps.values()), lines, self._source)
             [seconds[lines]] = times([column], day_first=day_first, unit=unit, lenient=True)
-            for row in np.flatnonzero(np.isnan(seconds[lines])):
+            for row in np.flatnonzero(np.isnan(seconds[lines])).tolist():
                 self.skip(lines[row], column.error(row, "is not a time"))
                 unreadable.append(lines[row])
                 del self._statements[lines[row]]

@@ -61,7 +61,8 @@ class StatementCollector:
             tables = [table for table in tables if table.pattern.is_execution]
         if len(tables) < len(parts):
             tree_of(words, shape)  # Raises, as the grammar joins nothing but executions.
-        start, previous = 0, []
+        start = 0
+        previous: list[int] = []
         for part, table in zip(parts, tables, strict=True):
             stop = start + part.count(" ") + 1
             execution = self._add_clause(table, words[start:stop], line)[:2]

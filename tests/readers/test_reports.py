@@ -123,6 +123,7 @@ def with_articles(text):
         "{}.\r\n".format,
         "  {} !".format,
         "- {}".format,
+        "\x1b[1;32m{}\x1b[0m".format,
         "12. {}.".format,
         "{}  # checked".format,
         "[2024-03-01 12:00:03] {}".format,
@@ -189,6 +190,7 @@ def test_rows_are_in_the_order_of_the_file():
         "Robot r1 switched from moving to mapping due to smoke before robot r2 docked",
         "Robot r1's arm moved",
         "Robot not docked",
+        "Robot battery died",
         "The robot has docked",
         "The robot suddenly stopped",
         "The robot got stuck",
@@ -263,14 +265,14 @@ def test_a_date_that_could_be_two_is_not_guessed():
 
 
 DECLARING = """@object fire extinguisher, CO2 sensor
-@process spot welding, checking tires, plug in
+@process spot welding, checking tires, zoom in
 @robot drone, ground vehicle
 @name Big Bird
 @preposition astride
 Drone Big Bird spot welded fire extinguisher f1 astride co2 sensor s1
 Ground vehicle g1 failed to spot weld
 Robot r1 failed to check tires
-Robot r1 plugged in cable c1"""
+Robot r1 zoomed in camera c1"""
 
 
 def test_declared_terms():
@@ -278,14 +280,14 @@ def test_declared_terms():
     assert atoms(reports, kinds=True) == [
         "-process(g1,spot_welding)",
         "-process(r1,checking_tires)",
-        "object_kind(c1,cable)",
+        "object_kind(c1,camera)",
         "object_kind(f1,fire_extinguisher)",
         "object_kind(s1,co2_sensor)",
         "process(Big_Bird,spot_welding)",
-        "process(r1,plugging_in)",
+        "process(r1,zooming_in)",
         "spatial(f1,astride,s1)",
         "target(Big_Bird,spot_welding,f1)",
-        "target(r1,plugging_in,c1)",
+        "target(r1,zooming_in,c1)",
     ]
     later = read_reports(reports.statements.values(), "later", terms=reports.terms)
     assert (atoms(later), later.terms) == (atoms(reports), [])
@@ -312,7 +314,7 @@ def test_a_treebank_reads_back_the_same():
     stamped = [f"2024-03-01 12:{minute:02} {text}." for minute, text in enumerate(MEANINGS)]
     reports = read_reports([*stamped, *DECLARING.split("\n")], "")
     text = "".join(treebank(reports.statements.values(), reports.terms))
-    again = read_treebank(text.splitlines(), "", strict=True)
+    again = read_treebank(text.replace("# ", "#\xa0").splitlines(), "", strict=True)
     assert is_treebank(text)
     assert not is_treebank("\n".join(stamped))
     assert again.terms == reports.terms
