@@ -76,7 +76,7 @@ def filterpy_chances(seen):
 
 
 def speed(robots):
-    times, positions, _ = random_switching(0, 1000, robots)
+    times, positions, _ = random_switching(0, 5000 // robots, robots)
     seen = np.random.default_rng(0).normal(positions, NOISE)
 
     def whole():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from ..imitation.controllers import Controller
     from ..kb.behaviour.policies import State
 
+Command = Callable[..., Any]
+
 _FILE = click.Path(exists=True, dir_okay=False)
 _NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 
@@ -30,12 +33,15 @@ def _listed(_context: object, _option: object, values: tuple[str, ...]) -> list[
     return [item.strip() for value in values for item in value.split(",") if item.strip()]
 
 
-def _list_option(name: str, metavar: str, text: str) -> Any:
+def _list_option(name: str, metavar: str, text: str) -> Callable[[Command], Command]:
     return click.option(name, multiple=True, callback=_listed, metavar=f"{metavar},...", help=text)
 
 
 def _number(text: str) -> float:
-    return float(click.FLOAT.convert("nan" if text == "?" else text, None, None))
+    try:
+        return float("nan" if text == "?" else text)
+    except ValueError:
+        raise click.UsageError(f"{text!r} is not a number") from None
 
 
 def _state(_context: object, _argument: object, words: tuple[str, ...]) -> State:
@@ -64,7 +70,10 @@ def _controllers(settings: tuple[str, ...], file: str | None) -> dict[str, Contr
         values[key] = numbers if len(numbers) > 1 else numbers[0]
     if file is None:
         return library(values)
-    defined = runpy.run_path(file, run_name="controllers")
+    try:
+        defined = runpy.run_path(file, run_name="controllers")
+    except Exception as error:
+        raise click.BadParameter(f"{file} failed: {error!r}", param_hint="--controllers") from error
     own = {
         name: value
         for name, value in defined.items()

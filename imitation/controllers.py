@@ -43,7 +43,7 @@ class Terms(NamedTuple):
     radius: float
 
 
-@guvectorize(
+@guvectorize(  # type: ignore[no-untyped-call]
     ["c16[:], c16, c16[:, :], f8[:, :], f8[:, :], f8[:], f8, f8, f8, c16[:]"],
     "(n), (), (n, n), (n, n), (n, n), (n), (), (), () -> (n)",
     cache=True,
@@ -140,7 +140,7 @@ class CyclicPursuit(Consensus):
         chord = np.exp(2j * np.pi / size) - 1 if size > 1 else 1
         onto_tangent = 1j * self.rate / chord
         free = _springs(np.zeros((size, size)), np.ones(size), self.radius)
-        return free._replace(turn=onto_tangent * np.roll(np.eye(size), 1, axis=1))
+        return free._replace(turn=np.roll(np.diag([onto_tangent] * size), 1, axis=1))
 
 
 @dataclass(frozen=True, kw_only=True)

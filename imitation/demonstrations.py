@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -69,7 +70,7 @@ class Demonstrations:
         columns = zip(*(part._columns() for part in parts), strict=True)
         return cls(features, *map(np.concatenate, columns))
 
-    def _columns(self) -> tuple[Floats, Words, Words, Words]:
+    def _columns(self) -> tuple[NDArray[Any], ...]:
         return self.states, self.labels, self.teachers, self.episodes
 
     def __len__(self) -> int:

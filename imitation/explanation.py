@@ -39,8 +39,8 @@ class Experience:
     def novel(self, states: Floats) -> np.ndarray:
         """Which values are well out of range, or missing though they never were."""
         margin = (self.high - self.low) / 10
-        beyond: np.ndarray = (states < self.low - margin) | (states > self.high + margin)
-        return beyond | (np.isnan(states) & self._always_known)
+        beyond = (states < self.low - margin) | (states > self.high + margin)
+        return np.where(np.isnan(states), self._always_known, beyond)
 
 
 def sureness(policy: Policy, experience: Experience, states: Floats) -> Floats:

@@ -73,6 +73,10 @@ class IMM:
         unknown: Whether "none of these" is a possible answer.
     """
 
+    _chances: Floats
+    _means: Floats
+    _covariances: Floats
+
     def __init__(
         self,
         controllers: Mapping[str, Controller] | None = None,
@@ -191,7 +195,10 @@ class IMM:
 
 def _ask(name: str, controller: Controller, teams: Floats, others: Floats) -> Floats:
     """A user's controller, called on each team in turn."""
-    velocities = np.array([controller(team, others.copy()) for team in teams], float)
+    try:
+        velocities = np.array([controller(team, others.copy()) for team in teams], float)
+    except Exception as error:
+        raise InputError(f"controller {name}(robots, others) failed: {error!r}") from error
     if velocities.shape != teams.shape or not np.isfinite(velocities).all():
         raise InputError(f"controller {name} must return a finite x and y velocity for each robot")
     return velocities

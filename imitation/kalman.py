@@ -31,7 +31,7 @@ def mix(chances: Floats, stay: float, means: Floats, covariances: Floats) -> Flo
     for mode, i, j in np.ndindex(modes, size, size):
         spread = (means[mode, i] - pooled_mean[i]) * (means[mode, j] - pooled_mean[j])
         pooled[i, j] += chances[mode] * (covariances[mode, i, j] + spread)
-    priors = stay * chances + (1 - stay) / modes
+    priors: Floats = stay * chances + (1 - stay) / modes
     for mode in range(modes):
         own = stay * chances[mode] / priors[mode]
         gap = means[mode] - pooled_mean
@@ -84,7 +84,7 @@ def update(
     for mode, k in np.ndindex(modes, size):
         if not math.isnan(seen[k]):
             column = covariances[mode, k].copy()
-            total = max(column[k], 0.0) + variance
+            total = max(float(column[k]), 0.0) + variance
             error = seen[k] - means[mode, k]
             scores[mode] -= (error**2 / total + math.log(total)) / 2
             for i in range(size):
@@ -93,4 +93,5 @@ def update(
                 for j in range(size):
                     covariances[mode, i, j] -= weight * column[j]
     odds: Floats = np.exp(scores - scores.max())
-    return odds / odds.sum()
+    odds /= odds.sum()
+    return odds

@@ -78,12 +78,12 @@ class Policy:
     def probabilities(self, states: ArrayLike) -> Floats:
         """The chance of each behaviour, for one state or for each row of many."""
         scores = logits(self.layers, self.inputs(states))
-        odds: Floats = np.exp(scores - scores.max(-1, keepdims=True))
-        return odds / odds.sum(-1, keepdims=True)
+        chances: Floats = np.exp(scores - np.logaddexp.reduce(scores, axis=-1, keepdims=True))
+        return chances
 
     def choose(self, states: ArrayLike) -> NDArray[np.str_]:
         """The likeliest behaviour in each state."""
-        return np.take(self.behaviours, self.probabilities(states).argmax(-1))
+        return np.asarray(np.take(self.behaviours, self.probabilities(states).argmax(-1)))
 
     def ranked(self, state: ArrayLike) -> list[tuple[str, float]]:
         """Each behaviour and its chance in one state, best first."""

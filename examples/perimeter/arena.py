@@ -24,7 +24,7 @@ BARRIER = 0.15
 
 ZONE, NEAR, FAR = 0.3, 1.0, 1.3
 """Radii: what is defended, where the expert engages, and where it starts to patrol."""
-POSTS = np.array([[[1.3, 0.5], [1.3, -0.9]], [[2.3, 0.9], [2.3, -0.5]]])
+POSTS = np.array([[1.3, 0.5], [1.3, -0.9]]), np.array([[2.3, 0.9], [2.3, -0.5]])
 """The low and the high corner of the flank where each intruder loiters."""
 REACH = 0.15
 """An attacker retreats from a defender this close."""

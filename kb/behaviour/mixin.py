@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, QueryError
 from ...extras import require
 from ...grammar.words import name_key
 from ...imitation.demonstrations import CORRECTION, DEFAULT_TEACHER, Demonstrations
@@ -25,15 +25,17 @@ if TYPE_CHECKING:
     from ...imitation.controllers import Controller
 
 
-@predicate("+_", "+_", "_", "_")
+@predicate("+_", "+_", "process", "_")
 def policy(
-    world: World, name: Any, features: Any, behaviour: Any, _chance: Any
+    world: World, name: Any, features: Any, _behaviour: Any, _chance: Any
 ) -> Iterator[tuple[Any, ...]]:
     """A learned policy's choices for a list of numbers, best first."""
+    if not isinstance(features, list) or None in features:
+        raise QueryError("argument 2 of policy/4 must be a list of numbers, with nan for none")
     kept = stored(world, str(name))
     for choice, chance in kept.policy.ranked(kept.values(features)):
-        is_asked = behaviour is not None and name_key(str(behaviour)) == name_key(choice)
-        yield name, features, behaviour if is_asked else choice, chance
+        process = world.names["process"].spelling(choice) or world.behaviours.spelling(choice)
+        yield name, features, process, chance
 
 
 class Behaviour(Learning):

@@ -117,8 +117,7 @@ class Stored:
 
 
 def same_states(states: Floats, state: Floats) -> np.ndarray:
-    same: np.ndarray = np.isclose(states, state, rtol=0, atol=0, equal_nan=True).all(1)
-    return same
+    return np.asarray(np.isclose(states, state, rtol=0, atol=0, equal_nan=True).all(1))
 
 
 def all_stored(world: World) -> dict[str, Stored]:

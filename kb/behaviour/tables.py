@@ -16,7 +16,7 @@ from ...imitation.demonstrations import DEFAULT_TEACHER, Demonstrations
 from ...imitation.policy import Floats
 from ..names import Names
 from ..readers.table import Table, heading_key, read_table
-from ..readers.values import BLANKS, numbers, times
+from ..readers.values import BLANKS, Column, is_number, numbers, times
 from ..tabulation import counted
 
 MAX_FEATURES = 2000
@@ -28,6 +28,7 @@ EPISODE = ["episode", "run", "trial", "case", "session", "episode id", "run id",
 TEACHER = ["teacher", "demonstrator", "operator", "user", "subject", "teacher id", "user id"]
 _LABEL = ["label", "behaviour", "behavior", "controller", "action", "class"]
 _COUNTERS = ["id", "unique id", "index", "row", "Unnamed: 0", "step", "frame", "tick", "date"]
+_FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _NEVER_FEATURES = frozenset(map(heading_key, [*TIME, *EPISODE, *TEACHER, *_COUNTERS, "robot"]))
 
 
@@ -59,14 +60,24 @@ def read_demonstrations(
         wanted[key] = [heading for heading in wanted[key] if heading_key(heading) not in named]
     table = read_table(source, wanted, others=True, headless=True)
     _keys(table, [label] if label else [])
-    spare = [key for key in table.columns if key not in wanted]
+    if not table.lines:
+        raise InputError("has no rows", table.source)
+    unwanted, picked = _keys(table, ignore), _keys(table, features)
+    spare = [
+        key
+        for key, column in table.columns.items()
+        if key not in (*wanted, *unwanted, *picked)
+        and heading_key(key) not in _NEVER_FEATURES
+        and any(column.texts)
+    ]
     if "label" not in table.columns and spare:
-        table.columns["label"] = table.columns.pop(spare.pop())
+        worded = [key for key in spare if _holds_words(table.columns[key])]
+        key = worded[0] if len(worded) == 1 else spare[-1]
+        spare.remove(key)
+        table.columns["label"] = table.columns.pop(key)
     table.require(wanted, "label")
 
-    unwanted = _keys(table, ignore)
-    chosen = _keys(table, features) or [k for k in spare if heading_key(k) not in _NEVER_FEATURES]
-    chosen = [key for key in chosen if key not in unwanted]
+    chosen = picked or spare
     if not chosen or "label" in chosen:
         raise InputError("needs a feature column beside the label", table.source)
     defaults = {
@@ -108,16 +119,23 @@ def _states(table: Table, keys: Sequence[str]) -> Floats:
         raise LimitError(f"a policy may have at most {MAX_FEATURES:,} features", table.source)
     columns = []
     for column in map(table.columns.__getitem__, keys):
-        flags = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-        texts = [flags.get(text.lower(), text) for text in column.texts]
+        if _holds_words(column):
+            row = next(row for row, text in enumerate(column.texts) if text)
+            raise column.error(row, "is not a number, as a feature must be; see --ignore")
+        texts = [_FLAGS.get(text.lower(), text) for text in column.texts]
         columns.append(numbers(column._replace(texts=texts)))
     return np.stack(columns, 1)
+
+
+def _holds_words(column: Column) -> bool:
+    texts = {text.lower() for text in column.texts[:100]} - BLANKS - _FLAGS.keys()
+    return bool(texts) and not any(map(is_number, texts))
 
 
 def _time_order(table: Table) -> NDArray[np.intp]:
     """Only the order matters, so any unit will do. Times that cannot be read keep the rows'."""
     try:
-        clock = times([table.columns["time"]], unit="s")[0]
+        clock: Floats = times([table.columns["time"]], unit="s")[0]
     except InputError:
         return np.arange(len(table.lines))
-    return clock.argsort(kind="stable")
+    return np.argsort(clock, kind="stable")

@@ -79,12 +79,14 @@ def read_trajectories(
 ) -> list[Trajectory]:
     """The trajectories in a file. `KnowledgeBase.observe` explains the arguments."""
     table = read_table(path, _WANTED, required=["time", "robot", "x", "y"])
+    if not table.lines:
+        raise InputError("has no rows", table.source)
     names, agents = _agents(table.columns["robot"], order)
     is_other = _environment(table, names, agents, environment)
     clock = times([table.columns["time"]], unit=time_unit, day_first=day_first)[0]
     points = np.stack([_coordinates(table.columns[axis]) for axis in "xy"], 1)
-    located = ~np.isnan(points).any(1)
-    for row in np.flatnonzero(located & np.isnan(clock)):
+    located = ~np.isnan(points.sum(1))
+    for row in np.flatnonzero(located & np.isnan(clock)).tolist():
         raise InputError("a position has no time", table.source, table.lines[row])
     samples = _Samples(clock, agents, points, np.asarray(table.lines))
 
@@ -109,7 +111,7 @@ def read_trajectories(
 
 def _coordinates(column: Column) -> Floats:
     values = numbers(column)
-    for row in np.flatnonzero(abs(values) > FARTHEST):
+    for row in np.flatnonzero(abs(values) > FARTHEST).tolist():
         raise column.error(row, f"is more than {FARTHEST:g} m from the origin")
     return values
 
@@ -156,7 +158,7 @@ def _environment(
         is_other |= named
         marks |= cast
     is_other[agents[marks[role_of]]] = True
-    if names and is_other.all():
+    if is_other.all():
         raise InputError("every agent is marked as the environment", table.source)
     return is_other
 

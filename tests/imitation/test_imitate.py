@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from crewlog import KnowledgeBase
 from crewlog.cli.main import main
-from crewlog.errors import CrewlogWarning, InputError, SetupError
+from crewlog.errors import CrewlogWarning, InputError, QueryError, SetupError
 from crewlog.imitation.demonstrations import Demonstrations
 
 pytest.importorskip("jax")
@@ -90,6 +90,22 @@ def test_rows_are_put_in_time_order_and_unlabelled_ones_reported():
     assert shown.accuracy(kb.policy("drive")) == 1
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gap,light,choice\n0.5,1,stop\n1.5,0,go\n",
+        "Choice;Run;gap;light;\nstop;1;0,5;yes;\n\ngo;1;1,5;no;\n",
+        "0.5,1,stop,\n1.5,0,go,\n",
+    ],
+)
+def test_a_table_is_read_as_people_save_it(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    kb = KnowledgeBase()
+    kb.imitate(tmp_path / "t.csv", name="drive", held_out=0)
+    shown = kb.demonstrations("drive")
+    assert (shown.states.tolist(), shown.labels.tolist()) == ([[0.5, 1], [1.5, 0]], ["stop", "go"])
+
+
 def test_a_rule_can_veto_the_policy(kb):
     answers = kb.query("policy(drive, [1.8, 1], B, P)")
     assert [(answer["B"], answer["P"]) for answer in answers] == kb.policy("drive").ranked([1.8, 1])
@@ -97,6 +113,20 @@ def test_a_rule_can_veto_the_policy(kb):
     assert kb.query("policy(drive, [1.8, 1], 'GO', P)") == [{"P": answers[0]["P"]}]
     kb.tell("cannot(ugv1, go)")
     assert kb.query("policy(drive, [1.8, 1], B, _), \\+ cannot(ugv1, B)") == [{"B": "stop"}]
+
+
+def test_a_veto_holds_in_any_spelling():
+    kb = KnowledgeBase()
+    kb.tell("Robot r1 completed moving object o1")
+    kb.tell("cannot(r1, hard_left)")
+    kb.tell("cannot(r1, moving)")
+    assert kb.query("cannot(r1, hard_left)") == [{}]
+    rows = [{"gap": n, "label": label} for n, label in enumerate(["Hard Left", "Move", "Wait"])]
+    kb.imitate(rows, name="drive", held_out=0)
+    assert kb.query("policy(drive, [nan], B, _), \\+ cannot(r1, B)") == [{"B": "Wait"}]
+    assert kb.query("policy(drive, [0], B, _), B \\= hard_left, B \\= wait") == [{"B": "moving"}]
+    with pytest.raises(QueryError, match="list of numbers"):
+        kb.query("policy(drive, [Gap], B, P)")
 
 
 def test_a_stored_policy_is_asked_without_jax_or_numba(kb):

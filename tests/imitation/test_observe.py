@@ -141,8 +141,8 @@ def test_the_command_takes_settings_and_a_users_controller(tmp_path, perform):
         (["0,r1,robot,0,0", "0,p,person,0,0"], r":3: role 'person' may be the team or not"),
         (["0,r1,,0,0", "33,r1,,0,0"], "--time-unit"),
         (["0,fox,env,0,0", "1,fox,env,0,0"], "every agent"),
-        (["0,r1,,1e300,0"], "from the origin"),
-        ([], "no robot is seen"),
+        (["0,r1,,1e12,0"], "from the origin"),
+        ([], "no rows"),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(kb, tmp_path, rows, message):
