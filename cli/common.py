@@ -97,10 +97,10 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         file=sys.stderr,
         hidden=not sys.stderr.isatty(),
         show_eta=False,
-        item_show_func=lambda stage: stage,
     ) as bar:
 
         def show(stage: str, done: float) -> None:
-            bar.update(max(round(done * steps) - bar.pos, 0), stage)
+            bar.label = stage
+            bar.update(max(round(done * steps) - bar.pos, 0))
 
         yield show

@@ -11,7 +11,9 @@ import click
 @click.argument(
     "scenario", type=click.Choice(["rescue", "perimeter", "recycling"]), default="rescue"
 )
-@click.option("--keep", metavar="KB", type=click.Path(), help="Leave the demo's KB in this new file.")
+@click.option(
+    "--keep", metavar="KB", type=click.Path(), help="Leave the demo's KB in this new file."
+)
 def demo(scenario: str, keep: str | None) -> None:
     """Play a simulated scenario from start to finish."""
     from pathlib import Path

@@ -39,7 +39,11 @@ def info(kb_path: str, as_json: bool) -> None:
 @click.option("--tasks", type=click.Path(), help="For PDDL: the tasks. By default, every process.")
 @click.option("--reuse", is_flag=True, help="For PDDL: a robot may do more than one task.")
 def export(
-    kb_path: str, format: ExportFormat | Literal["pddl"], output: str, tasks: str | None, reuse: bool
+    kb_path: str,
+    format: ExportFormat | Literal["pddl"],
+    output: str,
+    tasks: str | None,
+    reuse: bool,
 ) -> None:
     """Write the KB as Prolog facts, a treebank, a table or PDDL."""
     if format != "pddl" and (tasks or reuse):

@@ -62,7 +62,9 @@ def _column_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--seed", type=int, help="The seed of the fit.")
 @sandbox_option
 @json_option
-def learn(kb_path: str, files: tuple[str, ...], sandbox: bool, as_json: bool, **options: Any) -> None:
+def learn(
+    kb_path: str, files: tuple[str, ...], sandbox: bool, as_json: bool, **options: Any
+) -> None:
     """Read reports, logs, facts, rules or maps, and fit.
 
     A FILE of - is standard input. With no FILE, refit the KB on all that it has been told.

@@ -48,9 +48,19 @@ def trees(world: World) -> Iterator[str]:
 
 def executions(world: World) -> Iterator[str]:
     """Each is a case of its own, so that learning the table invents no hand-overs."""
-    robots, processes, rows = world.names["robot"], world.names["process"], world.ledger.rows("process")
+    robots, processes, rows = (
+        world.names["robot"],
+        world.names["process"],
+        world.ledger.rows("process"),
+    )
     table = (
-        (case, robots[robot], processes[process], *_span(time, seconds), _OUTCOME_WORDS.get(outcome))
+        (
+            case,
+            robots[robot],
+            processes[process],
+            *_span(time, seconds),
+            _OUTCOME_WORDS.get(outcome),
+        )
         for case, ((robot, process), _, time, seconds, outcome) in enumerate(rows.tolist(), 1)
     )
     text = io.StringIO()

@@ -88,28 +88,24 @@ def take_in(
     world = journal.world
     size, digest, beginnings = _fingerprint(origin, world.sources)
     namesakes = [source for source in world.sources if origin.path and source.path == origin.path]
-    earlier = next(
-        (
-            source
-            for source in reversed(beginnings)
-            if _is_same_source(world, source, origin, size, namesakes, options)
-        ),
-        None,
-    )
-    if clash != "replace" and not options and (known := earlier or next(reversed(namesakes), None)):
-        options = known.options
-    if earlier and (earlier.size, earlier.options) == (size, options) and clash != "replace":
-        if not current or _mission_of(world, earlier)[0] == world.mission:
+    same = [s for s in beginnings if _is_same_source(world, s, size, namesakes, options)]
+    earlier = same[-1] if same else None
+    if clash != "replace":
+        if not options and (known := same or namesakes):
+            options = known[-1].options
+        if (
+            earlier
+            and (earlier.size, earlier.options) == (size, options)
+            and (not current or _mission_of(world, earlier)[0] == world.mission)
+        ):
             return Taken(earlier, "unchanged")
 
     reading = read(options)
-    if reading.kind in REPLACING_KINDS and clash == "refuse":
-        clash = "replace"
-    if clash == "replace":
-        outdated, earlier = {s.id: s for s in (*namesakes, earlier) if s}.values(), None
+    if clash == "replace" or (clash == "refuse" and reading.kind in REPLACING_KINDS):
+        outdated, earlier = [s for s in world.sources if s in namesakes or s == earlier], None
     else:
         earlier = earlier or next((s for s in namesakes if _outgrown(world, s, reading)), None)
-        outdated = {s.id: s for s in (earlier,) if s}.values()
+        outdated = [earlier] if earlier else []
         if namesakes and not earlier and clash == "refuse":
             raise InputError(
                 "is not the log that was learned under this name, nor that log grown. Say "
@@ -117,24 +113,18 @@ def take_in(
                 origin.name,
             )
 
-    source = Source(
-        origin.name,
-        reading.kind,
-        origin.path,
-        digest,
-        size,
-        reading.records,
-        len(reading.skipped),
-        options,
-    )
     parts = [*_evidence_parts(world, reading, earlier, current), *reading.parts]
     for old in outdated:
         journal.remove_source(old)
-    source = journal.add_source(source, parts)
-    grew = earlier is not None and earlier.options == options and earlier.digest != digest
-    new_records = reading.records - (earlier.records if earlier and grew else 0)
-    status: Status = "grew" if grew else "replaced" if outdated else "new"
-    return Taken(source, status, new_records, reading.skipped, reading.notes)
+    records, skipped = reading.records, len(reading.skipped)
+    source = journal.add_source(
+        Source(origin.name, reading.kind, origin.path, digest, size, records, skipped, options),
+        parts,
+    )
+    status: Status = "replaced" if outdated else "new"
+    if earlier and earlier.options == options and earlier.digest != digest:
+        status, records = "grew", records - earlier.records
+    return Taken(source, status, records, reading.skipped, reading.notes)
 
 
 def _fingerprint(origin: Origin, sources: Sequence[Source]) -> tuple[int, str, list[Source]]:
@@ -157,7 +147,6 @@ def _fingerprint(origin: Origin, sources: Sequence[Source]) -> tuple[int, str, l
 def _is_same_source(
     world: World,
     beginning: Source,
-    origin: Origin,
     size: int,
     namesakes: Sequence[Source],
     options: Mapping[str, Any],

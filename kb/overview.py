@@ -63,7 +63,7 @@ class Overview(NamedTuple):
         if self.sorts:
             yield "Constants: " + ", ".join(f"{sort} {n:,}" for sort, n in self.sorts.items())
         if self.clauses or self.places:
-            yield f"{counted(self.clauses, 'clause')}, and {counted(self.places, 'place')} on the map."
+            yield f"{counted(self.clauses, 'clause')}, {counted(self.places, 'map place')}"
         if self.told_since_fit:
             told = counted(self.told_since_fit, "report")
             yield f"{told} told since the last full fit; `crewlog learn KB` refits."
@@ -82,7 +82,9 @@ class Overview(NamedTuple):
                 ],
             )
         for relation in self.relations:
-            if relation.components and (relation.name in _PHRASES or relation.name not in RELATIONS):
+            if relation.components and (
+                relation.name in _PHRASES or relation.name not in RELATIONS
+            ):
                 yield "\n".join(_in_words(relation))
 
 

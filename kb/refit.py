@@ -46,7 +46,9 @@ class FitSettings(NamedTuple):
         )
 
 
-def refit(journal: Journal, settings: FitSettings, progress: Callable[[float], None] | None) -> None:
+def refit(
+    journal: Journal, settings: FitSettings, progress: Callable[[float], None] | None
+) -> None:
     from ..mdrs.fitting import fit_oracle
 
     known = journal.world.names
@@ -75,7 +77,9 @@ def refit(journal: Journal, settings: FitSettings, progress: Callable[[float], N
     header, arrays = oracle.save()
     spellings = {sort: of_sort.spellings for sort, of_sort in names.items()}
     journal.put(
-        Part("oracle", {"settings": settings._asdict(), "names": spellings, "oracle": header}, arrays)
+        Part(
+            "oracle", {"settings": settings._asdict(), "names": spellings, "oracle": header}, arrays
+        )
     )
 
 

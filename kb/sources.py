@@ -37,7 +37,9 @@ def take_source(
             how = LogOptions(**kept, strict=options.strict)
             return reading or read_file(world, origin.file, origin.name, how, kind)
 
-        taken = take_in(journal, origin, read, _worth_keeping(options), clash=clash, current=current)
+        taken = take_in(
+            journal, origin, read, _worth_keeping(options), clash=clash, current=current
+        )
         if options.strict and taken.status == "unchanged" and taken.source.skipped:
             read(taken.source.options)
         return taken

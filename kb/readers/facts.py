@@ -49,13 +49,14 @@ def read_facts(text: str, source: str, world: World) -> Reading:
     relations = {**known, **program.relations}
 
     reported = [fact for fact in program.facts if fact[0] in relations]
-    clauses = [Clause(0, source, line, rule) for rule, line in program.rules]
-    clauses += [
-        Clause(0, source, line, fact_text(name, args), name, tuple(args))
-        for name, args, line in program.facts
+    rules = (Clause(0, source, line, rule) for rule, line in program.rules)
+    placed = list(zip(program.facts_before, rules, strict=True))
+    placed += [
+        (position, Clause(0, source, line, fact_text(name, args), name, tuple(args)))
+        for position, (name, args, line) in enumerate(program.facts)
         if name not in relations
     ]
-    clauses.sort(key=lambda clause: clause.line)
+    clauses = [clause for _, clause in sorted(placed, key=lambda pair: pair[0])]
     evidence = fact_evidence(reported, source, relations, _timings(text))
     _check_sorts(evidence, source, world)
     evidence = evidence.declaring(program.relations)
@@ -121,4 +122,6 @@ def _timings(text: str) -> dict[int, Timing]:
 
 
 def _number(text: str) -> float:
-    return math.nan if text == "nan" else float(text)  # One NaN object, which finds itself as a key.
+    return (
+        math.nan if text == "nan" else float(text)
+    )  # One NaN object, which finds itself as a key.

@@ -108,7 +108,9 @@ def terms_of(world: World) -> list[Term]:
 def _kept(reports: Reports, name: str) -> Reading:
     if not reports.statements and reports.skipped:
         first = reports.skipped[0]
-        raise InputError(f"{first.cause}, and no other line is a statement either", name, first.line)
+        raise InputError(
+            f"{first.cause}, and no other line is a statement either", name, first.line
+        )
     if not reports.statements and not reports.terms:
         raise InputError("there is no statement to learn from", name)
     return Reading(

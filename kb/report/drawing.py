@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..behaviour.results import Segment
 
-WIDTH, HEIGHT, MARGIN = 960, 560, 45
+WIDTH, HEIGHT, MARGIN = 700, 400, 40
 MOST_PLACES = 2000
 MOST_LABELS = 80
 MOST_EPISODES = 30

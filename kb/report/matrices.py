@@ -19,8 +19,6 @@ MOST_SHOWN = 50
 """Robots, and processes. The busiest are kept."""
 
 
-
-
 class Prospects(NamedTuple):
     processes: list[str]
     rows: dict[str, list[Candidate | str]]

@@ -28,7 +28,9 @@ def counts():
 
     def counts(kb, relation="process", arity=2):
         names = [f"A{position}" for position in range(arity)]
-        answers = kb.query(f"{relation}({', '.join(names)}), count({relation}({', '.join(names)}), N)")
+        answers = kb.query(
+            f"{relation}({', '.join(names)}), count({relation}({', '.join(names)}), N)"
+        )
         return {" ".join(answer[name] for name in names): answer["N"] for answer in answers}
 
     return counts

@@ -34,7 +34,9 @@ def keep_writing(acknowledge, run):
             if run % 2:
                 kb.tell(f"Robot r{step % 3} failed lifting box b1")
             else:
-                rows = [{"robot": f"r{n % 3}", "process": "lift", "outcome": "ok"} for n in range(BATCH)]
+                rows = [
+                    {"robot": f"r{n % 3}", "process": "lift", "outcome": "ok"} for n in range(BATCH)
+                ]
                 kb.learn([{**row, "case": f"{run}-{step}-{n}"} for n, row in enumerate(rows)])
             os.write(acknowledge, b".")
 
@@ -49,7 +51,7 @@ def test_a_kill_leaves_each_change_whole_or_absent(write):
         writer = forked.Process(target=keep_writing, args=(acknowledge, run))
         writer.start()
         os.close(acknowledge)
-        with open(acknowledged, "rb", buffering=0) as pipe:
+        with os.fdopen(acknowledged, "rb", buffering=0) as pipe:
             assert pipe.read(1)
             time.sleep(rng.uniform(0, 0.02 if run % 2 else 0.1))
             writer.kill()
@@ -136,7 +138,9 @@ def test_a_copy_of_an_open_kb_has_everything(kb):
 def test_an_open_kb_sees_what_other_processes_tell(kb, counts, start):
     kb.tell("Robot r0 docked")
     with multiprocessing.get_context(start).Pool(2) as pool:
-        telling = pool.starmap_async(KnowledgeBase.tell, [(kb, f"Robot r{n % 2} docked") for n in range(20)])
+        telling = pool.starmap_async(
+            KnowledgeBase.tell, [(kb, f"Robot r{n % 2} docked") for n in range(20)]
+        )
         totals = []
         while not telling.ready():
             totals.append(sum(counts(kb).values()))

@@ -12,7 +12,9 @@ def everything(kb):
     found = {}
     for relation in kb.info().relations:
         atom = f"{relation.name}({', '.join(f'A{n}' for n in range(len(relation.sorts)))})"
-        found[relation.name] = sorted(map(str, kb.query(f"{atom}, count({atom}, N), score({atom}, S)")))
+        found[relation.name] = sorted(
+            map(str, kb.query(f"{atom}, count({atom}, N), score({atom}, S)"))
+        )
     return found
 
 
