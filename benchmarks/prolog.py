@@ -16,6 +16,7 @@ from harness import duration, median_seconds, table, timed
 
 from crewlog import KnowledgeBase
 
+FIRST = "passed(r0, p0, R, P)"
 RANKED = "best(S, (passed(r0, p0, R, P), score(passed(r0, p0, R, P), S)))"
 
 
@@ -47,6 +48,7 @@ def stock_prolog():
 def load_stock(facts):
     for fact in facts:
         stock_prolog().assertz(f"passed({', '.join(fact)})")
+    list(stock_prolog().query(FIRST, maxresult=1))
 
 
 def clear_stock():
@@ -65,10 +67,12 @@ def bulk(path, facts):
     def load():
         with KnowledgeBase(path) as kb:
             kb.query("true")
-            return timed(lambda: kb.query("passed(r0, p0, R, P)", limit=1))[1]
+            return timed(lambda: kb.query(FIRST, limit=1))[1]
 
     ours = sorted(load() for _ in range(3))[1]
-    yield compared("Load 100,000 facts", ours, timed(lambda: load_stock(facts))[1], "10x")
+    yield compared(
+        "Load 100,000 facts and find one", ours, timed(lambda: load_stock(facts))[1], "10x"
+    )
 
     goal = "passed(A, B, C, D)"
     with KnowledgeBase(path) as kb:
@@ -143,7 +147,9 @@ def beside_problog(kb):
     assert len(theirs) == 100
     assert str(theirs[0][0]) == "passed(r0,p0,{R},{P})".format(**best)
     theirs = median_seconds(ranked)
-    yield compared("Rank 100 answers", per_call(lambda: kb.query(RANKED), 20), theirs, "100x")
+    ours = per_call(lambda: kb.query(RANKED, limit=10), 20)
+    yield compared("The best 10 of 100 answers", ours, theirs, "100x")
+    yield compared("All 100, ranked", per_call(lambda: kb.query(RANKED), 20), theirs, "100x")
 
 
 def alone(kb, large):
@@ -161,7 +167,7 @@ def alone(kb, large):
     ]:
         yield name, duration(median_seconds(lambda t=text, g=goal: told_then_asked(t, g), 21))
 
-    command = [Path(sys.executable).with_name("crewlog"), "query", large, "passed(r0, p0, R, P)"]
+    command = [Path(sys.executable).with_name("crewlog"), "query", large, FIRST]
     seconds = median_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 3)
     yield "`crewlog query` on 1,000,000 distinct stored facts, whole process", duration(seconds)
 

@@ -174,18 +174,10 @@ def _answers(
         if limit < 0:
             raise InputError("limit cannot be negative")
         return []
-    rows = mirror.answers(question, parameters, int(limit or MAX_ANSWERS + 1), seconds)
-    if limit is None and len(rows) > MAX_ANSWERS:
+    answers = mirror.answers(question, parameters, int(limit or MAX_ANSWERS + 1), seconds)
+    if limit is None and len(answers) > MAX_ANSWERS:
         raise LimitError(f"the goal has more than {MAX_ANSWERS:,} answers; give it a limit")
-    variables = question.goal.variables
-    return [_answer(variables, row) for row in rows]
-
-
-def _answer(variables: list[str], values: list[Any]) -> Answer:
-    answer = dict(zip(variables, values, strict=True))
-    if None in values:
-        return {name: value for name, value in answer.items() if value is not None}
-    return answer
+    return answers
 
 
 class Solutions(Iterator[Answer]):
@@ -201,7 +193,7 @@ class Solutions(Iterator[Answer]):
     ) -> None:
         question = mirror.question(goal, parameters, trusted=False)
         self._kb, self._mirror, self._revision = kb, mirror, mirror.revision
-        self._variables, self._seconds = question.goal.variables, seconds
+        self._seconds = seconds
         self._stream = mirror.database.open_stream(
             question.goal, mirror.inputs(question, parameters)
         )
@@ -224,10 +216,10 @@ class Solutions(Iterator[Answer]):
                 mirror = self._kb._mirror(world)
                 if mirror is not self._mirror or mirror.revision != self._revision:
                     raise QueryError("the KB changed while its answers were being read; ask again")
-                values, last = mirror.next_answer(self._stream, self._seconds)
+                answer, last = mirror.next_answer(self._stream, self._seconds)
         finally:
             if last:
                 self.close()
-        if values is None:
+        if answer is None:
             raise StopIteration
-        return _answer(self._variables, values)
+        return answer

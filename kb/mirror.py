@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError, QueryError
 from ..prolog.bridge import PrologError
-from ..prolog.database import Database, Goal, Stream, share
+from ..prolog.database import Answer, Database, Goal, Stream, share
 from ..prolog.terms import Term, term_text
 from .predicates import Predicate
 from .program import Program
@@ -84,11 +84,11 @@ class Mirror:
         parameters: Mapping[str, object],
         limit: int,
         seconds: float | None,
-    ) -> list[list[Any]]:
+    ) -> list[Answer]:
         inputs = self.inputs(question, parameters) if parameters else ""
         return self.database.answers(question.goal, inputs, limit, self._server, seconds)
 
-    def next_answer(self, stream: Stream, seconds: float | None) -> tuple[list[Any] | None, bool]:
+    def next_answer(self, stream: Stream, seconds: float | None) -> tuple[Answer | None, bool]:
         return self.database.next_answer(stream, self._server, seconds)
 
     def _forget_questions(self) -> None:

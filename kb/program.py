@@ -165,7 +165,7 @@ class Program:
 
 
 def _where(clause: Clause) -> str:
-    return f"{clause.source}:{clause.line}"
+    return f"{clause.source}:{clause.line}" if clause.line else clause.source
 
 
 def _sort_text(sort: object) -> str:

@@ -16,6 +16,19 @@ Python for its main thread and for the others.
 
 :- meta_predicate at_clause(+, 0).
 
+%!  start(+StackBytes, +Depth) is det.
+
+start(StackBytes, Depth) :-
+    prolog_alert_signal(_, 0),          % Gives SIGUSR2 back to the host.
+    set_prolog_gc_thread(false),        % It would not survive a fork.
+    set_prolog_flag(stack_limit, StackBytes),
+    create_prolog_flag(crewlog_max_depth, Depth, []).
+
+%!  load(+File, -Done) is det.
+
+load(File, true) :-
+    use_module(File, []).
+
 %!  serve(+Request, -Reply) is det.
 %
 %   Request is Door-Closure. Reply encodes the closure's result or error.
@@ -23,7 +36,7 @@ Python for its main thread and for the others.
 serve(Door-Closure, Reply) :-
     b_setval(crewlog_door, Door),
     catch(( call(Closure, Result)
-          ->  encoded(Result, Reply)
+          ->  json_text(Result, Reply)
           ;   refuse("~q failed", [Closure])
           ),
           Error,
@@ -35,9 +48,9 @@ serve(Door-Closure, Reply) :-
 %   cannot swallow.
 
 python(Request, Reply) :-
-    encoded(Request, JSON),
+    json_text(Request, Text),
     b_getval(crewlog_door, Door),
-    (   call(Door, JSON, Reply0)
+    (   call(Door, Text, Reply0)
     ->  Reply = Reply0
     ;   abort_ball(Ball),
         throw(Ball)
@@ -60,6 +73,10 @@ tick(_) :-
     ->  python(tick, _)
     ;   true
     ).
+
+json_text(Term, Text) :-
+    encoded(Term, JSON),
+    format(string(Text), "~W", [JSON, [quoted(true), character_escapes(true)]]).
 
 %!  encoded(+Term, -JSON) is det.
 %
@@ -94,6 +111,8 @@ encoded_list([], _, []).
 encoded_list([Term|Terms], Depth, [JSON|JSONs]) :-
     (   atom(Term)
     ->  atom_string(Term, JSON)
+    ;   float(Term)
+    ->  encoded_float(Term, JSON)
     ;   encoded(Term, Depth, JSON)
     ),
     encoded_list(Terms, Depth, JSONs).
@@ -141,7 +160,7 @@ at_clause(Id, Goal) :-
 
 encoded_error(Error, Reply) :-
     error_message(Error, Kind, Message, Place),
-    encoded('$error'(Kind, Message, Place), Reply).
+    json_text('$error'(Kind, Message, Place), Reply).
 
 error_message(refused(Message, Place), query, Message, Place) :-
     string(Message),

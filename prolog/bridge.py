@@ -15,7 +15,7 @@ from ctypes import c_char_p, c_size_t
 from pathlib import Path
 from typing import Any
 
-from ..errors import LimitError, QueryError, TimeLimitError
+from ..errors import LimitError, QueryError, SetupError, TimeLimitError
 from . import swipl
 from .terms import MAX_DEPTH, Term, decoded, term_text
 
@@ -64,7 +64,7 @@ def call(
     door = "main" if thread == _main_thread and outer is None else "other"
     try:
         _calls[thread] = current
-        reply = _run(_SERVE, f"{door}-({goal})")
+        reply = _serve(f"{door}-({goal})")
     finally:
         with _ticking:
             if outer:
@@ -90,22 +90,22 @@ def call(
 
 def load(path: Path) -> None:
     """Load one of crewlog's own modules."""
-    call(f"call_residue_vars(use_module({term_text(str(path))}, []))")
+    call(f"crewlog_bridge:load({term_text(str(path))})")
 
 
 _MODULE = re.compile(r"\bcrewlog_\w+:|\bsystem:")
 
 
-def _run(predicate: int, argument: str) -> str | None:
-    """Call a predicate of two arguments. Gives the second as text, or None on failure."""
+def _serve(request: str) -> str | None:
+    """The reply of `serve/2`, or None if it was aborted."""
     mark = c_size_t()
     swipl.mark_buffers(mark)
     frame = swipl.open_frame()
     try:
         terms = swipl.new_terms(2)
-        _put(terms, argument)
-        if swipl.call_predicate(None, swipl.QUIETLY, predicate, terms):
-            return _written(terms + 1)
+        _put(terms, request)
+        if swipl.call_predicate(None, swipl.QUIETLY, _SERVE, terms):
+            return _text(terms + 1)
         return None
     finally:
         swipl.discard_frame(frame)
@@ -118,10 +118,10 @@ def _put(term: int, text: str) -> None:
         raise LimitError("a term is too large for Prolog's stack")
 
 
-def _written(term: int) -> str:
+def _text(term: int) -> str:
     text = c_char_p()
-    if not swipl.get_text(term, text, swipl.WRITEQ | swipl.UTF8) or text.value is None:
-        raise LimitError("a term is too large to be written")
+    if not swipl.get_text(term, text, swipl.STRING | swipl.UTF8) or text.value is None:
+        raise LimitError("an answer is too large to be written")
     return text.value.decode(errors="surrogatepass")
 
 
@@ -131,7 +131,7 @@ def _answer(request: int) -> bool:
     if current.error:
         return False
     try:
-        question = decoded(_written(request))
+        question = decoded(_text(request))
         if question == "tick":
             if time.monotonic() < current.deadline:
                 return True
@@ -167,6 +167,8 @@ def _tick() -> None:
     while True:
         time.sleep(TICK_SECONDS)
         with _ticking:
+            if _calls and swipl.thread_self() < 0:
+                swipl.attach_engine(_ATTRIBUTES)  # Makes it safe to signal an engine as it ends.
             for current in list(_calls.values()):
                 swipl.thread_raise(current.engine, _TICK)
 
@@ -180,21 +182,21 @@ def _start_ticking() -> None:
 
 
 def _boot() -> None:
-    source = term_text(str(Path(__file__).with_name("reader.pl")))
-    goal = f"""(
-        prolog_alert_signal(_, 0),  % Gives SIGUSR2 back to the host.
-        set_prolog_gc_thread(false),  % It would not survive a fork.
-        set_prolog_flag(stack_limit, {MAX_STACK_BYTES}),
-        create_prolog_flag(crewlog_max_depth, {MAX_DEPTH}, []),
-        use_module({source}, [])
-    )"""
+    source = term_text(str(Path(__file__).with_name("bridge.pl")))
+    start = f"crewlog_bridge:start({MAX_STACK_BYTES}, {MAX_DEPTH})"
     attached = swipl.thread_self() < 0 and swipl.attach_engine(_ATTRIBUTES)
+    frame = swipl.open_frame()
     try:
         for name, callback in _CALLBACKS.items():
             swipl.register(b"crewlog_bridge", name, 2, callback, 0)
-        if _run(swipl.predicate(b"call_residue_vars", 2, b"system"), goal) is None:
-            raise PrologError("crewlog's Prolog library did not load")
+        goal = swipl.new_terms(1)
+        _put(goal, f"use_module({source}, []), {start}")
+        if not swipl.call_predicate(
+            None, swipl.QUIETLY, swipl.predicate(b"call", 1, b"system"), goal
+        ):
+            raise SetupError("crewlog's Prolog library did not load")
     finally:
+        swipl.discard_frame(frame)
         if attached:
             swipl.destroy_engine()
 
@@ -211,5 +213,6 @@ _TICK = swipl.signal_action(
     None,
 )
 _start_ticking()
+load(Path(__file__).with_name("reader.pl"))
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_ticking)

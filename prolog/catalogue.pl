@@ -80,10 +80,11 @@ declare(Kind, Head, Help) :-
     assertz(declared(Name, Arity, Kind, Sorts, Help)).
 
 forward(Signature) :-
-    stand_in(Signature, Head, crewlog_catalogue:in_kb(Head)).
-
-stand_in(Signature, Head, Body) :-
     functor(Signature, Name, Arity),
+    functor(Head, Name, Arity),
+    stand_in(Head, crewlog_catalogue:in_kb(Head)).
+
+stand_in(Head, Body) :-
     functor(Head, Name, Arity),
     (   current_predicate(crewlog_library:Name/Arity)
     ->  true
@@ -102,8 +103,10 @@ share(Relations, Functions, true) :-
                )).
 
 function(Signature, Help) :-
-    stand_in(Signature, Head, crewlog_catalogue:computed(Head)),
+    functor(Signature, Name, Arity),
     functor(Head, Name, Arity),
+    Head =.. [_|Row],
+    stand_in(Head, crewlog_catalogue:computed(Head, Row)),
     (   declared(Name, Arity, _, _, _)
     ->  true
     ;   declare(library, Signature, Help)
@@ -114,33 +117,29 @@ function(Signature, Help) :-
                  *       PYTHON PREDICATES      *
                  *******************************/
 
-%!  computed(?Head) is nondet.
+%!  computed(?Head, ?Arguments) is nondet.
 %
 %   Enumerate the rows that Python gives for Head, a page at a time.
 
-computed(Head) :-
+computed(Head, Arguments) :-
     copy_term_nat(Head, Pattern),
-    Head =.. [_|Row],
-    row_from(0, Pattern, Row).
+    row_from(0, Pattern, Arguments).
 
 row_from(Start, Pattern, Row) :-
-    page(rows(Pattern, Start), Rows, Next),
+    b_getval(crewlog_kb, KB),
+    KB:'$replies'(Replies),
+    (   trie_lookup(Replies, rows(Pattern, Start), Rows-Next)
+    ->  true
+    ;   python(rows(Pattern, Start), page(Rows, Next, Memory)),
+        (   Memory == full
+        ->  forget_replies(KB)
+        ;   trie_update(Replies, rows(Pattern, Start), Rows-Next)
+        )
+    ),
     (   Next == end
     ->  member(Row, Rows)
     ;   (   member(Row, Rows)
         ;   row_from(Next, Pattern, Row)
-        )
-    ).
-
-page(Request, Rows, Next) :-
-    current_kb(KB),
-    KB:'$replies'(Replies),
-    (   trie_lookup(Replies, Request, Rows-Next)
-    ->  true
-    ;   python(Request, page(Rows, Next, Memory)),
-        (   Memory == full
-        ->  forget_replies(KB)
-        ;   trie_update(Replies, Request, Rows-Next)
         )
     ).
 

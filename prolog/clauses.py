@@ -27,6 +27,8 @@ class Program(NamedTuple):
     """The name, arguments and line of each fact whose arguments are all names or numbers."""
     rules: list[tuple[str, int]]
     """The text and line of every other clause and directive."""
+    facts_before: list[int]
+    """For each rule, how many facts precede it. Lines alone do not give the order of clauses."""
 
 
 _GAP = r"(?:\s+|%[^\n]*|/\*.*?\*/)*+"
@@ -85,7 +87,7 @@ def _after_gap(text: str, start: int) -> int:
 
 def read_program(text: str, source: str | None = None) -> Program:
     """Sort the clauses of a text. The last one may lack its full stop."""
-    program = Program({}, [], [])
+    program = Program({}, [], [], [])
     start = _after_gap(text, 0)
     line = 1 + text.count("\n", 0, start)
     constants = _Constants().__getitem__
@@ -131,6 +133,7 @@ def _add(program: Program, clause: str, line: int) -> None:
                 raise InputError(f"the relation {name} is declared twice, with different sorts")
         case _:
             program.rules.append((f"{clause}{' .' if clause[-1] in _SYMBOLS else '.'}", line))
+            program.facts_before.append(len(program.facts))
 
 
 _SYMBOLS = r"-+*/\^<>=~:.?@#&$"

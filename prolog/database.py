@@ -17,6 +17,8 @@ from .terms import Term, term_text
 
 Indicator = tuple[str, int]
 """A predicate's name and arity."""
+Answer = dict[str, Any]
+"""The values of a goal's variables, but for those that it left unbound."""
 
 _FOLDER = Path(__file__).parent
 bridge.load(_FOLDER / "goals.pl")
@@ -49,6 +51,7 @@ class Stream(NamedTuple):
 
     id: int
     engine: int
+    variables: list[str]
 
 
 _abandoned: deque[list[str]] = deque()
@@ -121,25 +124,35 @@ class Database:
 
     def answers(
         self, goal: Goal, inputs: str, limit: int, server: bridge.Server, seconds: float | None
-    ) -> list[list[Any]]:
-        """The values of the goal's variables in its first answers. `inputs` is a list's items."""
+    ) -> list[Answer]:
+        """The first answers to a goal. `inputs` is the items of a list, as text."""
         text = f"crewlog_goals:answers({self._program},{goal.id},[{inputs}],{limit})"
-        return bridge.call(text, server, seconds)  # type: ignore[no-any-return]
+        count, *packed = bridge.call(text, server, seconds)
+        answers: list[Answer] = [{} for _ in range(count)]
+        for variable, column in zip(goal.variables, packed, strict=False):
+            values = column.split("|") if isinstance(column, str) else column
+            for answer, value in zip(answers, values, strict=True):
+                if value is not None:
+                    answer[variable] = value
+        return answers
 
     def open_stream(self, goal: Goal, inputs: str) -> Stream:
         released = [self._released.pop() for _ in range(len(self._released))]
         self._call("goals:close_streams", released)
         id_ = next(self._ids)
         text = f"crewlog_goals:open_stream({self._program},{id_},{goal.id},[{inputs}])"
-        return Stream(id_, bridge.call(text))
+        return Stream(id_, bridge.call(text), goal.variables)
 
     def next_answer(
         self, stream: Stream, server: bridge.Server, seconds: float | None
-    ) -> tuple[list[Any] | None, bool]:
+    ) -> tuple[Answer | None, bool]:
         """The next answer if there is one, and whether the stream is known to end there."""
         text = f"crewlog_goals:next_answer({self._program},{stream.id})"
         reply = bridge.call(text, server, seconds, engine=stream.engine)
-        return (None, True) if reply == "end" else (reply[0], reply[1] == "true")
+        if reply == "end":
+            return None, True
+        bindings = zip(stream.variables, reply[0], strict=True)
+        return {name: value for name, value in bindings if value is not None}, reply[1] == "true"
 
     def release(self, stream: Stream) -> None:
         """Have a stream closed before the next is opened. A finalizer may call this."""

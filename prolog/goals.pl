@@ -1,5 +1,6 @@
 :- module(crewlog_goals, []).
 :- set_module(base(system)).
+:- set_prolog_flag(optimise, true).
 :- use_module(library(apply), [maplist/3]).
 :- use_module(library(lists), [member/2]).
 :- use_module(bridge).
@@ -32,11 +33,12 @@ prepare(KB, Id, Text, Parameters, Trusted, Variables) :-
     maplist(named(Bindings), Parameters, Inputs),
     findall(Name, answer_name(Bindings, Parameters, Name), Variables),
     maplist(named(Bindings), Variables, Outputs),
+    compound_name_arguments(Answer, answer, Outputs),
     (   KB:'$setting'(tabled(_))
     ->  Goal = call_cleanup(Spelled, crewlog_goals:drop_tables)
     ;   Goal = Spelled
     ),
-    assertz(KB:('$goal'(Id, Inputs, Outputs) :- Goal)).
+    assertz(KB:('$goal'(Id, Inputs, Answer) :- Goal)).
 
 named(Bindings, Name, Variable) :-
     (   memberchk(Name=Variable, Bindings)
@@ -63,25 +65,58 @@ forget_goals(KB, true) :-
     retractall(KB:'$goal'(_, _, _)),
     forget_replies(KB).
 
-%!  answers(+KB, +Id, +Inputs, +Limit, -Answers) is det.
+%!  answers(+KB, +Id, +Inputs, +Limit, -Table) is det.
 %
-%   What the goal prints goes to standard error, clear of any answers.
+%   Table is the number of answers and then a column for each variable. What
+%   the goal prints goes to standard error, clear of any answers.
 
-answers(KB, Id, Inputs, Limit, Answers) :-
+answers(KB, Id, Inputs, Limit, [Count|Columns]) :-
     b_setval(crewlog_kb, KB),
     current_output(Output),
     setup_call_cleanup(
         set_output(user_error),
         findall(Answer, first(count(Limit), KB, Id, Inputs, Answer), Answers),
-        set_output(Output)).
+        set_output(Output)),
+    length(Answers, Count),
+    columns(Answers, 1, Columns).
 
 first(Counter, KB, Id, Inputs, Answer) :-
     KB:'$goal'(Id, Inputs, Answer),
     arg(1, Counter, Left),
-    (   succ(Fewer, Left),
-        Fewer > 0
-    ->  nb_setarg(1, Counter, Fewer)
+    (   Left > 1
+    ->  Fewer is Left - 1,
+        nb_setarg(1, Counter, Fewer)
     ;   !
+    ).
+
+columns(Answers, Position, Columns) :-
+    (   Answers = [Answer|_],
+        arg(Position, Answer, _)
+    ->  column(Answers, Position, Values, atoms, Kind),
+        packed(Kind, Values, Column),
+        Columns = [Column|Rest],
+        Next is Position + 1,
+        columns(Answers, Next, Rest)
+    ;   Columns = []
+    ).
+
+column([], _, [], Kind, Kind).
+column([Answer|Answers], Position, [Value|Values], Kind0, Kind) :-
+    arg(Position, Answer, Value),
+    (   atom(Value)
+    ->  column(Answers, Position, Values, Kind0, Kind)
+    ;   column(Answers, Position, Values, terms, Kind)
+    ).
+
+%   Names cross over twice as fast when joined into one text.
+
+packed(Kind, Values, Column) :-
+    (   Kind == atoms,
+        Values = [_, _|_],
+        atomics_to_string(Values, All),
+        \+ sub_string(All, _, _, _, "|")
+    ->  atomics_to_string(Values, "|", Column)
+    ;   Column = Values
     ).
 
 
@@ -95,15 +130,16 @@ first(Counter, KB, Id, Inputs, Answer) :-
 
 open_stream(KB, Stream, Id, Inputs, Number) :-
     current_prolog_flag(stack_limit, Limit),
-    engine_create(Answer-Last, stream(KB, Id, Inputs, Answer, Last), Engine, [stack_limit(Limit)]),
+    engine_create(Values-Last, stream(KB, Id, Inputs, Values, Last), Engine, [stack_limit(Limit)]),
     thread_property(Engine, id(Number)),
     assertz(KB:'$stream'(Stream, Engine)).
 
-stream(KB, Id, Inputs, Answer, Last) :-
+stream(KB, Id, Inputs, Values, Last) :-
     b_setval(crewlog_kb, KB),
     set_output(user_error),
     resume,
     call_cleanup(KB:'$goal'(Id, Inputs, Answer), Last = true),
+    compound_name_arguments(Answer, _, Values),
     (   true
     ;   resume,
         fail
@@ -115,7 +151,7 @@ resume :-
 
 %!  next_answer(+KB, +Stream, -Next) is det.
 %
-%   Next is Answer-Last, where Last is `true` if no more can follow, or `end`.
+%   Next is Values-Last, where Last is `true` if no more can follow, or `end`.
 
 next_answer(KB, Stream, Next) :-
     KB:'$stream'(Stream, Engine),

@@ -47,7 +47,7 @@ new_relation(Module, Signature) :-
 unload(Module, Name/Arity) :-
     functor(Head, Name, Arity),
     retractall(Module:Head),
-    assertz(Module:(Head :- crewlog_program:load(Name/Arity, Head))).
+    assertz(Module:(Head :- !, crewlog_program:load(Name/Arity, Head))).
 
 load(Name/Arity, Head) :-
     current_kb(KB),

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import ctypes
+import locale
 import os
 import sys
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
@@ -27,12 +28,14 @@ def _load() -> Any:
     if home and not any(Path(home).glob("boot*.prc")):  # Prolog would abort the process.
         raise SetupError(f"SWI_HOME_DIR is {home}, which is not SWI-Prolog's home; unset it")
     host_exit, host_uses_pyswip = sys.exit, "pyswip" in sys.modules
+    host_locale = locale.setlocale(locale.LC_ALL)
     try:
         from pyswip import core
     except Exception as error:
         raise SetupError(f"crewlog needs SWI-Prolog 9; install it with {_INSTALL}") from error
     finally:
         sys.exit = host_exit
+        locale.setlocale(locale.LC_ALL, host_locale)
     if not host_uses_pyswip:
         atexit.unregister(core.cleanupProlog)
     if core.PL_VERSION < 90000:
@@ -65,9 +68,9 @@ class ThreadAttributes(ctypes.Structure):
     _fields_ = (("stack_limit", c_size_t), ("others", c_void_p * 16))
 
 
-# From SWI-Prolog.h. pyswip's copy of CVT_WRITEQ is out of date.
-UTF8 = 0x100000
-WRITEQ = 0x200
+# From SWI-Prolog.h.
+UTF8 = 0x100000  # REP_UTF8
+STRING = 0x2  # CVT_STRING
 QUIETLY = 0x4 | 0x8  # PL_Q_NODEBUG | PL_Q_CATCH_EXCEPTION
 SYNCHRONOUS = 0x4  # PLSIG_SYNC
 

@@ -50,7 +50,13 @@ def quote(name: str) -> str:
 def _quoted(name: str) -> str:
     if name.isidentifier():
         return f"'{name}'"
-    return "'" + _SPECIAL.sub(lambda m: _ESCAPES.get(m[0], f"\\x{ord(m[0]):x}\\"), name) + "'"
+    return f"'{_SPECIAL.sub(_escape, name)}'"
+
+
+def _escape(match: re.Match[str]) -> str:
+    if "\ud800" <= match[0] <= "\udfff":
+        raise InputError(f"{match.string!r:.80} has bytes that are not text")
+    return _ESCAPES.get(match[0], f"\\x{ord(match[0]):x}\\")
 
 
 def fact_text(name: str, args: Iterable[object]) -> str:
@@ -133,7 +139,7 @@ def decoded(text: str) -> Any:
         raise LimitError("an answer holds a number with too many digits") from error
 
 
-_PROLOG_ESCAPE = re.compile(r"\\(?:x[0-9A-F]+\\|U[0-9A-F]{8}|.)")
+_PROLOG_ESCAPE = re.compile(r"\\(?:x[0-9A-F]+\\|u[0-9A-F]{4}|U[0-9A-F]{8}|.)")
 
 
 @lru_cache(1024)

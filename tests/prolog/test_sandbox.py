@@ -1,0 +1,99 @@
+import pytest
+
+from crewlog import InputError, KnowledgeBase, LimitError, QueryError, TimeLimitError
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        "halt",
+        "halt(1)",
+        "abort",
+        "sleep(1)",
+        "open(FILE, write, _)",
+        "consult(FILE)",
+        "assertz(busy(ugv2))",
+        "retractall(process(_, _))",
+        "maplist(retract, [process(_, _)])",
+        "format('~@', [retractall(process(_, _))])",
+        "best(_, open(FILE, write, _))",
+        "why(open(FILE, write, _), _)",
+        "catch(true, _, open(FILE, write, _))",
+        "setof(X, Y^open(FILE, write, X-Y), _)",
+        "include([X]>>open(X, write, _), [FILE], _)",
+        "G = open(FILE, write, _), G",
+        "call(open, FILE, write, _)",
+        "user:call(anything)",
+        "crewlog_bridge:python(tick, _)",
+        "nb_getval(crewlog_kb, _)",
+        "set_prolog_flag(double_quotes, codes)",
+    ],
+)
+def test_unsafe_goals_and_rules_are_refused(kb, tmp_path, goal):
+    goal = goal.replace("FILE", f"'{tmp_path / 'made'}'")
+    with pytest.raises(QueryError, match=r"sandbox|module"):
+        kb.query(goal)
+    with pytest.raises(InputError, match=r"sandbox|module"):
+        kb.tell(f"p :- {goal}.")
+    assert not (tmp_path / "made").exists()
+    assert len(kb.query("process(R, P)")) == 6
+
+
+@pytest.mark.parametrize(
+    "directive", ["initialization(main)", "use_module(library(process))", "table(p(lattice(q/3)))"]
+)
+def test_directives_that_could_run_code_are_refused(kb, directive):
+    with pytest.raises(InputError, match=r"sandbox|Name/Arity"):
+        kb.tell(f":- {directive}.")
+
+
+def test_everyday_goals_and_the_oracle_are_allowed(kb, values, capfd):
+    kb.tell(":- use_module(library(lists)). greeting --> [hello], [_].")
+    assert values("order_by([desc(N)], aggregate(count, _P^process(_, _P), N))")[0] > 0
+    assert values("aggregate_all(max(_N), count(process(_, _), _N), Most)") == [2]
+    assert values("phrase(greeting, [Word, you]), write(Word), nl") == ["hello"]
+    assert capfd.readouterr() == ("", "hello\n")
+
+
+def test_only_the_caller_can_lift_the_sandbox(path, tmp_path):
+    made = tmp_path / "made"
+    with KnowledgeBase(path, sandbox=False) as kb:
+        kb.tell(f"busy(_) :- open('{made}', write, S), close(S).")
+        with pytest.raises(QueryError, match="would end the host"):
+            kb.query("halt")
+        with KnowledgeBase(path) as guarded, pytest.raises(InputError, match="open/3"):
+            guarded.query("busy(ugv2)")
+        assert not made.exists()
+        assert kb.query("busy(ugv2)") == [{}]
+        assert made.exists()
+
+
+def test_kbs_do_not_see_each_other(kb):
+    kb.tell(":- relation(carried(robot, payload)). carried(ugv1, crate).")
+    kb.tell("secret(1). busy(ugv2).")
+    [answer] = kb.query("strip_module(x, Module, _)")
+    with KnowledgeBase() as other:
+        assert other.query("process(R, P) ; busy(R) ; eligible(R, P)") == []
+        for goal in ("secret(X)", "carried(R, P)"):
+            with pytest.raises(QueryError, match="unknown predicate"):
+                other.query(goal)
+        for goal in ("secret(X)", "call(secret(X))", "retractall(secret(_))", "clause(busy(X), _)"):
+            with pytest.raises(QueryError, match=r"sandbox|module"):
+                other.query(f"{answer['Module']}:{goal}")
+    assert kb.query("secret(X)") == [{"X": 1}]
+
+
+@pytest.mark.parametrize("goal", ["repeat, fail", "loop", "catch(loop, _, true)", "retry"])
+def test_an_endless_goal_is_stopped(kb, goal):
+    kb.tell("loop :- loop. retry :- catch((repeat, fail), _, retry).")
+    with pytest.raises(TimeLimitError, match=r"after 0\.01 s"):
+        kb.query(goal, seconds=0.01)
+    with pytest.raises(TimeLimitError):
+        next(kb.solutions(goal, seconds=0.01))
+    assert kb.query("process(uav1, P)") == [{"P": "flying"}]
+
+
+def test_endless_recursion_meets_the_stack_limit(kb):
+    kb.tell("deep(N) :- length(L, 10000), deep(L), N = L.")
+    with pytest.raises(LimitError, match="512 MB of stack"):
+        kb.query("deep(_)", seconds=None)
