@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...imitation.segments import UNKNOWN
@@ -23,8 +22,7 @@ class Segment(NamedTuple):
     """The mean chance that the filter gave to this behaviour."""
 
 
-@dataclass(frozen=True)
-class Observed:
+class Observed(NamedTuple):
     """What was found in a file of positions."""
 
     source: str
@@ -67,8 +65,7 @@ class HeldOut(NamedTuple):
     """The accuracy of always choosing the behaviour that was commonest in training."""
 
 
-@dataclass(frozen=True)
-class PolicySummary:
+class PolicySummary(NamedTuple):
     """A stored policy."""
 
     name: str
@@ -105,8 +102,7 @@ class Driver(NamedTuple):
     effect: float
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
     """A policy's choice in one state. A missing value is None."""
 
     behaviour: str
