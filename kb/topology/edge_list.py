@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from unicodedata import normalize
+
 import numpy as np
 
 from ...errors import InputError
@@ -29,7 +31,7 @@ _ANSWERS = {
 
 
 def read_edge_list(path: FilePath, name: str) -> Layout:
-    table = read_table(path, COLUMNS, required=("from", "to"), name=name)
+    table = read_table(path, COLUMNS, required=("from", "to"), others=True, name=name)
     if not table.lines:
         raise InputError("has no edges", name)
     _refuse_near_misses(table)
@@ -41,6 +43,7 @@ def read_edge_list(path: FilePath, name: str) -> Layout:
     places, edges = Names(name_key), np.zeros(len(table.lines), EDGE)
     ends = zip(columns["from"].texts, columns["to"].texts, strict=True)
     numbered = [places.add(place) for pair in ends for place in pair]
+    _refuse_slips(places, name)
     edges["source"], edges["target"] = numbered[::2], numbered[1::2]
     edges["length"] = _costs(columns["cost"]) if "cost" in columns else 1
     edges["limit"] = np.inf
@@ -55,17 +58,32 @@ def read_edge_list(path: FilePath, name: str) -> Layout:
 
 
 def _refuse_near_misses(table: Table) -> None:
-    """Passing over a column such as `cost (m)` would give every edge a cost of 1."""
-    for key in ("cost", "access"):
-        for heading in () if key in table.columns else table.header:
-            if any(heading_key(known) in heading_key(heading) for known in COLUMNS[key]):
-                cause = f"if the column {heading!r} is the {key}, call it {key!r}; else remove it"
-                raise InputError(cause, table.source)
+    """Passing over a column such as `metres` or `access rule` would give wrong routes."""
+    for heading in (heading for heading in table.columns if heading not in COLUMNS):
+        is_number = np.isfinite(numbers(table.columns[heading], lenient=True)).any()
+        seems = {
+            "cost": is_number and not heading_key(heading).endswith("id"),
+            "access": any(known in heading.lower() for known in COLUMNS["access"]),
+        }
+        for key in (key for key in seems if seems[key] and key not in table.columns):
+            cause = f"if the column {heading!r} is the {key}, call it {key!r}; else remove it"
+            raise InputError(cause, table.source)
+
+
+def _refuse_slips(places: Names, source: str) -> None:
+    """Any new spelling makes a new place, and so a slip of the hand would cut the map in two."""
+    plain: dict[str, str] = {}
+    for place in places:
+        other = plain.setdefault(name_key(normalize("NFKC", place)).rstrip("."), place)
+        if other != place:
+            raise InputError(
+                f"{other!r} and {place!r} look like one place; spell them alike", source
+            )
 
 
 def _costs(column: Column) -> np.ndarray:
     costs = numbers(column)
-    for row in np.flatnonzero(~((costs >= 0) & (costs <= MAX_COST))):
+    for row in np.flatnonzero(~((costs >= 0) & (costs <= MAX_COST))).tolist():
         raise column.error(row, f"is not a number from 0 to {MAX_COST:g}")
     return costs
 

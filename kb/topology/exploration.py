@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from ...errors import InputError
+from ...errors import InputError, LimitError
 from ..logic import Logic
 from ..store import Part
 from ..world import World
@@ -47,7 +47,7 @@ class Exploration(Logic):
         robot can set out. Up to 12 goals the plan is the best there is. Past that, `seconds` is
         how long to search; without it the search is short and always gives the same plan.
         """
-        from .plan import Explorer, plan
+        from .plan import MAX_GOALS, Explorer, plan
         from .travel import Travel
 
         if seconds is not None and not 0 < seconds < math.inf:
@@ -55,6 +55,10 @@ class Exploration(Logic):
         with self._reading() as world:
             travel = Travel(world, self._solve)
             places = _goals(world, travel, [goals] if isinstance(goals, str) else goals)
+            if len(places) > MAX_GOALS:
+                raise LimitError(
+                    f"a plan may have at most {MAX_GOALS:,} goals, not {len(places):,}"
+                )
             positions = self._team(world, travel, starts or {})
             waits = {
                 self._resolve(world, "robot", robot): wait for robot, wait in (ready or {}).items()

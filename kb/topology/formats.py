@@ -50,6 +50,8 @@ def read_map(path: FilePath, name: str | None = None) -> Layout:
             raise InputError(f"is none of the kinds of map: {', '.join(_MARKS)} or CSV", name)
         return read_edge_list(path, name)
     text = read_text(path, name)
+    if not text.strip():
+        raise InputError("is empty", name)
     try:
         return _READERS[kind](text, Path(name).name.partition(".")[0])
     except InputError as error:
@@ -141,8 +143,9 @@ def _open_rmf(text: str, stem: str) -> Layout:
         for index, (x, y, vertex) in enumerate(floor["vertices"]):
             # A nameless vertex is named by where it is, which is the same in each fleet's file.
             names[index] = _word(vertex.get("name") or f"{level}_{x:.3f}_{y:.3f}")
-            lifts[index] = vertex.get("lift") or None
-            sketch.place(names[index], x, y, str(level))
+            lifts[index] = _word(vertex.get("lift") or "")
+            if vertex.get("name") or names[index] not in sketch:
+                sketch.place(names[index], x, y, str(level))
             if lifts[index]:
                 stops[lifts[index]].append(names[index])
             if vertex.get("spawn_robot_name"):
@@ -157,7 +160,7 @@ def _open_rmf(text: str, stem: str) -> Layout:
         for lower, upper in pairwise(cabins):
             sketch.edge(lower, upper, 0, delay=FLOOR_SECONDS)
             sketch.edge(upper, lower, 0, delay=FLOOR_SECONDS)
-    return sketch.layout(Fleet(_word(site.get("building_name", "")), f"fleet_{stem}", robots))
+    return sketch.layout(Fleet(_word(site.get("building_name") or ""), f"fleet_{stem}", robots))
 
 
 def _yaml(text: str) -> Any:
@@ -180,7 +183,7 @@ def _yaml(text: str) -> Any:
 def _word(value: object) -> str:
     if not isinstance(value, str | int | float):
         raise InputError(f"expected a name, found {type(value).__name__}")
-    return str(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 _READERS: dict[str, Callable[[str, str], Layout]] = {

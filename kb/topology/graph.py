@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -118,7 +117,7 @@ class Graph:
 
         graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
         graph.add_nodes_from(self.places)
-        for place in np.flatnonzero(np.isfinite(self.positions[:, 0])):
+        for place in np.flatnonzero(np.isfinite(self.positions[:, 0])).tolist():
             x, y = self.positions[place].tolist()
             graph.add_node(self.places[place], x=x, y=y)
         for place, level in self.levels.items():
@@ -156,16 +155,17 @@ class Ways:
 
     def obstacle(self, source: int, target: int) -> str:
         """Why there is no way: the first hindrance on the way that has fewest."""
-        places = self._graph.places
-        for start, end in pairwise(self._least_hindered(source).path(target)):
-            accesses = dict.fromkeys(self._graph.joining(start, end)["access"].tolist())
-            step = f"from {places[start]} to {places[end]}"
-            if not self._admitted[list(accesses)].any():
-                needs = " or ".join(self._graph.accesses[access] for access in accesses)
-                return f"needs {needs} to go {step}"
-            if (start, end) in self._mobility.blocked:
-                return f"finds the way {step} blocked"
-        return f"has no way from {places[source]} to {places[target]}"
+        places, hindered = self._graph.places, self._least_hindered(source)
+        if hindered.seconds[target] == np.inf:
+            return f"has no way from {places[source]} to {places[target]}"
+        path = hindered.path(target)
+        free = np.count_nonzero(hindered.seconds[path] == 0)
+        start, end = path[free - 1 : free + 1]
+        accesses = list(dict.fromkeys(self._graph.joining(start, end)["access"].tolist()))
+        step = f"from {places[start]} to {places[end]}"
+        if self._admitted[accesses].any():
+            return f"finds the way {step} blocked"
+        return f"needs {' or '.join(self._graph.accesses[a] for a in accesses)} to go {step}"
 
     @cached_property
     def _least_hindered(self) -> Callable[[int], Tree]:

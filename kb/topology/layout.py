@@ -78,10 +78,13 @@ class Sketch:
         self._edges: list[tuple[int, int, float, float, float, int]] = []
         self._accesses: dict[str, int] = {}
 
+    def __contains__(self, name: str) -> bool:
+        return name_key(name) in self._numbers
+
     def place(self, name: str, x: float = math.nan, y: float = math.nan, level: str = "") -> None:
         if not name.strip():
             raise InputError("a place has no name")
-        if name_key(name) in self._numbers:
+        if name in self:
             first = self._places[self._numbers[name_key(name)]]
             raise InputError(f"two places have one name: {first!r} and {name!r}")
         self._numbers[name_key(name)] = len(self._places)

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from .travel import Travel
 
 MAX_GOALS = 3000
-"""Goals within reach in one plan. The solver needs the time between every two of them."""
+"""Goals in one plan."""
+MAX_LEGS = 40_000_000
+"""Times between two goals, which are kept for each kind of robot. About 2 GB in all."""
 
 
 class Unreachable(NamedTuple):
@@ -40,7 +42,7 @@ class Plan(NamedTuple):
     goals: dict[str, list[str]]
     """The goals that fall to each robot, in order."""
     times: dict[str, float]
-    """When each robot finishes."""
+    """When each robot finishes its route; 0 if it has nothing to do."""
 
     def __str__(self) -> str:
         rows = [(r, self.times[r], " > ".join(route)) for r, route in self.routes.items()]
@@ -78,9 +80,6 @@ def plan(
     }
     usable = np.any([_alone(travel, robot, goals, closed).usable for robot in team], axis=0)
     stops = [goal for goal, can in zip(goals, usable, strict=True) if can and goal not in underfoot]
-    if len(stops) > MAX_GOALS:
-        raise LimitError(f"a plan may have at most {MAX_GOALS:,} goals, not {len(stops):,}")
-
     legs = _legs(travel, team, stops, closed, progress)
     tours = _tours(legs, deadline, progress)
 
@@ -128,6 +127,8 @@ def _legs(
         ways, visits = travel.ways(robot.name), _visits(robot, goals)
         kind = ways, visits.tobytes()
         if kind not in tables:
+            if (len(tables) + 1) * len(goals) ** 2 > MAX_LEGS:
+                raise LimitError(f"kinds of robot times goals squared may be at most {MAX_LEGS:,}")
             if progress:
                 progress(f"ways of {robot.name}", 0)
             rows = [ways.tree(number).seconds[numbers] for number in numbers.tolist()]

@@ -10,6 +10,7 @@ import math
 import random
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyvrp
@@ -95,7 +96,7 @@ def _inserted(team: Sequence[Legs]) -> list[Tour]:
     nearest = np.min([legs.first for legs in team], axis=0)
     for goal in np.argsort(-nearest, kind="stable").tolist():
         options = []
-        for robot in np.flatnonzero(compatible[:, goal]):
+        for robot in np.flatnonzero(compatible[:, goal]).tolist():
             legs, stops = team[robot], np.array(tours[robot], int)
             old = legs.along(tours[robot])
             there = np.append(legs.first[goal], legs.between[stops, goal])
@@ -130,13 +131,14 @@ class _Problem:
         longest = max(table[np.isfinite(table)].max() for table in tables.values())
         self.tick = (longest or 1) / _TICKS
         no_way = 10 * size * _TICKS  # Worse than any tours that can be driven.
+        no_durations: Any = np.zeros((size, size), np.int64)
         self._data = pyvrp.ProblemData(
             [pyvrp.Location(0, 0)] * size,
             [pyvrp.Client(goal) for goal in range(n)],
             [pyvrp.Depot(depot) for depot in range(n, size)],
             self._vehicles,
             [np.minimum(table / self.tick, no_way).astype(np.int64) for table in tables.values()],
-            [np.zeros((size, size), np.int64)] * len(tables),
+            [no_durations] * len(tables),
         )
         self._rng = pyvrp.RandomNumberGenerator(seed=0)
         self._neighbours = search.compute_neighbours(

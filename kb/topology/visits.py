@@ -38,7 +38,7 @@ def _visits(evidence: Evidence) -> Iterator[list[str]]:
     for line, execution, outcome in _rows(evidence, "process"):
         outcomes[line, *execution].add(outcome)
     done = {execution for execution, seen in outcomes.items() if Outcome.FAILED not in seen}
-    kinds = defaultdict(list)
+    kinds: dict[tuple[int, str], list[str]] = defaultdict(list)
     for line, (name, kind), _ in _rows(evidence, "object_kind"):
         kinds[line, name] += [kind, f"{kind}_"]
     for relation, processes in _VISITS.items():

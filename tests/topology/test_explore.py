@@ -79,12 +79,12 @@ def test_what_cannot_be_planned_is_refused(kb, write):
         write("line.csv", "from,to\n" + "".join(f"place{n},place{n + 1}\n" for n in range(3001)))
     )
     with pytest.raises(InputError, match="no place 'plaec7'; is it 'place7'"):
-        kb.explore({"a": "plaec7"})
+        kb.explore({"a": "plaec7"}, ["place8"])
     with pytest.raises(LimitError, match="at most 3,000 goals"):
         kb.explore({"a": "place0"})
     kb.tell("at(b, mars)")
     with pytest.raises(InputError, match="b is at mars, which is not on the map"):
-        kb.explore()
+        kb.explore(goals="place8")
 
 
 def test_the_commands(tmp_path, write):

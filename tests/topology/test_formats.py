@@ -6,6 +6,7 @@ import networkx as nx
 import pytest
 import yaml
 
+from crewlog import KnowledgeBase
 from crewlog.errors import InputError, LimitError
 from crewlog.kb.topology.access import admits, all_of, checked
 from crewlog.kb.topology.formats import read_map
@@ -46,6 +47,10 @@ def test_an_edge_list_may_say_which_edges_run_both_ways(write, rows):
         ("m.csv", "from,to,cost (m)\na,b,4", r"'cost \(m\)' is the cost"),
         ("m.csv", 'from,to,access\na,b,\nb,c,"x,y"', r"m.csv:3: access 'x,y' cannot be read"),
         ("m.csv", "from,to,two_way\na,b,maybe", r"m.csv:2: .* neither yes nor no"),
+        ("m.csv", "edge_id,from,to,metres\n1,a,b,4", "'metres' is the cost"),
+        ("m.csv", "from,to,access rule\na,b,stairs", "'access rule' is the access"),
+        ("m.csv", "from,to\na,hall\nhall.,b", "'hall' and 'hall.' look like one place"),
+        ("m.tmap2", "", "is empty"),
         ("m.csv", "from,to\n", "has no edges"),
         ("m.graphml", "<graphml>\n<graph>", r"m.graphml:2: is not XML"),
         ("m.geojson", '{"features":\n[', r"m.geojson:2: is not JSON"),
@@ -102,6 +107,14 @@ def test_open_rmf_lanes_have_doors_speed_limits_and_lifts(kb, write):
     assert not kb.query("can_reach(r1, room, dock)")
 
 
+def test_nav2_ids_are_whole_numbers_however_they_are_written(write):
+    point = {"properties": {"id": 4.0}, "geometry": {"type": "Point", "coordinates": [0, 0]}}
+    loop = {"properties": {"startid": 4, "endid": 4.0}, "geometry": {"type": "LineString"}}
+    assert edges_of(write("m.geojson", json.dumps({"features": [loop, point]}))) == [
+        ("4", "4", 0, "")
+    ]
+
+
 def test_access_agrees_with_its_truth_table():
     for a, b, c in product((False, True), repeat=3):
         held = {name for name, has in (("a", a), ("roof_hole", b), ("c-1", c)) if has}
@@ -123,11 +136,11 @@ def test_access_has_a_limit():
         checked("~" * 5000 + "a")
 
 
-def test_every_public_map_is_learned(kb, data):
+def test_every_public_map_is_learned(data):
     files = sorted((data / "maps").rglob("*.*"))
     assert len(files) == 9
     for path in files:
-        with type(kb)() as own:
+        with KnowledgeBase() as own:
             own.learn(path)
             plan = own.explore({"r1": own.query("place(P)")[0]["P"]}, seconds=0.05)
             assert {*plan.routes["r1"], *dict(plan.unreachable)} == set(own.graph())
