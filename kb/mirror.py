@@ -58,7 +58,7 @@ class Mirror:
                 self.database.add_evidence(_facts(world, relation, loaded, size))
                 self._server.loaded[relation] = size
         self._forget_questions()
-        if "map" in changed or not self.program.follow("clauses" in changed):
+        if changed["map"] or changed["policy"] or not self.program.follow("clauses" in changed):
             self.program = Program(world, self.database, self._server)
 
     def question(self, text: str, parameters: Mapping[str, object], trusted: bool) -> Question:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -50,8 +51,11 @@ class Speller:
         self._introduced: list[str] = []
 
     def known(self, sort: str, name: str) -> str | None:
-        """The spelling that the evidence or the map gives a name."""
-        return self._names(sort).spelling(name)
+        """The spelling that the evidence, the map or a policy gives a name."""
+        spelling = self._names(sort).spelling(name)
+        if spelling is None and sort == "process":
+            return self._world.behaviours.spelling(name)
+        return spelling
 
     def spelled(self, sort: str, name: str) -> str:
         if sort == ANY:
@@ -78,9 +82,8 @@ class Speller:
         if place:
             self._check_sort(name, sort, place, stored)
         is_name = bool(place) or isinstance(value, str)
-        if stored:
-            self._remember(sort, name, is_name)
-        return self.spelled(sort, name) if is_name else value
+        spelling = self._remembered(sort, name, is_name) if stored else self.spelled(sort, name)
+        return spelling if is_name else value
 
     def check_variable(self, name: str, sort: Any, *, stored: bool = False) -> None:
         """Refuse a variable that was surely meant as a constant: it would match everything."""
@@ -101,6 +104,8 @@ class Speller:
         for sort, names in self._world.names.items():
             for name in names.spellings[self._seen.get(sort, 0) :]:
                 keys |= {name_key(name), names.key(name)}
+                if "_by_key" in vars(self):
+                    self._by_key.setdefault(name_key(name), name)
             self._seen[sort] = len(names)
         if keys and any(self._is_constant(*variable) for variable in self._variables):
             return True
@@ -113,7 +118,7 @@ class Speller:
     def doubt(self, sort: Any, name: str) -> str | None:
         """A note that a name is not known, if its sort is one whose names should be."""
         names = self._names(sort) if isinstance(sort, str) else _NOBODY
-        if not names or name in names:
+        if not names or self.known(sort, name):
             return None
         nearest = names.nearest(name)
         suggestion = f"; did you mean {quote(nearest)}?" if nearest else ""
@@ -126,14 +131,16 @@ class Speller:
             return self._world.names[plain_sort(sort)]
         return _NOBODY
 
-    def _remember(self, sort: str, name: str, is_name: bool) -> None:
+    def _remembered(self, sort: str, name: str, is_name: bool) -> str:
         key = key_function(sort) if sort in LOOSE_SORTS else name_key
         if is_name and sort != ANY and not sort.startswith(_OWN):
             guessed = self._guessed.setdefault(sort, Names(key))
             if name not in guessed:
                 guessed.add(name)
                 self._introduced.append(name)
-        self._waiting[key(name)][sort, name] = self.spelled(sort, name) if is_name else None
+        spelling = self.spelled(sort, name)
+        self._waiting[key(name)][sort, name] = spelling if is_name else None
+        return spelling
 
     def _is_constant(self, sort: str, name: str) -> bool:
         sort = "robot" if sort == ANY else sort
@@ -142,27 +149,33 @@ class Speller:
     def _guesses(self, sort: str) -> Names:
         return self._guessed.get(sort, _NOBODY)
 
-    def _matches(self, name: str, skipped: Container[str] = ()) -> Iterator[tuple[str, str]]:
-        """Each sort that has the name but for case and spaces, and its spelling there."""
-        for sort, names in [*self._world.names.items(), ("place", self._world.places)]:
-            spelling = names.spelling(name) if names and sort not in skipped else None
-            if spelling is not None and name_key(spelling) == name_key(name):
-                yield sort, spelling
+    def _sorts(self) -> list[tuple[str, Names]]:
+        return [*self._world.names.items(), ("place", self._world.places)]
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        """A spelling of each name of any sort, whatever its case and spaces."""
+        return {name_key(name): name for _, names in reversed(self._sorts()) for name in names}
 
     def _spelled_anyhow(self, name: str) -> str:
         """Most likely a user's own constant, then a robot, then whatever else has the name."""
-        if any(spelling == name for _, spelling in self._matches(name, LOOSE_SORTS)):
+        exact = [sort for sort, names in self._world.names.items() if names.is_spelled(name)]
+        if not LOOSE_SORTS.issuperset(exact):
             return name
         if robot := self.known("robot", name) or self._guesses("robot").spelling(name):
             return robot
-        spellings = [spelling for _, spelling in self._matches(name)]
-        return name if name in spellings or not spellings else spellings[0]
+        return name if exact else self._by_key.get(name_key(name), name)
 
     def _check_sort(self, name: str, sort: str, place: Place, stored: bool) -> None:
         expected = plain_sort(sort)
         if sort == ANY or expected in _VAGUE_SORTS or name in self._guesses(sort):
             return
-        for found, _ in self._matches(name, {expected, *_VAGUE_SORTS}):
+        for found, names in self._sorts():
+            if found == expected or found in _VAGUE_SORTS:
+                continue
+            spelling = names.spelling(name)
+            if spelling is None or name_key(spelling) != name_key(name):  # No inflection here.
+                continue
             # A clause may name a process or place that is yet to come, by a word already in use.
             if not stored or "robot" in (found, sort):
                 predicate, arity, position = place

@@ -50,7 +50,7 @@ serve(Door-Closure, Reply) :-
 python(Request, Reply) :-
     json_text(Request, Text),
     b_getval(crewlog_door, Door),
-    (   call(Door, Text, Reply0)
+    (   sig_atomic(call(Door, Text, Reply0))    % A door cannot be entered twice.
     ->  Reply = Reply0
     ;   abort_ball(Ball),
         throw(Ball)

@@ -38,7 +38,7 @@ goal_mentions(Goal, Goal, _) -->
     !,
     [unvetted].
 goal_mentions(Goal, _, _) -->
-    { \+ callable(Goal) ; is_list(Goal) },
+    { \+ callable(Goal) ; is_list(Goal) ; compound(Goal), \+ arg(_, Goal, _) },
     !,
     { refuse("~q is not a goal", [Goal]) }.
 goal_mentions(catch(Goal0, Ball, Recovery0), catch(Goal, Ball, Checked), Scope) -->
@@ -56,6 +56,9 @@ goal_mentions(Goal0, Goal, Scope) -->
 
 %   A spec is data(Sort), or calls(Sorts) for a goal that lacks arguments of those sorts.
 
+call_specs(sort_of(_, Sort), _, _, [data(Sort), data(_)], []) -->
+    { atom(Sort) },
+    !.
 call_specs(_, Indicator, KB-Own, Specs, []) -->
     { (   memberchk(Indicator-Sorts, Own)
       ;   Indicator = Name/Arity,

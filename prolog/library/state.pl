@@ -20,18 +20,25 @@ signature(sort_of('$any', _), "The constants of each sort.").
 
 %!  sort_of(?Constant, ?Sort) is nondet.
 %
-%   A robot that has yet to report is known if a fact says where or what it is.
+%   A robot that has yet to report is known if a fact says where or what it is,
+%   and so is a process that a fact says a robot can do.
 
 sort_of(Constant, Sort) :-
     known_constant(Constant, Sort).
-sort_of(Robot, robot) :-
-    findall(Robot, introduced(Robot), Found),
-    sort(Found, Robots),
-    member(Robot, Robots),
-    \+ known_constant(Robot, robot).
+sort_of(Constant, Sort) :-
+    findall(Constant-Sort, introduced(Constant, Sort), Found),
+    sort(Found, Distinct),
+    member(Constant-Sort, Distinct),
+    \+ known_constant(Constant, Sort).
 
-introduced(Robot) :-
+introduced(Constant, Sort) :-
     current_kb(KB),
-    member(Fact, [at(Robot, _), speed(Robot, _), capability(Robot, _), can(Robot, _)]),
+    introduces(Sort, Constant, Fact),
     clause(KB:Fact, true),
-    atom(Robot).
+    atom(Constant).
+
+introduces(robot, Robot, at(Robot, _)).
+introduces(robot, Robot, speed(Robot, _)).
+introduces(robot, Robot, capability(Robot, _)).
+introduces(robot, Robot, can(Robot, _)).
+introduces(process, Process, can(_, Process)).

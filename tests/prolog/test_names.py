@@ -20,6 +20,7 @@ from crewlog import InputError, KnowledgeBase, QueryError, SortError
         "setof(_X, process(_X, grasp), _All), exclude([_Y]>>(_Y == 'UGV2'), _All, [R])",
         "call(process(R), grasp), \\+ fail_process(R, grasp)",
         "distinct(R, equal(R, _, tiny_robot, _))",
+        "sort_of(_P, process), _P = grasp, succ_process(R, _P)",
         "_Atom = process(R, grasp), count(_Atom, 2)",
     ],
 )
@@ -53,6 +54,13 @@ def test_helper_facts_that_no_rule_uses_still_name_robots(kb, values):
     assert values("mode(M)") == ["move"]
 
 
+def test_helper_facts_follow_a_name_of_another_sort_that_is_told_later(kb, values):
+    kb.tell("fragile('O7').")
+    assert values("fragile(O)") == ["O7"]
+    kb.tell("Robot ugv2 completed grasping object o7")
+    assert values("target(R, _, _O), fragile(_O)") == ["ugv2"]
+
+
 def test_clauses_follow_a_robot_that_is_learned_later(kb, values):
     told = kb.tell("cannot(spot1, flying). legged(spot1). other(R) :- process(R, _), R \\= spot1.")
     assert any("no robot spot1 is known" in note for note in told.notes)
@@ -73,6 +81,8 @@ def test_only_facts_of_where_or_what_it_is_introduce_a_robot(kb, values):
     kb.tell("at(spot1, dock). cannot(ugv7, flying). busy(ugv8).")
     assert set(values("sort_of(R, robot)")) == {"UGV1", "ugv2", "Tiny Robot", "uav1", "spot1"}
     assert values("sort_of(ugv1, Sort)") == ["robot"]
+    kb.tell("can(ugv2, welding). cannot(ugv2, diving).")
+    assert set(values("sort_of(P, process)")) == {"grasping", "moving", "flying", "welding"}
 
 
 def test_numbered_robots_need_no_quotes():

@@ -1,8 +1,11 @@
+import sys
+
 import pytest
 
 from crewlog import InputError, KnowledgeBase, LimitError, QueryError
 from crewlog.kb import logic, mirror
 from crewlog.kb.predicates import predicate
+from crewlog.prolog import bridge
 
 
 def test_true_false_and_unbound_variables(kb):
@@ -210,6 +213,13 @@ def test_python_rows_are_still_right_when_too_many_to_keep(extended, monkeypatch
     monkeypatch.setattr(mirror, "_KEPT_ROWS", 20)
     goal = "limit(30, endless(ugv2, A)), limit(30, endless(uav1, B))"
     assert len({tuple(answer.values()) for answer in extended.query(goal)}) == 900
+
+
+def test_ticks_do_not_disturb_a_python_call(extended, monkeypatch):
+    monkeypatch.setattr(bridge, "TICK_SECONDS", 1e-5)
+    monkeypatch.setattr(sys, "unraisablehook", pytest.fail)
+    goal = "numlist(1, 2000, _L), between(1, 60, N), reverse_of([N|_L], _)"
+    assert len(extended.query(goal)) == 60
 
 
 @pytest.mark.parametrize("goal", ["broken(X)", "catch(broken(X), _, true)", "\\+ broken(X)"])
