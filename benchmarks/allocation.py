@@ -22,21 +22,21 @@ from crewlog.mdrs.outcomes_fit import fit_outcomes
 
 REFERENCE = {"robots": 40, "processes": 30, "types": 5, "attempts": 2500, "untried": 0.5}
 TEAMS = {
-    "Reference": ({}, 150),
+    "Reference": ({}, 100),
     "Small: 15 robots, 10 processes, 3 types": (
         {"robots": 15, "processes": 10, "types": 3, "attempts": 320},
         60,
     ),
     "Large: 120 robots, 60 processes": ({"robots": 120, "processes": 60, "attempts": 15000}, 10),
-    "2 types": ({"types": 2}, 30),
-    "10 types": ({"types": 10}, 30),
-    "800 attempts": ({"attempts": 800}, 30),
+    "2 types": ({"types": 2}, 20),
+    "10 types": ({"types": 10}, 20),
+    "800 attempts": ({"attempts": 800}, 20),
     "10,000 attempts": ({"attempts": 10000}, 20),
-    "80% untried": ({"untried": 0.8}, 30),
-    "Loose types": ({"scatter": 0.5}, 30),
-    "No types, rank 3": ({"structure": "factors"}, 30),
-    "No types, additive": ({"structure": "additive"}, 30),
-    "No structure": ({"structure": "none"}, 150),
+    "80% untried": ({"untried": 0.8}, 20),
+    "Loose types": ({"scatter": 0.5}, 20),
+    "No types, rank 3": ({"structure": "factors"}, 20),
+    "No types, additive": ({"structure": "additive"}, 20),
+    "No structure": ({"structure": "none"}, 100),
 }
 
 

@@ -7,8 +7,9 @@ learned, so a table with no types gets additive rates, and one with no pattern i
 A model holds nothing about any one row. It judges a row by the row's counts alone, so new trials
 and new rows need no refit:
 
->>> wins, losses = np.array([[9], [1]]), np.array([[1], [9]])
->>> Predictor(OutcomeModel.blank(columns=1)).estimate(wins, losses).mean.round(1).tolist()
+>>> wins, losses = trials = np.array([[[9], [1]], [[1], [9]]])
+>>> predictor = Predictor(OutcomeModel.blank(columns=1))
+>>> predictor.estimate(wins, losses, news=trials).mean.round(1).tolist()
 [[0.8], [0.2]]
 """
 
@@ -30,6 +31,9 @@ TYPES = 16
 LEVELS = np.linspace(-2.4, 2.4, 9)
 """The general levels that a row can have, in standard deviations."""
 LEVEL_PRIOR = -(LEVELS**2) / 2
+
+CAUTION = 0.05
+"""Added to each type's wins and losses, so that a few wins in a flawless column prove little."""
 
 ODDS, COLUMN, TYPE, CELL, SPREAD = range(5)
 USUAL_SETTINGS = np.log([1.0, 8.0, 4.0, 12.0, 0.3])
@@ -115,15 +119,15 @@ class Predictor:
         draws = np.arange(len(largest))[:, None]
         weights = model.members[draws, largest] + 1 / TYPES
         weights[:, -1] += (TYPES - kept) / TYPES
-        own = model.tallies[draws, largest]
+        own, self._types = model.tallies[draws, largest], largest[:, None]
 
         lent = own * passed_up(own.sum(3, keepdims=True), kind)
         overall = column * np.concatenate([odds, np.ones_like(odds)], 3) / (odds + 1)
         others = overall + lent.sum(1, keepdims=True) - lent
         size = others.sum(3, keepdims=True)
-        posterior = (own + others / size * passed_down(size, kind))[:, :, None]
+        posterior = (own + others / size * passed_down(size, kind) + CAUTION)[:, :, None]
         tilted = posterior[..., 0] * np.exp(spread * LEVELS[:, None])
-        rates = (tilted / (tilted + posterior[..., 1])).clip(1e-6, 1 - 1e-6)
+        rates = tilted / (tilted + posterior[..., 1])
         doubts = rates * (1 - rates) / (posterior.sum(4) + 1)
 
         shape = len(draws), kept * len(LEVELS), own.shape[2]
@@ -131,15 +135,23 @@ class Predictor:
         self._log_wins, self._log_losses = np.log(self._rates).mT, np.log1p(-self._rates).mT
         self._log_prior = (np.log(weights)[..., None] + LEVEL_PRIOR).reshape(len(draws), 1, -1)
 
-    def estimate(self, wins: Counts, losses: Counts, *, news: Counts | None = None) -> Estimate:
+    def estimate(
+        self,
+        wins: Counts,
+        losses: Counts,
+        *,
+        news: Counts | None = None,
+        hints: Floats | None = None,
+    ) -> Estimate:
         """The rate of every cell of some rows, tried or not.
 
         `news` is those of the wins and losses, stacked, that the fit did not see. They weigh more
-        than the rest, which have had their say in the types' rates already.
+        than the rest, which have had their say in the types' rates already. `hints` is draw by
+        row by type: the log likelihood of what is known of each row from elsewhere.
         """
         new_wins, new_losses = np.zeros((2, *wins.shape)) if news is None else news
         result = Estimate(*np.empty((2, *wins.shape)))
-        for rows, belief in self._beliefs(wins, losses):
+        for rows, belief in self._beliefs(wins, losses, hints):
             mean = belief @ self._rates
             between = belief @ self._rates**2 - mean**2  # From not knowing the type and level.
             within = belief @ self._doubts  # From not knowing the type's rate.
@@ -164,7 +176,9 @@ class Predictor:
         types = beliefs.reshape(len(beliefs), len(wins), -1, len(LEVELS)).sum(3)
         return np.asarray((types * types[:, :1]).sum(2).mean(0))
 
-    def _beliefs(self, wins: Counts, losses: Counts) -> Iterator[tuple[slice, Floats]]:
+    def _beliefs(
+        self, wins: Counts, losses: Counts, hints: Floats | None = None
+    ) -> Iterator[tuple[slice, Floats]]:
         """For a batch of rows at a time, the posterior of each one's type and level by draw."""
         batch = 1 + 2**17 // (len(self._cell) * max(self._rates.shape[1:]))
         for first in range(0, len(wins), batch):
@@ -172,5 +186,7 @@ class Predictor:
             worth = passed_up((wins[rows] + losses[rows]).astype(float), self._cell)
             fit = (wins[rows] * worth) @ self._log_wins + (losses[rows] * worth) @ self._log_losses
             fit += self._log_prior
+            if hints is not None:
+                fit += np.take_along_axis(hints[:, rows], self._types, 2).repeat(len(LEVELS), 2)
             belief = np.exp(fit - fit.max(2, keepdims=True))
             yield rows, belief / belief.sum(2, keepdims=True)

@@ -7,6 +7,8 @@ Metropolis steps on the likelihood of the table, each row predicted from those b
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from numba import njit
@@ -36,7 +38,10 @@ BUDGET = 2_500_000
 SETTING_DEVIATIONS = np.array([1.5, 2.0, 2.0, 1.8, 1.5])
 """How far from where it starts each setting may well be."""
 
-passed_up, passed_down = njit(outcomes.passed_up), njit(outcomes.passed_down)
+_compiled = njit(error_model="numpy")
+_Message = Callable[[float, float], float]
+passed_up = cast(_Message, _compiled(outcomes.passed_up))
+passed_down = cast(_Message, _compiled(outcomes.passed_down))
 
 
 def fit_outcomes(
@@ -150,13 +155,13 @@ def _retune(
             _copy(counted.ravel(), tallies.ravel())
 
 
-@njit
+@_compiled
 def _copy(source: Floats, target: Floats) -> None:
     for index in range(len(source)):  # A slice assignment takes seconds to compile.
         target[index] = source[index]
 
 
-@njit(error_model="numpy")
+@_compiled
 def _pool(tallies: Floats, settings: Floats) -> Floats:
     """The wins and losses that the overall rate and all the types lend each column."""
     pooled = np.empty((tallies.shape[1], 2))
@@ -178,7 +183,7 @@ def _lend(
     pooled[column, 1] += worth * losses
 
 
-@njit(error_model="numpy")
+@_compiled
 def _count(
     row: Ints,
     kind: int,
@@ -199,7 +204,7 @@ def _count(
         _lend(kind, column, 1.0, settings, tallies, pooled)
 
 
-@njit(error_model="numpy")
+@_compiled
 def _likelihood(
     row: Ints, kind: int, tilt: float, settings: Floats, tallies: Floats, pooled: Floats
 ) -> float:

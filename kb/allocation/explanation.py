@@ -164,7 +164,7 @@ def _partnership(team: Team, one: Candidate, pairing: Pairing) -> str:
     if citations:
         return f"worked {partner} {_cite(citations)}"
     counts = team.reported_together(one.process, pairing)
-    partners = {team.rows[n]: team.robots[n] for n in np.flatnonzero(counts)}
+    partners = {team.rows[n]: team.robots[n] for n in np.flatnonzero(counts).tolist()}
     similar = team.world.oracle.similar("robot", row) if row >= 0 else []
     alike = [f"{partners[r]} (similarity {cosine:.2f})" for r, cosine in similar if r in partners]
     leaning = f"; predicted from {', '.join(alike[:LEANED_ON])}, which did" if alike else ""

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from .tasks import Tasks
 
 SEARCH_SECONDS = 10.0
+MAX_EXPLAINED = 100
+"""How many of a ranking's robots get their reasons. `why_not` gives those of any."""
 
 Partner = str | tuple[str, str]
 """`"ugv1:exploring"` or `("ugv1", "exploring")`. A robot alone does the process asked about."""
@@ -70,9 +72,9 @@ class Allocating(Logic):
             if why:
                 from .explanation import reasons
 
-                ranking[:] = (
+                ranking[:MAX_EXPLAINED] = (
                     one._replace(why=reasons(team, self.why, one, place, pairing))
-                    for one in ranking
+                    for one in ranking[:MAX_EXPLAINED]
                 )
             return ranking
 

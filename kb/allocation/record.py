@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...errors import LimitError
 from ...mdrs.outcomes import Estimate, Floats, OutcomeModel, Predictor
 from ..evidence import Outcome, Rows
+from ..ledger import OUTCOME_RELATIONS
 from ..store import Part
 from ..world import World
 from .repertoire import Repertoire
@@ -44,6 +45,7 @@ class Record:
             raise LimitError(f"robots times processes may be at most {MAX_PAIRS:,} to rank robots")
         self.executions, self.wins, self.losses = np.zeros((3, *shape), np.int64)
         self._estimate = Estimate(*np.empty((2, *shape)))
+        self._hints = _hints(self._world)
         self._stale = np.ones(shape[0], bool)
         self._forget("predictor", "durations")
         self._count([settled])
@@ -102,7 +104,10 @@ class Record:
             rows, (mean, variance) = self._stale, self._estimate
             wins, losses = counts = np.stack([self.wins[rows], self.losses[rows]])
             news = counts - self._fitted[:, rows]
-            mean[rows], variance[rows] = self.predictor.estimate(wins, losses, news=news)
+            hints = None if self._hints is None else self._hints[:, rows]
+            mean[rows], variance[rows] = self.predictor.estimate(
+                wins, losses, news=news, hints=hints
+            )
             rows[:] = False
         return self._estimate
 
@@ -146,12 +151,12 @@ class Record:
 def fitted_outcomes(world: World) -> Iterator[Part]:
     """The success model to store, which builds on a shared one if the KB has that."""
     height, width = _shape(world)
-    record = Record.of(world) if height * width <= MAX_PAIRS else None
     model = _stored(world, "shared")
-    if record and record.has_outcomes:
+    marked = any(len(world.ledger.rows(relation)) for relation in OUTCOME_RELATIONS)
+    if marked and height * width <= MAX_PAIRS:
         from ...mdrs.outcomes_fit import fit_outcomes
 
-        fit = world.part("oracle")
+        record, fit = Record.of(world), world.part("oracle")
         seed = fit.header["settings"]["seed"] if fit else 0
         model = fit_outcomes(record.wins, record.losses, model, seed)
     if model or world.part("outcomes"):
@@ -169,11 +174,26 @@ def _stored(world: World, name: str) -> OutcomeModel | None:
     part = world.part("outcomes", name)
     if part is None:
         return None
-    columns = np.full(_shape(world)[1], -1)
-    for position, process in enumerate(part.header["processes"]):
-        if (column := world.names["process"].find(process)) is not None:
-            columns[column] = position
-    return OutcomeModel(**part.arrays).with_columns(columns)
+    columns = _positions(world, "process", part.header["processes"])
+    return OutcomeModel(*map(part.arrays.__getitem__, OutcomeModel._fields)).with_columns(columns)
+
+
+def _hints(world: World) -> Floats | None:
+    """Other sites' evidence of each robot's type, with the rows of the world's record."""
+    part = world.part("outcomes", "shared")
+    if part is None or "hints" not in part.arrays:
+        return None
+    rows = _positions(world, "robot", part.header["robots"])
+    return np.pad(part.arrays["hints"], ((0, 0), (0, 1), (0, 0)))[:, rows]
+
+
+def _positions(world: World, sort: str, names: Sequence[str]) -> NDArray[np.intp]:
+    """Where each row or column of the world's record is among these names, or -1."""
+    positions = np.full(len(world.names[sort]) + 1, -1)
+    for position, name in enumerate(names):
+        if (found := world.names[sort].find(name)) is not None:
+            positions[found] = position
+    return positions
 
 
 def _shape(world: World) -> tuple[int, int]:

@@ -62,4 +62,4 @@ class Repertoire:
         doing = kinship @ does[peers]
         abstaining = 1 + kinship @ (~does[peers] * -np.expm1(-expected[peers]))
         # Where robots have tried little, few of its kin will have tried any one process.
-        return robots[doing / (doing + abstaining) < self._breadth[robots] / 2]
+        return robots.compress(doing / (doing + abstaining) < self._breadth[robots] / 2)

@@ -15,7 +15,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, linear_sum_assignment, milp
 
-Floats, Flags, Ints = NDArray[np.float64], NDArray[np.bool_], NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+Term = tuple[ArrayLike, ArrayLike, ArrayLike]
+"""Entries of some constraints: their rows, their variables and their factors."""
 
 HASTE = 0.35
 """With several tasks a robot: the share of all value that finishing in no time would be worth,
@@ -49,8 +53,7 @@ class Problem(NamedTuple):
 def solve(problem: Problem, seconds: float) -> tuple[Flags, bool]:
     """Who does what, and whether that was shown to be the best within the time."""
     chosen = _match(problem)
-    staffed = chosen.any(1)
-    in_order = all(staffed[first] or not staffed[task] for task, first in problem.after)
+    in_order = all(chosen[first].any() or not chosen[task].any() for task, first in problem.after)
     is_matching = problem.max_tasks == 1 and not (problem.sizes[problem.allowed.any(1)] > 1).any()
     if not problem.allowed.any() or (is_matching and in_order):
         return chosen, True
@@ -64,9 +67,9 @@ def _match(problem: Problem) -> Flags:
     gains = problem.scores * (problem.weights / problem.weights.max(initial=1))[:, None]
     # The sets of tasks that can be staffed form a matroid, so any increasing weights respect rank.
     gains += unit * problem.kept + unit**2 * (problem.ranks + 1)[:, None]
-    chosen = np.zeros_like(allowed)
-    chosen[linear_sum_assignment(gains * allowed, maximize=True)] = True
-    return chosen & allowed
+    chosen, pairs = np.zeros(allowed.shape, bool), linear_sum_assignment(gains * allowed, True)
+    chosen[pairs] = allowed[pairs]
+    return chosen
 
 
 class _Program:
@@ -127,7 +130,7 @@ class _Program:
             self._add([(0, self.staffed[of_rank], 1)], low=chosen[of_rank].any(1).sum())
         if (kept := problem.kept & problem.allowed).any():
             if not chosen[kept].all():
-                improve(np.isin(np.arange(len(self.value)), self.pair[kept]) * 1.0, 0.5)
+                improve(np.isin(np.arange(len(self.value)), self.pair[kept]).astype(float), 0.5)
             self._add([(0, self.pair[kept], 1)], low=chosen[kept].sum())
         gap = LOAD_GAP * min(len(self.taken) / 1000, 1) if problem.max_tasks > 1 else 0
         improve(self.value, 1, gap)
@@ -192,7 +195,3 @@ class _Program:
         rows, variables, factors = map(np.concatenate, zip(*spread, strict=True))
         shape = rows.max(initial=-1) + 1, len(self.value)
         return sparse.csr_array((factors.astype(float), (rows, variables)), shape)
-
-
-Term = tuple[ArrayLike, ArrayLike, ArrayLike]
-"""Entries of some constraints: their rows, their variables and their factors."""

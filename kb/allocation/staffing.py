@@ -18,7 +18,7 @@ from .result import Allocation, Assignment, Held, Unassigned
 from .schedule import Job, Slot, StrandedError, schedule
 from .solver import Flags, Floats, Problem, solve
 from .tasks import Task
-from .team import PARTNERSHIP, Pairing, Team
+from .team import Pairing, Team
 
 
 class Staffing:
@@ -117,7 +117,7 @@ class Staffing:
             scores[shares] = (scores[shares] / scores[shares].max(1, initial=1e-9)[:, None]) ** 0.2
         before, kept = self._previous(held)
         scores += 1e-4 * before  # A task that is open again still stays put on a tie.
-        priorities = np.array([task.priority for task in tasks], float)
+        priorities = np.array([task.priority for task in tasks], float).clip(-1e9, 1e9)
         claims = sorted({(task.priority, bool(task.pin)) for task in tasks})
         rank = {claim: rank for rank, claim in enumerate(claims)}
         return Problem(
@@ -151,14 +151,14 @@ class Staffing:
         def familiarity(process: str) -> Floats:
             pairings = (Pairing("with", robot, process) for robot in team.robots)
             counts = np.array([team.reported_together(process, pairing) for pairing in pairings])
-            return np.triu(counts / (counts + 2), 1)
+            return np.asarray(np.triu(counts / (counts + 2), 1))
 
         for number, task in enumerate(self.tasks):
             if task.robots > 1 and (able := self.allowed[number]).any():
                 weaker = np.minimum.outer(scores[number], scores[number]) * np.outer(able, able)
-                bonds = PARTNERSHIP * familiarity(task.process) * weaker / math.comb(task.robots, 2)
+                bonds = team.stake(task.process, weaker) * familiarity(task.process)
                 for one, other in np.argwhere(bonds).tolist():
-                    yield (number, one, other), bonds[one, other]
+                    yield (number, one, other), bonds[one, other] / math.comb(task.robots, 2)
 
     def _rule_out(self, stranded: StrandedError, problem: Problem) -> None:
         number, robot = self.number[stranded.task], stranded.robot

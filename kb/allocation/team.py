@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 Solve = Callable[..., list[dict[str, Any]]]
 
 PARTNERSHIP = 0.3
-"""How much of a score rests on the record together. It is small enough that a familiar partner
-that mostly fails stays below a stranger that mostly succeeds."""
+"""The most of a score that rests on the record together."""
 
 CONCURRENT = ("equal", "overlap", "during", "start", "finish")
 
@@ -83,7 +82,7 @@ class Team:
         """Each robot's chance of success or, where no outcome is known, its share of experience."""
         record, column = self.record, self.record.column(process)
         if record.judges_success(column):
-            return record.chances.mean[self.rows, column]
+            return record.chances.mean[:, column].take(self.rows)
         return record.experience(column)[self.rows]
 
     def unfit(self, robot: str) -> dict[str, str]:
@@ -102,7 +101,7 @@ class Team:
             obstacles[self.robots.add(pairing.robot)] = "cannot be its own partner"
             expected = self._expected_together(process, pairing)
             if expected.any() and record.judges_success(column):
-                scores *= 1 - PARTNERSHIP + PARTNERSHIP * expected / expected.max()
+                scores -= self.stake(process, scores) * (1 - expected / expected.max())
             elif expected.any():
                 scores = expected / expected.sum()
         if place:
@@ -112,6 +111,16 @@ class Team:
                     obstacles[robot] = self.travel.obstacle(self.robots[robot], place)
             scores = scores / (1 + travel / self._halving_time(column))
         return Prospects(scores, travel, obstacles)
+
+    def stake(self, process: str, scores: Floats) -> Floats:
+        """How far the record together can move each score.
+
+        It takes no chance across one half, so a familiar partner that mostly fails stays below a
+        stranger that mostly succeeds.
+        """
+        if self.record.judges_success(self.record.column(process)):
+            scores = np.minimum(scores, abs(2 * scores - 1))
+        return PARTNERSHIP * scores
 
     def reported_together(self, process: str, pairing: Pairing) -> NDArray[np.int64]:
         """How often each robot was reported in the pairing."""

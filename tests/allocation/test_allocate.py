@@ -1,5 +1,5 @@
 import json
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import numpy as np
 import pytest
@@ -84,7 +84,7 @@ def test_schedules_honour_after_and_never_overlap(team):
         found = {one.task: one for one in kb.allocate(tasks, max_tasks=6).assignments}
         queues = [[one for one in found.values() if robot in one.robots] for robot in "abc"]
         pairs = [(found[first], found[task.task]) for task in tasks for first in task.after]
-        pairs += [pair for queue in queues for pair in zip(queue, queue[1:], strict=False)]
+        pairs += [pair for queue in queues for pair in pairwise(queue)]
         assert len(found) == 6
         assert all(a.end <= b.start and a.step < b.step for a, b in pairs)
 

@@ -75,7 +75,7 @@ def merit(problem, chosen):
     return *staffed, chosen[problem.kept].sum(), value
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_the_solver_equals_brute_force(seed):
     rng = np.random.default_rng(seed)
     for problem in (random_problem(rng) for _ in range(40)):

@@ -133,7 +133,7 @@ def test_partners_follow_the_record_together(kb, learn):
 
 def test_a_familiar_partner_that_mostly_fails_loses(team, learn):
     kb = team(
-        {"lead": {"lifting": (9, 1)}, "pal": {"lifting": (14, 26)}, "new": {"lifting": (7, 3)}}
+        {"lead": {"lifting": (9, 1)}, "pal": {"lifting": (45, 55)}, "new": {"lifting": (28, 22)}}
     )
     learn(kb, "pairs.pl", *["equal(lead, lifting, pal, lifting)."] * 30)
     assert [(one.robot, one.together) for one in kb.who("lifting", with_="lead")] == [
