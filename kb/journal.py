@@ -108,9 +108,8 @@ class Journal:
             self.add(part._replace(source=source.id))
         return source
 
-    def remove_source(self, source: Source) -> list[Part]:
-        """Remove a source, and return the parts that go with it."""
-        parts = [part for part in self._parts.values() if part.source == source.id]
-        for part_id in (*(part.id for part in parts), source.id):
+    def remove_source(self, source: Source) -> None:
+        """Remove a source with the parts that came from it."""
+        parts = [part.id for part in self._parts.values() if part.source == source.id]
+        for part_id in (*parts, source.id):
             self.remove(part_id)
-        return parts
