@@ -2,7 +2,8 @@
 
     python benchmarks/prolog.py
 
-crewlog is timed through its public methods, with the sandbox and the time limit on.
+It needs `pip install problog`. crewlog is timed through its public methods, with the sandbox and
+the time limit on.
 """
 
 import itertools

@@ -103,7 +103,7 @@ def known_constant(world: World, constant: object, sort: object) -> Rows:
     wanted = [(of, names) for of, names in vocabulary if sort in (None, of)]
     if constant is None:
         return list(dict.fromkeys((name, of) for of, names in wanted for name in names))
-    found = (of for of, names in wanted if names.spelling(str(constant)) == constant)
+    found = (of for of, names in wanted if isinstance(constant, str) and names.is_spelled(constant))
     return [(constant, of) for of in dict.fromkeys(found)]
 
 

@@ -61,7 +61,7 @@ class Program:
             self._clauses.update((clause.id, clause) for clause in added)
         return not self.speller.is_stale()
 
-    def constants(self, mentions: Iterable[Term], *, stored: bool) -> list[Any]:
+    def constants(self, mentions: Sequence[Term], *, stored: bool) -> list[Any]:
         """The spelling of each constant that a goal or rule mentions."""
         constants = []
         for mention in mentions:
@@ -69,14 +69,15 @@ class Program:
                 case Term("name", (constant, sort, place)):
                     constants.append(self.speller.value(constant, sort, place, stored=stored))
                 case Term("variable", (name, sort, _)):
-                    self.speller.check_variable(name, sort, stored=stored)
+                    lone = sum(m.name == "variable" and m.args[0] == name for m in mentions) == 1
+                    self.speller.check_variable(name, sort, stored=stored, lone=lone)
         return constants
 
     def doubts(self, mentions: Iterable[Term]) -> Iterator[str]:
-        """A note on each name that is not known."""
-        named = (mention.args for mention in mentions if mention.name == "name")
-        doubts = (self.speller.doubt(sort, str(name)) for name, sort, _ in named)
-        return filter(None, dict.fromkeys(doubts))
+        """A note on each name that is not known, and on each variable that looks like a name."""
+        doubt = {"name": self.speller.doubt, "variable": self.speller.doubt_variable}
+        notes = (doubt[kind](str(args[0]), args[1]) for kind, args in mentions if kind in doubt)
+        return filter(None, dict.fromkeys(notes))
 
     def notes(self, clauses: Iterable[Clause], most: int) -> list[str]:
         """What is odd about some clauses. A call that is a slip for a built-in is refused."""

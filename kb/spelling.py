@@ -46,7 +46,7 @@ class Speller:
         self._guessed: dict[str, Names] = {}
         self._waiting: dict[str, dict[tuple[str, str], str | None]] = defaultdict(dict)
         """By key, the sort and name of what a new name could change, and how it was spelled."""
-        self._variables: set[tuple[str, str]] = set()
+        self._variables: set[tuple[str, str, bool]] = set()
         self._seen = {sort: len(names) for sort, names in world.names.items()}
         self._introduced: list[str] = []
 
@@ -85,18 +85,23 @@ class Speller:
         spelling = self._remembered(sort, name, is_name) if stored else self.spelled(sort, name)
         return spelling if is_name else value
 
-    def check_variable(self, name: str, sort: Any, *, stored: bool = False) -> None:
-        """Refuse a variable that was surely meant as a constant: it would match everything."""
+    def check_variable(self, name: str, sort: Any, *, stored: bool, lone: bool) -> None:
+        """Refuse a variable that was surely meant as a constant: it would match everything.
+
+        It is spelled exactly like one, or it stands alone in a clause and is a robot in any case.
+        """
         if len(name) < 2 or not isinstance(sort, str):
             return
+        variable = ("robot" if sort == ANY else sort, name, stored and lone)
         if stored:
-            self._variables.add((sort, name))
-        if self._is_constant(sort, name):
-            noun = "robot" if sort == ANY else plain_sort(sort)
-            raise QueryError(
-                f"{name} is a variable in Prolog, and would match anything; "
-                f"write {quote(name)} for the {noun}, or give the variable another name"
-            )
+            self._variables.add(variable)
+        if constant := self._meant(*variable):
+            raise QueryError(_not_a_constant(name, variable[0], constant))
+
+    def doubt_variable(self, name: str, sort: Any) -> str | None:
+        """A note on a variable that is a robot but for its case, unless it is as short as R1."""
+        robot = self.known(sort, name) if sort == "robot" and len(name) > 2 else None
+        return robot and _not_a_constant(name, sort, robot)
 
     def is_stale(self) -> bool:
         """Whether names learned since the last call change what the stored clauses mean."""
@@ -107,7 +112,7 @@ class Speller:
                 if "_by_key" in vars(self):
                     self._by_key.setdefault(name_key(name), name)
             self._seen[sort] = len(names)
-        if keys and any(self._is_constant(*variable) for variable in self._variables):
+        if keys and any(self._meant(*variable) for variable in self._variables):
             return True
         waiting = (self._waiting[key].items() for key in keys & self._waiting.keys())
         return any(
@@ -115,7 +120,7 @@ class Speller:
             for named, was in chain.from_iterable(waiting)
         )
 
-    def doubt(self, sort: Any, name: str) -> str | None:
+    def doubt(self, name: str, sort: Any) -> str | None:
         """A note that a name is not known, if its sort is one whose names should be."""
         names = self._names(sort) if isinstance(sort, str) else _NOBODY
         if not names or self.known(sort, name):
@@ -142,9 +147,11 @@ class Speller:
         self._waiting[key(name)][sort, name] = spelling if is_name else None
         return spelling
 
-    def _is_constant(self, sort: str, name: str) -> bool:
-        sort = "robot" if sort == ANY else sort
-        return self._names(sort).is_spelled(name) or self._guesses(sort).is_spelled(name)
+    def _meant(self, sort: str, variable: str, lone: bool) -> str | None:
+        if lone and sort == "robot":
+            return self.known(sort, variable) or self._guesses(sort).spelling(variable)
+        is_constant = any(n.is_spelled(variable) for n in (self._names(sort), self._guesses(sort)))
+        return variable if is_constant else None
 
     def _guesses(self, sort: str) -> Names:
         return self._guessed.get(sort, _NOBODY)
@@ -159,12 +166,14 @@ class Speller:
 
     def _spelled_anyhow(self, name: str) -> str:
         """Most likely a user's own constant, then a robot, then whatever else has the name."""
-        exact = [sort for sort, names in self._world.names.items() if names.is_spelled(name)]
-        if not LOOSE_SORTS.issuperset(exact):
+        sorts = self._world.names.items()
+        if any(sort not in LOOSE_SORTS and names.is_spelled(name) for sort, names in sorts):
             return name
         if robot := self.known("robot", name) or self._guesses("robot").spelling(name):
             return robot
-        return name if exact else self._by_key.get(name_key(name), name)
+        if any(names.is_spelled(name) for _, names in sorts):
+            return name
+        return self._by_key.get(name_key(name), name)
 
     def _check_sort(self, name: str, sort: str, place: Place, stored: bool) -> None:
         expected = plain_sort(sort)
@@ -186,6 +195,13 @@ class Speller:
 
 
 _NOBODY = Names(str)
+
+
+def _not_a_constant(variable: str, sort: str, constant: str) -> str:
+    return (
+        f"{variable} is a variable in Prolog, and matches anything; "
+        f"write {quote(constant)} for the {plain_sort(sort)}, or give the variable another name"
+    )
 
 
 def _a(noun: str) -> str:

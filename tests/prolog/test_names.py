@@ -112,6 +112,8 @@ def test_a_variable_spelled_like_a_constant_is_an_error(kb, goal):
 def test_that_holds_for_rules_and_not_for_other_sorts(kb):
     with pytest.raises(InputError, match="write 'UGV1'"):
         kb.tell("cannot(UGV1, flying).")
+    with pytest.raises(InputError, match="write ugv2"):
+        kb.tell("cannot(UGV2, flying).")
     assert kb.query("process(uav1, UGV1)") == [{"UGV1": "flying"}]
 
 
@@ -120,6 +122,14 @@ def test_a_wrong_sort_names_the_argument(kb, goal):
     message = "argument 1 of process/2 must be a robot, but grasping is a process"
     with pytest.raises(SortError, match=message):
         kb.query(goal)
+
+
+def test_a_variable_that_is_a_robot_in_another_case_is_answered_with_a_note(kb):
+    assert len(kb.query("process(UGV2, moving)")) == 3
+    assert "write ugv2 for the robot" in kb.suggestions("process(UGV2, moving)")[0]
+    kb.tell("Robot r1 completed moving")
+    assert kb.suggestions("equal(R1, _, R2, _)") == []
+    assert kb.tell("busy(R1) :- process(R1, flying).").notes == []
 
 
 def test_a_wrong_sort_in_a_parameter_or_a_fact(kb):
