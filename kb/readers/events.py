@@ -13,7 +13,7 @@ from ...grammar.words import name_key
 from ..evidence import Evidence, Outcome, Rows, blank_rows
 from ..relations import RELATIONS
 from .findings import Findings, Indices, Log, counted, distinct, numbered
-from .intervals import MAX_CONCURRENT, temporal_atoms
+from .intervals import temporal_atoms
 from .lifecycle import pair
 from .options import COLUMNS, LogOptions
 from .outcomes import Marks, Phase, combined, read_failures, read_phases, report_unknown
@@ -58,6 +58,7 @@ def wanted_columns(options: LogOptions) -> Wanted:
 
 
 def read_events(table: Table, options: LogOptions, findings: Findings) -> Log:
+    """Turn the table into evidence, which uses it up."""
     columns = table.columns
     _require_columns(table, options)
     leave_out(table, options, findings)
@@ -75,10 +76,13 @@ def read_events(table: Table, options: LogOptions, findings: Findings) -> Log:
     )
     rows, executions, ends = _executions(events, findings)
     findings.check()
-    atoms = {"process": executions, **_relate(executions, events.case[rows], ends, findings)}
+    heading, cases = columns["process"].heading, events.case[rows]
+    del events
+    columns.clear()  # The text makes room for the temporal atoms, which can be far more.
+    atoms = {"process": executions, **_relate(executions, cases, ends, findings)}
     names = {"robot": robots, "process": processes}
     evidence = Evidence({name: RELATIONS[name] for name in atoms}, names, atoms).compacted()
-    _note_boundaries(evidence, columns["process"].heading, findings)
+    _note_boundaries(evidence, heading, findings)
     return Log(evidence, len(table.lines), len(rows), findings.skipped, findings.notes)
 
 
@@ -231,11 +235,11 @@ def _relate(executions: Rows, cases: Indices, ends: Floats, findings: Findings) 
             f"related {counted(int((~placed).sum()), 'execution')} to no other, for want of "
             f"a time or a case (from line {executions['line'][~placed][0]})"
         )
-    atoms, crowded = temporal_atoms(executions[placed], cases[placed], ends[placed])
-    if crowded:
+    atoms, bound = temporal_atoms(executions[placed], cases[placed], ends[placed])
+    if bound:
         findings.notes.append(
-            f"more than {MAX_CONCURRENT} executions of one case ran at once, so each is related "
-            f"to the latest {MAX_CONCURRENT} only; if they are separate jobs, say --case COLUMN"
+            f"more than {bound} executions of one case ran at once, so each is related "
+            f"to the latest {bound} only; if they are separate jobs, say --case COLUMN"
         )
     return atoms
 

@@ -233,6 +233,7 @@ def _find_header(top: list[str], wanted: Wanted) -> tuple[str, int]:
             ranks[separator, index] = (
                 len(known & set(map(heading_key, row))),
                 len(row) > 1 and widths[len(row)] == max(widths.values()),
+                2 * sum(map(bool, row)) >= filled,
                 min(filled, sum(bool(_WORDS.fullmatch(cell)) for cell in row)),
                 -index,
             )

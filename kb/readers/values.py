@@ -43,7 +43,9 @@ _ZONE_HOURS = {  # BST, CST and IST are left out, as each names several zones.
 
 _WITH_POINT = re.compile(r"[-+]?([1-9]\d{0,2}([, ']\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?")
 _WITH_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}([. ']\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?")
-_NUMBER = re.compile(r"[-+]?(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d+\.)[\d.,' \xa0\u202f]+([eE][-+]?\d+)?")
+_NUMBER = re.compile(
+    r"[-+\u2212]?(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d+\.)[\d.,' \xa0\u202f]+([eE][-+]?\d+)?"
+)
 _PACKED_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
 _DATE_LIKE = re.compile(r"\d:\d\d|\d[-/.]\d+[-/.]\d|\d{14}|(?i:[a-z]{3}).*\d{4}|\d-\w{3}-\d")
 _PAST_THE_HOUR = re.compile(r"(?<=\d):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?(?![\d:])")
@@ -126,7 +128,10 @@ def _filled(column: Column) -> Iterator[str]:
 
 def _written_numbers(column: Column) -> Floats:
     """Numbers with decimal commas or grouped thousands."""
-    plain = {text: unicodedata.normalize("NFKC", text) for text in dict.fromkeys(column.texts)}
+    plain = {
+        text: unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+        for text in dict.fromkeys(column.texts)
+    }
     pointed = {text: _number(plain[text], _WITH_POINT, ",") for text in plain}
     commaed = {text: _number(plain[text], _WITH_COMMA, ".") for text in plain}
     only_pointed = any(math.isnan(commaed[t]) and not math.isnan(pointed[t]) for t in plain)

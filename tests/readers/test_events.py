@@ -6,7 +6,7 @@ import pytest
 
 from crewlog.errors import InputError
 from crewlog.kb.evidence import Outcome
-from crewlog.kb.readers.intervals import MAX_CONCURRENT
+from crewlog.kb.readers import intervals
 from crewlog.kb.readers.logs import read_log
 from crewlog.kb.readers.options import LogOptions
 
@@ -86,23 +86,21 @@ def test_temporal_atoms_agree_with_a_search_of_all_pairs(atoms, seed):
                     if holds and i != j and (j == i + 1 or name not in ("before", "meet"))
                 )
     whole = [{"case": cases[robot], "robot": robot, "process": "x"} for robot in spans]
-    intervals = [
-        row | dict(zip(("start", "end"), spans[row["robot"]], strict=True)) for row in whole
-    ]
+    spanned = [row | dict(zip(("start", "end"), spans[row["robot"]], strict=True)) for row in whole]
     halves = [
         row | {"lifecycle": word, "time": time}
         for row in whole
         for word, time in zip(("start", "complete"), spans[row["robot"]], strict=True)
     ]
-    assert atoms(read_log(intervals)) == atoms(read_log(halves)) == expected
+    assert atoms(read_log(spanned)) == atoms(read_log(halves)) == expected
 
 
-def test_atoms_grow_linearly_when_everything_overlaps():
-    log = read_log(
-        {"robot": n % 9, "process": "x", "start": n, "end": 9e3 + n} for n in range(3000)
-    )
-    assert len(log.evidence.atoms["overlap"]) == sum(min(n, MAX_CONCURRENT) for n in range(3000))
-    assert "ran at once" in log.notes[0]
+@pytest.mark.parametrize(("budget", "bound"), [(intervals.MAX_PAIRS, 16), (15_000, 5), (0, 3)])
+def test_atoms_grow_linearly_when_everything_overlaps(monkeypatch, budget, bound):
+    monkeypatch.setattr(intervals, "MAX_PAIRS", budget)
+    log = read_log({"robot": "a", "process": "x", "start": n, "end": 9e3 + n} for n in range(3000))
+    assert len(log.evidence.atoms["overlap"]) == sum(min(n, bound) for n in range(3000))
+    assert f"related to the latest {bound} only" in log.notes[0]
 
 
 def test_a_long_execution_is_related_to_all_within_it(read):

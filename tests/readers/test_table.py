@@ -57,6 +57,8 @@ def test_lines_count_titles_gaps_and_breaks_in_cells(saved):
 def test_a_file_of_numbers_may_have_no_header(saved):
     table = read_table(saved("1.5,2,left\n1.5,2,left\n"), {"y": ["3"]}, others=True, headless=True)
     assert list(table.rows()) == [(line, {"y": "left", "1": "1.5", "2": "2"}) for line in (1, 2)]
+    titled = read_table(saved("Report,,\n,,\n1.5,2,left\n3,4,up\n"), {}, headless=True)
+    assert (titled.header, list(titled.lines)) == (["1", "2", "3"], [3, 4])
     assert read_table(saved("0,1,y\n5,6,left\n"), {}, headless=True).header == ["0", "1", "y"]
 
 
