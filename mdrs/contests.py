@@ -16,7 +16,7 @@ from .poisson import on_threads
 from .signature import Floats, Indices
 from .tensor import Positions, SparseTensor
 
-RIVALS = 40
+RIVALS = 100
 """About as many are drawn from a longer fiber."""
 _CHUNK = 128
 
@@ -59,11 +59,15 @@ def contests(
     held_out: SparseTensor,
     clues: Sequence[Clue],
     decompositions: Sequence[Decomposition],
+    pilot: Decomposition,
     shape: Sequence[int],
     most: int,
     rng: np.random.Generator,
 ) -> Contests:
-    """A contest in each mode for up to `most` new atoms, and for a third as many known ones."""
+    """A contest in each mode for up to `most` new atoms, and for a third as many known ones.
+
+    Rivals that `pilot` finds likely are drawn more often.
+    """
     atoms, wins = sample(learned, held_out, most, rng)
     for clue in clues:  # Margins are built on first use, which must not be on two threads at once.
         clue.features(atoms[:1])
@@ -71,7 +75,7 @@ def contests(
 
     def along(mode: int) -> Contests:
         owners, constants, chances = _rivals(
-            atoms, mode, shape[mode], decompositions[0], np.random.default_rng(seeds[mode])
+            atoms, mode, shape[mode], pilot, np.random.default_rng(seeds[mode])
         )
         indices = atoms[owners]
         won = indices[:, mode] == constants

@@ -51,6 +51,12 @@ class Factor:
         return cls.joining(np.arange(len(matrix)), [member])
 
     @classmethod
+    def ones(cls, members: int, rank: int) -> Factor:
+        """The factor of a mode that makes no difference."""
+        nothing = np.zeros(0, np.intp)
+        return cls.joining(nothing, [Member(np.ones(rank), nothing, nothing, nothing)] * members)
+
+    @classmethod
     def joining(cls, constants: NDArray[Any], members: Sequence[Member]) -> Factor:
         floor = np.array([member.floor for member in members], np.float32)
         rows = np.concatenate([member.rows for member in members])

@@ -159,11 +159,12 @@ class _Fit:
         clues = all_clues(counts, others)
         halved = [rung._replace(members=(rung.members + 1) // 2) for rung in rungs]
         decompositions = [rung.fit(counts, self._seed) for rung in halved]
+        whole = [d for r, d in zip(rungs, decompositions, strict=True) if r.is_plain]
         affordable = min(CONTESTS / len(self._shape), _FIBER_ENTRIES / sum(self._shape))
         most = max(60, int(affordable * self._share))
         held_out = history.held_out(split.kept)
         return clues, contests(
-            counts.tensor, held_out, clues, decompositions, self._shape, most, self._rng
+            counts.tensor, held_out, clues, decompositions, whole[-1], self._shape, most, self._rng
         )
 
 
