@@ -16,7 +16,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -106,21 +105,30 @@ class Evidence(NamedTuple):
 
     def compacted(self) -> Evidence:
         """The same evidence without the names that no row uses."""
-        used = {sort: np.zeros(len(names), bool) for sort, names in self.names.items()}
+        used = self.used()
+        is_compact = all(len(used[sort]) == len(names) for sort, names in self.names.items())
+        return self if is_compact else self.keeping(used)
+
+    def used(self) -> dict[str, list[int]]:
+        """The positions of the names that some row uses."""
+        flags = {sort: np.zeros(len(names), bool) for sort, names in self.names.items()}
         for relation, rows in self.atoms.items():
             for sort, column in zip(self.sorts[relation], rows["args"].T, strict=True):
-                used.setdefault(sort, np.zeros(0, bool))[column] = True
-        if all(flags.all() for flags in used.values()):
-            return self
-        numbers = {sort: flags.cumsum() - 1 for sort, flags in used.items()}
-        return Evidence(
-            self.sorts,
-            {sort: list(compress(names, used[sort])) for sort, names in self.names.items()},
-            {
-                relation: renumbered(rows, [numbers[sort] for sort in self.sorts[relation]])
-                for relation, rows in self.atoms.items()
-            },
-        )
+                flags.setdefault(sort, np.zeros(0, bool))[column] = True
+        return {sort: np.flatnonzero(of_sort).tolist() for sort, of_sort in flags.items()}
+
+    def keeping(self, positions: Mapping[str, list[int]]) -> Evidence:
+        """The same rows over just these names, which include all that are used, in this order."""
+        names, numbers = {}, {}
+        for sort, kept in positions.items():
+            old = self.names.get(sort, [])
+            names[sort], numbers[sort] = [old[n] for n in kept], np.zeros(len(old), np.int32)
+            numbers[sort][kept] = np.arange(len(kept))
+        atoms = {
+            relation: renumbered(rows, [numbers[sort] for sort in self.sorts[relation]])
+            for relation, rows in self.atoms.items()
+        }
+        return Evidence(self.sorts, names, atoms)
 
 
 class Collector:

@@ -9,10 +9,9 @@ from typing import Literal, NamedTuple, get_args
 from ..errors import InputError
 from ..mdrs.oracle import Observations
 from ..mdrs.signature import Signature
+from .evidence import Evidence
 from .journal import Journal
-from .ledger import Ledger
-from .names import Names, Vocabulary
-from .parts import TOLD, Source, evidence_of, evidence_part, statements_of, told_evidence
+from .parts import TOLD, Source, evidence_part, statements_of, told_evidence
 from .relations import DESCRIPTIONS
 from .store import Part
 from .world import World
@@ -51,36 +50,32 @@ def refit(
 ) -> None:
     from ..mdrs.fitting import fit_oracle
 
-    known = journal.world.names
+    spelled_first = journal.world.names
     settle_told(journal)
     world = journal.world
-    settled = [(world.source(part), evidence_of(part)) for part in world.parts("evidence")]
+    world.names.update(spelled_first)
+    evidence = _in_key_order(world)
+    observations = [
+        Observations(Signature(name, sorts), rows["args"], rows["time"], name not in DESCRIPTIONS)
+        for name, sorts in sorted(evidence.sorts.items())
+        for rows in [evidence.atoms[name]]
+    ]
+    sizes = {sort: len(names) for sort, names in evidence.names.items()}
+    oracle, arrays = fit_oracle(observations, sizes, **settings._asdict(), progress=progress).save()
+    header = {"settings": settings._asdict(), "names": evidence.names, "oracle": oracle}
+    journal.put(Part("oracle", header, arrays))
 
-    # Numbering constants by key makes the fit the same in any order of files and lines.
-    names = Vocabulary()
-    for sort in sorted({sort for _, evidence in settled for sort in evidence.names}):
-        old = known[sort]
-        used = {old.add(name) for _, evidence in settled for name in evidence.names.get(sort, ())}
-        names[sort] = Names(old.key, sorted((old[index] for index in used), key=old.key))
 
-    ledger = Ledger(world.signatures, names, settled)
-    observations = []
-    for relation, sorts in sorted(world.signatures.items()):
-        rows = ledger.settled(relation)
-        decompose = relation not in DESCRIPTIONS
-        observations.append(
-            Observations(Signature(relation, sorts), rows["args"], rows["time"], decompose)
-        )
-    sizes = {sort: len(names[sort]) for sorts in world.signatures.values() for sort in sorts}
-    oracle = fit_oracle(observations, sizes, **settings._asdict(), progress=progress)
-
-    header, arrays = oracle.save()
-    spellings = {sort: of_sort.spellings for sort, of_sort in names.items()}
-    journal.put(
-        Part(
-            "oracle", {"settings": settings._asdict(), "names": spellings, "oracle": header}, arrays
-        )
-    )
+def _in_key_order(world: World) -> Evidence:
+    """All evidence, numbered in a way that owes nothing to the order of files and lines."""
+    atoms = {relation: world.ledger.settled(relation) for relation in world.signatures}
+    sorts = sorted({sort for sorts in world.signatures.values() for sort in sorts})
+    names = {sort: world.names[sort].spellings for sort in sorts}
+    evidence = Evidence(world.signatures, names, atoms)
+    used = evidence.used()
+    for sort, positions in used.items():
+        positions.sort(key=list(map(world.names[sort].key, names[sort])).__getitem__)
+    return evidence.keeping(used)
 
 
 def settle_told(journal: Journal) -> None:
