@@ -90,7 +90,7 @@ class Logic(Core):
         return [Proof(answer, steps_of(answer.pop("Proof__"))) for answer in answers]
 
     def suggestions(self, goal: str, /, **parameters: object) -> list[str]:
-        """Notes on what may be slips in a goal, such as an unknown name beside the nearest known."""
+        """Notes on likely slips in a goal, such as an unknown name and the nearest known."""
         with self._reading() as world:
             mirror = self._mirror(world)
             question = mirror.question(goal, parameters, trusted=False)

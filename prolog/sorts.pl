@@ -71,6 +71,12 @@ call_specs(_, Name/Arity, KB-_, Specs, Name/Arity) -->
     { kb_predicate(KB, Name, Arity, _, Sorts) },
     !,
     { maplist(declared_spec, Sorts, Specs) }.
+call_specs(Goal, Name/3, _, [data(Template), calls([]), data(Result)], []) -->
+    { memberchk(Name, [aggregate, aggregate_all]) },
+    !,
+    { arg(1, Goal, Given),
+      ignore(( aggregation(Template, Result), subsumes_term(Template, Given) ))
+    }.
 call_specs(_, Name/Arity, _, Specs, []) -->
     { functor(Head, Name, Arity),
       pure(Head)
@@ -90,6 +96,11 @@ call_specs(Goal, Name/Arity, KB-_, Specs, []) -->
         ),
         maplist(meta_spec, Modes, Specs)
     }.
+
+aggregation(bag(S), [S]).
+aggregation(set(S), [S]).
+aggregation(max(_, S), max(_, S)).
+aggregation(min(_, S), min(_, S)).
 
 own_spec(Sort, data(Sort)).
 

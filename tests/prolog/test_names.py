@@ -21,6 +21,8 @@ from crewlog import InputError, KnowledgeBase, QueryError, SortError
         "call(process(R), grasp), \\+ fail_process(R, grasp)",
         "distinct(R, equal(R, _, tiny_robot, _))",
         "sort_of(_P, process), _P = grasp, succ_process(R, _P)",
+        "aggregate_all(set(_X), process(_X, grasp), _All), delete(_All, 'UGV2', [R])",
+        "aggregate_all(max(_N, _X), count(process(_X, _), _N), max(_, R)), R == ugv1",
         "_Atom = process(R, grasp), count(_Atom, 2)",
     ],
 )

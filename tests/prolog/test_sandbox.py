@@ -22,6 +22,7 @@ from crewlog import InputError, KnowledgeBase, LimitError, QueryError, TimeLimit
         "setof(X, Y^open(FILE, write, X-Y), _)",
         "include([X]>>open(X, write, _), [FILE], _)",
         "G = open(FILE, write, _), G",
+        "aggregate_all(count, open(FILE, write, _), _)",
         "call(open, FILE, write, _)",
         "user:call(anything)",
         "crewlog_bridge:python(tick, _)",
