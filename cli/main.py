@@ -14,6 +14,7 @@ from . import (
     demo,
     evaluation,
     exploration,
+    federation,
     inspection,
     learning,
     query,
@@ -67,6 +68,7 @@ class _Commands(click.Group):
         behaviour.decide,
         behaviour.doubts,
         behaviour.correct,
+        federation.federate,
     ],
 )
 @click.version_option(package_name="crewlog")

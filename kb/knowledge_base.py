@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from .allocation.mixin import Allocating
-from .behaviour.mixin import Behaviour
 from .evaluation import Evaluation
 from .inspection import Inspection
+from .sharing import Federating
 from .telling import Telling
 from .topology.exploration import Exploration
 
 
 class KnowledgeBase(
     Allocating,
-    Behaviour,
     Evaluation,
     Exploration,
+    Federating,
     Inspection,
     Telling,
 ):

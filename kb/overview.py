@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from .receipts import records_in_words
 from .relations import RELATIONS, Sorts
+from .sharing import Sharing
 from .tabulation import counted, tabulated
 from .world import World
 
@@ -52,6 +53,7 @@ class Overview(NamedTuple):
     clauses: int
     places: int
     told_since_fit: int
+    shared: Sharing | None
 
     def __str__(self) -> str:
         return "\n\n".join(self._paragraphs()) or "The KB is empty."
@@ -64,6 +66,8 @@ class Overview(NamedTuple):
             yield "Constants: " + ", ".join(f"{sort} {n:,}" for sort, n in self.sorts.items())
         if self.clauses or self.places:
             yield f"{counted(self.clauses, 'clause')}, {counted(self.places, 'map place')}"
+        if self.shared:
+            yield str(self.shared)
         if self.told_since_fit:
             told = counted(self.told_since_fit, "report")
             yield f"{told} told since the last full fit; `crewlog learn KB` refits."
@@ -98,6 +102,7 @@ def overview(world: World) -> Overview:
         len(world.clauses),
         len(world.places),
         len(world.parts("told")),
+        Sharing.of(world),
     )
 
 

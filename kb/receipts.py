@@ -22,6 +22,7 @@ _RECORD_NOUNS = {
     "told": "report",
     "trajectories": "segment",
     "policy": "demonstration",
+    "shared": "model",
 }
 
 

@@ -119,7 +119,9 @@ class World:
         if any(part.kind in ("oracle", "evidence") for part in added):
             return False
         told = told_evidence(part for part in added if part.kind == "told")
-        if any(p.kind in ("told", "evidence") for p in removed) or self.ledger.reinterprets(told):
+        if any(
+            p.kind in ("told", "evidence", "shared") for p in removed
+        ) or self.ledger.reinterprets(told):
             return False
         clauses = self.clauses
         for part in removed:

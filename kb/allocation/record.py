@@ -119,6 +119,15 @@ class Record:
             ends[new] = np.transpose(Estimate(mean[new, column], variance[new, column]).interval())
         return ends[rows]
 
+    def kin(self, row: int, column: int) -> list[tuple[int, float]]:
+        """The robots that a predicted chance leans on, and how likely each is of the same type."""
+        others = np.flatnonzero(self.wins[:, column] + self.losses[:, column])
+        rows = np.append(row, others)
+        likeness = self.predictor.kinship(self.wins[rows], self.losses[rows])[1:]
+        order = np.argsort(-likeness, kind="stable")
+        near = order[likeness[order] >= likeness.max(initial=0) / 3]
+        return list(zip(others[near].tolist(), likeness[near].tolist(), strict=True))
+
     def experience(self, column: int) -> Floats:
         """Each robot's share in the completed fiber of `process/2`."""
         if column == NO_RECORD:

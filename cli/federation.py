@@ -1,0 +1,122 @@
+"""`crewlog federate`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .common import echo_answer, json_option, kb_argument, note, open_kb, progress_bar
+
+if TYPE_CHECKING:
+    from ..federation.settings import Settings
+
+_address_option = click.option(
+    "--address",
+    metavar="HOST:PORT",
+    default="127.0.0.1:9092",
+    show_default=True,
+    help="On loopback. Reach another machine through a tunnel, such as ssh -L.",
+)
+
+
+def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option(
+            "--rounds", type=int, help="Exchanges between sites and server.  [default: 10]"
+        ),
+        click.option(
+            "--scheme",
+            "schemes",
+            metavar="NAME",
+            multiple=True,
+            help="How policies are learned; repeat it to combine them. One of teacher-weighting "
+            "(the default), parameter-weighting, clustering, transfer, multi-task, meta, personal, "
+            "or average for none of these.",
+        ),
+        click.option("--steps", type=int, help="For each teacher in each round.  [default: 150]"),
+        click.option("--clusters", type=int, help="Styles that clustering finds.  [default: 2]"),
+        click.option("--seed", type=int, help="Of the policies' start and batches.  [default: 0]"),
+        json_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _settings(schemes: tuple[str, ...], **numbers: Any) -> Settings:
+    from ..federation.settings import Settings
+
+    given = {name: number for name, number in numbers.items() if number is not None}
+    if schemes:
+        given["schemes"] = [
+            name for each in schemes for name in each.split(",") if name != "average"
+        ]
+    return Settings(**given)
+
+
+@click.group()
+def federate() -> None:
+    """Learn across sites without pooling their logs.
+
+    Sites share the oracle, success/3 and the policies that they have in common. Only names and
+    model parameters leave a site. Results are stored in each KB as the source `shared`.
+    """
+
+
+@federate.command()
+@click.argument("paths", metavar="KB KB...", nargs=-1, type=click.Path(dir_okay=False))
+@_run_options
+@click.option("--state", type=click.Path(dir_okay=False), help="Save each round here, to resume.")
+def local(paths: tuple[str, ...], state: str | None, as_json: bool, **settings: Any) -> None:
+    """Let KBs on this machine learn from each other."""
+    from ..federation.local import federate
+
+    with progress_bar() as progress:
+        summary = federate(paths, _settings(**settings), state=state, progress=progress)
+    echo_answer(summary, as_json)
+    if len(summary.stored) < len(paths):
+        raise click.ClickException("not every KB stored the results")
+
+
+@federate.command()
+@click.option("--sites", default=2, show_default=True, help="How many to wait for.")
+@_address_option
+@_run_options
+@click.option(
+    "--timeout", default=300.0, show_default=True, help="Seconds that a round waits for a site."
+)
+@click.option(
+    "--state",
+    type=click.Path(dir_okay=False),
+    default="federation.state",
+    show_default=True,
+    help="Each round is saved here until the run ends, and a restart resumes from it.",
+)
+def serve(
+    sites: int, address: str, timeout: float, state: str, as_json: bool, **given: Any
+) -> None:
+    """Lead a run of sites that join from other machines."""
+    from ..federation.network.remote import serve
+
+    settings = _settings(**given)
+    summary = serve(sites, settings, address=address, state=state, timeout=timeout, say=note)
+    echo_answer(summary, as_json)
+
+
+@federate.command()
+@kb_argument
+@_address_option
+@click.option("--name", help="The site's name in the run; by default that of the KB's file.")
+@click.option(
+    "--patience", default=600.0, show_default=True, help="Seconds to wait for an absent server."
+)
+@json_option
+def join(kb_path: str, address: str, name: str | None, patience: float, as_json: bool) -> None:
+    """Take part in a server's run, and store what it learns."""
+    from ..federation.network.remote import join
+
+    with open_kb(kb_path) as kb:
+        sharing = join(kb, address, name=name, patience=patience, say=note)
+    echo_answer(sharing or (None if as_json else "Nothing was shared with this site."), as_json)

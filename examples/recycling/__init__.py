@@ -1,0 +1,1 @@
+"""A simulated recycling company whose plants learn from each other."""

@@ -1,0 +1,71 @@
+"""A run with every site on this machine. It takes the same steps as one across machines."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from ..errors import CrewlogError, InputError
+from ..kb.core import File
+from ..kb.knowledge_base import KnowledgeBase
+from .messages import Message, pack, unpack
+from .rounds import Exchange, Progress, Run, Summary
+from .settings import Settings
+from .site import Site
+
+
+def federate(
+    kbs: Iterable[KnowledgeBase | File],
+    settings: Settings | None = None,
+    *,
+    state: File | None = None,
+    progress: Progress | None = None,
+) -> Summary:
+    """Let KBs learn from each other, and store the results in each.
+
+    With `state`, each round is saved in that file, and a run that was cut short resumes from it.
+    """
+    with ExitStack() as stack:
+        opened = [
+            kb
+            if isinstance(kb, KnowledgeBase)
+            else stack.enter_context(KnowledgeBase(kb, create=False))
+            for kb in kbs
+        ]
+        if len(opened) < 2:
+            raise InputError("a federation takes at least two KBs")
+        sites = dict(zip(_names(opened), map(Site, opened), strict=True))
+        run = Run(settings or Settings(), Path(state) if state else None)
+        if strangers := set(sites) - set(run.sites or sites):
+            cause = (
+                f"this holds an unfinished run without {min(strangers)}; delete it to start anew"
+            )
+            raise InputError(cause, str(state))
+        return run.play(sites, in_process(sites), progress)
+
+
+def in_process(sites: Mapping[str, Site]) -> Exchange:
+    """Messages are packed and unpacked as they would be on the wire."""
+
+    def answer(site: Site, request: Message) -> Message:
+        try:
+            return unpack(*pack(site.answer(unpack(*pack(request)))))
+        except CrewlogError as error:
+            return {"error": str(error)}
+
+    return lambda requests: {
+        name: answer(sites[name], request) for name, request in requests.items() if name in sites
+    }
+
+
+def _names(kbs: list[KnowledgeBase]) -> list[str]:
+    """Each file's stem, or its path where stems repeat."""
+    if len({kb.path.resolve() if kb.path else id(kb) for kb in kbs}) < len(kbs):
+        raise InputError("the same KB is given twice")
+    stems = [kb.path.stem if kb.path else f"memory{n}" for n, kb in enumerate(kbs, 1)]
+    return [
+        os.path.relpath(kb.path) if kb.path and stems.count(stem) > 1 else stem
+        for kb, stem in zip(kbs, stems, strict=True)
+    ]

@@ -1,0 +1,61 @@
+"""A site's sensors, robot types and tasks (equations 1 to 4), and the models that match them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..grammar.words import name_key, process_key
+from ..kb.behaviour.policies import all_stored
+from ..kb.world import World
+
+_LAYERS = {"sensor": name_key, "robot": name_key, "task": process_key}
+
+
+class Platform(NamedTuple):
+    """Each layer as keys of names. A layer that was only inferred rules nothing out."""
+
+    sensors: list[str]
+    robots: list[str]
+    tasks: list[str]
+    declared: list[str]
+
+    @classmethod
+    def of(cls, world: World) -> Platform:
+        """From facts such as `platform(task, sorting)`, and else from what the KB holds."""
+        told: dict[str, list[str]] = {}
+        for clause in world.clauses.values():
+            if clause.name == "platform" and len(clause.args) == 2:
+                layer, name = map(str, clause.args)
+                if layer not in _LAYERS:
+                    cause = f"a platform declares a sensor, robot or task, not {layer}"
+                    raise InputError(cause, clause.source, clause.line)
+                told.setdefault(layer, []).append(name)
+        policies = all_stored(world).values()
+        inferred = {
+            "sensor": [feature for kept in policies for feature in kept.policy.features],
+            "robot": [re.sub(r"[\d_ -]+$", "", robot) for robot in world.names["robot"]],
+            "task": [*(kept.name for kept in policies), *world.names["process"]],
+        }
+        sensors, robots, tasks = (
+            sorted({key(name) for name in told.get(layer, inferred[layer]) if name})
+            for layer, key in _LAYERS.items()
+        )
+        return cls(sensors, robots, tasks, sorted(told))
+
+    def does(self, task: str) -> bool:
+        return "task" not in self.declared or process_key(task) in self.tasks
+
+    def senses(self, features: Iterable[str]) -> bool:
+        """Whether each feature comes from a sensor, as `force_x` does from `force`."""
+        return "sensor" not in self.declared or all(
+            any(f"{name_key(feature)}_".startswith(f"{sensor}_") for sensor in self.sensors)
+            for feature in features
+        )
+
+    def resembles(self, other: Platform) -> bool:
+        """Whether a policy for one's robots may serve the other's."""
+        unsaid = "robot" not in self.declared + other.declared or not (self.robots and other.robots)
+        return unsaid or not set(self.robots).isdisjoint(other.robots)

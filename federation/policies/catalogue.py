@@ -1,0 +1,72 @@
+"""Which policies a federation learns, and which sites take part in each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ...grammar.words import name_key, process_key
+from ..messages import Array, Message
+from ..platforms import Platform
+from .layout import Layout
+
+
+class Task(NamedTuple):
+    """W of the paper: one policy, for one set of sensors and one kind of robot."""
+
+    name: str
+    layout: Layout
+    centre: Array
+    scale: Array
+    rows: int
+    """About how many demonstrations the sites have."""
+    sites: list[str]
+
+
+def catalogue(offers: Mapping[str, Message]) -> list[Task]:
+    """Policies are one task if they have the same name and features, on robots that are alike."""
+    platforms = {site: Platform(**offer["platform"]) for site, offer in offers.items()}
+    groups: dict[tuple[str, ...], list[dict[str, Message]]] = {}
+    for site, offer in offers.items():
+        for policy in offer["policies"]:
+            key = process_key(policy["name"]), *sorted(map(name_key, policy["features"]))
+            found = groups.setdefault(key, [])
+            alike = (g for g in found if all(platforms[site].resembles(platforms[s]) for s in g))
+            if (group := next((g for g in alike if site not in g), None)) is None:
+                found.append(group := {})
+            group[site] = policy
+    tasks = [task for _, found in sorted(groups.items()) for g in found for task in _task(g)]
+
+    # A site that declares a task, and has no policy for it, gets the first that matches.
+    for site, platform in platforms.items():
+        has = {process_key(policy["name"]) for policy in offers[site]["policies"]}
+        for task in tasks if "task" in platform.declared else ():
+            fits = platform.does(task.name) and platform.senses(task.layout.features)
+            alike_robots = platform.resembles(platforms[task.sites[0]])
+            if fits and alike_robots and process_key(task.name) not in has:
+                task.sites.append(site)
+                has.add(process_key(task.name))
+    return tasks
+
+
+def _task(policies: Mapping[str, Message]) -> Iterator[Task]:
+    """The task of these sites' policies, unless none of them has been shown enough to teach."""
+    offers = [offer for offer in policies.values() if offer["rows"]]
+    if not offers:
+        return
+    features = sorted(offers[0]["features"], key=name_key)
+    behaviours = {name_key(name): name for offer in offers[::-1] for name in offer["behaviours"]}
+    layout = Layout(tuple(features), tuple(behaviours[key] for key in sorted(behaviours)))
+
+    orders = [np.argsort([name_key(name) for name in offer["features"]]) for offer in offers]
+    centres, spreads, rows = (
+        np.array([offer[name][order] for offer, order in zip(offers, orders, strict=True)], float)
+        for name in ("centre", "spread", "known")
+    )
+    shares = rows / rows.sum(0).clip(min=1)
+    centre = (shares * centres).sum(0)
+    scale = np.sqrt((shares * (spreads**2 + (centres - centre) ** 2)).sum(0))
+    total = sum(offer["rows"] for offer in offers)
+    yield Task(offers[0]["name"], layout, centre, np.where(scale > 0, scale, 1), total, [*policies])

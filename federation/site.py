@@ -1,0 +1,91 @@
+"""A KB as a node. What `Site.answer` returns is all that ever leaves it."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+import numpy as np
+
+from ..kb.allocation.record import outcomes_part
+from ..kb.behaviour.policies import all_stored
+from ..kb.knowledge_base import KnowledgeBase
+from ..kb.sharing import SHARED, Sharing, factors_part
+from ..kb.store import Part
+from ..mdrs import outcomes
+from .messages import Array, Message, check_numbers
+from .oracle import OracleSite
+from .platforms import Platform
+from .policies.site import PolicySite
+from .success import SuccessSite
+
+
+class Side(Protocol):
+    """One kind of model at a site."""
+
+    def offer(self) -> Message: ...
+    def update(self, request: Message) -> Message: ...
+
+
+class Site:
+    """It takes part with what the KB holds when it is made."""
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        self._kb = kb
+        self.kept: Sharing | None = None
+        with kb._reading() as world:
+            platform = Platform.of(world)
+            shown = {kept.name: kept.shown for kept in all_stored(world).values()}
+            self._policies = PolicySite(shown, platform)
+            self._sides: dict[str, Side] = {
+                "oracle": OracleSite(world, platform),
+                "success": SuccessSite(world, platform),
+                "policies": self._policies,
+            }
+
+    def answer(self, request: Message) -> Message:
+        match request["step"]:
+            case "offer":
+                return {name: side.offer() for name, side in self._sides.items()}
+            case "update":
+                return {
+                    name: self._sides[name].update(of) for name, of in request["topics"].items()
+                }
+            case "keep":
+                self._keep(request)
+                return {}
+        raise ValueError("the server asked for an unknown step")
+
+    def _keep(self, result: Message) -> None:
+        parts = [
+            factors_part(relation, **factors) for relation, factors in result["oracle"].items()
+        ]
+        models = [f"{relation}/{len(of['factors'])}" for relation, of in result["oracle"].items()]
+        if result["success"]:
+            parts.append(_types_part(**result["success"]))
+            models.append("success/3")
+        for array in (array for part in parts for array in part.arrays.values()):
+            check_numbers(array, array.shape, -1e12, 1e12)
+
+        policies, trust = {}, {}
+        for name, policy, personal, weights in self._policies.learned(result["policies"]):
+            policies |= {name: policy} | {f"{name}@{who}": own for who, own in personal.items()}
+            models.append(f"policy {name}")
+            trust[name] = weights
+        if models:
+            sharing = Sharing(result["sites"], result["rounds"], models, trust)
+            self._kb._keep_shared(sharing, parts, policies)
+            self.kept = sharing
+
+
+def _types_part(
+    robots: list[str], processes: list[str], members: Array, tallies: Array, hints: Array
+) -> Part:
+    """The other sites' types as the prior of the site's own fit, which may add types to them."""
+    model, types = outcomes.OutcomeModel.blank(len(processes), len(members)), members.shape[1]
+    model.members[:, :types], model.tallies[:, :types] = members, tallies
+    padded = np.zeros((len(members), len(robots), outcomes.TYPES))
+    padded[:, :, :types] = hints
+    part = outcomes_part(model, processes, SHARED)
+    return part._replace(
+        header={**part.header, "robots": robots}, arrays={**part.arrays, "hints": padded}
+    )
