@@ -139,7 +139,7 @@ def _retune(
         proposal, counted = settings.copy(), others.copy()
         if changed >= 0:
             proposal[changed] += steps[changed]
-        if min(proposal[COLUMN], proposal[TYPE], proposal[CELL]) < 0:
+        if min(proposal[COLUMN], proposal[TYPE], proposal[CELL]) < 0 or proposal[SPREAD] > 0.7:
             continue  # Else a table of wins alone would make a loss unthinkable.
         fit = -(((proposal - centre) / SETTING_DEVIATIONS) ** 2).sum() / 2
         values = np.exp(proposal)

@@ -135,10 +135,7 @@ def _history(team: Team, row: int, column: int) -> list[str]:
 def _prediction(team: Team, one: Candidate, row: int, column: int) -> Iterator[str]:
     record, robots = team.record, team.world.names["robot"]
     if one.chance is not None:
-        others = np.flatnonzero(record.wins[:, column] + record.losses[:, column])
-        rows = np.append(row, others)
-        likeness = record.predictor.kinship(record.wins[rows], record.losses[rows])[1:]
-        alike = sorted(zip(others.tolist(), likeness, strict=True), key=lambda pair: -pair[1])
+        alike = record.kin(row, column)
         won, lost = record.wins[row].sum(), record.losses[row].sum()
         yield f"predicted, from its other work ({won:,} of {won + lost:,} succeeded) and the team's"
     else:
@@ -146,9 +143,8 @@ def _prediction(team: Team, one: Candidate, row: int, column: int) -> Iterator[s
         alike = [pair for pair in similar if record.executions[pair[0], column]]
         yield "predicted: it was never reported doing this"
     for other, likeness in alike[:LEANED_ON]:
-        if likeness >= alike[0][1] / 3:
-            history = "; ".join(_history(team, other, column))
-            yield f"leans on {robots[other]} (similarity {likeness:.2f}), which {history}"
+        history = "; ".join(_history(team, other, column))
+        yield f"leans on {robots[other]} (similarity {likeness:.2f}), which {history}"
 
 
 def _partnership(team: Team, one: Candidate, pairing: Pairing) -> str:
