@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..errors import QueryError
 from ..prolog.terms import Term, shown
+from .allocation.record import Record
 from .world import World
 
 Rows = Iterable[Sequence[Any]]
@@ -117,11 +118,18 @@ def similar_reports(world: World, atoms: list[Term], _similar: object) -> Rows:
     # The atoms share their arguments. Similar robots of whom the same was reported say the most.
     robots, (relation, args) = world.names["robot"], atoms[0]
     named = {n: args[n] for n, sort in enumerate(world.signatures[relation]) if sort == "robot"}
+
+    def kin(robot: int) -> list[tuple[int, float]]:
+        if relation != "succ_process":
+            return world.oracle.similar("robot", robot)
+        record = Record.of(world)  # A chance of success has a model of its own.
+        return record.kin(robot, record.column(args[1]))
+
     alike = [
         (similarity, position, robots[other])
         for position, robot in named.items()
         if (number := robots.find(robot)) is not None
-        for other, similarity in world.oracle.similar("robot", number)
+        for other, similarity in kin(number)
         if robots[other] not in named.values()
     ]
 

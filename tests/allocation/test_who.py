@@ -34,10 +34,14 @@ def test_an_untried_pair_leans_on_its_own_kind(team):
         f"{name}{n}": dict(kind) for name, kind in (("l", lifter), ("s", scout)) for n in "123"
     }
     del record["l1"]["welding"], record["s1"]["welding"]
-    ranking = {one.robot: one for one in team(record).who("welding", why=True)}
+    kb = team(record)
+    ranking = {one.robot: one for one in kb.who("welding", why=True)}
     assert ranking["l1"].chance > 0.75 > 0.25 > ranking["s1"].chance
     assert not ranking["l1"].seen
     assert [line.split()[2] for line in ranking["l1"].why if "leans" in line] == ["l2", "l3"]
+    proof = str(kb.why("success(l1, welding, _)")[0])
+    assert "succ_process(l2, welding)" in proof
+    assert "s2" not in proof
 
 
 def test_a_told_outcome_moves_the_answer_at_once(rescue):
