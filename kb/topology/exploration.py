@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from ...errors import InputError, LimitError
-from ..logic import Logic
+from ...errors import CrewlogWarning, InputError, LimitError
+from ..logic import MAX_NOTES, Logic
+from ..parts import Clause
 from ..store import Part
 from ..world import World
 from . import predicates
@@ -43,9 +46,10 @@ class Exploration(Logic):
         """Routes that visit the goals, by default every unexplored place, and finish soonest.
 
         The team is the robots in `starts`, which may be new, and every other robot that is `at/2`
-        a place and is not busy, retired or forbidden to explore. `ready` gives the seconds until a
-        robot can set out. Up to 12 goals the plan is the best there is. Past that, `seconds` is
-        how long to search; without it the search is short and always gives the same plan.
+        a place and not busy. One that is retired or forbidden to explore is never in it. `ready`
+        gives the seconds until a robot can set out. Up to 12 goals the plan is the best there is.
+        Past that, `seconds` is how long to search; without it the search is short and always gives
+        the same plan.
         """
         from .plan import MAX_GOALS, Explorer, plan
         from .travel import Travel
@@ -94,13 +98,21 @@ class Exploration(Logic):
         with self._reading() as world:
             return Graph.of(world).networkx()
 
+    def _check(self, world: World, clauses: Collection[Clause] | None = None) -> list[str]:
+        noted = world.clauses.values() if clauses is None else clauses
+        return [*super()._check(world, clauses), *islice(_idle_blocks(world, noted), MAX_NOTES)]
+
     def _team(self, world: World, travel: Travel, starts: Mapping[str, str]) -> dict[str, str]:
         team = {
             self._resolve(world, "robot", robot): travel.place(start)
             for robot, start in starts.items()
         }
-        free = r"at(R, P), \+ busy(R), \+ retired(R), \+ cannot(R, exploring)"
-        for answer in self._solve(world, free):
+        barred = "(retired(R) ; cannot(R, exploring))"
+        for robot in [robot for robot in team if self._solve(world, barred, R=robot)]:
+            cause = f"{robot} is retired or cannot explore, so it is left out"
+            warnings.warn(cause, CrewlogWarning, stacklevel=3)
+            del team[robot]
+        for answer in self._solve(world, rf"at(R, P), \+ busy(R), \+ {barred}"):
             robot, start = answer["R"], str(answer["P"])
             if robot not in team and start not in world.places:
                 raise InputError(f"{robot} {travel.obstacle(robot, start)}")
@@ -125,3 +137,14 @@ def _goals(world: World, travel: Travel, given: Iterable[str] | None) -> list[st
         return list(dict.fromkeys(map(travel.place, given)))
     visited = visited_places(world)
     return [place for number, place in enumerate(world.places) if number not in visited]
+
+
+def _idle_blocks(world: World, clauses: Iterable[Clause]) -> Iterator[str]:
+    """A note on each `blocked/2` between places of the map that no edge joins."""
+    for clause in clauses:
+        if clause.name == "blocked" and len(clause.args) == 2:
+            from .graph import Graph
+
+            source, target = (world.places.find(str(end)) for end in clause.args)
+            if None not in (source, target) and not len(Graph.of(world).joining(source, target)):
+                yield "no edge runs from {} to {}, so nothing is blocked".format(*clause.args)

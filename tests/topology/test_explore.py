@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from crewlog.cli.main import main
-from crewlog.errors import InputError, LimitError
+from crewlog.errors import CrewlogWarning, InputError, LimitError
 
 
 def test_a_mixed_team_covers_the_map_and_takes_the_dead_end_last(site):
@@ -52,6 +52,13 @@ def test_it_replans_after_a_failure_and_a_lost_robot(site):
     site.tell("cannot(uav, exploring)")
     with pytest.raises(InputError, match="no free robot"):
         site.explore()
+
+
+def test_a_start_brings_back_a_busy_robot_but_not_a_lost_one(site):
+    site.tell("busy(ugv)")
+    site.tell("retired(uav)")
+    with pytest.warns(CrewlogWarning, match="uav is retired"):
+        assert list(site.explore({"ugv": "yard", "uav": "yard"}).routes) == ["ugv", "cart"]
 
 
 def test_visit_times_and_late_starts_count(site, write):

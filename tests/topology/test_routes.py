@@ -40,6 +40,12 @@ def test_an_edge_is_blocked_and_reopened(site):
     assert places(site, "route(ugv, yard, loft, P, _)") == [["yard", "hall", "loft"]]
 
 
+def test_a_block_where_there_is_no_edge_is_pointed_out(site):
+    assert site.tell("blocked(yard, pit)").notes == []
+    [note] = site.tell("blocked(pit, yard)").notes
+    assert note == "no edge runs from pit to yard, so nothing is blocked"
+
+
 def test_a_capability_may_be_a_rule_that_asks_the_oracle(site, write):
     site.learn(write("more.pl", "capability(R, stairs) :- succ_process(R, climbing)."))
     assert not site.query("can_reach(cart, yard, loft)")
