@@ -31,9 +31,9 @@ from .tabulation import counted, tabulated
 from .world import World
 
 HELD_OUT = 0.2
-_SAMPLED_ATOMS = 300
-_SAMPLED_ENTRIES = 2e7
-"""With no test file, at most so many new atoms are ranked, in fibers of so many entries in all."""
+_FIBERS = 20_000
+_ENTRIES = 1e8
+"""With no test file, atoms are sampled so as to rank about so many fibers and entries at most."""
 
 
 class RelationResults(NamedTuple):
@@ -86,12 +86,15 @@ def assess(
         oracle.grow(sort, len(of_sort))
 
     results = {}
-    for name in chosen:
-        structure = oracle[name]
-        if len(tests[name]) and len(structure.counts.tensor):
-            modes = [n - 1 for n in arguments] or range(structure.signature.arity)
-            also = [atoms[name] for atoms in true]
-            results[name] = _compared(structure, tests[name], also, modes, test_file is None)
+    judged = [name for name in chosen if len(tests[name]) and len(oracle[name].counts.tensor)]
+    for name in judged:
+        structure, most = oracle[name], 3 * len(tests[name])
+        modes = [n - 1 for n in arguments] or range(structure.signature.arity)
+        if test_file is None:
+            entries = sum(structure.shape[mode] for mode in modes)
+            most = 20 + int(min(_FIBERS / len(modes), _ENTRIES / entries) / len(judged))
+        also = [atoms[name] for atoms in true]
+        results[name] = _compared(structure, tests[name], also, modes, most)
     if not results and test_file is None:
         raise InputError("there are too few reports to hold any out")
     if not results:
@@ -162,14 +165,11 @@ def _compared(
     test: Indices,
     true: Sequence[Indices],
     modes: Sequence[int],
-    sampled: bool,
+    most: int,
 ) -> RelationResults:
     learned, held_out = structure.counts.tensor, SparseTensor.counting(test)
     known = SparseTensor.counting(np.vstack([learned.indices, test, *true]))
-    affordable = min(_SAMPLED_ATOMS, 20 + int(_SAMPLED_ENTRIES / sum(structure.shape)))
-    atoms, reports = sample(
-        learned, held_out, affordable if sampled else 3 * len(test), np.random.default_rng(0)
-    )
+    atoms, reports = sample(learned, held_out, most, np.random.default_rng(0))
     sizes = dict(zip(structure.signature.sorts, structure.shape, strict=True))
     rankers = {
         "crewlog": structure.fiber,

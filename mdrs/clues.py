@@ -38,14 +38,17 @@ class Together(NamedTuple):
         return _features(self.margin.tensor.at(indices[:, self.modes]))
 
     def ceiling(self, weights: Floats, pattern: Pattern, mode: int, size: int) -> Floats | float:
-        """For each constant of `mode`, the most that this clue gives an atom of its slice."""
+        """For each constant of `mode`, the most that this clue gives an atom of its slice.
+
+        If any of the clue's modes is unbound, `mode` is one of them.
+        """
         part = tuple(pattern[m] for m in self.modes)
         indices, values = self.margin.tensor.slice(part)
         if not len(indices):
             return 0.0
         gains = _features(values) @ weights
         if mode not in self.modes:
-            return float(gains.max(initial=0.0) if None in part else gains[0])
+            return float(gains[0])
         ceiling, constants = np.zeros(size), indices[:, self.modes.index(mode)]
         if len(unbound(part)) == 1:
             ceiling[constants] = gains

@@ -8,16 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from .clues import Clue
 from .counts import COUNT, WEIGHT, Counts
 from .model import Model
-from .signature import Floats, Indices, Pattern
-
-_GRID = 2.0**24
-"""Strengths are rounded to this, so that a score does not depend on the order of a sum."""
+from .signature import Floats, Indices, Pattern, unbound
 
 
 class Completion:
@@ -40,16 +38,20 @@ class Completion:
             total += clue.features(indices) @ weights
         for weight, decomposition in self._decompositions:
             total += weight * decomposition.log_at(indices)
-        return np.rint(total * _GRID) / _GRID
+        return _rounded(total)
 
-    def ceiling(self, pattern: Pattern, mode: int, size: int) -> Floats:
+    def ceiling(self, pattern: Pattern, mode: int, shape: Sequence[int]) -> Floats:
         """A bound on the strengths in the slice of each constant of `mode`; exact in a fiber."""
-        total = np.full(size, self._bias())
+        # Clues that hang on one and the same unbound mode are added up before they are bounded.
+        along = {free: np.zeros(shape[free]) for free in unbound(pattern)}
         for weights, clue in self._clues:
-            total += clue.ceiling(weights, pattern, mode, size)
+            own = [m for m in clue.modes if m in along]
+            free = own[0] if own and mode not in own else mode
+            along[free] += clue.ceiling(weights, pattern, free, shape[free])
+        total = along.pop(mode) + self._bias() + sum(gains.max() for gains in along.values())
         for weight, decomposition in self._decompositions:
-            total += weight * decomposition.log_ceiling(pattern, mode, size)
-        return np.rint(total * _GRID) / _GRID
+            total += weight * decomposition.log_ceiling(pattern, mode, shape[mode])
+        return _rounded(total)
 
     def scores(self, reported: Floats, strengths: Floats) -> Floats:
         """From each atom's value in `column` of the count tensor, and its strength."""
@@ -81,4 +83,9 @@ class Imputation(Completion):
 
 def guesses(strengths: Floats) -> Floats:
     """The logistic function, kept above zero."""
-    return 1 / (1 + np.exp(-strengths.clip(min=-600)))
+    return cast(Floats, 1 / (1 + np.exp(-np.maximum(strengths, -600))))
+
+
+def _rounded(strengths: Floats) -> Floats:
+    """To seven decimals or so, so that a score does not depend on the order of a sum."""
+    return cast(Floats, np.rint(strengths * 2.0**24) / 2.0**24)

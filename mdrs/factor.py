@@ -112,7 +112,7 @@ class Factor:
         """The largest entry of each column, of shape (members, rank)."""
         highest = np.zeros(self.floor.size, np.float32)
         np.maximum.at(highest, self._columns, self.excess)
-        return self.floor.astype(float) + highest.reshape(self.floor.shape)
+        return cast(Floats, self.floor.astype(float) + highest.reshape(self.floor.shape))
 
     @cached_property
     def _row_of(self) -> Positions:

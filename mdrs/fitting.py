@@ -136,7 +136,7 @@ class _Fit:
             check, strengths = unseen, unseen.features @ draft
 
         *of_clues, of_rungs = np.split(weights, list(accumulate(len(c.default) for c in clues)))
-        decompositions = []
+        decompositions: list[tuple[float, Decomposition]] = []
         for weight, rung in zip(of_rungs.tolist(), rungs, strict=True):
             if weight or not decompositions:  # The coarsest is always kept, for its components.
                 fitted = (rung if weight else rung._replace(members=1)).fit(counts, self._seed)
@@ -159,12 +159,19 @@ class _Fit:
         clues = all_clues(counts, others)
         halved = [rung._replace(members=(rung.members + 1) // 2) for rung in rungs]
         decompositions = [rung.fit(counts, self._seed) for rung in halved]
-        whole = [d for r, d in zip(rungs, decompositions, strict=True) if r.is_plain]
+        finest = sum(not (rung.mirrored or rung.without) for rung in rungs) - 1
         affordable = min(CONTESTS / len(self._shape), _FIBER_ENTRIES / sum(self._shape))
         most = max(60, int(affordable * self._share))
         held_out = history.held_out(split.kept)
         return clues, contests(
-            counts.tensor, held_out, clues, decompositions, whole[-1], self._shape, most, self._rng
+            counts.tensor,
+            held_out,
+            clues,
+            decompositions,
+            decompositions[finest],
+            self._shape,
+            most,
+            self._rng,
         )
 
 

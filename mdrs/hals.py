@@ -22,7 +22,7 @@ from .signature import Floats, Indices
 
 RANK = 10
 SWEEPS = 100
-LEAST = 1e-12
+LEAST = 1e-30
 """What the rectifier of equation 12 puts in place of a negative number."""
 
 
@@ -36,7 +36,10 @@ def random_factors(shape: Sequence[int], rank: int, seed: int) -> list[Floats]:
 def fit_hals(
     indices: Indices, values: Floats, start: Sequence[Floats], *, sweeps: int = SWEEPS
 ) -> list[Floats]:
-    """Factors that fit these entries in least squares. All other entries are missing."""
+    """Factors that fit these entries in least squares. All other entries are missing.
+
+    The columns of `start` have length 1, and so do those of each result but the last.
+    """
     offsets = np.cumsum([0, *map(len, start)])
     rows = (indices + offsets[:-1]).astype(np.uint32)
     stacked = np.vstack(start)
@@ -48,11 +51,8 @@ def fit_hals(
             product = kernels.unfolded_product(rows, residuals, stacked, mode)
             target = product[offsets[mode] : offsets[mode + 1]]
             target += interim[mode] @ _grams(interim, factors, mode)
-            kernels.update_columns(factor, target, _grams(factors, factors, mode), LEAST)
-        for factor in factors[:-1]:
-            lengths = np.linalg.norm(factor, axis=0)
-            factor /= lengths
-            factors[-1] *= lengths
+            gram = _grams(factors, factors, mode)
+            kernels.update_columns(factor, target, gram, LEAST, factor is not factors[-1])
     return factors
 
 

@@ -116,14 +116,19 @@ def unfolded_product(rows: Any, values: Any, factors: Any, mode: int) -> Any:
 
 
 @_compiled
-def update_columns(factor: Any, target: Any, gram: Any, least: float) -> None:
+def update_columns(factor: Any, target: Any, gram: Any, least: float, normalise: bool) -> None:
     """Equation 12, one column after the other."""
-    for row in range(factor.shape[0]):
-        for j in range(factor.shape[1]):
-            step = target[row, j]
+    for j in range(factor.shape[1]):
+        squares = 0.0
+        for row in range(factor.shape[0]):
+            entry = gram[j, j] * factor[row, j] + target[row, j]
             for r in range(factor.shape[1]):
-                step -= factor[row, r] * gram[j, r]
-            factor[row, j] = max(least, factor[row, j] + step / (gram[j, j] + 1e-300))
+                entry -= factor[row, r] * gram[j, r]
+            factor[row, j] = max(least, entry)
+            squares += factor[row, j] ** 2
+        if normalise:
+            for row in range(factor.shape[0]):
+                factor[row, j] /= np.sqrt(squares)
 
 
 @numba.njit(inline="always")

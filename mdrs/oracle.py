@@ -102,7 +102,8 @@ class Oracle(Mapping[str, Structure]):
 
     def save(self) -> tuple[Header, Arrays]:
         """Plain data from which `load` makes the same oracle."""
-        relations, arrays = {}, {}
+        relations: Header = {}
+        arrays: Arrays = {}
         for name, structure in self.items():
             model, factors = structure.model.save(name)
             relations[name] = {"sorts": list(structure.signature.sorts), **model}

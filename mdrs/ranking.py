@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import cast
@@ -10,19 +11,31 @@ from typing import cast
 import numpy as np
 
 from .completion import Completion
-from .signature import Floats, Index, Pattern, bind, unbound
+from .signature import Index, Pattern, bind, unbound
 from .tensor import SparseTensor
 
 Ranked = Iterator[tuple[Index, float]]
+
+EXACT_CELLS = 2_000_000
+"""The order of a slice with up to so many cells is always exact.
+
+In a larger one, proving which atom is next may cost only so many fibers, or so many scores of
+reported atoms. Past that the best one found is given, so near ties may come out of order.
+"""
+MOST_FIBERS = 600
+MOST_SCORES = 16_000
 
 
 def ranked(
     tensor: SparseTensor, completion: Completion, pattern: Pattern, shape: Sequence[int]
 ) -> Ranked:
     """Every atom that matches, with its score. No guess is looked at while counts outweigh it."""
+    if 0 in shape:
+        return
     best_guess = float(completion.scores(np.zeros(1), np.array([np.inf]))[0])
-    guessed = _unreported(tensor, completion, pattern, shape)
-    reported = _reported(tensor, completion, pattern)
+    exact = math.prod(shape[mode] for mode in unbound(pattern)) <= EXACT_CELLS
+    guessed = _unreported(tensor, completion, pattern, shape, math.inf if exact else MOST_FIBERS)
+    reported = _reported(tensor, completion, pattern, math.inf if exact else MOST_SCORES)
     for atom in reported:
         if atom[1] < best_guess:
             yield from heapq.merge([atom], reported, guessed, key=lambda found: -found[1])
@@ -31,10 +44,13 @@ def ranked(
     yield from guessed
 
 
-def _reported(tensor: SparseTensor, completion: Completion, pattern: Pattern) -> Ranked:
+def _reported(
+    tensor: SparseTensor, completion: Completion, pattern: Pattern, patience: float
+) -> Ranked:
     """Scores the most reported atoms first, in batches that double."""
-    indices, values = tensor.slice(pattern)
-    order = np.lexsort((*indices.T[::-1], -values[:, completion.column]))
+    found = np.sort(tensor.find(pattern))
+    indices, values = tensor.indices[found], tensor.values[found]
+    order = np.argsort(-values[:, completion.column], kind="stable")
     indices, reported = indices[order], values[order, completion.column]
     ceilings = np.append(completion.scores(reported, np.full(len(order), np.inf)), -np.inf)
     rows, scores = np.zeros(0, int), np.zeros(0)
@@ -44,37 +60,64 @@ def _reported(tensor: SparseTensor, completion: Completion, pattern: Pattern) ->
         done += len(batch)
         fresh = completion.scores(reported[batch], completion.strengths(indices[batch]))
         rows, scores = np.append(rows, batch), np.append(scores, fresh)
-        sure = scores >= ceilings[done]
+        sure = (scores >= ceilings[done]) | (len(scores) > patience)
         for n in np.flatnonzero(sure)[np.argsort(-scores[sure], kind="stable")]:
             yield tuple(indices[rows[n]].tolist()), float(scores[n])
         rows, scores = rows[~sure], scores[~sure]
 
 
 def _unreported(
-    tensor: SparseTensor, completion: Completion, pattern: Pattern, shape: Sequence[int]
+    tensor: SparseTensor,
+    completion: Completion,
+    pattern: Pattern,
+    shape: Sequence[int],
+    patience: float,
 ) -> Ranked:
-    """Binds one mode at a time, always in the slice whose bound is highest."""
-    heap: list[tuple[float, int, Pattern, Iterator[tuple[Pattern, float]]]] = []
-    tickets = count(0, -1)  # Among equal bounds the latest goes first, so ties reach an atom soon.
+    """Binds one mode at a time. Each round opens the most promising slice at every depth."""
+    modes = sorted(unbound(pattern), key=shape.__getitem__)
+    *slices, atoms = frontiers = [_Frontier() for _ in modes]
 
-    def children(parent: Pattern) -> Iterator[tuple[Pattern, float]]:
-        free = unbound(parent)
-        mode = min(free, key=shape.__getitem__)
-        bounds: Floats = completion.ceiling(parent, mode, shape[mode])
+    def open_slice(parent: Pattern, depth: int) -> None:
+        mode = modes[depth]
+        bounds = completion.ceiling(parent, mode, shape)
         order = np.argsort(-bounds, kind="stable")
-        if len(free) == 1:
+        if mode == modes[-1]:
             order = order[~np.isin(order, tensor.slice(parent)[0][:, mode])]
-        return ((bind(parent, mode, int(constant)), bounds[constant]) for constant in order)
+        frontiers[depth].offer((bind(parent, mode, int(c)), float(bounds[c])) for c in order)
 
-    def offer(siblings: Iterator[tuple[Pattern, float]]) -> None:
-        if child := next(siblings, None):
-            heapq.heappush(heap, (-child[1], next(tickets), child[0], siblings))
+    patience /= 1 + shape[modes[-1]] / 1000  # A long fiber counts as several.
+    open_slice(pattern, 0)
+    while any(frontiers):
+        if atoms and (patience <= 0 or all(atoms.best >= level.best for level in slices)):
+            index, strength = atoms.pop()
+            yield cast(Index, index), float(completion.scores(np.zeros(1), np.array([strength]))[0])
+            patience += 2
+            continue
+        for depth, level in enumerate(slices):
+            if level.best > atoms.best:
+                open_slice(level.pop()[0], depth + 1)
+                patience -= 1
 
-    offer(children(pattern))
-    while heap:
-        negated, _, best, siblings = heapq.heappop(heap)
-        offer(siblings)
-        if None in best:
-            offer(children(best))
-        else:
-            yield cast(Index, best), float(completion.scores(np.zeros(1), np.array([-negated]))[0])
+
+class _Frontier:
+    """The slices of one depth that are still closed, merged from lists that are best first."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, Pattern, Iterator[tuple[Pattern, float]]]] = []
+        self._tickets = count()
+
+    def __bool__(self) -> bool:
+        return bool(self._heap)
+
+    @property
+    def best(self) -> float:
+        return -self._heap[0][0] if self._heap else -math.inf
+
+    def offer(self, siblings: Iterator[tuple[Pattern, float]]) -> None:
+        if first := next(siblings, None):
+            heapq.heappush(self._heap, (-first[1], next(self._tickets), first[0], siblings))
+
+    def pop(self) -> tuple[Pattern, float]:
+        negated, _, pattern, siblings = heapq.heappop(self._heap)
+        self.offer(siblings)
+        return pattern, -negated

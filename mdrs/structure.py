@@ -18,7 +18,7 @@ from .ranking import Ranked, ranked
 from .signature import Floats, Index, Indices, Pattern, bind, unbound
 
 _CACHED_SCORES = 2**22
-_ATOMS_PER_FIBER = 100
+_ATOMS_PER_FIBER = 20
 """About as many atoms can be scored in bulk in the time that one fiber takes."""
 
 
@@ -95,7 +95,7 @@ class Structure:
             indices, values = self.counts.tensor.slice(pattern)
             reported = np.zeros(size)
             reported[indices[:, mode]] = values[:, completion.column]
-            scores = completion.scores(reported, completion.ceiling(pattern, mode, size))
+            scores = completion.scores(reported, completion.ceiling(pattern, mode, self.shape))
             scores.flags.writeable = False
             if len(self._fibers) * max(64, *self.shape) > _CACHED_SCORES:
                 self._fibers.clear()
@@ -120,11 +120,10 @@ class Structure:
         return self.model.decompositions[0][1].components() if self.model.decompositions else []
 
     def cp_tensor(self) -> Any:
-        """The decomposition that weighs most, as a tensorly `CPTensor`."""
+        """The coarsest decomposition, as a tensorly `CPTensor`."""
         if not self.model.decompositions:
             raise ValueError(f"{self.signature} has not been decomposed")
-        _, heaviest = max(self.model.decompositions, key=lambda weighted: weighted[0])
-        return heaviest.cp_tensor(self.shape)
+        return self.model.decompositions[0][1].cp_tensor(self.shape)
 
     def lean_on(self, outside: Decomposition, weight: float = 1.0) -> None:
         """Multiply the odds of each guess by (outside entry / typical entry) ** weight.

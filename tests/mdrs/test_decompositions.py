@@ -1,0 +1,90 @@
+from functools import reduce
+
+import numpy as np
+import pytest
+import tensorly as tl
+from tensorly.tenalg import khatri_rao
+
+from crewlog.mdrs.decomposition import Decomposition
+from crewlog.mdrs.fitting import fit_oracle
+from crewlog.mdrs.hals import LEAST, fit_hals, random_factors
+from crewlog.mdrs.poisson import Random, fit_poisson
+
+
+def sparse(shape, seed=0):
+    rng = np.random.default_rng(seed)
+    dense = rng.poisson(1.5, shape).astype(float)
+    return dense, np.argwhere(dense).astype(np.int32), dense[dense > 0]
+
+
+def dense_algorithm_1(tensor, mask, factors, sweeps):
+    """As the paper prints it, with T(1) refreshed from the factor that was just updated."""
+    factors, last = [factor.copy() for factor in factors], tensor.ndim - 1
+    t1 = reduce(np.multiply, (a.T @ a for a in factors))
+    for _ in range(sweeps):
+        imputed = mask * tensor + (1 - mask) * tl.cp_to_tensor((None, factors))
+        gamma = np.diag(factors[last].T @ factors[last])
+        for k, a in enumerate(factors):
+            gamma = np.ones_like(gamma) if k == last else gamma
+            t2 = tl.unfold(imputed, k) @ khatri_rao(factors, skip_matrix=k)
+            t3 = t1 / (a.T @ a)
+            for j in range(a.shape[1]):
+                a[:, j] = np.maximum(LEAST, gamma[j] * a[:, j] + t2[:, j] - a @ t3[:, j])
+                if k != last:
+                    a[:, j] /= np.linalg.norm(a[:, j])
+            t1 = t3 * (a.T @ a)
+    return factors
+
+
+@pytest.mark.parametrize("shape", [(7, 6), (5, 6, 4), (4, 3, 5, 3)])
+def test_algorithm_1_matches_a_dense_reference(shape):
+    dense, indices, values = sparse(shape)
+    start = random_factors(shape, 3, seed=1)
+    expected = dense_algorithm_1(dense, dense > 0, start, sweeps=15)
+    for found, wanted in zip(fit_hals(indices, values, start, sweeps=15), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-7)
+
+
+def test_algorithm_1_keeps_equation_5_for_reported_atoms(observed):
+    seen = observed("r", "ab", [(0, 0), (0, 0), (0, 1), (1, 0)])
+    structure = fit_oracle([seen], {"a": 2, "b": 2}, method="hals", rank=1)["r"]
+    assert structure.fiber((0, None)).tolist() == pytest.approx([3 / 7, 2 / 7])
+    assert structure.score((1, 1)) == pytest.approx(2 / 7 * 2 / 3, rel=0.01)
+
+
+def test_the_poisson_kernel_matches_dense_expectation_maximisation():
+    dense, indices, counts = sparse((5, 6, 4))
+    factors = random_factors(dense.shape, 3, seed=2)
+    found = fit_poisson(indices, counts, Decomposition.of(factors), sweeps=8, smoothing=1e-9)
+    for _ in range(8):
+        parts = np.einsum("ir,jr,kr->ijkr", *factors)
+        parts *= (dense / parts.sum(axis=3))[..., None]
+        factors = [parts.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
+        factors[1:] = [factor / factor.sum(axis=0) for factor in factors[1:]]
+    np.testing.assert_allclose(
+        tl.cp_to_tensor(found.cp_tensor(dense.shape)) * dense.sum(),
+        tl.cp_to_tensor((None, factors)),
+        rtol=1e-3,
+    )
+
+
+def test_an_ensemble_is_the_geometric_mean_of_its_members():
+    _, indices, counts = sparse((5, 6, 4))
+    model = fit_poisson(indices, counts, Random(rank=4, members=3))
+    shape = (6, 6, 4)  # With one constant that the fit never met.
+    members = [tl.cp_to_tensor((None, model.matrices(shape, n))) for n in range(3)]
+    expected = np.log(members).mean(axis=0)
+
+    assert members[0][:5].sum() == pytest.approx(1, abs=0.01)
+    assert not np.allclose(members[0], members[1])
+    np.testing.assert_allclose(model.log_at(np.argwhere(np.ones(shape))), expected.ravel())
+    np.testing.assert_allclose(model.log_ceiling((None, 2, 1), 0, 6), expected[:, 2, 1])
+    assert (model.log_ceiling((None, None, 1), 0, 6) >= expected[:, :, 1].max(axis=1) - 1e-9).all()
+    np.testing.assert_allclose(tl.cp_to_tensor(model.cp_tensor(shape)), np.mean(members, axis=0))
+
+
+def test_components_name_the_constants_that_go_together():
+    indices = np.array([(r, p) for r in range(6) for p in range(4) if (r < 4) == (p < 3)])
+    large, small = fit_poisson(indices, np.ones(len(indices)), Random(rank=2)).components()
+    assert (large.share, small.share) == pytest.approx((12 / 14, 2 / 14), abs=0.01)
+    assert [{c for c, part in mode if part > 0.1} for mode in small.constants] == [{4, 5}, {3}]
