@@ -93,6 +93,25 @@ def add_excess(
 
 
 @_compiled
+def deviations(features: Any, chances: Any, contest: Any, wins: Any, means: Any) -> Any:
+    """Fill in each contest's mean features, and give rows whose squares sum to the covariance.
+
+    Candidates with next to no chance are left out of those rows.
+    """
+    for n in range(len(features)):
+        for f in range(features.shape[1]):
+            means[contest[n], f] += chances[n] * features[n, f]
+    rows, kept = np.empty_like(features), 0
+    for n in range(len(features)):
+        if chances[n] > 3e-4:
+            root = np.sqrt(chances[n] * wins[contest[n]])
+            for f in range(features.shape[1]):
+                rows[kept, f] = root * (features[n, f] - means[contest[n], f])
+            kept += 1
+    return rows[:kept]
+
+
+@_compiled
 def entries(rows: Any, factors: Any) -> Any:
     """Equation 14 for each atom."""
     found, parts = np.zeros(rows.shape[0]), np.empty(factors.shape[1])

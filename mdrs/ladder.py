@@ -20,10 +20,12 @@ RANKS = (8, 48, 256)
 SIDE_RANK = 128
 """Of a margin with one mode left out. With two, and for the mirrored tensor, it is half that."""
 MEMBERS = 24
-WORK = 2e9
+WORK = 2.4e9
 """Multiplications in one sweep over all the final ensembles of an oracle."""
 STORAGE = 2e7
 """A bound on the factor entries above the floor, over all the ensembles of an oracle."""
+_OVERHEAD = 16
+"""What it costs to fetch a row, in multiplications."""
 _FEWEST_FOR_MARGINS = 200
 
 
@@ -59,7 +61,8 @@ def ladder(atoms: Indices, signature: Signature, share: float, rank: int | None)
         copies = len(signature.turns) if rung.mirrored else 1
         kept = np.delete(sizes, rung.without)
         cells, entries = copies * len(atoms) * len(kept), copies * int(kept.sum()) * rung.rank
-        return share * min(WORK / (cells * rung.rank + 2 * entries), STORAGE / min(cells, entries))
+        work = cells * (rung.rank + _OVERHEAD) + 2 * entries
+        return share * min(WORK / work, STORAGE / min(cells, entries))
 
     rungs = list(_wanted(len(atoms), sizes, signature, rank))
     while len(rungs) > 1 and min(map(affordable, rungs)) < 2 * len(rungs):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from . import kernels
 from .completion import guesses
 from .contests import Contests
 from .signature import Floats
@@ -35,10 +36,10 @@ def weigh(contests: Contests, defaults: Floats, start: Floats) -> Floats:
     weights = start
     current, chances = loss(weights)
     for _ in range(_STEPS):
-        weighted = leads * (chances * wins[contest]).astype(np.float32)[:, None]
-        means = np.add.reduceat(weighted, starts).astype(float)
-        gradient = means.sum(axis=0) + STIFFNESS * (weights - defaults)
-        hessian = weighted.T @ leads - means.T @ (means / wins[:, None])
+        means = np.zeros((len(wins), len(weights)))
+        roots = kernels.deviations(leads, chances, contest, wins, means)
+        gradient = wins @ means + STIFFNESS * (weights - defaults)
+        hessian = roots.T @ roots
         step = np.linalg.solve(hessian + STIFFNESS * np.eye(len(weights)), gradient)
         if step @ gradient < 1e-3 * len(winners):
             break
