@@ -16,7 +16,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from crewlog import KnowledgeBase
-from crewlog.kb.allocation.repertoire import Repertoire
+from crewlog.kb.allocation.repertoire import never_done
 from crewlog.mdrs.outcomes import Predictor
 from crewlog.mdrs.outcomes_fit import fit_outcomes
 
@@ -68,9 +68,7 @@ def judge_team(seed, settings):
     trials, same = wins + losses, kinds[:, None] == kinds
     estimate = Predictor(fit_outcomes(wins, losses)).estimate(wins, losses)
     told = (100 * (same @ wins + 1) / (same @ trials + 2) + wins) / (100 + trials)
-    ours, repertoire = estimate.mean.copy(), Repertoire(trials)
-    for process in range(rates.shape[1]):
-        ours[repertoire.never_do(process), process] = -100  # As eligible/2 rules them out.
+    ours = np.where(never_done(trials), -100, estimate.mean)  # As eligible/2 rules them out.
     rules = trials, (wins + 1) / (trials + 2), ours, told, rates
     low, high = estimate.interval()
     return *(true_success(rates, rule) for rule in rules), np.mean((low < rates) & (rates < high))

@@ -44,7 +44,7 @@ def reasons(
     record = team.record
     row, column = record.row(one.robot), record.column(one.process)
     lines = ["eligible/2: it is not busy or retired, and no cannot/2 rule forbids it"]
-    if row in record.repertoire.never_do(column):
+    if record.never_does[row, column]:
         lines += _proofs(prove, "can(R, P)", one.robot, one.process)
     if one.attempts:
         lines += _history(team, row, column)
@@ -110,7 +110,7 @@ def _obstacles(team: Team, prove: Prove, robot: str, process: str) -> list[str]:
     record = team.record
     lines = _proofs(prove, "ineligible(R, P, _)", robot, process)
     row, column = record.row(robot), record.column(process)
-    if lines and row in record.repertoire.never_do(column):
+    if lines and record.never_does[row, column]:
         done = counted(int(record.executions[row].sum()), "execution")
         others = int(record.executions[:, column].sum())
         lines.append(f"none of its {done} is {process}; robots unlike it have {others:,}")

@@ -37,4 +37,5 @@ def record_entry(
 def never_does(world: World, _robot: str | None, process: str) -> Rows:
     """A long record shows that the robot does not do the process."""
     record, robots = Record.of(world), world.names["robot"]
-    return [(robots[row], process) for row in record.repertoire.never_do(record.column(process))]
+    rows = np.flatnonzero(record.never_does[:, record.column(process)])
+    return [(robots[row], process) for row in rows]

@@ -14,7 +14,7 @@ from ..evidence import Outcome, Rows
 from ..ledger import OUTCOME_RELATIONS
 from ..store import Part
 from ..world import World
-from .repertoire import Repertoire
+from .repertoire import never_done
 
 MAX_PAIRS = 20_000_000
 """Robots times processes."""
@@ -68,7 +68,7 @@ class Record:
             np.add.at(self.losses, (robots, processes), rows["outcome"] == Outcome.FAILED)
             self._stale[robots] = True
         self._intervals: dict[int, Floats] = {}
-        self._forget("repertoire", "has_outcomes")
+        self._forget("never_does", "has_outcomes")
 
     def _forget(self, *properties: str) -> None:
         for name in properties:
@@ -136,8 +136,8 @@ class Record:
         return np.append(fiber / fiber.sum(), 0)
 
     @cached_property
-    def repertoire(self) -> Repertoire:
-        return Repertoire(self.executions)
+    def never_does(self) -> NDArray[np.bool_]:
+        return never_done(self.executions)
 
     @cached_property
     def durations(self) -> Floats:

@@ -1,65 +1,116 @@
 """When a record shows that a robot does not do a kind of work, and not only that it has yet to.
 
+Robots come in kinds, and a kind either does a process or does not. Even so, a robot may by chance
+never be given some of its kind's work. Neither the kinds nor the share of such gaps is known, so
+the answer averages over both (Heller and Ghahramani, Bayesian hierarchical clustering, 2005).
+
 >>> executions = np.array([[20, 9, 0], [18, 0, 0], [0, 8, 15]])  # Driving, mapping, flying.
->>> repertoire = Repertoire(executions)
->>> repertoire.never_do(2).tolist(), Repertoire(executions // 8).never_do(2).tolist()
-([0, 1], [])
+>>> never_done(executions)[:, 2].tolist(), never_done(executions // 8)[:, 2].tolist()
+([True, True, False], [False, False, False])
 """
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-LONG_RECORD = 3.0
-"""How often a robot would have done the work by now, were it one of those that do it. Less than
-one such robot in twenty would have no execution of it."""
+from ...mdrs.outcomes import Floats
 
-MAX_PEERS = 512
-"""A larger team is judged by a sample."""
+GAPS = np.array([0.02, 0.2, 0.4, 0.6, 0.8, 0.9])
+"""The share of its kind's processes that a robot is never given is one of these."""
+GAP_PRIOR = np.log([0.8, 0.04, 0.04, 0.04, 0.04, 0.04])
+
+UNLIKELY = 0.3
+"""A robot is taken not to do a process if the probability that its kind does is below this."""
+SHORTEST_RECORD = 4
+"""Fewer executions than this show nothing."""
+MAX_KINDS = 64
 
 
-class Repertoire:
-    """A robot never does a process if its record is long, and robots like it do not do it either.
+class _Group(NamedTuple):
+    """Robots that may be of one kind. Floats have a row for each of `GAPS`."""
 
-    Robots are alike when they divide their work among the other processes alike.
-    """
+    robots: NDArray[np.intp]
+    if_able: Floats
+    """By process: the log probability of what they did and left undone, if their kind does it."""
+    done: NDArray[np.bool_]
+    parts: tuple[_Group, ...]
+    able: Floats
+    """By process: the probability that they do it, if they are of one kind."""
+    as_one: Floats
+    """The log probability of their record and of their being one kind."""
+    evidence: Floats
+    """The same, with the ways in which they could be several kinds added."""
 
-    def __init__(self, executions: NDArray[np.int64]) -> None:
-        self._executions = executions
-        self._judged: dict[int, NDArray[np.intp]] = {}
-        self._totals = executions.sum(1)
-        self._breadth = (executions > 0).sum(1) / max(executions.any(0).sum(), 1)
-        active = np.flatnonzero(self._totals)
-        self._peers = active[:: 1 + len(active) // MAX_PEERS]
-        self._shares = executions / np.maximum(self._totals, 1)[:, None]
-        profiles = np.sqrt(self._shares)
-        self._likeness = profiles @ profiles[self._peers].T
-        self._likeness[self._peers, np.arange(len(self._peers))] = -np.inf
+    @classmethod
+    def of(
+        cls, robots: NDArray[np.intp], if_able: Floats, done: NDArray[np.bool_], *parts: _Group
+    ) -> _Group:
+        either = np.where(done, if_able, np.log1p(np.exp(if_able)))
+        as_one = (either - math.log(2)).sum(1) + math.lgamma(len(robots))
+        apart = sum(part.evidence for part in parts) if parts else -np.inf
+        able = np.exp(if_able - either)
+        return cls(robots, if_able, done, parts, able, as_one, np.logaddexp(as_one, apart))
 
-        # "Like it" is measured against the usual distance to a nearest neighbour. In a team of two
-        # or three that may be another kind of robot, so a few pairs of twins are counted in.
-        nearest = 1 - self._likeness[active].max(1, initial=0)
-        self._reach = max(nearest.sum() / (len(active) + 4), 0.05)
+    def joined(self, other: _Group) -> _Group:
+        robots = np.append(self.robots, other.robots)
+        return self.of(robots, self.if_able + other.if_able, self.done | other.done, self, other)
 
-    def never_do(self, process: int) -> NDArray[np.intp]:
-        """The robots whose record shows that they do not do the process."""
-        if process not in self._judged:
-            self._judged[process] = self._judge(process)
-        return self._judged[process]
+    def kinds(self, belief: Floats) -> Iterator[tuple[NDArray[np.intp], Floats]]:
+        """Each group within, and the probability that it is a kind and does each process."""
+        whole = belief * np.exp(self.as_one - self.evidence)
+        yield self.robots, whole @ self.able
+        for part in self.parts:
+            yield from part.kinds(belief - whole)
 
-    def _judge(self, process: int) -> NDArray[np.intp]:
-        counts = self._executions[:, process]
-        does = counts > 0
-        # Each robot's first execution is left out: it is how the robot came to be counted.
-        rate = (counts.sum() - does.sum()) / max(self._totals[does].sum(), 1)
-        expected = self._totals * rate
-        robots = np.flatnonzero(~does & (expected >= LONG_RECORD))
 
-        peers = self._peers
-        rest = np.sqrt(np.maximum(1 - self._shares[peers, process], 1e-12))
-        kinship = np.exp((self._likeness[robots] / rest - 1) / self._reach)
-        doing = kinship @ does[peers]
-        abstaining = 1 + kinship @ (~does[peers] * -np.expm1(-expected[peers]))
-        # Where robots have tried little, few of its kin will have tried any one process.
-        return robots.compress(doing / (doing + abstaining) < self._breadth[robots] / 2)
+def never_done(executions: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """For each robot and process, whether the record shows that the one does not do the other."""
+    done, totals = executions > 0, executions.sum(1)
+    if not totals.any():
+        return done
+    # Each robot's first execution is left out: it is how the robot came to be counted.
+    rates = (executions.sum(0) - done.sum(0)) / np.maximum(totals @ done, 1)
+    not_yet = (1 + np.outer(totals, rates) / 2) ** -2  # Poisson, at a rate known only roughly.
+
+    def group(robots: NDArray[np.intp]) -> _Group:
+        did, undone = done[robots], not_yet[robots]
+        if_able = [np.log(np.where(did, 1 - g, g + (1 - g) * undone)).sum(0) for g in GAPS]
+        return _Group.of(robots, np.array(if_able), did.any(0))
+
+    active = np.flatnonzero(totals)
+    profiles = np.sqrt(executions / np.maximum(totals, 1)[:, None])
+    labels = _gathered(profiles[active])
+    team = _merged([group(active[labels == label]) for label in np.unique(labels)], profiles)
+    belief = team.evidence + GAP_PRIOR
+    able = np.zeros(done.shape)
+    for robots, chances in team.kinds(np.exp(belief - np.logaddexp.reduce(belief))):
+        able[robots] += chances
+    return (able < UNLIKELY) & (totals >= SHORTEST_RECORD)[:, None]
+
+
+def _gathered(profiles: Floats) -> NDArray[np.intp]:
+    """Each robot's nearest among a few that divide their work as differently as can be."""
+    likeness = np.zeros((len(profiles), min(len(profiles), MAX_KINDS)))
+    for column in likeness.T:
+        column[:] = profiles @ profiles[likeness.max(1).argmin()]
+    return np.asarray(likeness.argmax(1))
+
+
+def _merged(groups: list[_Group], profiles: Floats) -> _Group:
+    """All the groups as one, joined two at a time by Ward's rule."""
+    centres = np.array([profiles[group.robots].mean(0) for group in groups])
+    while len(groups) > 1:
+        products, spread = centres @ centres.T, [1 / len(group.robots) for group in groups]
+        lengths = products.diagonal()
+        costs = (lengths + lengths[:, None] - 2 * products) / np.add.outer(spread, spread)
+        np.fill_diagonal(costs, np.inf)
+        one, other = sorted(divmod(int(costs.argmin()), len(groups)))
+        groups[one] = groups[one].joined(groups.pop(other))
+        centres[one] = profiles[groups[one].robots].mean(0)
+        centres = np.delete(centres, other, 0)
+    return groups[0]

@@ -1,37 +1,58 @@
 import numpy as np
 import pytest
 
-from crewlog.kb.allocation.repertoire import Repertoire
+from crewlog.kb.allocation.repertoire import never_done
 
 GROUND, AIR = [12, 6, 5, 0], [0, 6, 5, 10]  # Driving, mapping, exploring, flying.
 
 
 @pytest.mark.parametrize(("ground", "air"), [(1, 1), (2, 1), (20, 1), (20, 20), (1, 6), (900, 400)])
 def test_ground_robots_do_not_fly_nor_drones_drive(ground, air):
-    repertoire = Repertoire(np.array([GROUND] * ground + [AIR] * air))
-    assert repertoire.never_do(3).tolist() == list(range(ground))
-    assert repertoire.never_do(0).tolist() == list(range(ground, ground + air))
+    executions = np.array([GROUND] * ground + [AIR] * air)
+    assert (never_done(executions) == (executions == 0)).all()
+
+
+@pytest.mark.parametrize(
+    "executions",
+    [
+        pytest.param([[50, 0], [50, 50]], id="the drone does all that it does"),
+        pytest.param([[30, 30, 0]] * 2 + [[30, 30, 30]] * 2, id="so do two drones"),
+        pytest.param([[61, 0, 0], [40, 21, 0], [30, 0, 40]], id="it does only the common work"),
+        pytest.param([[4, 0, 1, 0], [4, 3, 0, 0], [0, 0, 3, 5]], id="twenty reports"),
+        pytest.param([[4, 2, 0], [4, 3, 0], [3, 0, 4]], id="twenty reports with common work"),
+    ],
+)
+def test_the_first_robot_is_not_sent_to_fly(executions):
+    assert never_done(np.array(executions))[0, -1]
 
 
 @pytest.mark.parametrize(
     "executions",
     [
         pytest.param([[2, 1, 1, 0], AIR], id="a short record"),
+        pytest.param([[3, 0], [0, 20]], id="a newcomer"),
         pytest.param([GROUND, [12, 6, 5, 1]], id="work done once"),
-        pytest.param([[0, 30, 25, 0], AIR, AIR, GROUND, GROUND], id="similar robots do it"),
+        pytest.param([[20, 20, 0, 0]] + [[20, 20, 0, 20]] * 2 + [[0, 0, 40, 0]], id="twins do it"),
+        pytest.param([[4, 1, 0, 0], [4, 0, 0, 3], [0, 3, 5, 0]], id="twenty reports"),
         pytest.param([[0, 0, 0, 0], AIR], id="no record"),
+        pytest.param([[0, 0]], id="an empty log"),
     ],
 )
 def test_an_untried_pair_stays_open(executions):
-    assert 0 not in Repertoire(np.array(executions)).never_do(3)
+    assert not never_done(np.array(executions))[0, -1]
 
 
-@pytest.mark.parametrize(
-    ("tried", "trials", "most"), [(0.5, 4, 0.05), (0.5, 40, 0.05), (0.2, 10, 0.2)]
-)
-def test_pairs_untried_by_chance_mostly_stay_open(tried, trials, most):
+@pytest.mark.parametrize(("tried", "trials"), [(0.5, 4), (0.5, 40), (0.2, 10), (0.1, 10)])
+@pytest.mark.parametrize("shape", [(40, 30), (200, 100)])
+def test_pairs_untried_by_chance_stay_open(shape, tried, trials):
     rng = np.random.default_rng(0)
-    executions = rng.poisson(trials, (40, 30)) * (rng.random((40, 30)) < tried)
-    repertoire = Repertoire(executions)
-    barred = sum(len(repertoire.never_do(process)) for process in range(30))
-    assert barred < most * (executions == 0).sum()
+    executions = rng.poisson(trials, shape) * (rng.random(shape) < tried)
+    assert never_done(executions).mean() < 0.01
+
+
+def test_gaps_by_chance_are_told_from_gaps_by_kind():
+    rng = np.random.default_rng(0)
+    able = np.arange(30) % 3 != np.arange(40)[:, None] % 2
+    barred = never_done(able * rng.poisson(5, able.shape) * (rng.random(able.shape) < 0.5))
+    assert barred[~able].mean() > 0.95
+    assert barred[able].mean() < 0.02
