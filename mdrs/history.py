@@ -21,9 +21,9 @@ FADED = 0.1
 """What the oldest report still weighs."""
 _TICK = 2.0**-12
 """Weights are multiples of this, so that their sums are exact in any order."""
-_ENOUGH_NEW = 600
+_ENOUGH_NEW = 500
 _PARTS = 8
-_FOLDS = 4
+_FOLDS = 2
 
 Mask = NDArray[np.bool_]
 
