@@ -17,13 +17,13 @@ from .site import Site
 
 
 def federate(
-    kbs: Iterable[KnowledgeBase | File],
+    kbs: Iterable[KnowledgeBase | File] | Mapping[str, KnowledgeBase | File],
     settings: Settings | None = None,
     *,
     state: File | None = None,
     progress: Progress | None = None,
 ) -> Summary:
-    """Let KBs learn from each other, and store the results in each.
+    """Let KBs learn from each other, and store the results in each. A mapping names the sites.
 
     With `state`, each round is saved in that file, and a run that was cut short resumes from it.
     """
@@ -32,11 +32,14 @@ def federate(
             kb
             if isinstance(kb, KnowledgeBase)
             else stack.enter_context(KnowledgeBase(kb, create=False))
-            for kb in kbs
+            for kb in (kbs.values() if isinstance(kbs, Mapping) else kbs)
         ]
         if len(opened) < 2:
             raise InputError("a federation takes at least two KBs")
-        sites = dict(zip(_names(opened), map(Site, opened), strict=True))
+        if len({kb.path.resolve() if kb.path else id(kb) for kb in opened}) < len(opened):
+            raise InputError("the same KB is given twice")
+        names = list(kbs) if isinstance(kbs, Mapping) else _names(opened)
+        sites = dict(zip(names, map(Site, opened), strict=True))
         run = Run(settings or Settings(), Path(state) if state else None)
         if strangers := set(sites) - set(run.sites or sites):
             cause = (
@@ -62,8 +65,6 @@ def in_process(sites: Mapping[str, Site]) -> Exchange:
 
 def _names(kbs: list[KnowledgeBase]) -> list[str]:
     """Each file's stem, or its path where stems repeat."""
-    if len({kb.path.resolve() if kb.path else id(kb) for kb in kbs}) < len(kbs):
-        raise InputError("the same KB is given twice")
     stems = [kb.path.stem if kb.path else f"memory{n}" for n, kb in enumerate(kbs, 1)]
     return [
         os.path.relpath(kb.path) if kb.path and stems.count(stem) > 1 else stem

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..grammar.words import name_key, process_key
 from ..kb.behaviour.policies import all_stored
+from ..kb.names import Key
 from ..kb.world import World
 
-_LAYERS = {"sensor": name_key, "robot": name_key, "task": process_key}
+_LAYERS: dict[str, Key] = {"sensor": name_key, "robot": name_key, "task": process_key}
 
 
 class Platform(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ..imitation.policy import Policy
 from ..kb.allocation.record import outcomes_part
 from ..kb.behaviour.policies import all_stored
 from ..kb.knowledge_base import KnowledgeBase
@@ -66,7 +67,8 @@ class Site:
         for array in (array for part in parts for array in part.arrays.values()):
             check_numbers(array, array.shape, -1e12, 1e12)
 
-        policies, trust = {}, {}
+        policies: dict[str, Policy] = {}
+        trust = {}
         for name, policy, personal, weights in self._policies.learned(result["policies"]):
             policies |= {name: policy} | {f"{name}@{who}": own for who, own in personal.items()}
             models.append(f"policy {name}")

@@ -28,6 +28,9 @@ FEWEST_PROCESSES = 4
 """That a robot has tried for it to be sketched, and that a site has for each number of a sketch."""
 MOST_NUMBERS = 8
 TALLY_NOISE, SKETCH_NOISE = 0.5, 0.15
+PAIR_BLUR = 0.25
+"""Each pair's record is scaled, once and for all, by a secret factor with this spread. So two
+totals that differ by one robot do not differ by its counts."""
 
 _CONCENTRATION = float(np.exp(USUAL_SETTINGS[CELL]))
 _MOST_TRIALS = _CONCENTRATION + 1
@@ -46,8 +49,11 @@ class SuccessSite:
         rows = np.flatnonzero(table[:, columns].any((1, 2)))
         table = table[np.ix_(rows, columns)]
         self._trials = table * passed_up(table.sum(2, keepdims=True), _CONCENTRATION)
-        self._robots = [name_key(world.names["robot"][row]) for row in rows]
-        self._processes = [process_key(world.names["process"][column]) for column in columns]
+        self._blurred = self._trials * self._rng().lognormal(0, PAIR_BLUR, (*table.shape[:2], 1))
+        self._robots = [name_key(world.names["robot"][row]) for row in rows.tolist()]
+        self._processes = [
+            process_key(world.names["process"][column]) for column in columns.tolist()
+        ]
         self._sketch: Message | None = None
 
     def offer(self) -> Message:
@@ -56,24 +62,24 @@ class SuccessSite:
     def update(self, request: Message) -> Message:
         if (request["robots"], request["processes"]) != (self._robots, self._processes):
             raise ValueError("the site has other robots or processes than when the run began")
-        # Nobody else can know this seed, and asking twice does not average the noise away.
-        secret = hashlib.sha256(self._trials.tobytes())
-        for array in pack(request)[1].values():
-            secret.update(array.tobytes())
-        rng = np.random.default_rng(int.from_bytes(secret.digest()))
-
+        rng = self._rng(*pack(request)[1].values())
         beliefs = self._sorted(request, rng)
         # Where a team is too small to fill any type, it counts as one.
         small = beliefs.sum(1).max(1) < FEWEST_ROBOTS
         beliefs[small] = np.eye(TYPES)[beliefs[small].sum(1).argmax(1), None]
         beliefs *= beliefs.sum(1, keepdims=True) >= FEWEST_ROBOTS
-        members, tallies = beliefs.sum(1), np.tensordot(beliefs, self._trials, (1, 0))
+        members, tallies = beliefs.sum(1), np.tensordot(beliefs, self._blurred, (1, 0))
         tallies += rng.normal(0, TALLY_NOISE, tallies.shape) * (members > 0)[..., None, None]
         reply = {"members": members.round(), "tallies": tallies.astype(np.float32)}
         if "basis" in request:
             self._sketch = self._sketch or self._sketched(request["basis"], request["usual"], rng)
             return reply | self._sketch
         return reply
+
+    def _rng(self, *occasion: Array) -> np.random.Generator:
+        """Seeded by the record, so that others cannot know the noise, and it repeats."""
+        secret = hashlib.sha256(b"".join(array.tobytes() for array in (self._trials, *occasion)))
+        return np.random.default_rng(int.from_bytes(secret.digest()))
 
     def _sorted(self, request: Message, rng: np.random.Generator) -> Array:
         """Draw by robot by type: how likely it is. A robot's own trials do not vouch for it."""
@@ -143,9 +149,9 @@ class SuccessServer:
 
     def check(self, request: Message, reply: Message) -> None:
         robots = len(request["robots"])
-        most = robots * _MOST_TRIALS + 10 * TALLY_NOISE
+        most = 4 * robots * _MOST_TRIALS
         check_numbers(reply["members"], (DRAWS, TYPES), 0, robots)
-        check_numbers(reply["tallies"], request["tallies"].shape, -10 * TALLY_NOISE, most)
+        check_numbers(reply["tallies"], request["tallies"].shape, -most, most)
         if "basis" in request:
             most = len(request["processes"]) * _MOST_TRIALS
             check_numbers(reply["sketch"], (robots, request["basis"].shape[1]), -most, most)
@@ -181,8 +187,8 @@ class SuccessServer:
 
     def _places(self, site: str) -> tuple[Array, Array]:
         offer = self._offers[site]
-        rows = np.searchsorted(self._robots, offer["robots"])
-        return rows, np.searchsorted(self._processes, offer["processes"])
+        rows = np.searchsorted(self._robots, np.array(offer["robots"]))
+        return rows, np.searchsorted(self._processes, np.array(offer["processes"]))
 
     def _totals(self, without: str | None = None) -> tuple[Array, Array]:
         members, tallies = (

@@ -5,7 +5,9 @@ It is one source, named `shared`, so it is listed and forgotten like a file.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,9 +24,10 @@ if TYPE_CHECKING:
     from ..imitation.policy import Policy
 
 SHARED = "shared"
-FLOOR = 0.03
+FLOOR = 0.02
 """Added to what other sites expect of every atom, so that their silence rules nothing out."""
-WEIGHT = 1.0
+HEADROOM = 8
+"""How many times more a guess may be worth with other sites behind it."""
 
 
 class Sharing(NamedTuple):
@@ -71,13 +74,15 @@ class Federating(Behaviour):
     ) -> None:
         """Store the results of a run in place of the last run's, all or none."""
         with self._writing() as journal:
-            old = [source for source in journal.world.sources if source.kind == SHARED]
-            gone = [part for source in old for part in journal.remove_source(source)]
+            world = journal.world
+            refits = parts or world.parts("factors") or world.part("outcomes", SHARED)
+            for old in [source for source in world.sources if source.kind == SHARED]:
+                journal.remove_source(old)
             source = Source(SHARED, SHARED, records=len(sharing.models))
             journal.add_source(source, [Part(SHARED, sharing._asdict()), *parts])
             for name, policy in policies.items():
                 self.adopt(name, policy)
-            if any(part.kind != SHARED for part in (*gone, *parts)):
+            if refits:
                 self._refit(journal)
 
     def _fitted(self, world: World) -> Iterator[Part]:
@@ -88,7 +93,13 @@ class Federating(Behaviour):
         ]
         if fit and shared:
             for part in shared:
-                world.oracle[part.name].lean_on(_decomposition(world, part), WEIGHT)
+                structure = world.oracle[part.name]
+                structure.model = replace(
+                    structure.model,
+                    largest_guess=structure.model.largest_guess * HEADROOM,
+                    bias=structure.model.bias - math.log(HEADROOM),
+                )
+                structure.lean_on(_decomposition(world, part))
             header, arrays = world.oracle.save()
             yield Part("oracle", {**fit.header, "oracle": header}, arrays)
 

@@ -57,7 +57,7 @@ def _scores(task: str, readings: Floats, caution: float, stream: int) -> Floats:
     hazard = np.maximum(heat, 0.8 * rattle) - 0.5 + caution
     tastes = np.array(list(TASKS[task].values()), float)
     tastes += np.random.default_rng(stream).normal(0, 0.2 * (stream > 0), tastes.shape)
-    return np.column_stack([bulk, worth, hazard]) @ tastes.T
+    return np.asarray(np.column_stack([bulk, worth, hazard]) @ tastes.T)
 
 
 def lessons(

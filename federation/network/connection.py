@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import cast
 
 import flwr.app
 import httpx
@@ -55,7 +54,7 @@ class Connection:
             return_type=flwr.app.Message,
         )
         vars(message.metadata)["_message_id"] = metadata.message_id
-        return cast("flwr.app.Message", message)
+        return message
 
     def reply(self, request: flwr.app.Message, answer: Message) -> None:
         run = request.metadata.run_id

@@ -37,6 +37,8 @@ from .address import Address
 from .records import POLL_SECONDS
 
 START_SECONDS = 120
+FREEING_SECONDS = 5
+"""How long the SuperLink of a server that was just killed may hold on to its port."""
 
 _PROGRAM = """
 import sys
@@ -72,7 +74,7 @@ def superlink(address: Address) -> Iterator[HttpGrid]:
             TaskIdentity.node_id = task.context.node_id
             heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(client))
             heartbeat.start()
-            stack.callback(lambda: heartbeat.is_running and heartbeat.stop())
+            stack.callback(lambda: heartbeat.stop() if heartbeat.is_running else None)
             grid = stack.enter_context(closing(HttpGrid(str(address), insecure=True, token=token)))
             grid.set_run(run_from_proto(task.run))
             grid._retry_invoker.max_tries = 3  # It would wait for ever for a SuperLink that died.
@@ -83,6 +85,9 @@ def superlink(address: Address) -> Iterator[HttpGrid]:
 
 
 def _check_free(address: Address) -> None:
+    deadline = time.monotonic() + FREEING_SECONDS
+    while _listens(address) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
     try:
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         socket.create_server(tuple(address), family=family).close()

@@ -56,11 +56,12 @@ def _task(policies: Mapping[str, Message]) -> Iterator[Task]:
     offers = [offer for offer in policies.values() if offer["rows"]]
     if not offers:
         return
-    features = sorted(offers[0]["features"], key=name_key)
+    features = offers[0]["features"]
     behaviours = {name_key(name): name for offer in offers[::-1] for name in offer["behaviours"]}
     layout = Layout(tuple(features), tuple(behaviours[key] for key in sorted(behaviours)))
 
-    orders = [np.argsort([name_key(name) for name in offer["features"]]) for offer in offers]
+    keys = [list(map(name_key, offer["features"])) for offer in offers]
+    orders = [list(map(own.index, keys[0])) for own in keys]
     centres, spreads, rows = (
         np.array([offer[name][order] for offer, order in zip(offers, orders, strict=True)], float)
         for name in ("centre", "spread", "known")

@@ -19,7 +19,7 @@ from .teachers import RATE
 BATCH = 48
 SHOTS = 10
 """Meta-learning prepares for a teacher who shows this many demonstrations."""
-INNER_STEPS, INNER_RATE = 3, 0.3
+INNER_STEPS, INNER_RATE = 3, 0.5
 
 Widths = tuple[int, ...]
 
@@ -55,15 +55,16 @@ def descend(
     steps: int,
     rng: np.random.Generator,
     *,
-    decay: float = 0.0,
+    rows: float,
     meta: bool = False,
 ) -> Array:
     """Equation 5 with Adam's steps, the rate falling to zero.
 
+    The penalty on weights fades with `rows`, the number of demonstrations behind the model.
     With `meta` this is MAML: the loss is that of the model after it has adapted to a few rows.
     """
     rates = np.linspace(RATE, 0, steps, endpoint=False)
-    batches = lesson.drawn((steps, BATCH), rng)
+    batches, decay = lesson.drawn((steps, BATCH), rng), 1 / (rows + 1000)
     return np.asarray(_descend(start, *batches, rates, pull, decay, lesson.widths, meta))
 
 
@@ -111,7 +112,7 @@ def _descend(
     widths: Widths,
     meta: bool,
 ) -> Any:
-    adam = optax.scale_by_adam(eps=1e-4)
+    adam = optax.scale_by_adam(eps=0.03)  # So large that small gradients take plain steps.
 
     def objective(vector: Any, inputs: Any, targets: Any) -> Any:
         penalty = pull.energy(vector) + simplicity(decay, layers_of(vector, widths))

@@ -24,10 +24,9 @@ if TYPE_CHECKING:
 
 FEWEST_ROWS = 20
 """Behind any update or statistic that leaves. An update from a few rows gives them away."""
-SIMPLICITY = 1.0
-"""The strength of the penalty that `imitation.training` puts on weights."""
-LOYALTY = 3.0
-"""How firmly a tuned policy is held to the shared one, against a summed loss."""
+LOYALTY = 20.0
+"""How firmly a tuned policy is held to the shared one. It fades with the square of the rows."""
+TUNING_STEPS = 600
 
 
 class Learned(NamedTuple):
@@ -77,8 +76,7 @@ class PolicySite:
             own, rng = lesson.rows(rows), _rng(lesson.rows(rows), settings.seed, number)
             cluster = own.favourite(task["centres"])
             start = task["centres"][cluster]
-            decay = SIMPLICITY / (task["rows"] + 1000)
-            end = descend(start, own, pull, settings.steps, rng, decay=decay, meta=meta)
+            end = descend(start, own, pull, settings.steps, rng, rows=task["rows"], meta=meta)
             update: Message = {"cluster": cluster, "update": end - start}
             if "teacher-weighting" in settings.schemes:
                 update["profile"] = profile(own.choices(start), own.targets, own.widths[-1])
@@ -195,8 +193,9 @@ def _tuned(centres: Array, lesson: Lesson, settings: Settings) -> Array:
     start = centres[lesson.favourite(centres)]
     if "meta" in settings.schemes and len(lesson.inputs) < FEWEST_ROWS:
         return adapted(start, lesson)
-    pull = Pull.towards(start.astype(float), LOYALTY / lesson.weights.sum())
-    return descend(start, lesson, pull, settings.steps, _rng(lesson, settings.seed))
+    rows = float(lesson.weights.sum())
+    pull = Pull.towards(start.astype(float), LOYALTY / max(rows, 5) ** 2)
+    return descend(start, lesson, pull, TUNING_STEPS, _rng(lesson, settings.seed), rows=rows)
 
 
 def _rng(lesson: Lesson, *seeds: int) -> np.random.Generator:

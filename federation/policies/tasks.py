@@ -13,7 +13,7 @@ import numpy as np
 
 from ..messages import Array
 
-TRANSFER, MULTI_TASK = 4.0, 0.5
+TRANSFER, MULTI_TASK = 2.0, 1.0
 """Strengths against a loss that is summed over a task's demonstrations."""
 _SOFTENING = 0.01
 

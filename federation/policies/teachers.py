@@ -11,7 +11,7 @@ import numpy as np
 
 from ..messages import Array
 
-RATE, GLOBAL_RATE = 0.01, 1.0
+RATE, GLOBAL_RATE = 0.03, 1.0
 """The local and the global learning rate."""
 _NEAREST = 0.02
 """Profiles that are closer than this count as this close, so that no weight is infinite."""

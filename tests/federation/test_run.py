@@ -1,0 +1,213 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from crewlog import KnowledgeBase
+from crewlog.cli.main import main
+from crewlog.errors import CrewlogError, InputError
+from crewlog.examples.recycling.plant import PROCESSES, ROBOTS, Teacher
+from crewlog.federation.local import federate, in_process
+from crewlog.federation.rounds import Run
+from crewlog.federation.settings import Settings
+from crewlog.federation.site import Site
+
+SHORT = Settings(rounds=3, steps=20)
+
+
+@pytest.fixture(scope="module")
+def federated(originals, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("federated")
+    paths = [shutil.copy(path, folder) for path in originals]
+    result = CliRunner().invoke(main, ["federate", "local", *paths, "--json"])
+    assert result.exit_code == 0, result.output
+    return paths, json.loads(result.stdout)
+
+
+@pytest.fixture
+def north(federated, tmp_path):
+    with KnowledgeBase(shutil.copy(federated[0][0], tmp_path)) as kb:
+        yield kb
+
+
+def test_each_kind_of_model_is_shared_and_shown(federated, north):
+    models = {each["model"]: each["sites"] for each in federated[1]["models"]}
+    for model in ("handover/4", "success/3", "policy sorting"):
+        assert models[model] == ["north", "south", "west"]
+        assert model in str(north.info())
+    assert north.policies()["sorting"].shared
+    weights = north.info().shared.trust["sorting"]
+    assert weights["secret-careless"] < 0.5 < weights["secret-teacher"]
+
+
+def test_a_site_does_better_than_alone(originals, north, chances):
+    test = Teacher("judge", lapses=0).shows("sorting", 2000, np.random.default_rng(9))
+
+    def errors(kb):
+        guessed = [[kb.success(robot, process) for process in PROCESSES] for robot in ROBOTS]
+        return np.array(
+            [((guessed - chances) ** 2).mean(), 1 - test.accuracy(kb.policy("sorting"))]
+        )
+
+    with KnowledgeBase(originals[0]) as alone:
+        assert (errors(north) < 0.8 * errors(alone)).all()
+
+
+def test_the_oracle_learns_of_a_pairing_that_only_another_site_has_seen(log):
+    def cases(successors):
+        return [
+            {"case": f"{step}{n}", "robot": robot, "process": process, "time": 1000 + n + late}
+            for n, (step, successor) in enumerate(
+                (step, successor) for step in PROCESSES[:6] for successor in successors
+            )
+            for robot, process, late in (("agv1", step, 0), (successor, "cutting", 0.5))
+        ]
+
+    with KnowledgeBase() as here, KnowledgeBase() as there:
+        here.learn(log(0))
+        there.learn(log(1) + cases(["cell2"] * 3))
+        before = dict(here.fiber("handover", "agv1", "lifting", None, "cutting"))["cell2"]
+        federate([here, there], SHORT)
+        after = dict(here.fiber("handover", "agv1", "lifting", None, "cutting"))["cell2"]
+        assert after > 3 * before
+        assert here.query("handover(agv1, lifting, cell2, cutting)") == []
+
+
+def test_results_survive_learning(north, originals, answers):
+    shared = answers(north.path)
+    north.learn()
+    np.testing.assert_array_equal(answers(north.path), shared)
+    north.learn([{"robot": "aaa1", "process": "aligning", "outcome": "success"}])
+    moved, gained = (abs(answers(path) - shared)[:48] for path in (north.path, originals[0]))
+    assert moved[24:].mean() < gained[24:].mean() / 2
+    assert north.info().shared
+
+
+def test_forgetting_shared_restores_the_oracle_and_success(north, originals, answers):
+    assert not np.allclose(answers(north.path)[:24], answers(originals[0])[:24])
+    north.forget("shared")
+    assert north.info().shared is None
+    np.testing.assert_array_equal(answers(north.path)[:48], answers(originals[0])[:48])
+
+
+@pytest.fixture(scope="module")
+def run(originals):
+    """Plays a run in which `meddle` may change replies. Returns what north is given to keep."""
+    sites = {}
+    for path in originals:
+        with KnowledgeBase(path) as kb:
+            sites[path.stem] = Site(kb)
+
+    def play(meddle, state=None):
+        kept = {}
+
+        def exchange(requests):
+            if next(iter(requests.values()))["step"] == "keep":
+                kept.update(requests["north"])
+                return {site: {} for site in requests}
+            replies = in_process(sites)(requests)
+            meddle(requests["north"].get("round"), replies)
+            return replies
+
+        summary = Run(SHORT, state).play(sites, exchange)
+        arrays = kept["policies"]["tasks"][0]["centres"], kept["success"]["hints"]
+        return summary, np.concatenate([array.ravel() for array in arrays])
+
+    return play
+
+
+def spoil(topic, name, change):
+    def spoiled(reply):
+        holder = reply["policies"]["0"][0] if topic == "policies" else reply[topic]
+        holder = holder["handover"] if topic == "oracle" else holder
+        holder[name] = change(holder[name])
+
+    return spoiled
+
+
+@pytest.mark.parametrize(
+    "spoiled",
+    [
+        spoil("policies", "update", lambda update: update * np.nan),
+        spoil("policies", "update", lambda update: update[1:]),
+        spoil("policies", "update", lambda update: update + 1e6),
+        spoil("policies", "update", lambda update: update.tolist()),
+        spoil("policies", "cluster", lambda _: -1),
+        spoil("policies", "profile", lambda profile: profile + np.inf),
+        spoil("success", "tallies", lambda tallies: tallies * np.nan),
+        spoil("success", "members", lambda members: members.T[:2]),
+        spoil("oracle", "factors", lambda factors: factors[1:]),
+        spoil("oracle", "masses", lambda masses: masses * np.nan),
+        dict.clear,
+    ],
+)
+def test_a_bad_reply_counts_as_none(run, spoiled):
+    summary, model = run(lambda number, replies: number == 0 and spoiled(replies["west"]))
+    _, without = run(lambda number, replies: number == 0 and replies.pop("west"))
+    assert [absence[:2] for absence in summary.absences] == [("round 1", "west")]
+    np.testing.assert_array_equal(model, without)
+
+
+def test_a_bad_offer_leaves_its_site_out(run):
+    def meddle(number, replies):
+        if number is None:
+            replies["west"]["policies"]["policies"][0]["centre"] = np.full(8, np.nan)
+
+    summary, model = run(meddle)
+    assert summary.stored == ["north", "south"]
+    assert np.isfinite(model).all()
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(run, tmp_path):
+    state, played = tmp_path / "run.state", []
+    with pytest.raises(CrewlogError, match="no site took part in round 3"):
+        run(lambda number, replies: number == 2 and replies.clear(), state)
+    with pytest.raises(InputError, match="same settings"):
+        Run(Settings(), state)
+    _, resumed = run(lambda number, _: played.append(number), state)
+    assert played == [2]
+    assert list(tmp_path.iterdir()) == []
+    np.testing.assert_array_equal(resumed, run(lambda *_: None)[1])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["A"], "at least two"),
+        (["A", "A"], "given twice"),
+        (["A", "missing.db"], "no such KB"),
+        (["A", "B", "--scheme", "best"], "the schemes are"),
+        (["A", "B", "--rounds", "0"], "rounds is from 1"),
+        (["A", "B", "--state", "A"], "not the state of a run"),
+    ],
+)
+def test_bad_arguments_change_nothing(originals, arguments, cause):
+    before = originals[0].read_bytes()
+    paths = [{"A": str(originals[0]), "B": str(originals[1])}.get(a, a) for a in arguments]
+    result = CliRunner().invoke(main, ["federate", "local", *paths])
+    assert (result.exit_code, originals[0].read_bytes()) == (1, before)
+    assert cause in result.stderr
+
+
+def test_sites_with_nothing_in_common_are_left_as_they_are(log):
+    with KnowledgeBase() as empty, KnowledgeBase() as busy:
+        busy.learn(log(0, cases=30))
+        assert "Nothing was shared" in str(federate([empty, busy]))
+        assert empty.is_empty()
+        assert busy.info().shared is None
+
+
+def test_logs_alone_need_neither_flower_nor_jax(tmp_path, log):
+    for seed in range(2):
+        with KnowledgeBase(tmp_path / f"{seed}.db") as kb:
+            kb.learn(log(seed, cases=30))
+    program = (
+        "import sys; sys.modules.update(flwr=None, jax=None, optax=None)\n"
+        "from crewlog.federation.local import federate\n"
+        "assert federate(['0.db', '1.db']).models"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
