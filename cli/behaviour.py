@@ -77,9 +77,9 @@ def _controllers(settings: tuple[str, ...], file: str | None) -> dict[str, Contr
     own = {
         name: value
         for name, value in defined.items()
-        if getattr(value, "__module__", None) == "controllers" and not isinstance(value, type)
+        if callable(value) and not isinstance(value, type) and not name.startswith("_")
+        if getattr(value, "__module__", None) == "controllers"
     }
-    own = {name: value for name, value in own.items() if callable(value) and name[0] != "_"}
     if not own:
         raise click.BadParameter(f"{file} defines no function", param_hint="--controllers")
     return library(values) | own
@@ -101,8 +101,8 @@ def _controllers(settings: tuple[str, ...], file: str | None) -> dict[str, Contr
 @click.option("--noise", type=float, help="Of a coordinate, in metres. Measured by default.")
 @click.option("--time-unit", help="Of plain numbers: ns, us, ms, s, min, h or days.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2026.")
-@click.option("--replace", "clash", flag_value="replace", help="Forget this name's old content.")
-@click.option("--add", "clash", flag_value="add", help="Keep this name's old content as well.")
+@click.option("--replace", is_flag=True, help="Forget this name's old content.")
+@click.option("--add", is_flag=True, help="Keep this name's old content as well.")
 @json_option
 def observe(
     kb_path: str,
@@ -110,7 +110,6 @@ def observe(
     environment: list[str],
     settings: tuple[str, ...],
     controllers: str | None,
-    clash: Any,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -120,7 +119,6 @@ def observe(
             file,
             controllers=_controllers(settings, controllers),
             environment=[] if environment == ["none"] else environment or None,
-            clash=clash or "refuse",
             progress=progress,
             **options,
         )

@@ -18,7 +18,7 @@ LEAST_SPEED = 0.01
 def noise_in(logs: Logs) -> float:
     """A coordinate's standard error, from how far samples lie off their neighbours' line."""
     residuals = [np.empty((0, 2))]
-    for times, path in _paths(logs):
+    for times, path in paths(logs):
         along = ((times[1:-1] - times[:-2]) / (times[2:] - times[:-2]))[:, None]
         off = path[1:-1] - (1 - along) * path[:-2] - along * path[2:]
         residuals.append(abs(off) / np.sqrt(1 + along**2 + (1 - along) ** 2))
@@ -29,7 +29,7 @@ def noise_in(logs: Logs) -> float:
 def speed_in(logs: Logs) -> float:
     """How fast the robots go when they hurry, over a second or more so that noise counts little."""
     speeds = [np.empty(0)]
-    for times, path in _paths(logs):
+    for times, path in paths(logs):
         later = times.searchsorted(times + 1)
         now = np.flatnonzero(later < len(times))
         distances = np.linalg.norm(path[later[now]] - path[now], axis=1)
@@ -37,7 +37,8 @@ def speed_in(logs: Logs) -> float:
     return max(_quantile(speeds, 0.95), LEAST_SPEED)
 
 
-def _paths(logs: Logs) -> Iterator[tuple[Floats, Floats]]:
+def paths(logs: Logs) -> Iterator[tuple[Floats, Floats]]:
+    """The times and positions at which each robot was seen."""
     for times, robots in logs:
         for path in robots.swapaxes(0, 1):
             seen = ~np.isnan(path).any(1)

@@ -67,6 +67,19 @@ def _springs(separation: Floats, pull: Floats, radius: float = 0.0) -> Terms:
     return Terms(np.zeros_like(separation, complex), stiffness, separation, pull, radius)
 
 
+def ring(size: int) -> Plane:
+    """Places evenly around the unit circle, anticlockwise."""
+    return np.exp(2j * np.pi * np.arange(size) / size)
+
+
+def wedge(size: int, angle: float) -> Plane:
+    """Places one apart: the tip, out along one wing, and back along the other."""
+    rank = np.arange(size)
+    along_wing = np.minimum(rank, size - rank)
+    side = np.where(rank == along_wing, 1, -1)
+    return np.asarray(along_wing * np.exp(0.5j * np.radians(angle) * side))
+
+
 def _plane(points: Floats) -> Plane:
     return np.ascontiguousarray(points, float).view(complex)[..., 0]
 
@@ -81,22 +94,16 @@ class Consensus(ABC):
     """No robot goes faster, in m/s."""
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self)):
-            value = getattr(self, name)
-            if name == "goal" and value is None:
-                continue
-            is_point = name in ("centre", "goal")
+        for name, value in vars(self).items():
             numbers = np.asarray(value)
-            if not (
-                numbers.dtype.kind in "if"
-                and numbers.shape == ((2,) if is_point else ())
-                and np.isfinite(numbers).all()
-                and (is_point or value > 0)
-            ):
-                wanted = "a point x,y" if is_point else "a positive number"
-                raise InputError(f"{name} must be {wanted}, not {value!r}")
-            if is_point:
-                object.__setattr__(self, name, tuple(value))
+            finite = numbers.dtype.kind in "if" and np.isfinite(numbers).all()
+            if name in ("centre", "goal"):
+                if finite and numbers.shape == (2,):
+                    object.__setattr__(self, name, tuple(value))
+                elif name == "centre" or value is not None:
+                    raise InputError(f"{name} must be a point x,y, not {value!r}")
+            elif not finite or numbers.shape or (abs(value) if name == "rate" else value) <= 0:
+                raise InputError(f"{name} must be a positive number, not {value!r}")
 
     @abstractmethod
     def terms(self, size: int) -> Terms: ...
@@ -124,20 +131,20 @@ class CircleFormation(Consensus):
     radius: float = 0.2
 
     def terms(self, size: int) -> Terms:
-        places = self.radius * np.exp(2j * np.pi * np.arange(size) / size)
-        return _springs(abs(places - places[:, None]), np.ones(size), self.radius)
+        places = self.radius * ring(size)
+        return _springs(np.abs(places - places[:, None]), np.ones(size), self.radius)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CyclicPursuit(Consensus):
-    """Circle the centre anticlockwise, each robot chasing the next."""
+    """Circle the centre, each robot chasing the next."""
 
     radius: float = 0.45
     rate: float = 0.3
-    """Radians a second, at a gain of 1."""
+    """Radians a second anticlockwise, at a gain of 1. A negative rate is clockwise."""
 
     def terms(self, size: int) -> Terms:
-        chord = np.exp(2j * np.pi / size) - 1 if size > 1 else 1
+        chord = np.exp(2j * np.pi / size * np.sign(self.rate)) - 1 if size > 1 else 1
         onto_tangent = 1j * self.rate / chord
         free = _springs(np.zeros((size, size)), np.ones(size), self.radius)
         return free._replace(turn=np.roll(np.diag([onto_tangent] * size), 1, axis=1))
@@ -153,11 +160,8 @@ class ConeFormation(Consensus):
     goal: Point | None = None
 
     def terms(self, size: int) -> Terms:
-        rank = np.arange(size)
-        along_wing = np.minimum(rank, size - rank)
-        side = np.where(rank == along_wing, 1, -1)
-        places = self.spacing * along_wing * np.exp(0.5j * np.radians(self.angle) * side)
-        return _springs(abs(places - places[:, None]), np.eye(size)[0])
+        places = self.spacing * wedge(size, self.angle)
+        return _springs(np.abs(places - places[:, None]), np.eye(size)[0])
 
     def aim(self, others: Floats) -> Plane | complex:
         if self.goal or not others.size:

@@ -53,6 +53,8 @@ class Track:
     times: Floats
     chances: Floats
     robots: Floats
+    fit: float
+    """The log likelihood of the samples, up to a constant."""
 
     @property
     def modes(self) -> NDArray[np.intp]:
@@ -99,6 +101,7 @@ class IMM:
         self._stray_variances = strays**2 / 2
         self._lost = (5 * speed) ** 2 + (10 * noise) ** 2  # The variance of a robot out of sight.
         self._time: float | None = None
+        self._fit = 0.0
 
     def step(self, time: float, robots: ArrayLike, others: ArrayLike = NOBODY) -> Estimate:
         """Take in one sample, with NaN for a robot that was not seen."""
@@ -126,14 +129,14 @@ class IMM:
         if not len(times) == len(seen) == len(around) or around.shape[2:] != (2,):
             raise InputError("robots and others must have the shape (times, agents, 2)")
         chances, positions = np.empty((len(times), len(self.behaviours))), np.empty_like(seen)
-        self._time = None
+        self._time, self._fit = None, 0.0
         for row, time in enumerate(times.tolist()):
             self._advance(time, seen[row].ravel(), around[row])
             chances[row] = self._chances
             positions[row].flat = self._chances @ self._means
         if smooth:
             self._smooth(times, chances)
-        return Track(self.behaviours, times, chances, positions)
+        return Track(self.behaviours, times, chances, positions, self._fit)
 
     def _stay(self, seconds: float) -> float:
         """The chance that the mode is not drawn afresh within an interval."""
@@ -157,9 +160,10 @@ class IMM:
                     variances,
                     self._lost,
                 )
-            self._chances = kalman.update(
+            self._chances, fit = kalman.update(
                 priors, self._means, self._covariances, seen, self._noise**2
             )
+            self._fit += fit
         self._time = time
         self._others = others[~np.isnan(others).any(1)] if math.isnan(others.sum()) else others
 

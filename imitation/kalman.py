@@ -74,8 +74,8 @@ def predict(
 @njit(cache=True)
 def update(
     priors: Floats, means: Floats, covariances: Floats, seen: Floats, variance: float
-) -> Floats:
-    """Take in the coordinates that are not NaN, and return each mode's posterior chance.
+) -> tuple[Floats, float]:
+    """Take in the coordinates that are not NaN; give the modes' chances and the log likelihood.
 
     Their errors are independent, so they go in one at a time and no matrix is inverted.
     """
@@ -93,5 +93,4 @@ def update(
                 for j in range(size):
                     covariances[mode, i, j] -= weight * column[j]
     odds: Floats = np.exp(scores - scores.max())
-    odds /= odds.sum()
-    return odds
+    return odds / odds.sum(), scores.max() + math.log(odds.sum())

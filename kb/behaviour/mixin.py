@@ -13,7 +13,7 @@ from ...grammar.words import name_key
 from ...imitation.demonstrations import CORRECTION, DEFAULT_TEACHER, Demonstrations
 from ...imitation.policy import HIDDEN, Policy
 from ..core import File
-from ..intake import Clash, Origin, take_in
+from ..intake import Origin, clash_of, take_in
 from ..learning import Learning, Progress
 from ..predicates import predicate
 from ..world import World
@@ -51,7 +51,8 @@ class Behaviour(Learning):
         noise: float | None = None,
         time_unit: str | None = None,
         day_first: bool | None = None,
-        clash: Clash = "refuse",
+        replace: bool = False,
+        add: bool = False,
         progress: Progress | None = None,
     ) -> Observed:
         """Find which controller a team ran when, in a table of `time, robot, x, y`.
@@ -60,23 +61,27 @@ class Behaviour(Learning):
         replaces what came of it before.
 
         Args:
-            controllers: By name; `imitation.controllers.library()` by default.
+            controllers: By name; `imitation.controllers.library()` by default. If they leave much
+                unknown, built-in ones get the parameters that were not set from the log.
             environment: Names or roles of agents outside the team, with `*` as a wildcard, beside
                 those that a `role` column marks.
             order: The robots that come first in formations, the leader foremost. The others
                 follow by name.
             noise: The standard deviation of a coordinate in metres; measured by default.
-            clash: What to do with other content under the name of a known file.
+            replace: Forget other content that was observed under this file's name.
+            add: Keep such content as well.
         """
         from ...imitation.controllers import library
         from .observation import fingerprint, observation
         from .trajectories import read_trajectories
 
+        clash = clash_of(replace, add)
         trajectories = read_trajectories(
             file, environment=environment, order=order, time_unit=time_unit, day_first=day_first
         )
         controllers = library() if controllers is None else controllers
-        reading, noise = observation(trajectories, controllers, noise, progress)
+        report = progress or (lambda _stage, _done: None)
+        reading, noise, measured = observation(trajectories, controllers, noise, report)
         options = {"segments": fingerprint(reading)}
         with self._writing() as journal:
             origin = Origin.of(file, self.path)
@@ -85,7 +90,7 @@ class Behaviour(Learning):
                 self._refit(journal)
         team, others = (list(agents_in(reading.parts, side)) for side in ("team", "environment"))
         segments = segments_in(taken.source.name, reading.parts)
-        return Observed(origin.name, taken.status, team, others, noise, segments)
+        return Observed(origin.name, taken.status, team, others, noise, measured, segments)
 
     def segments(self) -> list[Segment]:
         """Every observed segment, `unknown` ones included, by file, episode and time."""

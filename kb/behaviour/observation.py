@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ...imitation.calibration import noise_in, speed_in
 from ...imitation.controllers import Consensus, Controller
 from ...imitation.imm import IMM, Track
 from ...imitation.segments import UNKNOWN, Stretch, stretches
+from ...imitation.shapes import Parameters, adjusted, measured
 from ..evidence import Collector
 from ..intake import Reading
 from ..learning import Progress
@@ -20,28 +22,57 @@ from ..store import Part
 from .episodes import EPISODE
 from .trajectories import Trajectory
 
+UNEXPLAINED = 0.05
+"""With more than this share of a log unknown, the controllers' parameters are measured on it."""
+
+
+class Observation(NamedTuple):
+    reading: Reading
+    noise: float
+    measured: dict[str, Parameters]
+
 
 def observation(
     trajectories: Sequence[Trajectory],
     controllers: Mapping[str, Controller],
     noise: float | None,
-    progress: Progress | None,
-) -> tuple[Reading, float]:
-    """The reading of these trajectories, and the noise that was assumed."""
+    progress: Progress,
+) -> Observation:
+    """The reading of these trajectories, and the noise and parameters that were taken for it."""
     logs = [(trajectory.times, trajectory.robots) for trajectory in trajectories]
-    noise = noise_in(logs) if noise is None else noise
-    limits = [each.speed for each in controllers.values() if isinstance(each, Consensus)]
-    imm = IMM(controllers, noise=noise, speed=max([speed_in(logs), *limits]))
+    sigma, speed = noise_in(logs) if noise is None else noise, speed_in(logs)
+
+    def follow(controllers: Mapping[str, Controller], stage: str) -> Iterator[Track]:
+        imm = IMM(controllers, noise=sigma, speed=max(speed, _speed_limit(controllers)))
+        for done, trajectory in enumerate(trajectories):
+            progress(stage, done / len(trajectories))
+            yield imm.run(trajectory.times, trajectory.robots, trajectory.others)
+
+    tracks, parameters = list(follow(controllers, "filtering")), {}
+    # A filter for much faster robots is lax enough to find a controller in any motion.
+    if _unknown_share(tracks) > UNEXPLAINED or speed < _speed_limit(controllers) / 2:
+        guess = measured(controllers, ((t.times, t.robots, t.others) for t in trajectories), speed)
+        again = list(follow(adjusted(controllers, guess), "filtering again")) if guess else tracks
+        if sum(track.fit for track in again) > sum(track.fit for track in tracks):
+            tracks, parameters = again, guess
+
     collector, parts = Collector(), []
-    for done, trajectory in enumerate(trajectories):
-        if progress:
-            progress("filtering", done / len(trajectories))
-        track = imm.run(trajectory.times, trajectory.robots, trajectory.others)
+    for trajectory, track in zip(trajectories, tracks, strict=True):
         found = stretches(track.times, track.modes)
         _collect(collector, trajectory, track, found)
         parts.append(_part(trajectory, track, found))
     records = sum(len(part.header["segments"]) for part in parts)
-    return Reading("trajectories", records, collector.evidence(), parts=parts), noise
+    reading = Reading("trajectories", records, collector.evidence(), parts=parts)
+    return Observation(reading, sigma, parameters)
+
+
+def _speed_limit(controllers: Mapping[str, Controller]) -> float:
+    return max((c.speed for c in controllers.values() if isinstance(c, Consensus)), default=0)
+
+
+def _unknown_share(tracks: Sequence[Track]) -> float:
+    modes = np.concatenate([track.modes for track in tracks])
+    return float(np.mean(modes == tracks[0].behaviours.index(UNKNOWN)))
 
 
 def fingerprint(reading: Reading) -> str:

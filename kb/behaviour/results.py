@@ -31,6 +31,8 @@ class Observed(NamedTuple):
     robots: list[str]
     environment: list[str]
     noise: float
+    measured: dict[str, dict[str, float | list[float]]]
+    """By controller, the parameters that were taken from the log."""
     segments: list[Segment]
 
     def __str__(self) -> str:
@@ -44,6 +46,11 @@ class Observed(NamedTuple):
             f"{episodes}, with {self.noise * 100:.1f} cm of noise",
             f"Team, in order: {', '.join(self.robots)}",
             f"Environment: {', '.join(self.environment) or 'none'}",
+            *(
+                f"Measured for {name}: {_settings(parameters)}"
+                for name, parameters in self.measured.items()
+                if name in spans
+            ),
             tabulated(["behaviour", "segments", "seconds"], rows),
         ]
         if sum(spans.get(UNKNOWN, [])) > sum(map(sum, spans.values())) / 2:
@@ -52,6 +59,12 @@ class Observed(NamedTuple):
                 "--environment, --order and the controllers' parameters (--set)."
             )
         return "\n".join(lines)
+
+
+def _settings(parameters: dict[str, float | list[float]]) -> str:
+    """As `--set` takes them."""
+    points = {key: of if isinstance(of, list) else [of] for key, of in parameters.items()}
+    return " ".join(f"{key}={','.join(f'{n:g}' for n in of)}" for key, of in points.items())
 
 
 class HeldOut(NamedTuple):

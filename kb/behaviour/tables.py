@@ -72,7 +72,10 @@ def read_demonstrations(
     ]
     if "label" not in table.columns and spare:
         worded = [key for key in spare if _holds_words(table.columns[key])]
-        key = worded[0] if len(worded) == 1 else spare[-1]
+        if len(worded) > 1:
+            cause = f"the label could be {' or '.join(map(repr, worded))}"
+            raise InputError(f"{cause}; say which with --label, and --ignore others", table.source)
+        key = (worded or spare)[-1]
         spare.remove(key)
         table.columns["label"] = table.columns.pop(key)
     table.require(wanted, "label")

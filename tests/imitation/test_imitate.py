@@ -224,6 +224,12 @@ def test_bad_tables_are_refused_with_the_cause(tmp_path, rows, options, message)
         KnowledgeBase().imitate(write(tmp_path / "t.csv", rows), name="drive", **options)
 
 
+def test_a_label_is_not_guessed_among_columns_of_words():
+    rows = [{"gap": n, "choice": "go" if n else "stop", "note": "wet"} for n in range(5)]
+    with pytest.raises(InputError, match="could be 'choice' or 'note'; say which with --label"):
+        KnowledgeBase().imitate(rows, name="drive")
+
+
 def test_bad_questions_are_refused(kb):
     for state in ([1], [1, "a"], {"gap": 1, "dark": 2}, [np.inf, 1]):
         with pytest.raises(InputError, match=r"feature|number"):

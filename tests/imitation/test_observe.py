@@ -80,7 +80,7 @@ def test_other_content_needs_a_word_and_a_file_can_be_forgotten(kb, log, perform
     write(log, rows_of(*perform([("cone_formation", 3)])[:2]))
     with pytest.raises(InputError, match="--replace"):
         kb.observe(log)
-    kb.observe(log, clash="replace")
+    kb.observe(log, replace=True)
     assert story(kb.segments()) == [("cone_formation", 3)]
     kb.forget(str(log))
     assert kb.segments() == kb.query("process(R, P)") == []
