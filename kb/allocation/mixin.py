@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import InputError, QueryError
 from ..logic import Logic
+from ..names import Names
 from ..store import Part
 from ..world import World
 from .predicates import NO_OUTCOMES, never_does, record_entry
@@ -70,10 +71,11 @@ class Allocating(Logic):
             process, place, pairing = _question(team, process, with_, before, after, at)
             ranking = rank_robots(team, process, place, pairing)
             if why:
-                from .explanation import reasons
+                from .explanation import Explainer
 
+                reasons = Explainer(team, self.why).reasons
                 ranking[:MAX_EXPLAINED] = (
-                    one._replace(why=reasons(team, self.why, one, place, pairing))
+                    one._replace(why=reasons(one, place, pairing))
                     for one in ranking[:MAX_EXPLAINED]
                 )
             return ranking
@@ -90,12 +92,12 @@ class Allocating(Logic):
         patience: float | None = None,
     ) -> Explanation:
         """Why `who`, asked the same, leaves a robot out or puts it where it does."""
-        from .explanation import standing
+        from .explanation import Explainer
 
         with self._reading() as world:
             team = Team(world, self._solve, patience)
             question = _question(team, process, with_, before, after, at)
-            return standing(team, self.why, team.robot(robot), *question)
+            return Explainer(team, self.why).standing(team.robot(robot), *question)
 
     def roles(self, robot: str) -> Ranking:
         """The processes that a robot is best at, whether or not it is free just now."""
@@ -118,7 +120,7 @@ class Allocating(Logic):
         A robot gets at most `max_tasks`, in order. As much of `previous` stays as can, but a task
         whose robot has failed at its process since is open again. The search stops after `seconds`.
         """
-        from .explanation import explained
+        from .explanation import Explainer
         from .result import read_previous
 
         if not isinstance(max_tasks, int) or max_tasks < 1:
@@ -130,7 +132,7 @@ class Allocating(Logic):
             staffing = _staffing(Team(world, self._solve, patience), tasks)
             allocation = staffing.allocate(held, max_tasks, seconds)
             if why:
-                assignments = explained(staffing, self.why, allocation)
+                assignments = Explainer(staffing.team, self.why).assignments(staffing, allocation)
                 return dataclasses.replace(allocation, assignments=assignments)
             return allocation
 
@@ -158,11 +160,10 @@ class Allocating(Logic):
             if tasks is None:
                 tasks, reuse = [{"task": name, "process": name} for name in team.processes], True
             staffing = _staffing(team, tasks)
-            if reuse:
-                return as_pddl(staffing, staffing.hopeless, reuse)
-            return as_pddl(
-                staffing, dict(staffing.allocate({}, 1, SEARCH_SECONDS).unassigned), reuse
-            )
+            left_out = staffing.hopeless
+            if not reuse:
+                left_out = dict(staffing.allocate({}, 1, SEARCH_SECONDS).unassigned)
+            return as_pddl(staffing, left_out, reuse)
 
     def _fitted(self, world: World) -> Iterator[Part]:
         yield from super()._fitted(world)
@@ -193,9 +194,14 @@ def _question(
     if len(partners) > 1:
         raise InputError("ask for one partner at a time: with, before or after")
     [(timing, partner)] = partners
-    if isinstance(partner, str):
-        # Either name may hold a colon of its own.
-        cuts = (at for at, mark in enumerate(partner) if mark == ":" and partner not in team.robots)
-        splits = [(partner[:at].strip(), partner[at + 1 :].strip()) for at in cuts]
-        partner = max(splits, key=lambda split: split[0] in team.robots, default=(partner, process))
-    return process, place, Pairing(timing, team.robot(partner[0]), team.process(partner[1]))
+    robot, work = _parted(partner, team.robots, process) if isinstance(partner, str) else partner
+    return process, place, Pairing(timing, team.robot(robot), team.process(work))
+
+
+def _parted(partner: str, robots: Names, process: str) -> tuple[str, str]:
+    """`ROBOT:PROCESS` or `ROBOT`, where either name may hold a colon of its own."""
+    colons = [at for at, mark in enumerate(partner) if mark == ":"]
+    if not colons or partner in robots:
+        return partner, process
+    at = max(colons, key=lambda at: partner[:at].strip() in robots)
+    return partner[:at].strip(), partner[at + 1 :].strip()

@@ -33,9 +33,11 @@ def record_entry(
         yield table, None, None, robots[robot], processes[process], float(values[at])
 
 
-@predicate("robot", "+process")
-def never_does(world: World, _robot: str | None, process: str) -> Rows:
+@predicate("robot", "process")
+def never_does(world: World, robot: str | None, process: str | None) -> Rows:
     """A long record shows that the robot does not do the process."""
-    record, robots = Record.of(world), world.names["robot"]
-    rows = np.flatnonzero(record.never_does[:, record.column(process)])
-    return [(robots[row], process) for row in rows]
+    record, robots, processes = Record.of(world), world.names["robot"], world.names["process"]
+    rows = np.arange(len(robots)) if robot is None else np.array([record.row(robot)])
+    columns = np.arange(len(processes)) if process is None else np.array([record.column(process)])
+    pairs = np.argwhere(record.never_does[np.ix_(rows, columns)]).tolist()
+    return [(robots[rows[row]], processes[columns[column]]) for row, column in pairs]

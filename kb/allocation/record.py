@@ -137,7 +137,12 @@ class Record:
 
     @cached_property
     def never_does(self) -> NDArray[np.bool_]:
-        return never_done(self.executions)
+        """The pairs that a long record rules out. A switch or an inhibition shows one at work."""
+        ruled_out = never_done(self.executions)
+        for relation, mode in (("switch", 1), ("switch", 2), ("inhibition", 2)):
+            atoms, _ = self._world.oracle[relation].atoms()
+            ruled_out[atoms[:, 0], atoms[:, mode]] = False
+        return ruled_out
 
     @cached_property
     def durations(self) -> Floats:

@@ -80,7 +80,7 @@ def never_done(executions: NDArray[np.int64]) -> NDArray[np.bool_]:
     def group(robots: NDArray[np.intp]) -> _Group:
         did, undone = done[robots], not_yet[robots]
         if_able = [np.log(np.where(did, 1 - g, g + (1 - g) * undone)).sum(0) for g in GAPS]
-        return _Group.of(robots, np.array(if_able), did.any(0))
+        return _Group.of(robots, np.array(if_able), np.asarray(did.any(0)))
 
     active = np.flatnonzero(totals)
     profiles = np.sqrt(executions / np.maximum(totals, 1)[:, None])
@@ -90,7 +90,8 @@ def never_done(executions: NDArray[np.int64]) -> NDArray[np.bool_]:
     able = np.zeros(done.shape)
     for robots, chances in team.kinds(np.exp(belief - np.logaddexp.reduce(belief))):
         able[robots] += chances
-    return (able < UNLIKELY) & (totals >= SHORTEST_RECORD)[:, None]
+    able[totals < SHORTEST_RECORD] = 1
+    return able < UNLIKELY
 
 
 def _gathered(profiles: Floats) -> NDArray[np.intp]:

@@ -79,7 +79,7 @@ def judge_silence(team: Team, robot: str, doing: str, stimuli: Iterable[str]) ->
 
     hypotheses = []
     for cause, (carries_on, switches), ignored in zip(causes, joint, own[:, 0], strict=True):
-        shares = switches * _turns(world, who, what, cause)
+        shares = switches * _turns(team, who, what, cause)
         reports = reported_counts(world, "switch", (who, what, None, cause))
         shares[what], reports[what] = carries_on, ignored
         for now, (share, count) in enumerate(zip(shares.tolist(), map(int, reports), strict=True)):
@@ -87,16 +87,19 @@ def judge_silence(team: Team, robot: str, doing: str, stimuli: Iterable[str]) ->
             hypotheses.append(
                 Hypothesis(all_stimuli[cause], response, processes[now], share, count > 0, count)
             )
+    hypotheses = [hypothesis for hypothesis in hypotheses if hypothesis.probability]
     hypotheses.sort(key=lambda hypothesis: -hypothesis.probability)
     return Silence(float(joint[:, 0].sum()), hypotheses)
 
 
-def _turns(world: World, robot: int, process: int, stimulus: int) -> Floats:
+def _turns(team: Team, robot: int, process: int, stimulus: int) -> Floats:
     """The shares of the other processes in a switch. A robot with no record is like the team."""
-    switch = world.oracle["switch"]
+    switch = team.world.oracle["switch"]
     robots = range(switch.shape[0]) if robot == NO_RECORD else [robot]
     shares = np.sum([switch.fiber((one, process, None, stimulus)) for one in robots], axis=0)
     shares[process] = 0
+    if (possible := shares * ~team.record.never_does[robot, :-1]).any():
+        shares = possible
     return np.asarray(shares / (shares.sum() or 1))
 
 

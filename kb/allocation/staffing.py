@@ -12,7 +12,6 @@ import numpy as np
 
 from ...errors import InputError, LimitError
 from ...grammar.words import name_key
-from ..tabulation import counted
 from .record import MAX_PAIRS
 from .result import Allocation, Assignment, Held, Unassigned
 from .schedule import Job, Slot, StrandedError, schedule
@@ -99,14 +98,9 @@ class Staffing:
         if barred := [robot for robot in pins if robot in obstacles]:
             return f"it is pinned, but {self._told(obstacles, barred)}"
         if (able := int(self.allowed[number].sum())) < task.robots:
-            lack = (
-                f"it needs {counted(task.robots, 'robot')} and only {able} can"
-                if able
-                else "no robot can"
-            )
-            return f"{lack} do it" + (
-                f": {self._told(obstacles, sorted(obstacles))}" if obstacles else ""
-            )
+            lack = f"it needs {task.robots} robots and only {able}" if able else "no robot"
+            causes = f": {self._told(obstacles, sorted(obstacles))}" if obstacles else ""
+            return f"{lack} can do it{causes}"
         return next((_waits(first) for first in task.after if first in self.hopeless), None)
 
     def _problem(self, held: Mapping[str, Held], work: Floats, max_tasks: int) -> Problem:

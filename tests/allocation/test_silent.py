@@ -48,3 +48,10 @@ def test_a_robot_with_no_such_reports_is_judged_by_the_team(watched):
 def test_with_no_stimuli_nothing_is_invented(rescue):
     with pytest.raises(InputError, match="silence says nothing"):
         rescue.silent("ugv1", doing="driving")
+
+
+def test_a_ground_robot_is_not_thought_to_have_flown_off(rescue, learn):
+    learn(rescue, "r.txt", *["Robot uav1 switched from mapping to flying due to smoke"] * 5)
+    hypotheses = rescue.silent("ugv1", doing="mapping").hypotheses
+    assert {h.process for h in hypotheses} == {"mapping", "driving", "grasping"}
+    assert sum(h.probability for h in hypotheses) == pytest.approx(1)

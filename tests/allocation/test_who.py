@@ -182,3 +182,17 @@ def test_told_outcomes_count_about_as_much_as_after_a_refit(rescue):
     rescue.learn()
     assert at_once == pytest.approx(rescue.success("ugv1", "grasping"), abs=0.08)
     assert at_once < 0.55
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "Robot uav1 switched from mapping to grasping due to smoke",
+        "Robot uav1 switched from grasping to mapping due to smoke",
+        "Robot uav1 inhibited smoke while grasping",
+    ],
+)
+def test_any_report_of_a_robot_at_some_work_shows_that_it_does_it(rescue, report):
+    assert {"R": "uav1", "P": "grasping"} in rescue.query("never_does(R, P)")
+    rescue.tell(report)
+    assert "uav1" in robots(rescue.who("grasping"))
