@@ -4,6 +4,7 @@ The back-off baseline is counted here from the reader's atoms, with none of the 
 """
 
 from collections import Counter, defaultdict
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,6 +33,9 @@ def split(file, options):
                 facts.append(f"{relation}({', '.join(map(repr, atom))}).  %@ {time} nan")
             if relation == "handover":
                 (earlier if time < cut else later)[atom] += 1
+    # Both methods rank the same robots, newcomers too. These facts give their names and no clue.
+    roster = product(evidence.names["robot"], evidence.names["process"])
+    facts += [f"target({robot!r}, {process!r}, roster)." for robot, process in roster]
     return "\n".join(facts), earlier, later, evidence.names["robot"]
 
 
@@ -47,17 +51,8 @@ def back_off(earlier, robots):
     }
 
 
-def oracle(kb, earlier, robots):
-    """A robot that the KB has never heard of ranks last. In a new context, so do all others."""
-    process_of = {row["P"] for row in kb.query("sort_of(P, process)")}
-    robot_of = {row["R"] for row in kb.query("sort_of(R, robot)")}
-
-    def scores(r1, p1, p2):
-        known = r1 in robot_of and {p1, p2} <= process_of
-        shares = dict(kb.fiber("handover", r1, p1, None, p2)) if known else {}
-        return {robot: shares.get(robot, 0.0) for robot in robots}
-
-    return scores
+def oracle(kb):
+    return lambda r1, p1, p2: dict(kb.fiber("handover", r1, p1, None, p2))
 
 
 def mrrs(ranker, earlier, later):
@@ -80,7 +75,7 @@ def rows():
             (path := Path(folder, "earlier.pl")).write_text(facts)
             kb.learn(path)
             _, seconds = timed(kb.learn)
-            ours = mrrs(oracle(kb, earlier, robots), earlier, later)
+            ours = mrrs(oracle(kb), earlier, later)
         theirs = mrrs(back_off(earlier, robots), earlier, later)
         new = sum(n for atom, n in later.items() if atom not in earlier)
         pairs = (f"{a:.3f} ({b:.3f})" for a, b in zip(ours, theirs, strict=True))

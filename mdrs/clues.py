@@ -8,12 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .counts import COUNT, WEIGHT, Counts, Margin, Source
 from .signature import Floats, Indices, Pattern, Signature, unbound
+
+
+def weighted(features: NDArray[Any], weights: Floats) -> Floats:
+    """`features @ weights` without BLAS, whose threads spin for long on a busy machine."""
+    return cast(Floats, np.einsum("nf,f->n", features, weights.astype(features.dtype)))
 
 
 def _features(values: Floats) -> Floats:
@@ -46,7 +52,7 @@ class Together(NamedTuple):
         indices, values = self.margin.tensor.slice(part)
         if not len(indices):
             return 0.0
-        gains = _features(values) @ weights
+        gains = weighted(_features(values), weights)
         if mode not in self.modes:
             return float(gains[0])
         ceiling, constants = np.zeros(size), indices[:, self.modes.index(mode)]

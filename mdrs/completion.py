@@ -12,7 +12,7 @@ from typing import cast
 
 import numpy as np
 
-from .clues import Clue
+from .clues import Clue, weighted
 from .counts import COUNT, WEIGHT, Counts
 from .model import Model
 from .signature import Floats, Indices, Pattern, unbound
@@ -28,14 +28,14 @@ class Completion:
 
     def __init__(self, counts: Counts, clues: Sequence[Clue], model: Model) -> None:
         self._counts, self._model = counts, model
-        weighted = [(np.array(model.weights.get(clue.name, clue.default)), clue) for clue in clues]
-        self._clues = [(weights, clue) for weights, clue in weighted if weights.any()]
+        weighed = [(np.array(model.weights.get(clue.name, clue.default)), clue) for clue in clues]
+        self._clues = [(weights, clue) for weights, clue in weighed if weights.any()]
         self._decompositions = [(weight, d) for weight, d in model.decompositions if weight]
 
     def strengths(self, indices: Indices) -> Floats:
         total = np.full(len(indices), self._bias())
         for weights, clue in self._clues:
-            total += clue.features(indices) @ weights
+            total += weighted(clue.features(indices), weights)
         for weight, decomposition in self._decompositions:
             total += weight * decomposition.log_at(indices)
         return _rounded(total)

@@ -110,6 +110,8 @@ def _rivals(
     atoms: Indices, mode: int, size: int, pilot: Decomposition, rng: np.random.Generator
 ) -> tuple[Positions, Positions, Floats]:
     """Each atom's candidates, likely ones more often: their atom, constant and chance."""
+    if size <= RIVALS:
+        return *np.divmod(np.arange(len(atoms) * size), size), np.ones(len(atoms) * size)
     factor = pilot.factors[mode]
     members = range(min(pilot.members, 2))
     matrices = [factor.matrix(member)[factor.rows(np.arange(size))] for member in members]
@@ -119,7 +121,7 @@ def _rivals(
         contexts = pilot.products(chunk, without=mode)
         odds = np.sqrt(sum(contexts[:, n] @ matrix.T for n, matrix in enumerate(matrices)) + TINY)
         chances = RIVALS * (0.8 * odds / odds.sum(axis=1, keepdims=True) + 0.2 / size)
-        chances = chances.clip(max=1) if size > RIVALS else np.ones_like(odds)
+        chances = chances.clip(max=1)
         taken = rng.random(chances.shape) < chances
         taken[np.arange(len(chunk)), chunk[:, mode]] = True
         owners, constants = np.nonzero(taken)

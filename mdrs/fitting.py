@@ -18,7 +18,6 @@ import numpy as np
 
 from . import hals
 from .clues import Clue, all_clues, informs
-from .completion import guesses
 from .contests import Contests, contests
 from .counts import COUNT, Counts
 from .decomposition import Decomposition
@@ -26,9 +25,8 @@ from .history import History, Split
 from .ladder import Rung, ladder
 from .model import Model
 from .oracle import Observations, Oracle
-from .signature import Floats
 from .tensor import posterior_predictive
-from .weighing import choose_bias, mean_reciprocal_rank, weigh
+from .weighing import choose
 
 FEWEST_ATOMS = 12
 """With fewer, nothing can be held out, and the clues keep their default weights."""
@@ -36,7 +34,6 @@ CONTESTS = 8000
 """For all relations together, in each trial."""
 _FIBER_ENTRIES = 6e7
 """Looked at to draw the rivals of those contests."""
-_LEAST_WEIGHT = 0.03
 
 
 def fit_oracle(
@@ -117,23 +114,10 @@ class _Fit:
 
         trials = [self._trial(split, rungs) for split in history.trials(self._rng)]
         self._advance(self._share / 2)
-        clues, future = trials[0]
-        joined = Contests.joining([found for _, found in trials])
-        new = joined.where(joined.reported == 0)
-        defaults = np.concatenate([*(clue.default for clue in clues), np.zeros(len(rungs))])
-        most = len(history) / len(history.atoms)
-
-        # A first pass leaves a quarter of the atoms out, to say honestly how well the fit ranks.
-        start = np.append(np.zeros(len(defaults) - len(rungs)), [1 / len(rungs)] * len(rungs))
-        draft = weigh(new.where(new.atom % 4 > 0), defaults, start)
-        weights = _without_useless_rungs(new, defaults, draft, len(rungs))
-        typical = _typical(new, weights)
-        bias = choose_bias(future, future.features @ weights, most, typical)
-        check = future.where(future.atom % 4 == 0)
-        strengths = check.features @ draft + bias + typical - _typical(new, draft)
-        unseen = check.where(check.reported == 0)
-        if not check.reported[check.wins > 0].any():  # Where nothing recurs, no report is a rival.
-            check, strengths = unseen, unseen.features @ draft
+        clues = trials[0][0]
+        defaults = np.concatenate([clue.default for clue in clues])
+        largest_guess = len(history) / len(history.atoms)
+        weights, bias, measured = choose([met for _, met in trials], defaults, largest_guess)
 
         *of_clues, of_rungs = np.split(weights, list(accumulate(len(c.default) for c in clues)))
         decompositions: list[tuple[float, Decomposition]] = []
@@ -145,11 +129,10 @@ class _Fit:
         quality = {
             "rank": max(fitted.rank for _, fitted in decompositions),
             "half_life": history.half_life,
-            "mrr": mean_reciprocal_rank(check, check.reported + most * guesses(strengths)),
-            "unseen_mrr": mean_reciprocal_rank(unseen, unseen.features @ draft),
+            **measured,
         }
         named = {clue.name: found.tolist() for clue, found in zip(clues, of_clues, strict=True)}
-        return Model("poisson", named, tuple(decompositions), bias, most, quality)
+        return Model("poisson", named, tuple(decompositions), bias, largest_guess, quality)
 
     def _trial(self, split: Split, rungs: Sequence[Rung]) -> tuple[list[Clue], Contests]:
         """Learn from a part of the reports, with half the members, and meet the other part."""
@@ -159,34 +142,10 @@ class _Fit:
         clues = all_clues(counts, others)
         halved = [rung._replace(members=(rung.members + 1) // 2) for rung in rungs]
         decompositions = [rung.fit(counts, self._seed) for rung in halved]
-        finest = sum(not (rung.mirrored or rung.without) for rung in rungs) - 1
+        finest = decompositions[sum(not (rung.mirrored or rung.without) for rung in rungs) - 1]
         affordable = min(CONTESTS / len(self._shape), _FIBER_ENTRIES / sum(self._shape))
         most = max(60, int(affordable * self._share))
         held_out = history.held_out(split.kept)
         return clues, contests(
-            counts.tensor,
-            held_out,
-            clues,
-            decompositions,
-            decompositions[finest],
-            self._shape,
-            most,
-            self._rng,
+            counts.tensor, held_out, clues, decompositions, finest, self._shape, most, self._rng
         )
-
-
-def _without_useless_rungs(new: Contests, defaults: Floats, start: Floats, rungs: int) -> Floats:
-    """The weights, once each rung that earns next to none is left out."""
-    weights, used = start.copy(), np.ones(len(start), bool)
-    while True:
-        fewer = new._replace(features=new.features.compress(used, axis=1))
-        weights[used] = weigh(fewer, defaults[used], weights[used])
-        useless = used & (weights < _LEAST_WEIGHT) & (np.arange(len(used)) >= len(used) - rungs)
-        if not useless.any():
-            return weights
-        weights[useless], used[useless] = 0, False
-
-
-def _typical(new: Contests, weights: Floats) -> float:
-    """The median strength of the new atoms that turned up."""
-    return float(np.median(new.features[new.wins > 0] @ weights))

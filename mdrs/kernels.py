@@ -93,22 +93,29 @@ def add_excess(
 
 
 @_compiled
-def deviations(features: Any, chances: Any, contest: Any, wins: Any, means: Any) -> Any:
-    """Fill in each contest's mean features, and give rows whose squares sum to the covariance.
-
-    Candidates with next to no chance are left out of those rows.
-    """
+def moments(features: Any, chances: Any, contest: Any, wins: Any) -> tuple[Any, Any]:
+    """The mean and the covariance of each contest's features, each summed over the wins."""
+    width = features.shape[1]
+    means, total = np.zeros((len(wins), width), np.float32), np.zeros(width)
     for n in range(len(features)):
-        for f in range(features.shape[1]):
-            means[contest[n], f] += chances[n] * features[n, f]
-    rows, kept = np.empty_like(features), 0
+        own, chance = contest[n], np.float32(chances[n])
+        for f in range(width):
+            means[own, f] += chance * features[n, f]
+    for own in range(len(wins)):
+        for f in range(width):
+            total[f] += wins[own] * means[own, f]
+    covariance, deviation = np.zeros((width, width), np.float32), np.empty(width, np.float32)
     for n in range(len(features)):
-        if chances[n] > 3e-4:
-            root = np.sqrt(chances[n] * wins[contest[n]])
-            for f in range(features.shape[1]):
-                rows[kept, f] = root * (features[n, f] - means[contest[n], f])
-            kept += 1
-    return rows[:kept]
+        if chances[n] > 3e-4:  # The rest, which are most, would add next to nothing.
+            own = contest[n]
+            for f in range(width):
+                deviation[f] = features[n, f] - means[own, f]
+            for f in range(width):
+                scale = np.float32(chances[n] * wins[own]) * deviation[f]
+                if scale != 0:
+                    for g in range(width):
+                        covariance[f, g] += scale * deviation[g]
+    return total, covariance
 
 
 @_compiled

@@ -67,7 +67,7 @@ def ladder(atoms: Indices, signature: Signature, share: float, rank: int | None)
     rungs = list(_wanted(len(atoms), sizes, signature, rank))
     while len(rungs) > 1 and min(map(affordable, rungs)) < 2 * len(rungs):
         rungs.pop()
-    enough = min(MEMBERS, 4 + len(atoms) // 80)
+    enough = min(max(4, round(MEMBERS * share)), 4 + len(atoms) // 80)
     return [r._replace(members=max(1, min(enough, int(affordable(r) / len(rungs))))) for r in rungs]
 
 

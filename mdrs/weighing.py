@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from . import kernels
+from .clues import weighted
 from .completion import guesses
 from .contests import Contests
 from .signature import Floats
@@ -12,9 +16,58 @@ from .signature import Floats
 STIFFNESS = 4.0
 """The precision of the prior that holds each weight near its default when there is little data."""
 _STEPS = 25
+_LEAST_RUNG_WEIGHT = 0.03
 
 
-def weigh(contests: Contests, defaults: Floats, start: Floats) -> Floats:
+class Choice(NamedTuple):
+    weights: Floats
+    """Of the clues' features, and then of the rungs."""
+    bias: float
+    measured: dict[str, float | None]
+
+
+def choose(trials: Sequence[Contests], of_clues: Floats, largest_guess: float) -> Choice:
+    """All trials choose the weights, given the clues' defaults. The first one chooses the bias."""
+    joined, future = Contests.joining(trials), trials[0]
+    new = joined.where(joined.reported == 0)
+    rungs = new.features.shape[1] - len(of_clues)
+    defaults = np.append(of_clues, np.zeros(rungs))
+
+    # A draft leaves a quarter of the atoms out, on which to say how well the fit ranks.
+    start = np.append(np.zeros_like(of_clues), np.full(rungs, 1 / rungs))
+    draft = _weigh(new.where(new.atom % 4 > 0), defaults, start)
+    weights = _without_useless_rungs(new, defaults, draft, rungs)
+
+    def typical(weights: Floats) -> float:
+        return float(np.median(weighted(new.features[new.wins > 0], weights)))
+
+    level = _level(future, weighted(future.features, weights) - typical(weights), largest_guess)
+
+    def mrr(check: Contests) -> float | None:
+        strengths = weighted(check.features, draft) - typical(draft) + level
+        return _mean_reciprocal_rank(check, check.reported + largest_guess * guesses(strengths))
+
+    check = future.where(future.atom % 4 == 0)
+    unseen = mrr(check.where(check.reported == 0))
+    recurs = check.reported[check.wins > 0].any()  # If nothing does, no report is a rival.
+    measured = {"mrr": mrr(check) if recurs else unseen, "unseen_mrr": unseen}
+    return Choice(weights, level - typical(weights), measured)
+
+
+def _without_useless_rungs(new: Contests, defaults: Floats, start: Floats, rungs: int) -> Floats:
+    """The weights, once each rung that earns next to none is left out."""
+    weights, used = start.copy(), np.ones(len(start), bool)
+    is_rung = np.arange(len(start)) >= len(start) - rungs
+    while True:
+        fewer = new._replace(features=new.features.compress(used, axis=1))
+        weights[used] = _weigh(fewer, defaults[used], weights[used])
+        useless = used & is_rung & (weights < _LEAST_RUNG_WEIGHT)
+        if not useless.any():
+            return weights
+        weights[useless], used[useless] = 0, False
+
+
+def _weigh(contests: Contests, defaults: Floats, start: Floats) -> Floats:
     """The weights of greatest posterior under a softmax in each contest, by Newton's method."""
     winners = np.flatnonzero(contests.wins)
     if not len(winners):
@@ -26,7 +79,7 @@ def weigh(contests: Contests, defaults: Floats, start: Floats) -> Floats:
     offsets = np.log(contests.stands_for / contests.stands_for[winners][contest])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        logits = leads @ weights.astype(np.float32) + offsets
+        logits = weighted(leads, weights) + offsets
         peaks = np.maximum.reduceat(logits, starts)
         odds = np.exp(logits - peaks[contest])
         totals = contests.totals(odds)
@@ -36,10 +89,8 @@ def weigh(contests: Contests, defaults: Floats, start: Floats) -> Floats:
     weights = start
     current, chances = loss(weights)
     for _ in range(_STEPS):
-        means = np.zeros((len(wins), len(weights)))
-        roots = kernels.deviations(leads, chances, contest, wins, means)
-        gradient = wins @ means + STIFFNESS * (weights - defaults)
-        hessian = roots.T @ roots
+        gradient, hessian = kernels.moments(leads, chances, contest, wins)
+        gradient += STIFFNESS * (weights - defaults)
         step = np.linalg.solve(hessian + STIFFNESS * np.eye(len(weights)), gradient)
         if step @ gradient < 1e-3 * len(winners):
             break
@@ -54,24 +105,24 @@ def weigh(contests: Contests, defaults: Floats, start: Floats) -> Floats:
     return weights
 
 
-def choose_bias(contests: Contests, strengths: Floats, most: float, typical: float) -> float:
-    """How much guesses count against reports: the concentration of equation 5.
+def _level(contests: Contests, strengths: Floats, largest_guess: float) -> float:
+    """The log-odds of a typical guess that comes true, which sets the smoothing of equation 5.
 
-    `typical` is the strength of a new atom that did turn up. It is kept well under a report, also
-    where no atom is ever reported twice, and held near a twentieth when there is little data.
+    They stay well under even, also where no atom is ever reported twice, and near 1 to 20 when
+    there is little data.
     """
     winners = np.flatnonzero(contests.wins)
     wins = contests.wins[winners] / contests.wins[winners].mean()
 
     def loss(level: float) -> float:
-        scores = contests.reported + most * guesses(strengths - typical + level)
+        scores = contests.reported + largest_guess * guesses(strengths + level)
         totals = contests.totals(scores * np.where(contests.wins, 1, contests.stands_for))
         return float(wins @ np.log(totals / scores[winners])) + (level + 3) ** 2 / 2
 
-    return min(np.arange(-10, -1.9, 0.5).tolist(), key=loss) - typical  # type: ignore[no-any-return]
+    return min((halves / 2 for halves in range(-20, -3)), key=loss)
 
 
-def mean_reciprocal_rank(contests: Contests, scores: Floats) -> float | None:
+def _mean_reciprocal_rank(contests: Contests, scores: Floats) -> float | None:
     """Estimated from the rivals that were drawn. Ties share their ranks."""
     winners = np.flatnonzero(contests.wins)
     if not len(winners):
