@@ -83,7 +83,7 @@ def score(world: World, atom: Term | None, _score: object) -> Rows:
     return heapq.merge(*(_ranked(world, *each) for each in slices), key=lambda row: -row[1])
 
 
-@predicate(f"+ {_ATOM}", "_")
+@predicate(f"+ {_ATOM}", "['$any'-_]")
 def fiber(world: World, atom: Term, _pairs: object) -> Rows:
     """Constant-Share pairs for the one unbound argument of an atom, best first."""
     slices = list(_patterns(world, atom))

@@ -3,6 +3,7 @@
             encoded/2,                  % +Term, -JSON
             refuse/2,                   % +Format, +Arguments
             at_clause/2,                % +Id, :Goal
+            serving/0,
             tick/1                      % +Signal
           ]).
 :- set_module(base(system)).
@@ -22,6 +23,7 @@ start(StackBytes, Depth) :-
     prolog_alert_signal(_, 0),          % Gives SIGUSR2 back to the host.
     set_prolog_gc_thread(false),        % It would not survive a fork.
     set_prolog_flag(stack_limit, StackBytes),
+    set_prolog_flag(max_integer_size, 1_000_000),   % Bytes. Older versions take no notice.
     create_prolog_flag(crewlog_max_depth, Depth, []).
 
 %!  load(+File, -Done) is det.
@@ -68,15 +70,27 @@ abort_ball(Ball) :-
 %   Abort if the call is out of time or was interrupted.
 
 tick(_) :-
-    (   nb_current(crewlog_door, Door),
-        atom(Door)
+    (   serving
     ->  python(tick, _)
     ;   true
     ).
 
+%!  serving is semidet.
+%
+%   The running goal came through the bridge, and is not the host's own.
+
+serving :-
+    nb_current(crewlog_door, Door),
+    atom(Door).
+
 json_text(Term, Text) :-
     encoded(Term, JSON),
-    format(string(Text), "~W", [JSON, [quoted(true), character_escapes(true)]]).
+    written(JSON, [character_escapes(true)], Text).
+
+%   Not format/3 or term_string/2, which guard.pl has call encoded/2 first.
+
+written(Term, Options, Text) :-
+    with_output_to(string(Text), write_term(Term, [quoted(true)|Options])).
 
 %!  encoded(+Term, -JSON) is det.
 %
@@ -124,13 +138,13 @@ encoded_atomic(Term, JSON) :-
     ->  JSON = Term
     ;   number(Term)
     ->  JSON is float(Term)
-    ;   term_string(Term, JSON)
+    ;   written(Term, [], JSON)
     ).
 
 encoded_float(Float, JSON) :-
     (   abs(Float) < inf
     ->  JSON = Float
-    ;   format(string(Name), "~f", [Float]),
+    ;   once(( Float > 0, Name = "inf" ; Float < 0, Name = "-inf" ; Name = "nan" )),
         JSON = {Name:null}
     ).
 
@@ -169,6 +183,8 @@ error_message(too_deep, limit, Message, _) :-
     !,
     current_prolog_flag(crewlog_max_depth, Depth),
     format(string(Message), "a term is cyclic or nested more than ~d deep", [Depth]).
+error_message(error(resource_error(tripwire(_, _)), _), limit, "a number is too large", _) :-
+    !.
 error_message(error(resource_error(_), _), limit, Message, _) :-
     !,
     current_prolog_flag(stack_limit, Bytes),
@@ -186,7 +202,8 @@ error_message(error(Formal, Context), query, Message, _) :-
     ),
     message_to_string(error(Formal, context(Culprit, _)), Message).
 error_message(Ball, query, Message, _) :-
-    format(string(Message), "the goal raised ~W", [Ball, [quoted(true), max_depth(10)]]).
+    written(Ball, [max_depth(10)], Shown),
+    string_concat("the goal raised ", Shown, Message).
 
 %   Only these are worded by Prolog, since the wording of a ball that a goal
 %   made up can itself call goals.

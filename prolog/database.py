@@ -171,10 +171,16 @@ def _destroy(modules: list[str], keep: int = 0) -> None:
         bridge.call(f"crewlog_program:destroy({modules.pop()})")
 
 
+_SLIPS = {"!=": r"\=", "<=": "=<", " and ": "a comma", " or ": ";", "not ": r"\+", "\u2018": "'"}
+
+
 def _pointed(message: str, text: str, character: int | None) -> str:
     """A syntax error, with a caret under its place."""
     if character is None:
         return message
     before, after = text[: character + 1].rpartition("\n")[2], text[character + 1 :]
     before, after = before[-60:], after.partition("\n")[0][:40]
+    for typed, meant in _SLIPS.items():
+        if typed in before[-6:] + after[:6]:
+            message += f"; Prolog writes {meant} for {typed.strip()}"
     return f"{message}\n  {before}{after}\n  {'^':>{len(before)}}"

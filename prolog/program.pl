@@ -119,10 +119,22 @@ sandbox(true, KB) :-
     assertz(KB:'$setting'(sandbox)).
 sandbox(false, _) :-
     wrap_predicate(system:halt(Status), crewlog, Halt,
-                   (   nb_current(crewlog_door, Door), atom(Door)
+                   (   crewlog_bridge:serving
                    ->  crewlog_bridge:refuse("halt(~q) would end the host process", [Status])
                    ;   Halt
-                   )).
+                   )),
+    wrap_predicate(system:sleep(Seconds), crewlog, Sleep, crewlog_program:nap(Seconds, Sleep)).
+
+%   Prolog is sent no signals, so a long sleep has to wake for the ticks.
+
+nap(Seconds, Sleep) :-
+    (   number(Seconds),
+        Seconds > 0.05
+    ->  sleep(0.05),
+        Rest is Seconds - 0.05,
+        sleep(Rest)
+    ;   Sleep
+    ).
 
 read_rule(KB, Id-Text, rule(Id, Clause, Bindings)) :-
     at_clause(Id, ( text_term(Text, Term, Bindings), declare(Term, KB, Clause) )).
@@ -254,7 +266,7 @@ keep_rule(KB, rule(Id, Written, Bindings), Clause, Mentions, Summary) :-
     ->  at_clause(Id, vetted(KB, Body, Mentions))
     ;   true
     ),
-    summary(Mentions, Bindings, Summary, Slots),
+    at_clause(Id, summary(Mentions, Bindings, Summary, Slots)),
     assertz(KB:'$rule'(Id, Slots, Clause)).
 
 %!  add_clauses(+KB, +Clauses, -Done) is det.

@@ -28,6 +28,7 @@ nothing ties to a sort.
 %
 %     - name(Constant, Sort, Place, Slot)
 %     - variable(Variable, Sort, Place)
+%     - hyphened(Term, Sort, Shape), where Shape is the sorts of its two sides
 %     - unknown(Name, Arity), for a call to an undefined predicate
 %     - unvetted, for a call that the sandbox has to judge
 %
@@ -185,6 +186,11 @@ data([Head0|Tail0], [Head|Tail], Sort, Place, Scope) -->
     { shaped(Sort, [Item]) },
     data(Head0, Head, Item, Place, Scope),
     data(Tail0, Tail, [Item], Place, Scope).
+data(Left0-Right0, Left-Right, Sort, Place, Scope) -->
+    { atomic(Left0) ; atomic(Right0) },
+    !,                                  % A pair, or a name such as ugv-1 that lacks its quotes.
+    [hyphened(Left0-Right0, Sort, LeftSort-RightSort)],
+    parts([LeftSort, RightSort], [Left0, Right0], [Left, Right], Place, Scope).
 data(Term0, Term, Sort, Place, KB-Own) -->
     { compound_name_arguments(Term0, Name, Args0),
       length(Args0, Arity)
@@ -213,7 +219,7 @@ parts([Sort|Sorts], [Part0|Parts0], [Part|Parts], Place, Scope) -->
 shaped(Sort, Shape) :-
     (   Sort == '$any'
     ->  unsorted(Shape)
-    ;   ignore(Sort = Shape)
+    ;   ignore(unify_with_occurs_check(Sort, Shape))
     ).
 
 %!  unsorted(?Sorts) is det.
@@ -232,8 +238,15 @@ unsorted(Sorts) :-
 infer_sorts(Mentions) :-
     link(Mentions, [_|_]),
     link(Mentions, []),
+    maplist(pair_sort, Mentions),
     term_attvars(Mentions, Variables),
     maplist(del_attrs, Variables).
+
+pair_sort(Mention) :-
+    (   Mention = hyphened(_, Sort, Shape)
+    ->  shaped(Sort, Shape)
+    ;   true
+    ).
 
 link([], _).
 link([Mention|Mentions], Kind) :-
@@ -271,6 +284,13 @@ summarised(variable(Variable, Sort, Place), Bindings, Summary0-Summary, Slots-Sl
         Named == Variable
     ->  Summary0 = [variable(Name, Sort, Place)|Summary]
     ;   Summary0 = Summary
+    ).
+summarised(hyphened(Term, Sort, _), Bindings, Summary-Summary, Slots-Slots) :-
+    (   atom(Sort),
+        \+ sub_atom(Sort, 0, _, _, $)
+    ->  format(atom(Name), "~W", [Term, [variable_names(Bindings)]]),
+        refuse("~w is a subtraction in Prolog; write ~q for the name", [Name, Name])
+    ;   true
     ).
 summarised(unknown(Name, Arity), _, [unknown(Name, Arity)|Summary]-Summary, Slots-Slots).
 summarised(unvetted, _, Summary-Summary, Slots-Slots).

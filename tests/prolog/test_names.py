@@ -154,3 +154,23 @@ def test_any_name_in_evidence_round_trips(name):
         kb.learn([{"robot": name, "process": "welding"}, {"robot": "r2", "process": "welding"}])
         assert {answer["R"] for answer in kb.query("process(R, _)")} == {name, "r2"}
         assert kb.count("process", name, "welding") == 1
+
+
+@pytest.mark.parametrize("name", ["ugv-1", "UGV-1", "tiny-robot-2"])
+def test_a_name_with_a_hyphen_and_no_quotes_is_refused(kb, name):
+    message = f"write '{name}' for the name"
+    for goal in (
+        f"process({name}, P)",
+        f"process(R, _), R \\= {name}",
+        f"count(process({name}, P), N)",
+    ):
+        with pytest.raises(QueryError, match=message):
+            kb.query(goal)
+    for text in (f"busy({name})", f"wheeled({name}). cannot(R, flying) :- wheeled(R)."):
+        with pytest.raises(InputError, match=message):
+            kb.tell(text)
+
+
+def test_pairs_still_have_their_names_spelled(values):
+    assert values("member(R-_N, [ugv1-1]), process(R, grasping)") == ["UGV1"]
+    assert values("fiber(process(_, grasping), _Pairs), _Pairs = [ugv1-_|_], X is 3-1") == [2]

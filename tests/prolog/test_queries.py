@@ -228,3 +228,18 @@ def test_a_python_exception_reaches_the_caller(extended, goal):
         extended.query(goal)
     with pytest.raises(ZeroDivisionError, match="a bug"):
         next(extended.solutions(goal))
+
+
+@pytest.mark.parametrize(
+    ("goal", "advice"),
+    [
+        ("process(R, P), R != ugv1", r"\= for !="),
+        ("count(process(R, P), N), N <= 3", "=< for <="),
+        ("process(R, P) and busy(R)", "a comma for and"),
+        ("process(R, P), not busy(R)", r"\+ for not"),
+    ],
+)
+def test_operators_of_other_languages_are_translated_in_the_error(kb, goal, advice):
+    with pytest.raises(QueryError) as raised:
+        kb.query(goal)
+    assert f"Prolog writes {advice}" in str(raised.value)

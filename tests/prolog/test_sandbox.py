@@ -98,3 +98,33 @@ def test_endless_recursion_meets_the_stack_limit(kb):
     kb.tell("deep(N) :- length(L, 10000), deep(L), N = L.")
     with pytest.raises(LimitError, match="512 MB of stack"):
         kb.query("deep(_)", seconds=None)
+
+
+def test_a_sleep_outside_the_sandbox_is_stopped_too():
+    with KnowledgeBase(sandbox=False) as kb:
+        assert kb.query("sleep(0.06)") == [{}]
+        with pytest.raises(TimeLimitError):
+            kb.query("sleep(3600)", seconds=0.01)
+
+
+def test_a_deep_term_is_never_written_or_read(host):
+    refusals = host(
+        """
+        kb = KnowledgeBase()
+        kb.tell("nest(0, x) :- !. nest(N, f(T)) :- M is N - 1, nest(M, T).")
+        deep, brackets = "nest(200000, T)", "format(atom(A), '~*c', [200000, 0'[])"
+        for goal in (
+            f"{deep}, term_to_atom(T, _)",
+            f"{deep}, term_string(T, _)",
+            f"{deep}, maplist(writeln, [T])",
+            f"{deep}, format(atom(_), '~q', [T])",
+            f"{brackets}, term_to_atom(_, A)",
+        ):
+            try:
+                kb.query(goal)
+            except LimitError as error:
+                print(error)
+        print(kb.query("term_to_atom(X, 'f(a)'), format(atom(A), '~w~@', [X, nest(0, _)])")[0]["A"])
+        """
+    )
+    assert refusals == ["a term is cyclic or nested more than 256 deep"] * 5 + ["f(a)"]
