@@ -38,6 +38,7 @@ class Core:
         _OPEN.add(self)
 
     def close(self) -> None:
+        """Let go of the file, which has every change already. A KB in memory is gone."""
         with self._lock:
             if self._journal:
                 self._journal.store.close()

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..prolog.clauses import read_program
+from ..prolog.terms import quote
 from .erasure import Erasure, erased, matches, stamps
 from .evidence import Evidence, Outcome
 from .intake import Origin
@@ -19,10 +20,12 @@ from .parts import TOLD, Clause, Source, evidence_of, evidence_part, source_of, 
 from .readers.formats import is_prolog, read_told
 from .receipts import records_in_words
 from .refit import settle_told
-from .state import remove_clauses, same_clauses
+from .state import ANYTHING, matching_facts, remove_clauses, same_clauses
 from .store import Part
 from .tabulation import counted
 from .world import World
+
+_BLANK = re.compile(r"(?<=[(,])\s*_\s*(?=[,)])")
 
 
 def forget(journal: Journal, what: str) -> tuple[str, int]:
@@ -39,7 +42,7 @@ def forget(journal: Journal, what: str) -> tuple[str, int]:
         raise InputError(f"{what} is no fact, statement or learned file. The files are: {names}")
     elif is_prolog(what):
         count = _forget_clauses(journal, what)
-        went = what.strip().removesuffix(".") + f" ({count:,} reports)" * (count > 1)
+        went = what.strip().removesuffix(".") + f" ({count:,} in all)" * (count > 1)
     else:
         evidence = read_told(world, what).evidence
         count, went = _forget_statement(journal, evidence) if evidence else 0, "that report"
@@ -50,13 +53,16 @@ def forget(journal: Journal, what: str) -> tuple[str, int]:
 
 def _forget_clauses(journal: Journal, text: str) -> int:
     program, count = read_program(text), 0
-    wanted = [Clause(0, TOLD, line, rule) for rule, line in program.rules]
-    for name, args, line in program.facts:
-        if len(journal.world.signatures.get(name, ())) == len(args) > 0:
-            count += _forget_atom(journal, name, list(map(str, args)))
+    rules = [Clause(0, TOLD, line, rule) for rule, line in program.rules]
+    stored = [clause for rule in rules for clause in same_clauses(journal.world, rule)]
+    facts = program.facts if stored else read_program(_BLANK.sub(quote(ANYTHING), text)).facts
+    for name, args, line in facts:
+        if not len(journal.world.signatures.get(name, ())) == len(args) > 0:
+            stored += matching_facts(journal.world, Clause(0, TOLD, line, "", name, args))
+        elif ANYTHING in args:
+            raise InputError(f"to forget what was reported, name each argument of {name}")
         else:
-            wanted.append(Clause(0, TOLD, line, "", name, args))
-    stored = [clause for each in wanted for clause in same_clauses(journal.world, each)]
+            count += _forget_atom(journal, name, list(map(str, args)))
     remove_clauses(journal, stored)
     return count + len(stored)
 

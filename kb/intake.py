@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple, Protocol
@@ -13,10 +12,10 @@ import numpy as np
 
 from ..errors import InputError
 from .erasure import Erasure, erased
-from .evidence import Evidence, Outcome
+from .evidence import Evidence
 from .journal import Journal
-from .parts import Source, evidence_of, evidence_part
-from .relations import PAIRINGS
+from .overlap import holds, holds_dated, lies_within
+from .parts import TOLD, Source, evidence_of, evidence_part
 from .store import Part
 from .world import World
 
@@ -71,6 +70,12 @@ class Origin(NamedTuple):
         return cls(os.fspath(file), Path(file), PurePath(path).as_posix())
 
 
+def clash_of(replace: bool, add: bool) -> Clash:
+    if replace and add:
+        raise InputError("say either replace or add, not both")
+    return "replace" if replace else "add" if add else "refuse"
+
+
 def take_in(
     journal: Journal,
     origin: Origin,
@@ -104,16 +109,22 @@ def take_in(
     if clash == "replace" or (clash == "refuse" and reading.kind in REPLACING_KINDS):
         outdated, earlier = [s for s in world.sources if s in namesakes or s == earlier], None
     else:
-        earlier = earlier or next((s for s in namesakes if _outgrown(world, s, reading)), None)
-        outdated = [earlier] if earlier else []
-        if namesakes and not earlier and clash == "refuse":
+        outdated = [earlier] if earlier else _related(world, namesakes, reading, holds)[:1]
+        if not outdated and namesakes and clash == "refuse":
             raise InputError(
                 "is not the log that was learned under this name, nor that log grown. Say "
                 "--replace to forget the old content, or --add to keep both",
                 origin.name,
             )
+        if not outdated and reading.kind not in REPLACING_KINDS:
+            # Under another name, however it was saved or packed, a log is known by its events.
+            logs = [s for s in world.sources if s.kind not in (*REPLACING_KINDS, TOLD)]
+            if not current and (whole := _related(world, logs, reading, lies_within)):
+                return Taken(whole[0], "unchanged")
+            outdated = _related(world, logs, reading, holds_dated)
+        earlier = outdated[0] if outdated else None
 
-    parts = [*_evidence_parts(world, reading, earlier, current), *reading.parts]
+    parts = [*_evidence_parts(world, reading, outdated if earlier else [], current), *reading.parts]
     for old in outdated:
         journal.remove_source(old)
     records, skipped = reading.records, len(reading.skipped)
@@ -123,7 +134,7 @@ def take_in(
     )
     status: Status = "replaced" if outdated else "new"
     if earlier and earlier.options == options and earlier.digest != digest:
-        status, records = "grew", records - earlier.records
+        status, records = "grew", records - sum(old.records for old in outdated)
     return Taken(source, status, records, reading.skipped, reading.notes)
 
 
@@ -166,44 +177,30 @@ def _is_same_source(
     )
 
 
-def _outgrown(world: World, source: Source, reading: Reading) -> bool:
-    """Whether a reading holds all that a source did, though the file was written anew."""
+def _related(
+    world: World,
+    sources: Sequence[Source],
+    reading: Reading,
+    test: Callable[[Evidence, Evidence], bool],
+) -> list[Source]:
+    """The sources for which the test of the new evidence and theirs is true."""
     new = reading.evidence
-    old = next(_evidence_from(world, source), None)
-    if old is None or new is None or not old.atoms.keys() <= new.atoms.keys():
-        return False
-    for relation, rows in old.atoms.items():
-        before, after = list(_reports(old, relation)), list(_reports(new, relation))
-        if np.isnan(rows["time"]).any():
-            if before != after[: len(before)]:
-                return False
-        # An execution that was still running may since have changed how it relates to others.
-        elif relation not in PAIRINGS and Counter(before) - Counter(after):
-            return False
-    return True
-
-
-def _reports(evidence: Evidence, relation: str) -> Iterator[tuple[object, ...]]:
-    rows = evidence.atoms[relation]
-    times, outcomes = np.nan_to_num(rows["time"]).tolist(), rows["outcome"].tolist()
-    for args, time, outcome in zip(evidence.spelled(relation), times, outcomes, strict=True):
-        yield args, time
-        if outcome in (Outcome.SUCCEEDED, Outcome.FAILED):
-            yield args, time, outcome
+    return [s for s in sources if new and any(test(new, old) for old in _evidence_from(world, s))]
 
 
 def _evidence_parts(
-    world: World, reading: Reading, earlier: Source | None, current: bool
+    world: World, reading: Reading, grown: Sequence[Source], current: bool
 ) -> Iterator[Part]:
     if reading.evidence is None:
         return
-    forgotten = [p for p in world.parts("erasures") if earlier and p.source == earlier.id]
+    earlier, ids = next(iter(grown), None), [source.id for source in grown]
+    forgotten = [part for part in world.parts("erasures") if part.source in ids]
     erasures = [Erasure(*erasure) for part in forgotten for erasure in part.header["erasures"]]
     evidence, statements = erased(reading.evidence.compacted(), reading.statements, erasures)
     mission, line = _mission_of(world, earlier) if earlier else (None, 0)
     if current and mission != world.mission:
-        grown = earlier and earlier.records < reading.records
-        known = _evidence_from(world, earlier) if earlier and grown else ()
+        is_longer = earlier and earlier.records < reading.records
+        known = _evidence_from(world, earlier) if earlier and is_longer else ()
         mission, line = world.mission, max((e.last_line + 1 for e in known), default=0)
     yield evidence_part(evidence, statements, mission, line)
     yield from forgotten

@@ -75,7 +75,7 @@ class Learning(Logic):
                 report("reading", _READING_SHARE * done / len(sources))
                 taken.append(take_source(journal, source, options, format, clash, current))
             adopt_facts(journal)
-            drop_superseded(journal)
+            drop_superseded(journal, journal.world.clauses.values())
 
             world = journal.world
             refits = (

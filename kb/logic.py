@@ -104,6 +104,7 @@ class Logic(Core):
             return self._mirror(world).program.signatures()
 
     def close(self) -> None:
+        """Let go of the file and of Prolog's copy. Every change is in the file already."""
         with self._lock:
             self._drop_mirror()
             super().close()

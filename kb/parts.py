@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..grammar.words import name_key
 from .evidence import Collector, Evidence, row_type
 from .relations import RELATIONS
 from .store import Part
@@ -132,3 +133,10 @@ def clauses_of(part: Part, source: str) -> list[Clause]:
 def part_of(clause: Clause) -> int:
     """The id of the part that holds a clause."""
     return clause.id >> 32
+
+
+def topic_of(clause: Clause) -> tuple[object, ...]:
+    """A fact's predicate and first argument, or a rule's text, however they are spelled."""
+    if clause.name is None:
+        return ("".join(clause.text.split()).removesuffix("."),)
+    return clause.name, len(clause.args), clause.args and name_key(str(clause.args[0]))

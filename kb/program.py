@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
@@ -11,8 +12,9 @@ from ..errors import InputError, QueryError
 from ..prolog.bridge import PrologError, Server
 from ..prolog.database import Database, Indicator
 from ..prolog.terms import Term, quote
-from .parts import Clause
+from .parts import Clause, clauses_of
 from .spelling import ANY, Speller, plain_sort
+from .store import Part
 from .world import World
 
 _HELP = {"evidence": "What was reported.", "own": "Defined by this KB's facts and rules."}
@@ -23,13 +25,12 @@ class Program:
 
     def __init__(self, world: World, database: Database, server: Server) -> None:
         self._world, self._database, self._server = world, database, server
-        self._clauses = dict(world.clauses)
+        self._parts = _clause_parts(world)
         self.speller = Speller(world)
 
-        rules = {c.id: c.text for c in self._clauses.values() if c.name is None}
-        facts = {
-            _indicator(c): c.id for c in reversed(self._clauses.values()) if c.name is not None
-        }
+        clauses = world.clauses.values()
+        rules = {c.id: c.text for c in clauses if c.name is None}
+        facts = {_indicator(c): c.id for c in reversed(clauses) if c.name is not None}
         with self._blaming():
             self._mentions = database.new_program(rules, facts)
         self.predicates = {
@@ -42,23 +43,22 @@ class Program:
         }
         self._fact_predicates.update(facts)
 
-        spelled = self._spelled(self._clauses.values())
+        spelled = self._spelled(clauses)
         if self.speller.is_stale():  # A clause named a robot that a later one introduces.
-            spelled = self._spelled(self._clauses.values())
+            spelled = self._spelled(clauses)
         with self._blaming():
             database.add_clauses(spelled, server)
 
     def follow(self, clauses_changed: bool) -> bool:
         """Take in what the world was told. False if that calls for a new program."""
         if clauses_changed:
-            current = self._world.clauses
-            added = [current[id_] for id_ in sorted(current.keys() - self._clauses.keys())]
-            removed = [self._clauses[id_] for id_ in self._clauses.keys() - current.keys()]
+            before, self._parts = self._parts, _clause_parts(self._world)
+            added = [self._world.clauses[c.id] for c in _only_in(self._parts, before)]
+            removed = _only_in(before, self._parts)
             if any(_indicator(clause) not in self._fact_predicates for clause in added + removed):
                 return False
-            self._database.remove_clauses(self._clauses.pop(clause.id).id for clause in removed)
+            self._database.remove_clauses(clause.id for clause in removed)
             self._database.add_clauses(self._spelled(added), self._server)
-            self._clauses.update((clause.id, clause) for clause in added)
         return not self.speller.is_stale()
 
     def constants(self, mentions: Sequence[Term], *, stored: bool) -> list[Any]:
@@ -87,6 +87,7 @@ class Program:
             mentions.append((clause, self._mentions_in(clause)))
             calls = dict.fromkeys(m.args for m in mentions[-1][1] if m.name == "unknown")
             undefined += [self._undefined(clause, name, arity) for name, arity in calls]
+        undefined += self._misnamed(clause for clause, _ in mentions)
         unknown = (f"{_where(c)}: {doubt}" for c, named in mentions for doubt in self.doubts(named))
         notes = list(islice(chain(undefined, unknown), most + 1))
         return notes if len(notes) <= most else [*notes[:most], "and more of the same kind"]
@@ -112,11 +113,24 @@ class Program:
 
     def _undefined(self, clause: Clause, name: str, arity: int) -> str:
         indicator = f"{quote(name)}/{arity}"
-        built_in = [key for key in self._public() if self.predicates[key][0] != "own"]
-        if nearest := self._nearest(name, arity, built_in, cutoff=0.85):
+        if nearest := self._slip_for(name, arity):
             advice = f"write {nearest}, or declare it with `:- dynamic {indicator}.`"
             raise InputError(f"unknown predicate {indicator}; {advice}", clause.source, clause.line)
         return f"{_where(clause)}: nothing defines {indicator} yet, so it is false"
+
+    def _misnamed(self, clauses: Iterable[Clause]) -> Iterator[str]:
+        """A note on each predicate that is named almost like a built-in, and that no rule uses."""
+        heads = {c.name or re.split(r"[\s(:]", c.text, maxsplit=1)[0]: c for c in clauses}
+        for (name, arity), (kind, *_) in self.predicates.items():
+            if kind == "own" and name in heads and (nearest := self._slip_for(name, arity)):
+                rules = (self._world.clauses[id_].text for id_ in self._mentions)
+                if not any(name in rule.partition(":-")[2] for rule in rules):
+                    cause = f"nothing uses {quote(name)}/{arity}; did you mean {nearest}?"
+                    yield f"{_where(heads[name])}: {cause}"
+
+    def _slip_for(self, name: str, arity: int) -> str | None:
+        built_in = [key for key in self._public() if self.predicates[key][0] != "own"]
+        return self._nearest(name, arity, built_in, cutoff=0.85)
 
     @staticmethod
     def _nearest(name: str, arity: int, among: Sequence[Indicator], cutoff: float) -> str | None:
@@ -160,9 +174,17 @@ class Program:
         try:
             yield
         except PrologError as error:
-            if (clause := self._clauses.get(error.place or -1)) is None:
+            if (clause := self._world.clauses.get(error.place or -1)) is None:
                 raise
             raise InputError(str(error), clause.source, clause.line) from None
+
+
+def _clause_parts(world: World) -> dict[int, Part]:
+    return {part.id: part for part in world.parts("clauses")}
+
+
+def _only_in(parts: Mapping[int, Part], others: Mapping[int, Part]) -> list[Clause]:
+    return [c for id_ in sorted(parts.keys() - others.keys()) for c in clauses_of(parts[id_], "")]
 
 
 def _where(clause: Clause) -> str:

@@ -7,14 +7,14 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TextIO
+from typing import Any, TextIO, get_args
 
 from ..errors import InputError
 from .intake import Clash, Origin, Reading, Taken, take_in
 from .journal import Journal
 from .readers.formats import Format, read_file, read_log
 from .readers.frames import numbered_rows
-from .readers.options import LogOptions
+from .readers.options import COLUMNS, LogOptions
 
 _BLOCK = 1 << 20
 
@@ -27,7 +27,9 @@ def take_source(
     clash: Clash,
     current: bool,
 ) -> Taken:
-    options = LogOptions(**given)
+    options = _options(given)
+    if kind not in (None, *get_args(Format)):
+        raise InputError(f"the format is one of {', '.join(get_args(Format))}, not {kind}")
     world = journal.world
 
     def take(origin: Origin, reading: Reading | None = None) -> Taken:
@@ -62,6 +64,16 @@ def take_source(
         with file.open("w", encoding="utf-8", errors="backslashreplace") as copy:
             reading = read_log(world, _copied(source, copy), "rows", options)
         return take(Origin("rows", file, ""), reading)
+
+
+def _options(given: Mapping[str, Any]) -> LogOptions:
+    """A lone word where a list belongs is a list of one, and not of its letters."""
+    for name in given.keys() - LogOptions._fields:
+        advice = f"; say columns={{{name!r}: ...}}" if name in COLUMNS else ""
+        raise InputError(f"learn has no option {name}{advice}")
+    lists = ("leave_out", "success", "failure")
+    lone: dict[str, Any] = {n: [given[n]] for n in lists if isinstance(given.get(n), str)}
+    return LogOptions(**{**given, **lone})
 
 
 def _worth_keeping(options: LogOptions) -> dict[str, Any]:

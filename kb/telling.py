@@ -25,14 +25,14 @@ class Telling(Learning):
 
         with self._writing() as journal:
             reading = read_told(journal.world, text)
-            facts = add_told(journal, reading)
+            declares = reading.evidence and reading.evidence.sorts.keys() - journal.world.signatures
+            facts, clauses = add_told(journal, reading)
             if reading.kind != "rules":
                 return Told(facts, [])
-            if adopt_facts(journal):
+            if declares and adopt_facts(journal):
                 self._refit(journal)
-            world = journal.world
-            clauses = [clause for clause in world.clauses.values() if clause.text in facts]
-            return Told(facts, self._check(world, clauses))
+                clauses = list(journal.world.clauses.values())
+            return Told(facts, self._check(journal.world, clauses))
 
     def forget(self, what: File) -> Forgotten:
         """Remove all that came from a file, every report of a fact, a rule, or told state.

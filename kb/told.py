@@ -9,15 +9,17 @@ from .evidence import Evidence
 from .intake import Reading
 from .journal import Journal
 from .ledger import OUTCOME_RELATIONS
-from .parts import TOLD, clauses_of, clauses_part, evidence_part, told_part
+from .parts import TOLD, Clause, clauses_of, clauses_part, evidence_part, told_part
 from .readers.facts import declaration
 from .state import drop_superseded, same_clauses
 from .world import World
 
 
-def add_told(journal: Journal, reading: Reading) -> list[str]:
-    """Store it, and return what it said in Prolog."""
-    world, evidence, said = journal.world, reading.evidence, []
+def add_told(journal: Journal, reading: Reading) -> tuple[list[str], list[Clause]]:
+    """Store it. Gives what it said in Prolog, and the stored clauses that say so."""
+    world, evidence = journal.world, reading.evidence
+    said: list[str] = []
+    clauses: list[Clause] = []
     if evidence:
         if declared := {r: s for r, s in evidence.sorts.items() if r not in world.signatures}:
             journal.add(evidence_part(Evidence({}, {}, {}).declaring(declared)))
@@ -27,16 +29,16 @@ def add_told(journal: Journal, reading: Reading) -> list[str]:
             journal.add(told_part(evidence, text, _next_line(world), world.mission))
             said += _facts(journal.world, evidence)
     for part in reading.parts:
-        if part.kind != "clauses":
+        if part.kind == "clauses":
+            clauses += [clause._replace(line=0) for clause in clauses_of(part, TOLD)]
+        else:
             journal.add(part)
-            continue
-        clauses = [clause._replace(line=0) for clause in clauses_of(part, TOLD)]
-        for clause in clauses:
-            if not same_clauses(journal.world, clause):
-                journal.add(clauses_part([clause]))
-        drop_superseded(journal)
-        said += [clause.text for clause in clauses]
-    return said
+    for clause in clauses:
+        if not same_clauses(journal.world, clause):
+            journal.add(clauses_part([clause]))
+        drop_superseded(journal, [clause])
+    stored = [same for clause in clauses for same in same_clauses(journal.world, clause)[-1:]]
+    return said + [clause.text for clause in clauses], stored
 
 
 def _next_line(world: World) -> int:

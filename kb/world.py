@@ -21,6 +21,7 @@ from .parts import (
     evidence_of,
     source_of,
     told_evidence,
+    topic_of,
 )
 from .relations import DESCRIPTIONS, RELATIONS, Sorts
 from .store import Part
@@ -83,6 +84,17 @@ class World:
         """Rules, told state and the users' own facts, by id, in order."""
         return {clause.id: clause for p in self.parts("clauses") for clause in self._clauses_in(p)}
 
+    def alike(self, clause: Clause) -> list[Clause]:
+        """The clauses with the same topic as this one, oldest first."""
+        return [self.clauses[id_] for id_ in self._topics.get(topic_of(clause), ())]
+
+    @cached_property
+    def _topics(self) -> dict[object, list[int]]:
+        topics: dict[object, list[int]] = defaultdict(list)
+        for clause in self.clauses.values():
+            topics[topic_of(clause)].append(clause.id)
+        return topics
+
     @property
     def places(self) -> Names:
         """The places of the map."""
@@ -123,16 +135,17 @@ class World:
             p.kind in ("told", "evidence", "shared") for p in removed
         ) or self.ledger.reinterprets(told):
             return False
-        clauses = self.clauses
+        clauses, topics = self.clauses, self._topics
         for part in removed:
             del self._parts[part.kind][part.id]
-            if part.kind == "clauses":
-                for clause in clauses_of(part, ""):
-                    del clauses[clause.id]
+            for clause in clauses_of(part, "") if part.kind == "clauses" else ():
+                del clauses[clause.id]
+                topics[topic_of(clause)].remove(clause.id)
         for part in added:
             self._parts[part.kind][part.id] = part
-            if part.kind == "clauses":
-                clauses.update((clause.id, clause) for clause in self._clauses_in(part))
+            for clause in self._clauses_in(part) if part.kind == "clauses" else ():
+                clauses[clause.id] = clause
+                topics[topic_of(clause)].append(clause.id)
         self.revisions.update(part.kind for part in (*added, *removed))
         self._observe(told)
         return True

@@ -12,7 +12,8 @@ from ...errors import InputError
 from ...grammar.words import name_key
 from ..evidence import Evidence, Outcome, Rows, blank_rows
 from ..relations import RELATIONS
-from .findings import Findings, Indices, Log, counted, distinct, numbered
+from ..tabulation import counted
+from .findings import Findings, Indices, Log, distinct, numbered
 from .intervals import temporal_atoms
 from .lifecycle import pair
 from .options import COLUMNS, LogOptions

@@ -42,6 +42,8 @@ def timing_comment(time: float, seconds: float) -> str:
 
 def read_facts(text: str, source: str, world: World) -> Reading:
     program, known = read_program(text, source), world.signatures
+    if not any(program):
+        raise InputError("there is no fact or rule to learn from", source)
     for name, sorts in program.relations.items():
         if known.get(name, sorts) != sorts:
             cause = f"{name} is already declared as {name}({', '.join(known[name])})"
@@ -85,7 +87,7 @@ def fact_evidence(
         args, timing = tuple(map(str, values)), timings.get(line, _UNTIMED)
         if len(args) != len(relations[name]):
             cause = f"{name} takes {len(relations[name])} arguments: {', '.join(relations[name])}"
-            raise InputError(cause, source, line)
+            raise InputError(cause, source, line if source else None)
         if name in OUTCOME_RELATIONS:
             collector.add("process", args, line, *timing, OUTCOME_RELATIONS[name])
             implied["process", args, timing] += 1
@@ -122,6 +124,5 @@ def _timings(text: str) -> dict[int, Timing]:
 
 
 def _number(text: str) -> float:
-    return (
-        math.nan if text == "nan" else float(text)
-    )  # One NaN object, which finds itself as a key.
+    """NaN is always the one object, so that it finds itself as a key."""
+    return math.nan if text == "nan" else float(text)

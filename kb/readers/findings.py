@@ -82,7 +82,3 @@ def numbered(texts: Sequence[str], sort: str) -> tuple[list[str], Indices]:
     names = Names(key_function(sort))
     numbers = np.array([names.add(name) if name else -1 for name in spellings], np.intp)
     return names.spellings, numbers[positions]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from os import PathLike
 from typing import Any
 
 from ...errors import InputError
@@ -18,7 +19,8 @@ def numbered_rows(source: Any, name: str) -> Iterator[Record]:
             row = row._asdict()
         if not hasattr(row, "keys"):
             cause = f"a row maps column names to values, unlike {row!r:.60}"
-            raise InputError(cause, name, number)
+            advice = "; give each file as an argument" if isinstance(row, str | PathLike) else ""
+            raise InputError(cause + advice, name, number)
         yield number, dict(row)  # A copy, since a generator may fill one dict again and again.
 
 

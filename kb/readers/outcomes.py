@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from ...errors import InputError
 from ..evidence import Outcome
-from .findings import Findings, counted, distinct
+from ..tabulation import counted
+from .findings import Findings, distinct
 from .options import LogOptions
 from .values import BLANKS, Column, numbers
 

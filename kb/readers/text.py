@@ -8,7 +8,6 @@ from __future__ import annotations
 import gzip
 import io
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +32,7 @@ MAX_NESTING = 100
 
 _BLOCK = 1 << 16
 _WESTERN = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_OTHER_SCRIPTS = ("cp1251", "cp932", "cp949", "gb18030")
+_OTHERS = ("cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030")
 
 
 def suffix(path: FilePath) -> str:
@@ -112,8 +111,8 @@ def _decoded(path: FilePath, name: str) -> Iterator[io.TextIOWrapper]:
 
     with _opened(path, name) as stream:
         sample = _sample(stream)
-        # Another script comes in whole words. A lone accent is too little to tell code pages apart.
-        likely = _WESTERN + _OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{3}", sample) else _WESTERN
+        # A lone accent is too little to tell code pages apart.
+        likely = _WESTERN + _OTHERS if len(set(sample) - set(range(128))) > 1 else _WESTERN
         found = chardet.detect(sample, include_encodings=likely)["encoding"]
         if found is None:
             raise InputError("is not a text file; save it as plain text or CSV, in UTF-8", name)

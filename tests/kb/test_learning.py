@@ -1,3 +1,4 @@
+import gzip
 import io
 import random
 from pathlib import Path
@@ -76,6 +77,51 @@ def test_a_log_keeps_the_options_that_it_was_read_with(kb, write, counts):
     assert counts(kb, "fail_process") == {"r1 cut": 2}
 
 
+DATED = [f"r{n % 2},lift,2024-03-14 09:0{n},{'ok' if n else 'failed'}" for n in range(4)]
+
+
+@pytest.mark.parametrize("options", [{}, {"add": True}])
+def test_dated_events_count_once_however_their_files_hold_them(kb, write, counts, options):
+    header = "robot,process,time,outcome"
+    early, late = write("early.csv", header, *DATED[:2]), write("late.csv", header, DATED[2])
+    whole = write("newest_first.csv", header, *DATED[::-1])
+    Path("packed.csv.gz").write_bytes(gzip.compress(Path(whole).read_bytes()))
+    learned = kb.learn(early, late, whole, **options)
+    assert statuses(learned) == [("new", 2), ("new", 1), ("grew", 1)]
+    again = kb.learn(early, late, whole, "packed.csv.gz", **options)
+    assert statuses(again) == [("unchanged", 0)] * 4
+    assert counts(kb) == {"r0 lift": 2, "r1 lift": 2}
+
+
+@pytest.mark.parametrize("time", ["12.5", "2024-03-14"])
+def test_runs_that_are_alike_with_no_date_and_time_both_count(kb, write, counts, time):
+    kb.learn(
+        *(write(f"{run}.csv", "case,robot,process,time", f"{run},r1,lift,{time}") for run in "ab")
+    )
+    assert counts(kb) == {"r1 lift": 2}
+
+
+def test_a_lone_word_is_a_list_of_one(kb, write, counts):
+    write("log.csv", "robot,process,outcome", "r1,cut,gut", "r1,cut,t", "r2,cut,gut")
+    kb.learn("log.csv", success="gut", leave_out="robot=r2")
+    assert counts(kb, "succ_process") == {"r1 cut": 1}
+    assert counts(kb) == {"r1 cut": 2}
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("a.txt", {"robot": "Unit"}, "say columns="),
+        ("a.txt", {"format": "csv"}, "the format is one of"),
+        (["a.txt"], {}, "give each file as an argument"),
+    ],
+)
+def test_slips_in_calling_learn_are_named(kb, write, source, options, message):
+    write("a.txt", MOVED)
+    with pytest.raises(InputError, match=message):
+        kb.learn(source, **options)
+
+
 def test_rules_replace(kb, write):
     kb.learn(write("rules.pl", "light(ugv1)."))
     assert statuses(kb.learn(write("rules.pl", "light(ugv2)."))) == [("replaced", 1)]
@@ -87,6 +133,7 @@ def test_rules_replace(kb, write):
     [
         ("noise.txt", "What a day", r"noise\.txt:1: "),
         ("empty.txt", "", r"empty\.txt: "),
+        ("empty.pl", "% To do", r"empty\.pl: there is no fact or rule"),
         ("log.csv", "a,b\n1,2", r"log\.csv.*robot"),
         ("rules.pl", "ok(1).\nbroken(", r"rules\.pl:2: "),
         ("rules.pl", "\nwipe :- shell('true').", r"rules\.pl:2: "),

@@ -37,6 +37,44 @@ def test_state_is_told_once_and_forgotten_in_any_spelling(kb):
     assert kb.query("cannot(R, P)") == []
 
 
+def test_only_known_names_are_the_same_in_another_case(kb):
+    kb.tell(FAILED)
+    kb.tell("grade(r1, a). grade('R1', a). grade(r1, 'A').")
+    assert kb.query("grade(r1, G)") == [{"G": "a"}, {"G": "A"}]
+    kb.forget("grade('R1', 'A')")
+    assert kb.query("grade(r1, G)") == [{"G": "a"}]
+
+
+def test_an_underscore_forgets_state_with_any_constant(kb):
+    kb.tell(FAILED)
+    kb.tell("at(r1, hall). at(r2, hall). busy(r1). busy(r2). cannot(_, flying).")
+    assert [kb.forget(what).count for what in ("at('R1', _)", "busy(_)")] == [1, 2]
+    assert kb.query("at(R, _) ; busy(R)") == [{"R": "r2"}]
+    kb.tell("cannot(r2, flying)")
+    kb.forget("cannot(_, flying)")  # Where that is itself a clause, it alone goes.
+    assert kb.query("cannot(R, flying)") == [{"R": "r2"}]
+    with pytest.raises(InputError, match="name each argument of process"):
+        kb.forget("process(r1, _)")
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("bussy(r1)", "busy/1"),
+        ("speed(r1, 1,5)", "speed/2"),
+        ("proces(r1, lifting)", "process/2"),
+        ("cannott(R, flying) :- busy(R)", "cannot/2"),
+    ],
+)
+def test_a_misspelled_built_in_gets_a_note(kb, text, meant):
+    [note] = kb.tell(text).notes
+    assert note.endswith(f"did you mean {meant}?")
+
+
+def test_a_predicate_that_a_rule_uses_is_no_slip(kb):
+    assert kb.tell("place(r1, 3). busy(R) :- place(R, _).").notes == []
+
+
 def test_a_rule_can_be_told_and_forgotten(kb):
     kb.tell(FAILED)
     kb.tell("cannot(R, P) :- fail_process(R, P)")

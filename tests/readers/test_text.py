@@ -28,6 +28,9 @@ def test_short_western_files_stay_western(saved, content):
     ("name", "encoding"),
     [
         ("Робот сварки", "cp1251"),
+        ("Paweł wózek części", "cp1250"),
+        ("nabíjení přeprava", "cp1250"),
+        ("φόρτωση μεταφορά", "cp1253"),
         ("溶接ロボット", "cp932"),
         ("용접 로봇", "cp949"),
         ("焊接机器人", "gbk"),
