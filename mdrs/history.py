@@ -89,7 +89,7 @@ class History:
                 margin = np.bincount(known, shares, asked.max() + 1)
                 popular *= 0.99 * margin[asked] + 0.01 / len(margin)
             exact = past.at(later.indices)[:, WEIGHT] / past.values[:, WEIGHT].sum()
-            return float(later.values[:, COUNT] @ np.log(exact + popular + 1e-300))
+            return float(np.sum(later.values[:, COUNT] * np.log(exact + popular + 1e-300)))
 
         best = max(HALF_LIVES, key=log_likelihood)
         return best if log_likelihood(best) > log_likelihood(None) + 3 else None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from . import kernels
 from .clues import weighted
@@ -84,14 +85,15 @@ def _weigh(contests: Contests, defaults: Floats, start: Floats) -> Floats:
         odds = np.exp(logits - peaks[contest])
         totals = contests.totals(odds)
         penalty = STIFFNESS / 2 * np.sum((weights - defaults) ** 2)
-        return float(wins @ (np.log(totals) + peaks) + penalty), odds / totals[contest]
+        return float(np.sum(wins * (np.log(totals) + peaks)) + penalty), odds / totals[contest]
 
     weights = start
     current, chances = loss(weights)
     for _ in range(_STEPS):
         gradient, hessian = kernels.moments(leads, chances, contest, wins)
         gradient += STIFFNESS * (weights - defaults)
-        step = np.linalg.solve(hessian + STIFFNESS * np.eye(len(weights)), gradient)
+        # Unlike the general solver, the symmetric one wakes no BLAS threads.
+        step = linalg.solve(hessian + STIFFNESS * np.eye(len(weights)), gradient, assume_a="sym")
         if step @ gradient < 1e-3 * len(winners):
             break
         for _ in range(12):
@@ -117,7 +119,7 @@ def _level(contests: Contests, strengths: Floats, largest_guess: float) -> float
     def loss(level: float) -> float:
         scores = contests.reported + largest_guess * guesses(strengths + level)
         totals = contests.totals(scores * np.where(contests.wins, 1, contests.stands_for))
-        return float(wins @ np.log(totals / scores[winners])) + (level + 3) ** 2 / 2
+        return float(np.sum(wins * np.log(totals / scores[winners]))) + (level + 3) ** 2 / 2
 
     return min((halves / 2 for halves in range(-20, -3)), key=loss)
 
