@@ -4,6 +4,7 @@ python benchmarks/federation.py [allocation] [oracle] [wisdm] [schemes]
 """
 
 import csv
+import logging
 import random
 import sys
 from collections import Counter, defaultdict
@@ -21,7 +22,7 @@ from crewlog.federation.local import federate
 from crewlog.federation.platforms import Platform
 from crewlog.federation.policies.server import PolicyServer
 from crewlog.federation.policies.site import PolicySite
-from crewlog.federation.settings import SCHEMES, Settings
+from crewlog.federation.settings import Settings
 from crewlog.federation.site import Site
 from crewlog.federation.success import SuccessServer
 from crewlog.imitation.demonstrations import Demonstrations
@@ -31,17 +32,10 @@ SITES, SEEDS = 4, range(5)
 GAP = ["Alone", "Federated", "Pooled", "Gap recovered"]
 
 
-def learned(rows, **options):
+def learned(rows):
     kb = KnowledgeBase()
-    kb.learn(rows, **options)
+    kb.learn(rows)
     return kb
-
-
-def alone_federated_pooled(shares, pooled, quality, **options):
-    kbs = [learned(rows, **options) for rows in shares]
-    alone = np.mean([quality(kb) for kb in kbs])
-    federate(kbs)
-    return alone, np.mean([quality(kb) for kb in kbs]), pooled
 
 
 def gap_row(trials):
@@ -75,8 +69,10 @@ def team_trial(seed, changes):
             scores[int(found["R"][1:]), int(found["P"][1:])] = found["S"]
         return rates[linear_sum_assignment(scores, maximize=True)].mean()
 
-    shares = [rows[site::SITES] for site in range(SITES)]
-    return alone_federated_pooled(shares, quality(learned(rows)), quality)
+    kbs = [learned(rows[site::SITES]) for site in range(SITES)]
+    alone = np.mean([quality(kb) for kb in kbs])
+    federate(kbs)
+    return alone, np.mean([quality(kb) for kb in kbs]), quality(learned(rows))
 
 
 def differenced(changes):
@@ -178,10 +174,10 @@ def next_robot_mrr(kb, test):
     return total / test.total()
 
 
-def oracle_rows(name, start=0.8, end=1.0):
+def oracle_rows(name):
     rows = log_rows(name)
-    past = rows[: int(start * len(rows))]
-    future = handovers(rows[: int(end * len(rows))], len(past))
+    past = rows[: int(0.8 * len(rows))]
+    future = handovers(rows, len(past))
     pooled, trials = learned(past), defaultdict(list)
     for seed in SEEDS:
         kbs = [learned(share) for share in by_case(past, seed)]
@@ -262,8 +258,8 @@ class FlowerAverage(PolicyServer):
 class Federation:
     """Policies alone, learned by sites that are given as {task: demonstrations}."""
 
-    def __init__(self, shown, schemes, seed, steps=Settings.steps):
-        self.settings = Settings(schemes=schemes or (), seed=seed, steps=steps)
+    def __init__(self, shown, schemes, seed):
+        self.settings = Settings(schemes=schemes or (), seed=seed)
         self.sites = {n: PolicySite(own, Platform([], [], [], [])) for n, own in enumerate(shown)}
         offers = {n: site.offer() for n, site in self.sites.items()}
         self.server = (FlowerAverage if schemes is None else PolicyServer)(offers, self.settings)
@@ -319,8 +315,7 @@ def wisdm_trial(people, seed):
         "Pooled": errors([train(Demonstrations.joined(shown), seed=seed)] * len(shown)),
     }
     runs = {"Flower's FedAvg": None, "average": ()}
-    runs |= {scheme: [scheme] for scheme in SCHEMES if scheme not in ("transfer", "multi-task")}
-    del runs["personal"]
+    runs |= {s: [s] for s in ("teacher-weighting", "parameter-weighting", "clustering", "meta")}
     for name, schemes in runs.items():
         run = Federation([{"activity": own} for own in shown], schemes, seed)
         found[name] = errors([run.shared(site, "activity") for site in run.sites])
@@ -335,6 +330,7 @@ def wisdm():
     schemes = list(trials[0])[3:]
     for trial in trials:
         trial["Chosen on validation"] = trial[min(schemes, key=lambda name: trial[name][0])]
+        trial["Alone less chosen"] = np.subtract(trial["Alone"], trial["Chosen on validation"])
     rows = ([name, *map(interval, np.transpose([t[name] for t in trials]))] for name in trials[0])
     table("WISDM: mean error over 36 people", ["Method", "Validation", "Test"], rows)
 
@@ -408,13 +404,13 @@ CASES = [
 ]
 
 
-def case_row(title, build, schemes, model, first_seed=100):
+def case_row(title, build, schemes, model):
     def error(run, model):
         return np.mean([1 - t.accuracy(getattr(run, model)(site, task)) for site, task, t in tests])
 
     errors = []
     for seed in SEEDS:
-        sites, tests = build(np.random.default_rng(first_seed + seed))
+        sites, tests = build(np.random.default_rng(100 + seed))
         stock = error(Federation(sites, None, seed), "shared")
         errors.append((stock, error(Federation(sites, schemes, seed), model)))
     stock, ours = np.transpose(errors)
@@ -427,8 +423,6 @@ def schemes():
 
 
 if __name__ == "__main__":
-    import logging
-
     logging.disable(logging.INFO)
     for part in (allocation, oracle, wisdm, schemes):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):

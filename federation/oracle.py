@@ -101,6 +101,10 @@ def _exponents(numbers: Array) -> Array:
 class OracleServer:
     def __init__(self, offers: Mapping[str, Message], settings: Settings) -> None:
         self._offers = offers
+        self._names = {
+            site: {sort: set(offer["names"][sort]) for sort in SORTS}
+            for site, offer in offers.items()
+        }
         self.state: Message = {}
 
     @staticmethod
@@ -144,12 +148,11 @@ class OracleServer:
 
     def _peers(self, site: str, relation: str) -> list[str]:
         """The other sites that have a constant of each of the relation's sorts in common."""
-        own = self._offers[site]["names"]
+        own, sorts = self._names[site], RELATIONS[relation]
         return [
             other
-            for other, offer in self._offers.items()
-            if other != site
-            and all(set(own[sort]) & set(offer["names"][sort]) for sort in RELATIONS[relation])
+            for other, theirs in self._names.items()
+            if other != site and not any(own[sort].isdisjoint(theirs[sort]) for sort in sorts)
         ]
 
     def _givers(self, site: str, relation: str) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..errors import InputError
@@ -34,17 +34,26 @@ class Platform(NamedTuple):
                     cause = f"a platform declares a sensor, robot or task, not {layer}"
                     raise InputError(cause, clause.source, clause.line)
                 told.setdefault(layer, []).append(name)
-        policies = all_stored(world).values()
+        declared = cls._from(told, sorted(told))
+        policies = [
+            kept
+            for kept in all_stored(world).values()
+            if declared.does(kept.name) and declared.senses(kept.policy.features)
+        ]
         inferred = {
             "sensor": [feature for kept in policies for feature in kept.policy.features],
             "robot": [re.sub(r"[\d_ -]+$", "", robot) for robot in world.names["robot"]],
             "task": [*(kept.name for kept in policies), *world.names["process"]],
         }
+        return cls._from(inferred | told, sorted(told))
+
+    @classmethod
+    def _from(cls, layers: Mapping[str, list[str]], declared: list[str]) -> Platform:
         sensors, robots, tasks = (
-            sorted({key(name) for name in told.get(layer, inferred[layer]) if name})
+            sorted({key(name) for name in layers.get(layer, ()) if name})
             for layer, key in _LAYERS.items()
         )
-        return cls(sensors, robots, tasks, sorted(told))
+        return cls(sensors, robots, tasks, declared)
 
     def does(self, task: str) -> bool:
         return "task" not in self.declared or process_key(task) in self.tasks

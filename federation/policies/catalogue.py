@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grammar.words import name_key, process_key
+from ...grammar.words import name_key
 from ..messages import Array, Message
 from ..platforms import Platform
 from .layout import Layout
@@ -31,7 +31,7 @@ def catalogue(offers: Mapping[str, Message]) -> list[Task]:
     groups: dict[tuple[str, ...], list[dict[str, Message]]] = {}
     for site, offer in offers.items():
         for policy in offer["policies"]:
-            key = process_key(policy["name"]), *sorted(map(name_key, policy["features"]))
+            key = name_key(policy["name"]), *sorted(map(name_key, policy["features"]))
             found = groups.setdefault(key, [])
             alike = (g for g in found if all(platforms[site].resembles(platforms[s]) for s in g))
             if (group := next((g for g in alike if site not in g), None)) is None:
@@ -41,13 +41,13 @@ def catalogue(offers: Mapping[str, Message]) -> list[Task]:
 
     # A site that declares a task, and has no policy for it, gets the first that matches.
     for site, platform in platforms.items():
-        has = {process_key(policy["name"]) for policy in offers[site]["policies"]}
+        has = {name_key(policy["name"]) for policy in offers[site]["policies"]}
         for task in tasks if "task" in platform.declared else ():
             fits = platform.does(task.name) and platform.senses(task.layout.features)
             alike_robots = platform.resembles(platforms[task.sites[0]])
-            if fits and alike_robots and process_key(task.name) not in has:
+            if fits and alike_robots and name_key(task.name) not in has:
                 task.sites.append(site)
-                has.add(process_key(task.name))
+                has.add(name_key(task.name))
     return tasks
 
 

@@ -12,7 +12,7 @@ from ..messages import Array, Message, check_count, check_names, check_numbers
 from ..platforms import Platform
 from ..settings import Settings
 from . import teachers
-from .catalogue import Task, catalogue
+from .catalogue import catalogue
 from .layout import Layout
 from .tasks import Pull, multi_task, transfer
 
@@ -143,7 +143,7 @@ class PolicyServer:
         return [index for index, task in enumerate(self.tasks) if site in task.sites]
 
     def _described(self, index: int) -> Message:
-        task: Task = self.tasks[index]
+        task = self.tasks[index]
         return {
             "name": task.name,
             "features": task.layout.features,

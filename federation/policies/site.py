@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ...errors import InputError
 from ...extras import require
-from ...grammar.words import name_key, process_key
+from ...grammar.words import name_key
 from ...imitation.demonstrations import Demonstrations
 from ...imitation.policy import Policy
 from ..messages import Array, Message, nearest_power
@@ -27,6 +28,7 @@ FEWEST_ROWS = 20
 LOYALTY = 20.0
 """How firmly a tuned policy is held to the shared one. It fades with the square of the rows."""
 TUNING_STEPS = 600
+"""For a few hundred rows. More rows get up to eight times as many."""
 
 
 class Learned(NamedTuple):
@@ -46,6 +48,9 @@ class PolicySite:
             for name, shown in demonstrations.items()
             if len(shown) and platform.does(name) and platform.senses(shown.features)
         }
+        for name, shown in self._shown.items():
+            if len(set(map(name_key, shown.features))) < len(shown.features):
+                raise InputError(f"{name} has features whose names differ only in case or spacing")
         if self._shown:
             require("learn")
 
@@ -88,7 +93,7 @@ class PolicySite:
         """The shared model tuned to the site's teachers as far as they are trusted, and to each."""
         if not (name := self._own_name(task)):
             return Learned(task["name"], self._policy(None, task, task["centres"][0]), {}, {})
-        lesson, teachers = self._lesson(name, task, with_new_behaviours=True)
+        lesson, teachers = self._lesson(name, task, private=True)
         centres = _widened(task, self._layout(name, task))
         trust, clusters = np.ones(len(teachers)), np.full(len(teachers), lesson.favourite(centres))
         for rows, weight in zip(_groups(teachers), task["trust"], strict=False):
@@ -107,9 +112,9 @@ class PolicySite:
         return Learned(name, policy, personal, weights)
 
     def _own_name(self, task: Message) -> str | None:
-        wanted = process_key(task["name"]), sorted(map(name_key, task["features"]))
+        wanted = name_key(task["name"]), sorted(map(name_key, task["features"]))
         for name, shown in self._shown.items():
-            if (process_key(name), sorted(map(name_key, shown.features))) == wanted:
+            if (name_key(name), sorted(map(name_key, shown.features))) == wanted:
                 return name
         return None
 
@@ -124,21 +129,24 @@ class PolicySite:
         spelled = (features.get(name_key(feature), feature) for feature in task["features"])
         return Layout(tuple(spelled), tuple(behaviours.values()))
 
-    def _lesson(
-        self, name: str, task: Message, with_new_behaviours: bool = False
-    ) -> tuple[Lesson, Array]:
-        """The demonstrations, and the teacher of each."""
+    def _lesson(self, name: str, task: Message, private: bool = False) -> tuple[Lesson, Array]:
+        """The demonstrations, and the teacher of each.
+
+        Only what stays private heeds behaviours that the task lacks, and stresses corrections.
+        """
         from .descent import Lesson
 
         shown, layout = self._shown[name], self._layout(name, task)
-        if not with_new_behaviours:
+        if not private:
             layout = layout._replace(behaviours=layout.behaviours[: len(task["behaviours"])])
         places = {name_key(behaviour): place for place, behaviour in enumerate(layout.behaviours)}
         labels, rows = np.unique(shown.labels, return_inverse=True)
         targets = np.array([places.get(name_key(label), -1) for label in labels], np.int32)[rows]
         states = shown.states[:, list(map(shown.features.index, layout.features))]
         inputs = np.nan_to_num((states - task["centre"]) / task["scale"]).astype(np.float32)
-        lesson = Lesson(layout.widths, inputs, targets, shown.emphasis)
+        lesson = Lesson(
+            layout.widths, inputs, targets, shown.emphasis if private else np.ones(len(shown))
+        )
         return lesson.rows(targets >= 0), shown.teachers[targets >= 0]
 
     def _policy(self, name: str | None, task: Message, vector: Array) -> Policy:
@@ -195,7 +203,8 @@ def _tuned(centres: Array, lesson: Lesson, settings: Settings) -> Array:
         return adapted(start, lesson)
     rows = float(lesson.weights.sum())
     pull = Pull.towards(start.astype(float), LOYALTY / max(rows, 5) ** 2)
-    return descend(start, lesson, pull, TUNING_STEPS, _rng(lesson, settings.seed), rows=rows)
+    steps = TUNING_STEPS * int(nearest_power(rows / 200).clip(1, 8))
+    return descend(start, lesson, pull, steps, _rng(lesson, settings.seed), rows=rows)
 
 
 def _rng(lesson: Lesson, *seeds: int) -> np.random.Generator:

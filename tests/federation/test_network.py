@@ -138,3 +138,19 @@ def test_flower_is_told_not_to_phone_home_before_it_is_imported(monkeypatch):
         "assert telemetry.FLWR_TELEMETRY_ENABLED == '0'"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_superlink_hands_no_run_to_an_executor_without_the_secret(address):
+    import httpx
+    from flwr.proto.runtime_pb2 import AcquireTaskRequest
+    from flwr.supercore.runtime import RuntimeHttpClient
+
+    from crewlog.federation.network.superlink import superlink
+
+    with (
+        superlink(Address.of(address)),
+        RuntimeHttpClient(f"http://{address}") as keyless,
+        pytest.raises(httpx.HTTPStatusError, match="401"),
+    ):
+        keyless.AcquireTask(AcquireTaskRequest(supported_task_types=["flwr-serverapp"]))
+    socket.create_server(Address.of(address)).close()

@@ -161,3 +161,11 @@ def test_few_demonstrations_give_no_statistic_and_no_update_of_their_own(talk):
     [offer] = site("ab").offer()["policies"]
     assert not any(np.any(offer[n]) for n in ("behaviours", "rows", "centre", "spread", "known"))
     assert [len(site(teachers).update(request)["0"]) for teachers in ("ab", "abc")] == [0, 1]
+
+
+def test_a_declared_platform_keeps_other_tasks_at_home(copies):
+    with KnowledgeBase(copies()[0]) as kb:
+        kb.tell("platform(task, cutting)")
+        text, _ = pack(Site(kb).answer({"step": "offer"}))
+    assert "cutting" in text
+    assert not any(word in text for word in ("lifting", "sorting", "gloss"))
