@@ -1,6 +1,6 @@
 """How good and how quick the choice of robots is.
 
-python benchmarks/allocation.py [teams] [production] [speed]
+python benchmarks/allocation.py [teams] [eligibility] [production] [speed]
 """
 
 import csv
@@ -37,6 +37,10 @@ TEAMS = {
     "No types, rank 3": ({"structure": "factors"}, 20),
     "No types, additive": ({"structure": "additive"}, 20),
     "No structure": ({"structure": "none"}, 100),
+    "No structure, 1,000 robots, 100 processes": (
+        {"structure": "none", "robots": 1000, "processes": 100, "attempts": 100_000},
+        20,
+    ),
 }
 
 
@@ -92,6 +96,26 @@ def teams():
     table("True success of the assignment, simulated teams", header, rows())
 
 
+def eligibility():
+    def shares(seed, robots, processes, kinds, untried):
+        rng = np.random.default_rng(seed)
+        able = rng.random((kinds, processes)) < (0.5 if kinds > 1 else 1)
+        able = able[np.arange(robots) % kinds]
+        executions = able * rng.poisson(5, able.shape) * (rng.random(able.shape) >= untried)
+        barred, known = never_done(executions), executions.any(0)
+        groups = ~able & known, able & known & (executions == 0)
+        return [(barred[group].sum(), group.sum()) for group in groups]
+
+    def row(*team):
+        counts = np.sum([shares(seed, *team) for seed in range(20)], 0)
+        return *team[:3], f"{team[3]:.0%}", *(f"{n / of:.0%}" if of else "-" for n, of in counts)
+
+    cases = [(40, 30, 1, 0.5), (40, 30, 1, 0.8), (40, 30, 2, 0.5), (40, 30, 5, 0.2)]
+    cases += [(40, 30, 5, 0.5), (6, 6, 2, 0.2), (6, 6, 1, 0.4)]
+    header = ["Robots", "Processes", "Kinds", "Untried", "Rightly ruled out", "Wrongly ruled out"]
+    table("Work that a robot never does, simulated teams", header, (row(*case) for case in cases))
+
+
 def production():
     with (DATA / "logs" / "Production.csv").open(encoding="utf-8") as file:
         events = [row for row in csv.DictReader(file) if row["Qty_Rejected"].isdigit()]
@@ -132,6 +156,17 @@ def production():
 
     header = ["Learned from", "Later events", *groups, "Best in hindsight", "crewlog"]
     table("Log loss on Production.csv, split by time", header, map(row, (0.5, 0.7, 0.8, 0.9)))
+
+    def ruled_out(share):
+        cells = [np.unique(names, return_inverse=True)[1] for names in np.transpose(log)[:2]]
+        earlier, later = counts = np.zeros((2, *np.max(cells, 1) + 1), int)
+        np.add.at(counts, ((np.arange(len(log)) >= share * len(log)) * 1, *cells), 1)
+        untried = (earlier == 0) & earlier.any(0) & earlier.any(1)[:, None]
+        groups = (never_done(earlier)[untried & done] for done in (later > 0, later == 0))
+        return f"{share:.0%}", *(f"{group.sum()} of {len(group)}" for group in groups)
+
+    header = ["Learned from", "Of those done later", "Of those never done"]
+    table("Untried pairs ruled out on Production.csv", header, map(ruled_out, (0.3, 0.5, 0.7)))
 
 
 def execution_rows(executions):
@@ -195,6 +230,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    for part in (teams, production, speed):
+    for part in (teams, eligibility, production, speed):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -66,7 +66,12 @@ def fit_outcomes(
         rows = len(starts) - 1
         types, levels = np.full(rows, -1), np.full(rows, len(LEVELS) // 2)
         centre, others = settings.copy(), tallies.copy()
-        for _ in range(sweeps):
+        for sweep in range(sweeps):
+            # A large table is slow to let go of types that fit only noise, and quick to regain real
+            # ones. So types that differ far less than their rows do must earn their place again.
+            is_faint = settings[TYPE] > settings[CELL] + 1
+            if is_faint and sweep == sweeps // 2 and visits < DRAWS * SWEEPS:
+                settings[TYPE] += 2
             noise = rng.gumbel(size=(rows, TYPES + len(LEVELS)))
             order = rng.permutation(rows)
             _reseat(cells, starts, order, types, levels, np.exp(settings), members, tallies, noise)

@@ -37,6 +37,13 @@ def test_estimates_beat_smoothed_rates_and_are_calibrated(structure, most):
     assert np.mean(high - low) < 0.8
 
 
+def test_a_large_table_with_no_pattern_is_given_no_types():
+    rng = np.random.default_rng(0)
+    wins, losses = observed(rng.uniform(size=(1000, 100)), rng, trials=2)
+    chances = Predictor(fit_outcomes(wins, losses)).estimate(wins, losses).mean
+    assert chances[wins + losses == 0].std() < 0.02
+
+
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (0.3, 4), (9, 2), (40, 0.5), (3000, 20)])
 def test_intervals_are_those_of_the_beta(a, b):
     beta = stats.beta(a, b)
