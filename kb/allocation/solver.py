@@ -67,6 +67,7 @@ def _match(problem: Problem) -> Flags:
     gains = problem.scores * (problem.weights / problem.weights.max(initial=1))[:, None]
     # The sets of tasks that can be staffed form a matroid, so any increasing weights respect rank.
     gains += unit * problem.kept + unit**2 * (problem.ranks + 1)[:, None]
+    gains -= np.linspace(0, 1e-8, len(gains))[:, None]  # Of like tasks, the earlier is staffed.
     chosen, pairs = np.zeros(allowed.shape, bool), linear_sum_assignment(gains * allowed, True)
     chosen[pairs] = allowed[pairs]
     return chosen

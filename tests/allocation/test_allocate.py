@@ -174,3 +174,9 @@ def test_a_bad_previous_allocation(kb, tmp_path, text):
     (tmp_path / "old.json").write_text(text)
     with pytest.raises(InputError, match=r"old\.json"):
         kb.allocate([], previous=tmp_path / "old.json")
+
+
+def test_of_like_tasks_the_earlier_is_staffed(rescue):
+    work = {"a": "flying", "b": "flying", "c": "grasping"}
+    allocation = rescue.allocate([Task(*task) for task in work.items()])
+    assert [task for task, _ in allocation.unassigned] == ["b"]
