@@ -1,6 +1,6 @@
 """How short explore's longest tour is, beside OR-Tools and the published best; and route/5's speed.
 
-    python benchmarks/routing.py            # Everything: about 8 minutes, fixed by the budgets.
+    python benchmarks/routing.py            # Everything: about 9 minutes, fixed by the budgets.
     python benchmarks/routing.py maps       # Only the maps.
     python benchmarks/routing.py eil51      # Only the tours of some instances.
 
@@ -28,6 +28,9 @@ PUBLISHED = {
     "kroA200": {3: 10691.0, 5: 7412.1},
     "rat783": {3: 3052.4, 5: 1961.1},
 }
+# OR-Tools gets the whole budget from each, and its better result counts. The first is its guide's.
+# The second was the best of six on a random instance, but on rat783 it overruns with no tour.
+STARTS = ("PATH_CHEAPEST_ARC", "LOCAL_CHEAPEST_COST_INSERTION")
 
 
 def cities(instance):
@@ -57,7 +60,7 @@ def learned(edges, folder):
 def with_crewlog(points, robots, budget):
     """The final length, and (seconds, length) as they were reported along the way."""
     from crewlog import KnowledgeBase
-    from crewlog.kb.topology import search  # noqa: F401  Neither solver is timed on its import.
+    from crewlog.kb.topology import search, travel  # noqa: F401  Imports are not timed.
 
     pairs = permutations(range(len(points)), 2)
     edges = [(f"c{a}", f"c{b}", math.dist(points[a], points[b])) for a, b in pairs]
@@ -76,7 +79,7 @@ def with_crewlog(points, robots, budget):
     return length, [*trace, (budget, length)]
 
 
-def with_ortools(points, robots, budget):
+def with_ortools(points, robots, budget, start):
     """Its guide's model of the longest route, a global span cost, under guided local search."""
     from ortools.constraint_solver import pywrapcp, routing_enums_pb2
 
@@ -99,7 +102,7 @@ def with_ortools(points, robots, budget):
 
     model.AddAtSolutionCallback(record)
     options = pywrapcp.DefaultRoutingSearchParameters()
-    options.first_solution_strategy = routing_enums_pb2.FirstSolutionStrategy.PATH_CHEAPEST_ARC
+    options.first_solution_strategy = getattr(routing_enums_pb2.FirstSolutionStrategy, start)
     options.local_search_metaheuristic = (
         routing_enums_pb2.LocalSearchMetaheuristic.GUIDED_LOCAL_SEARCH
     )
@@ -120,9 +123,12 @@ def first_time(trace, length):
 def tour_rows(instances):
     for instance in instances:
         points, budget = cities(instance), 60 if instance == "rat783" else 10
+        starts = STARTS[:1] if instance == "rat783" else STARTS
         for robots, best in PUBLISHED[instance].items():
             ours, our_trace = apart(with_crewlog, points, robots, budget)
-            theirs, their_trace = apart(with_ortools, points, robots, budget)
+            theirs, their_trace = min(
+                apart(with_ortools, points, robots, budget, start) for start in starts
+            )
             our_time, their_time = (first_time(t, theirs) for t in (our_trace, their_trace))
             yield (
                 f"{instance} / {robots}",
