@@ -3,7 +3,6 @@
             encoded/2,                  % +Term, -JSON
             refuse/2,                   % +Format, +Arguments
             at_clause/2,                % +Id, :Goal
-            serving/0,
             tick/1                      % +Signal
           ]).
 :- set_module(base(system)).
@@ -86,8 +85,6 @@ serving :-
 json_text(Term, Text) :-
     encoded(Term, JSON),
     written(JSON, [character_escapes(true)], Text).
-
-%   Not format/3 or term_string/2, which guard.pl has call encoded/2 first.
 
 written(Term, Options, Text) :-
     with_output_to(string(Text), write_term(Term, [quoted(true)|Options])).

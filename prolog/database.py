@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ..errors import QueryError
 from . import bridge
 from .clauses import first_clause, goal_text
+from .swipl import signal_stack_kept
 from .terms import Term, term_text
 
 Indicator = tuple[str, int]
@@ -141,7 +142,8 @@ class Database:
         self._call("goals:close_streams", released)
         id_ = next(self._ids)
         text = f"crewlog_goals:open_stream({self._program},{id_},{goal.id},[{inputs}])"
-        return Stream(id_, bridge.call(text), goal.variables)
+        with signal_stack_kept():
+            return Stream(id_, bridge.call(text), goal.variables)
 
     def next_answer(
         self, stream: Stream, server: bridge.Server, seconds: float | None

@@ -104,40 +104,6 @@ prints(write(_)).
 prints(writeq(_)).
 prints(write_canonical(_)).
 
-%   Prolog writes and reads terms by recursion in C, so a deep one would crash the host.
-
-spells(write(_)).               spells(writeq(_)).              spells(writeln(_)).
-spells(write_canonical(_)).     spells(format(_, _)).           spells(format(_, _, _)).
-spells(term_to_atom(_, _)).     spells(atom_to_term(_, _, _)).
-spells(term_string(_, _)).      spells(term_string(_, _, _)).
-
-shallow(Goal) :-
-    (   serving
-    ->  encoded(Goal, _),
-        forall(read_from(Goal, Text), few_brackets(Text))
-    ;   true
-    ).
-
-read_from(term_to_atom(_, Text), Text).
-read_from(atom_to_term(Text, _, _), Text).
-read_from(term_string(_, Text), Text).
-read_from(term_string(_, Text, _), Text).
-
-few_brackets(Text) :-
-    (   nonvar(Text),
-        split_string(Text, "([{", "", Pieces),
-        length(Pieces, Count),
-        Count > 1000
-    ->  throw(too_deep)
-    ;   true
-    ).
-
-keep_shallow(Goal) :-
-    predicate_property(system:Goal, implementation_module(Module)),
-    Body = Module:( crewlog_guard:shallow(Goal), Spell ),   % There, ~@ keeps its caller's module.
-    wrap_predicate(Module:Goal, crewlog, Spell, Body).
-
-:- initialization(forall(spells(Goal), keep_shallow(Goal)), now).
 :- initialization(wrap_predicate(sandbox:safe_primitive(Call), crewlog, Default,
                                  crewlog_guard:verdict(Call, Default)),
                   now).

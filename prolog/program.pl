@@ -122,19 +122,7 @@ sandbox(false, _) :-
                    (   crewlog_bridge:serving
                    ->  crewlog_bridge:refuse("halt(~q) would end the host process", [Status])
                    ;   Halt
-                   )),
-    wrap_predicate(system:sleep(Seconds), crewlog, Sleep, crewlog_program:nap(Seconds, Sleep)).
-
-%   Prolog is sent no signals, so a long sleep has to wake for the ticks.
-
-nap(Seconds, Sleep) :-
-    (   number(Seconds),
-        Seconds > 0.05
-    ->  sleep(0.05),
-        Rest is Seconds - 0.05,
-        sleep(Rest)
-    ;   Sleep
-    ).
+                   )).
 
 read_rule(KB, Id-Text, rule(Id, Clause, Bindings)) :-
     at_clause(Id, ( text_term(Text, Term, Bindings), declare(Term, KB, Clause) )).

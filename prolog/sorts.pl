@@ -53,7 +53,21 @@ goal_mentions(Goal0, Goal, Scope) -->
     },
     call_specs(Goal0, Name/Arity, Scope, Specs, Signed),
     arguments(Specs, Args0, Args, Signed, 1, Scope),
-    { Goal =.. [Name|Args] }.
+    { (   needs_guard(Name/Arity, Scope)
+      ->  Goal =.. ['$guarded', Name|Args]
+      ;   Goal =.. [Name|Args]
+      )
+    }.
+
+%   See library/guarded.pl.
+
+needs_guard(Name/Arity, KB-Own) :-
+    memberchk(Name/Arity, [ write/1, writeq/1, writeln/1, write_canonical/1, print/1,
+                            format/2, format/3, term_to_atom/2, atom_to_term/3,
+                            term_string/2, term_string/3, sleep/1
+                          ]),
+    \+ memberchk(Name/Arity-_, Own),
+    \+ kb_predicate(KB, Name, Arity, _, _).
 
 %   A spec is data(Sort), or calls(Sorts) for a goal that lacks arguments of those sorts.
 
@@ -166,8 +180,8 @@ closure(Closure0, Closure, Sorts, Scope) -->
     parts(Sorts, Extra, Extra, [], Scope),
     goal_mentions(Goal0, Goal, Scope),
     { Goal =.. All,
-      same_length(Given0, Given),
-      append(Given, _, All),
+      same_length(Sorts, Lacking),
+      once(append(Given, Lacking, All)),
       Closure =.. Given
     }.
 

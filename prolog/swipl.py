@@ -11,6 +11,8 @@ import ctypes
 import locale
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -80,7 +82,7 @@ Callback = ctypes.CFUNCTYPE(c_size_t, Handle)
 
 thread_self = _brief("PL_thread_self", c_int)
 thread_raise = _brief("PL_thread_raise", c_int, c_int, c_int)
-attach_engine = _long("PL_thread_attach_engine", c_int, ctypes.POINTER(ThreadAttributes))
+_attach_engine = _long("PL_thread_attach_engine", c_int, ctypes.POINTER(ThreadAttributes))
 destroy_engine = _long("PL_thread_destroy_engine", c_int)
 open_frame = _brief("PL_open_foreign_frame", Handle)
 discard_frame = _brief("PL_discard_foreign_frame", None, Handle)
@@ -96,3 +98,24 @@ register = _brief(
     "PL_register_foreign_in_module", c_int, c_char_p, c_char_p, c_int, Callback, c_int
 )
 signal_action = _brief("PL_sigaction", c_int, c_int, ctypes.POINTER(SignalAction), c_void_p)
+_signal_stack = ctypes.CDLL(None).sigaltstack if os.name == "posix" else lambda *_: 0
+
+
+@contextmanager
+def signal_stack_kept() -> Iterator[None]:
+    """Undo what making an engine does to the thread's alternate signal stack.
+
+    An engine installs one of its own, and frees it when it ends without uninstalling it. Python's
+    handlers run on that stack, so the host's next signal would be written over the heap.
+    """
+    stack = (c_size_t * 4)()  # Room for a stack_t.
+    _signal_stack(None, stack)
+    try:
+        yield
+    finally:
+        _signal_stack(stack, None)
+
+
+def attach_engine(attributes: ThreadAttributes) -> int:
+    with signal_stack_kept():
+        return int(_attach_engine(attributes))

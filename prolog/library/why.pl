@@ -95,7 +95,7 @@ kind(KB, KB:_, Name/Arity, clauses(KB)) :-
 kind(_, Goal, _, clauses(Library)) :-
     predicate_property(Goal, implementation_module(Library)),
     import_module(Library, crewlog_library),
-    \+ memberchk(Library, [crewlog_state, crewlog_why]),
+    \+ memberchk(Library, [crewlog_guarded, crewlog_state, crewlog_why]),
     predicate_property(Goal, file(_)).
 kind(_, _, _, computed).
 

@@ -170,3 +170,31 @@ def test_plunit():
     command = ["swipl", "--on-warning=status", "-g", "run_tests", "-t", "halt", suite]
     done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's stack_t")
+def test_no_engine_leaves_a_signal_stack_behind(host):
+    """Once the engine had freed it, the host's next signal would be written over the heap."""
+    kept = host(
+        """
+        import ctypes, threading
+
+        def signal_stack():
+            stack = (ctypes.c_size_t * 3)()
+            ctypes.CDLL(None).sigaltstack(None, stack)
+            return stack[0]
+
+        def ask():
+            before = signal_stack()
+            for _ in range(2):
+                answers = kb.solutions("between(1, 3, N)")
+                print(next(answers) and signal_stack() == before, end=" ")
+                print(list(answers) and signal_stack() == before)
+
+        kb = KnowledgeBase()
+        kb.query("true")
+        ask()
+        threading.Thread(target=ask).start()
+        """
+    )
+    assert kept == ["True True"] * 4
