@@ -26,7 +26,7 @@ GAP_PRIOR = np.log([0.8, 0.04, 0.04, 0.04, 0.04, 0.04])
 
 UNLIKELY = 0.3
 """A robot is taken not to do a process if the probability that its kind does is below this."""
-SHORTEST_RECORD = 4
+SHORTEST_RECORD = 10
 """Fewer executions than this show nothing."""
 MAX_KINDS = 64
 

@@ -18,8 +18,8 @@ def test_ground_robots_do_not_fly_nor_drones_drive(ground, air):
         pytest.param([[50, 0], [50, 50]], id="the drone does all that it does"),
         pytest.param([[30, 30, 0]] * 2 + [[30, 30, 30]] * 2, id="so do two drones"),
         pytest.param([[61, 0, 0], [40, 21, 0], [30, 0, 40]], id="it does only the common work"),
-        pytest.param([[4, 0, 1, 0], [4, 3, 0, 0], [0, 0, 3, 5]], id="twenty reports"),
-        pytest.param([[4, 2, 0], [4, 3, 0], [3, 0, 4]], id="twenty reports with common work"),
+        pytest.param([[8, 0, 2, 0], [8, 6, 0, 0], [0, 0, 6, 10]], id="forty reports"),
+        pytest.param([[8, 4, 0], [8, 6, 0], [6, 0, 8]], id="forty reports with common work"),
     ],
 )
 def test_the_first_robot_is_not_sent_to_fly(executions):
@@ -30,7 +30,7 @@ def test_the_first_robot_is_not_sent_to_fly(executions):
     "executions",
     [
         pytest.param([[2, 1, 1, 0], AIR], id="a short record"),
-        pytest.param([[3, 0], [0, 20]], id="a newcomer"),
+        pytest.param([[9, 0], [0, 20]], id="a newcomer"),
         pytest.param([GROUND, [12, 6, 5, 1]], id="work done once"),
         pytest.param([[20, 20, 0, 0]] + [[20, 20, 0, 20]] * 2 + [[0, 0, 40, 0]], id="twins do it"),
         pytest.param([[4, 1, 0, 0], [4, 0, 0, 3], [0, 3, 5, 0]], id="twenty reports"),
