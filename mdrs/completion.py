@@ -88,4 +88,4 @@ def guesses(strengths: Floats) -> Floats:
 
 def _rounded(strengths: Floats) -> Floats:
     """To seven decimals or so, so that a score does not depend on the order of a sum."""
-    return cast(Floats, np.rint(strengths * 2.0**24) / 2.0**24)
+    return np.rint(strengths * 2.0**24) / 2.0**24
