@@ -62,8 +62,10 @@ class _Toplevel:
             try:
                 if (entry := self._read()).startswith(":"):
                     self._obey(entry)
-                elif self.interactive and entry.rstrip(". ") == "halt":
+                elif self.interactive and entry.rstrip(". ") in ("halt", "quit", "exit"):
                     return
+                elif entry.rstrip(". ") == "help":
+                    self._help("")
                 elif entry:
                     self._ask(entry)
             except EOFError:

@@ -17,7 +17,7 @@ from .readers.table import write_csv
 from .relations import RELATIONS
 from .world import World
 
-_OUTCOME_WORDS: dict[int, str] = {Outcome.SUCCEEDED: "success", Outcome.FAILED: "failed"}
+_WORDS: dict[int, str] = {Outcome.SUCCEEDED: "success", Outcome.FAILED: "failed"}
 
 
 def prolog(world: World) -> Iterator[str]:
@@ -48,20 +48,11 @@ def trees(world: World) -> Iterator[str]:
 
 def executions(world: World) -> Iterator[str]:
     """Each is a case of its own, so that learning the table invents no hand-overs."""
-    robots, processes, rows = (
-        world.names["robot"],
-        world.names["process"],
-        world.ledger.rows("process"),
-    )
+    robots, processes = world.names["robot"], world.names["process"]
+    rows = enumerate(world.ledger.rows("process").tolist(), 1)
     table = (
-        (
-            case,
-            robots[robot],
-            processes[process],
-            *_span(time, seconds),
-            _OUTCOME_WORDS.get(outcome),
-        )
-        for case, ((robot, process), _, time, seconds, outcome) in enumerate(rows.tolist(), 1)
+        (case, robots[robot], processes[process], *_span(time, seconds), _WORDS.get(outcome))
+        for case, ((robot, process), _, time, seconds, outcome) in rows
     )
     text = io.StringIO()
     write_csv(text, ("case", "robot", "process", "start", "end", "outcome"), table)

@@ -25,11 +25,11 @@ class Telling(Learning):
 
         with self._writing() as journal:
             reading = read_told(journal.world, text)
-            declares = reading.evidence and reading.evidence.sorts.keys() - journal.world.signatures
+            relations = len(journal.world.signatures)
             facts, clauses = add_told(journal, reading)
             if reading.kind != "rules":
                 return Told(facts, [])
-            if declares and adopt_facts(journal):
+            if len(journal.world.signatures) > relations and adopt_facts(journal):
                 self._refit(journal)
                 clauses = list(journal.world.clauses.values())
             return Told(facts, self._check(journal.world, clauses))

@@ -130,10 +130,10 @@ class World:
         """Take in a change. False, with nothing done, if it calls for a new world."""
         if any(part.kind in ("oracle", "evidence") for part in added):
             return False
+        if any(part.kind in ("told", "evidence", "shared") for part in removed):
+            return False
         told = told_evidence(part for part in added if part.kind == "told")
-        if any(
-            p.kind in ("told", "evidence", "shared") for p in removed
-        ) or self.ledger.reinterprets(told):
+        if self.ledger.reinterprets(told):
             return False
         clauses, topics = self.clauses, self._topics
         for part in removed:

@@ -11,9 +11,7 @@ import re
 from typing import NamedTuple
 
 from ..errors import InputError, LimitError, QueryError
-from .terms import MAX_DEPTH, Term, fact_text, quote, term_text
-
-__all__ = ["Program", "fact_text", "first_clause", "goal_text", "quote", "read_program"]
+from .terms import MAX_DEPTH, Term, term_text
 
 MAX_CLAUSE_CHARACTERS = 2**20
 

@@ -64,7 +64,7 @@ goal_mentions(Goal0, Goal, Scope) -->
 needs_guard(Name/Arity, KB-Own) :-
     memberchk(Name/Arity, [ write/1, writeq/1, writeln/1, write_canonical/1, print/1,
                             format/2, format/3, term_to_atom/2, atom_to_term/3,
-                            term_string/2, term_string/3, sleep/1
+                            term_string/2, term_string/3, sformat/3, assertion/1, sleep/1
                           ]),
     \+ memberchk(Name/Arity-_, Own),
     \+ kb_predicate(KB, Name, Arity, _, _).

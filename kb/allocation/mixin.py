@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from ...errors import InputError, QueryError
 from ..logic import Logic
 from ..names import Names
+from ..predicates import Predicate
 from ..store import Part
 from ..world import World
 from .predicates import NO_OUTCOMES, never_does, record_entry
@@ -33,7 +34,7 @@ Partner = str | tuple[str, str]
 
 
 class Allocating(Logic):
-    _predicates = (never_does, record_entry)
+    _predicates: ClassVar[tuple[Predicate, ...]] = (never_does, record_entry)
 
     def success(self, robot: str, process: str) -> float:
         """The probability that an attempt succeeds, whether or not the robot has tried it.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ...imitation.policy import HIDDEN, Policy
 from ..core import File
 from ..intake import Origin, clash_of, take_in
 from ..learning import Learning, Progress
-from ..predicates import predicate
+from ..predicates import Predicate, predicate
 from ..world import World
 from .episodes import EPISODE, agents_in, observed_demonstrations, segments_in
 from .policies import State, all_stored, same_states, store, stored
@@ -39,7 +39,7 @@ def policy(
 
 
 class Behaviour(Learning):
-    _predicates = (policy,)
+    _predicates: ClassVar[tuple[Predicate, ...]] = (policy,)
 
     def observe(
         self,

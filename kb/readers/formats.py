@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...errors import InputError
+from ...grammar.treebank import is_treebank
 from ...grammar.vocabulary import Term
 from ..intake import Reading
 from ..store import Part
@@ -17,7 +18,7 @@ from ..world import World
 from . import logs
 from .facts import read_facts
 from .options import COLUMNS, LogOptions
-from .reports import Reports, is_treebank, read_reports, read_treebank
+from .reports import Reports, read_reports, read_treebank
 from .table import heading_key
 from .text import read_lines, read_start, read_text, suffix
 

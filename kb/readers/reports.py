@@ -18,7 +18,6 @@ import numpy as np
 
 from ...errors import CrewlogWarning, InputError
 from ...grammar.treebank import bracketed, entries, read_tree
-from ...grammar.treebank import is_treebank as is_treebank
 from ...grammar.trees import tree_of
 from ...grammar.vocabulary import Term, Vocabulary, declared
 from ..evidence import Evidence

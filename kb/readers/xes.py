@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from xml.parsers import expat
 
 from ...errors import InputError, LimitError
+from .frames import Record
 from .text import MAX_NESTING, FilePath, read_blocks
 
 MAX_TAG = 1 << 20
 """Bytes in one tag or comment."""
 
-Event = tuple[int, dict[str, str]]
 
-
-def read_xes(path: FilePath, name: str) -> Iterator[Event]:
+def read_xes(path: FilePath, name: str) -> Iterator[Record]:
     """Each event's line and attributes. Those of its trace are among them, as `case:KEY`."""
     reader, fed = _Reader(name), 0
     try:
@@ -23,9 +22,8 @@ def read_xes(path: FilePath, name: str) -> Iterator[Event]:
             yield from reader.events
             reader.events.clear()
             fed += len(block)
-            if (
-                fed - reader.parser.CurrentByteIndex > 2 * MAX_TAG
-            ):  # expat may wait for as much again.
+            # expat may wait for as much again before it reports a tag.
+            if fed - reader.parser.CurrentByteIndex > 2 * MAX_TAG:
                 raise reader.error(f"a tag may have at most {MAX_TAG:,} bytes", LimitError)
         reader.parser.Parse(b"", True)
     except InputError:
@@ -41,8 +39,8 @@ def read_xes(path: FilePath, name: str) -> Iterator[Event]:
 class _Reader:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.events: list[Event] = []
-        self._in_trace: list[Event] = []
+        self.events: list[Record] = []
+        self._in_trace: list[Record] = []
         self._traces = 0
         # For each open element, where its children's values go: nowhere, unless it is a trace or
         # an event. So what is nested in an attribute is not taken for the event's own.

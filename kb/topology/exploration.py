@@ -6,11 +6,12 @@ import math
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from ...errors import CrewlogWarning, InputError, LimitError
 from ..logic import MAX_NOTES, Logic
 from ..parts import Clause
+from ..predicates import Predicate
 from ..store import Part
 from ..world import World
 from . import predicates
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Exploration(Logic):
-    _predicates = (
+    _predicates: ClassVar[tuple[Predicate, ...]] = (
         predicates.place,
         predicates.edge,
         predicates.visited,

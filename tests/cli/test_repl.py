@@ -60,6 +60,7 @@ def test_a_session_in_a_terminal(path, tmp_path):
     terminal.type(":forget busy(ugv1)\r", "Forgot", "?- ")
     terminal.type("busy(R).\r", "false.", "?- ")
     terminal.type(":help\r", "fiber(+atom, [_])", "?- ")
+    terminal.type("help.\r", ":forget WHAT", "?- ")
     terminal.type("process(ugv3, P).\r", "did you mean", "false.", "?- ")
     assert terminal.leave("\x04") == 0
 

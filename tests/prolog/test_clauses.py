@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crewlog import InputError, LimitError
-from crewlog.prolog.clauses import fact_text, read_program
+from crewlog.prolog.clauses import read_program
+from crewlog.prolog.terms import fact_text
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
 

@@ -118,6 +118,7 @@ def test_a_deep_term_is_never_written_or_read(host):
             f"{deep}, term_string(T, _)",
             f"{deep}, maplist(writeln, [T])",
             f"{deep}, format(atom(_), '~q', [T])",
+            f"{deep}, assertion(T == x)",
             f"{brackets}, term_to_atom(_, A)",
         ):
             try:
@@ -127,4 +128,4 @@ def test_a_deep_term_is_never_written_or_read(host):
         print(kb.query("term_to_atom(X, 'f(a)'), format(atom(A), '~w~@', [X, nest(0, _)])")[0]["A"])
         """
     )
-    assert refusals == ["a term is cyclic or nested more than 256 deep"] * 5 + ["f(a)"]
+    assert refusals == ["a term is cyclic or nested more than 256 deep"] * 6 + ["f(a)"]

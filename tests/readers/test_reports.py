@@ -7,8 +7,9 @@ from nltk import Tree
 from nltk.corpus.reader import BracketParseCorpusReader
 
 from crewlog.errors import CrewlogWarning, InputError, LimitError
+from crewlog.grammar.treebank import is_treebank
 from crewlog.grammar.vocabulary import MAX_WORDS, Term
-from crewlog.kb.readers.reports import is_treebank, read_reports, read_treebank, treebank
+from crewlog.kb.readers.reports import read_reports, read_treebank, treebank
 
 MEANINGS = {
     "Robot r1 docked": "process(r1,docking)",
