@@ -45,7 +45,8 @@ def gap_row(trials):
     alone, federated, pooled = np.vstack([trials.mean(0), trials[drawn].mean(1)]).T
     shares = (federated - alone) / (pooled - alone)
     low, high = np.quantile(shares[1:], [0.025, 0.975])
-    return [*map(interval, trials.T), f"{shares[0]:.0%} ({low:.0%} to {high:.0%})"]
+    share = f"{shares[0]:.0%} ({low:.0%} to {high:.0%})" if pooled[0] > alone[0] else "no gap"
+    return [*map(interval, trials.T), share]
 
 
 def team_log(seed, changes):
