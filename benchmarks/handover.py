@@ -1,6 +1,7 @@
 """Who takes over next: `handover(R1, P1, ?, P2)` on real logs, learned from the first 80% by time.
 
-The back-off baseline is counted here from the reader's atoms, with none of the oracle's code.
+The back-off baseline is counted here from the reader's atoms, with none of the oracle's code. Its
+MRR is printed in brackets after the oracle's.
 """
 
 from collections import Counter, defaultdict
@@ -9,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from harness import DATA, duration, table, timed
+from harness import DATA, table
 
 from crewlog import KnowledgeBase
 from crewlog.kb.readers.logs import read_log
@@ -22,7 +23,7 @@ LOGS = {
 }
 
 
-def split(file, options):
+def split(file, options, newcomers):
     """The earlier reports as Prolog facts with their times, and the hand-overs before and after."""
     evidence = read_log(DATA / "logs" / file, LogOptions(**options)).evidence
     cut = np.quantile(evidence.atoms["handover"]["time"], 0.8)
@@ -33,10 +34,11 @@ def split(file, options):
                 facts.append(f"{relation}({', '.join(map(repr, atom))}).  %@ {time} nan")
             if relation == "handover":
                 (earlier if time < cut else later)[atom] += 1
-    # Both methods rank the same robots, newcomers too. These facts give their names and no clue.
-    roster = product(evidence.names["robot"], evidence.names["process"])
-    facts += [f"target({robot!r}, {process!r}, roster)." for robot, process in roster]
-    return "\n".join(facts), earlier, later, evidence.names["robot"]
+    if newcomers:  # These facts give their names, and no clue.
+        robots = evidence.names["robot"]
+        roster = product(robots, evidence.names["process"])
+        facts += [f"target({robot!r}, {process!r}, roster)." for robot, process in roster]
+    return "\n".join(facts), earlier, later
 
 
 def back_off(earlier, robots):
@@ -68,21 +70,28 @@ def mrrs(ranker, earlier, later):
     return [np.mean(1 / np.array(ranks)) for ranks in found]
 
 
-def rows():
+def rows(newcomers):
     for name, source in LOGS.items():
-        facts, earlier, later, robots = split(*source)
+        facts, earlier, later = split(*source, newcomers)
         with TemporaryDirectory() as folder, KnowledgeBase() as kb:
             (path := Path(folder, "earlier.pl")).write_text(facts)
             kb.learn(path)
-            _, seconds = timed(kb.learn)
+            robots, processes = (
+                {answer["X"] for answer in kb.query("sort_of(X, Sort)", Sort=sort)}
+                for sort in ("robot", "process")
+            )
+            for r1, p1, r2, p2 in list(later):
+                if not ({r1, r2} <= robots and {p1, p2} <= processes):
+                    del later[r1, p1, r2, p2]
             ours = mrrs(oracle(kb), earlier, later)
         theirs = mrrs(back_off(earlier, robots), earlier, later)
         new = sum(n for atom, n in later.items() if atom not in earlier)
         pairs = (f"{a:.3f} ({b:.3f})" for a, b in zip(ours, theirs, strict=True))
-        yield name, f"{later.total():,}", f"{new:,}", *pairs, duration(seconds)
+        yield name, f"{later.total():,}", f"{new:,}", *pairs
 
 
 if __name__ == "__main__":
     header = ["Log", "Later hand-overs", "Never seen", "All", "Never seen, against all robots"]
-    header += ["Never seen, against the untried", "Fitting all relations"]
-    table("MRR of the next robot, with back-off counts in brackets", header, rows())
+    header += ["Never seen, against the untried"]
+    table("Among the robots of the first 80%", header, rows(newcomers=False))
+    table("With the newcomers named in advance", header, rows(newcomers=True))

@@ -94,7 +94,8 @@ def test_every_command_and_option_has_help_and_is_in_the_reference():
         for option in command.params:
             if option.param_type_name == "option":
                 assert option.help, f"{name} {option.opts}"
-                assert any(flag in reference for flag in option.opts), f"{name} {option.opts}"
+                flags = option.opts + option.secondary_opts
+                assert any(flag in reference for flag in flags), f"{name} {flags}"
 
 
 def test_every_method_has_a_docstring_and_is_in_the_reference():
