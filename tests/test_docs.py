@@ -22,12 +22,23 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+DECIMAL = re.compile(r"\d+\.\d+")
 MODULES = [
     ".".join(("crewlog", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(".__init__")
     for path in sorted([*ROOT.glob("*.py"), *ROOT.glob("[!.]*/**/*.py")])
     if path.relative_to(ROOT).parts[0] not in ("tests", "benchmarks", "build")
     and ">>> " in path.read_text()
 ]
+
+
+def agree(expected, printed):
+    """Fitted numbers may differ a little from one processor to another."""
+    matches = doctest.OutputChecker().check_output
+    shown, found = ([*map(float, DECIMAL.findall(text))] for text in (expected, printed))
+    return matches(expected, printed, FLAGS) or (
+        matches(DECIMAL.sub("#", expected), DECIMAL.sub("#", printed), FLAGS)
+        and found == pytest.approx(shown, abs=0.03)
+    )
 
 
 def run_session(session):
@@ -41,7 +52,7 @@ def run_session(session):
             text=True,
             env={**os.environ, "PATH": path, "PYTHONUNBUFFERED": "1"},
         ).stdout
-        assert doctest.OutputChecker().check_output(expected, printed, FLAGS), (
+        assert agree(expected, printed), (
             f"$ {command}\nThe page has:\n{expected}\nIt printed:\n{printed}"
         )
 
