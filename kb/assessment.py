@@ -95,18 +95,20 @@ def assess(
             most = 20 + int(min(_FIBERS / len(modes), _ENTRIES / entries) / len(judged))
         also = [atoms[name] for atoms in true]
         results[name] = _compared(structure, tests[name], also, modes, most)
-    if not results and test_file is None:
-        raise InputError("there are too few reports to hold any out")
     if not results:
-        which = " or ".join(chosen) if relations else "a relation that the KB has learned"
-        raise InputError(f"holds no atom of {which}", tested_on)
+        which = " or ".join(chosen) if relations else "any relation"
+        if test_file is None:
+            raise InputError(f"there are too few reports of {which} to hold any out")
+        raise InputError(f"this and the KB do not both hold atoms of {which}", tested_on)
     return Assessment(tested_on, results)
 
 
 def _chosen(world: World, relations: Sequence[str], arguments: Sequence[int]) -> list[str]:
+    indicators = {f"{name}/{len(sorts)}": name for name, sorts in world.signatures.items()}
+    relations = [indicators.get(name, name) for name in relations]
     for name in relations:
         if name not in world.signatures:
-            raise InputError(f"{name} is not one of the relations {', '.join(world.signatures)}")
+            raise InputError(f"{name} is not one of the relations {', '.join(indicators)}")
     candidates = relations or [name for name in world.signatures if name not in DESCRIPTIONS]
     chosen = [
         name for name in candidates if all(0 < n <= len(world.signatures[name]) for n in arguments)

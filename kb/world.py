@@ -160,7 +160,7 @@ class World:
         for sort in told.names:
             self.oracle.grow(sort, len(self.names[sort]))
         for relation, rows in atoms.items():
-            self.oracle.observe(relation, rows["args"], rows["time"])
+            self.oracle.observe(relation, rows["args"])
 
 
 def _behaviours(world: World) -> Names:

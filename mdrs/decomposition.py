@@ -21,6 +21,8 @@ from .signature import Floats, Indices, Pattern
 TINY = 1e-300
 """Added to an entry before its logarithm is taken."""
 _CHUNK = 2**18
+_SLIGHTEST = 0.01
+"""A component, or a constant's part in one, is not shown below this share of the largest."""
 
 
 class Component(NamedTuple):
@@ -101,7 +103,7 @@ class Decomposition:
 
         def leaders(mode: int, r: int) -> list[tuple[int, float]]:
             shares = matrices[mode][:, r] / matrices[mode][:, r].sum()
-            best = np.argsort(-shares, kind="stable")[:leading]
+            best = _notable(shares)[:leading]
             return [(int(self.factors[mode].constants[row]), float(shares[row])) for row in best]
 
         return [
@@ -109,8 +111,7 @@ class Decomposition:
                 float(masses[r] / masses.sum()),
                 tuple(leaders(mode, r) for mode in range(len(matrices))),
             )
-            for r in np.argsort(-masses, kind="stable")
-            if masses[r] > 0
+            for r in _notable(masses)
         ]
 
     def cp_tensor(self, shape: Sequence[int]) -> Any:
@@ -122,3 +123,9 @@ class Decomposition:
             for factor, size in zip(self.factors, shape, strict=True)
         ]
         return CPTensor((np.full(self.members * self.rank, 1 / self.members), matrices))
+
+
+def _notable(amounts: Floats) -> list[int]:
+    """The positions of all but the slightest, largest first."""
+    order = np.argsort(-amounts, kind="stable")
+    return [int(n) for n in order[amounts[order] > _SLIGHTEST * amounts.max(initial=0)]]

@@ -88,6 +88,12 @@ def fit_algorithm_1(
     return Model("hals", decompositions=((1.0, Decomposition.of(factors)),), quality={"rank": rank})
 
 
+def _usual_count(counts: Counts) -> float:
+    """The mean count of an atom, unless a few atoms, such as heartbeats, make up that mean."""
+    of_atoms = counts.tensor.values[:, COUNT]
+    return float(min(of_atoms.mean(), 10 * np.quantile(of_atoms, 0.75)))
+
+
 class _Fit:
     """The default method on one relation, which gets a share of the budgets."""
 
@@ -116,7 +122,7 @@ class _Fit:
         self._advance(self._share / 2)
         clues = trials[0][0]
         defaults = np.concatenate([clue.default for clue in clues])
-        largest_guess = len(history) / len(history.atoms)
+        largest_guess = _usual_count(counts)
         weights, bias, measured = choose([met for _, met in trials], defaults, largest_guess)
 
         *of_clues, of_rungs = np.split(weights, list(accumulate(len(c.default) for c in clues)))

@@ -73,8 +73,8 @@ class Oracle(Mapping[str, Structure]):
             self.sizes[sort] = size
             self._forget_scores()
 
-    def observe(self, relation: str, indices: Indices, times: Floats | None = None) -> None:
-        """Count reports with no refit. Whatever their times, they are fresh until the next fit."""
+    def observe(self, relation: str, indices: Indices) -> None:
+        """Count reports with no refit. They are fresh until the next fit."""
         structure = self[relation]
         indices = np.array(indices, np.int32).reshape(-1, structure.signature.arity)
         largest = indices.max(axis=0, initial=-1).tolist()

@@ -125,8 +125,8 @@ class Structure:
             raise ValueError(f"{self.signature} has not been decomposed")
         return self.model.decompositions[0][1].cp_tensor(self.shape)
 
-    def lean_on(self, outside: Decomposition, weight: float = 1.0) -> None:
-        """Multiply the odds of each guess by (outside entry / typical entry) ** weight.
+    def lean_on(self, outside: Decomposition) -> None:
+        """Multiply the odds of each guess by its outside entry over a typical one.
 
         This takes in factors that were learned elsewhere, on the same numbering of constants.
         Their scale does not matter. They are saved with the oracle, and last until the next fit.
@@ -135,8 +135,8 @@ class Structure:
         typical = outside.log_at(indices).mean() if len(indices) else outside.log_peak
         self.model = replace(
             self.model,
-            decompositions=(*self.model.decompositions, (weight, outside)),
-            bias=self.model.bias - weight * float(typical),
+            decompositions=(*self.model.decompositions, (1.0, outside)),
+            bias=self.model.bias - float(typical),
         )
         self.relate(self._others)
 

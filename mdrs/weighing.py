@@ -125,10 +125,10 @@ def _level(contests: Contests, strengths: Floats, largest_guess: float) -> float
 
 
 def _mean_reciprocal_rank(contests: Contests, scores: Floats) -> float | None:
-    """Estimated from the rivals that were drawn. Ties share their ranks."""
+    """Ties share their ranks. None where rivals were sampled, since a sample flatters."""
     winners = np.flatnonzero(contests.wins)
-    if not len(winners):
+    if not len(winners) or (contests.stands_for > 1).any():
         return None
     ahead = (np.sign(scores - scores[winners][contests.contest]) + 1) / 2 * (contests.wins == 0)
-    ranks = 1 + contests.totals(ahead * contests.stands_for)
+    ranks = 1 + contests.totals(ahead)
     return round(float(np.average(1 / ranks, weights=contests.wins[winners])), 3)

@@ -87,4 +87,9 @@ def test_components_name_the_constants_that_go_together():
     indices = np.array([(r, p) for r in range(6) for p in range(4) if (r < 4) == (p < 3)])
     large, small = fit_poisson(indices, np.ones(len(indices)), Random(rank=2)).components()
     assert (large.share, small.share) == pytest.approx((12 / 14, 2 / 14), abs=0.01)
-    assert [{c for c, part in mode if part > 0.1} for mode in small.constants] == [{4, 5}, {3}]
+    assert [{c for c, _ in mode} for mode in small.constants] == [{4, 5}, {3}]
+
+
+def test_a_component_of_next_to_no_weight_is_not_shown():
+    model = Decomposition.of([np.array([[1.0, 1e-6], [2.0, 0.0]]), np.ones((2, 2))])
+    assert [component.share for component in model.components()] == pytest.approx([1], abs=1e-5)

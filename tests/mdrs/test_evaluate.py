@@ -66,7 +66,8 @@ def test_the_latest_reports_are_held_out():
     [
         ({"relations": ["carry"]}, "carry is not one of the relations"),
         ({"relations": ["carried"], "arguments": [3]}, "counted from 1"),
-        ({"relations": ["process"]}, "too few reports"),
+        ({"relations": ["process"]}, "too few reports of process"),
+        ({"relations": ["carried/3"]}, "carried/3 is not one of the relations .*carried/2"),
         ({"test_file": "nowhere.pl"}, "nowhere.pl"),
     ],
 )
@@ -88,3 +89,7 @@ def test_a_real_log_is_ranked_better_than_by_back_off_counts(data):
         found = kb.evaluate(relations=["handover"], arguments=[3]).relations["handover"].methods
     assert found["crewlog"].all.mrr > found["back-off counts"].all.mrr > 0.8
     assert found["crewlog"].unseen.mrr > 1.1 * found["back-off counts"].unseen.mrr
+
+
+def test_a_relation_may_be_named_with_its_arity(kb):
+    assert kb.evaluate(relations=["carried/2"]) == kb.evaluate(relations=["carried"])

@@ -139,3 +139,18 @@ def test_fits_agree_on_threads_and_in_a_forked_child(team, sizes, saved):
     child.join(120)
     assert child.exitcode == 0
     assert answers.get()
+
+
+def test_a_heartbeat_does_not_lift_guesses_above_the_reports_of_other_atoms(observed):
+    rare = np.unique(np.random.default_rng(0).integers(1, 7, size=(40, 3)), axis=0)
+    reports = np.vstack([np.zeros((200_000, 3), int), *[rare] * 3])
+    structure = fit_oracle([observed("r", "abc", reports)], dict.fromkeys("abc", 7))["r"]
+    best = [index for index, _ in structure.ranked((None, None, None))][: len(rare) + 1]
+    assert all(map(structure.count, best))
+
+
+@pytest.mark.parametrize(("size", "given"), [(100, True), (600, False)])
+def test_the_fit_gives_an_mrr_only_where_it_ranked_every_rival(observed, size, given):
+    atoms = np.random.default_rng(0).integers((size, 5), size=(300, 2))
+    quality = fit_oracle([observed("r", "ab", atoms)], {"a": size, "b": 5}, rank=2)["r"].quality
+    assert (quality["mrr"] is not None, quality["unseen_mrr"] is not None) == (given, given)
