@@ -45,15 +45,10 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _settings(schemes: tuple[str, ...], **numbers: Any) -> Settings:
+def _settings(**options: Any) -> Settings:
     from ..federation.settings import Settings
 
-    given = {name: number for name, number in numbers.items() if number is not None}
-    if schemes:
-        given["schemes"] = [
-            name for each in schemes for name in each.split(",") if name != "average"
-        ]
-    return Settings(**given)
+    return Settings(**{name: value for name, value in options.items() if value not in (None, ())})
 
 
 @click.group()

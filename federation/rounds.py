@@ -62,16 +62,19 @@ class Summary:
     rounds: int
     models: list[Shared]
     stored: list[str]
-    """The sites that have kept their results."""
+    """The sites that took their results, even if there were none for them."""
     absences: list[Absence]
 
     def __str__(self) -> str:
         rows = [(model, ", ".join(sites)) for model, sites in self.models]
+        idle = [site for site in self.stored if all(site not in of for _, of in self.models)]
+        gained = len(self.stored) - len(idle)
         lines = [
-            f"{counted(len(self.stored), 'site')} stored what {counted(self.rounds, 'round')} "
+            f"{counted(gained, 'site')} stored what {counted(self.rounds, 'round')} "
             f"learned.\n{tabulated(['model', 'sites'], rows)}"
             if rows
             else "Nothing was shared: no two sites have enough data on the same model.",
+            *(f"Nothing for {site}: no other site has its models" for site in idle if rows),
             *(f"Left out of {step}: {site} ({cause})" for step, site, cause in self.absences),
         ]
         return "\n".join(lines)

@@ -32,9 +32,11 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if unknown := set(self.schemes) - set(SCHEMES):
-            raise InputError(f"the schemes are {', '.join(SCHEMES)}, not {min(unknown)}")
+        text = self.schemes if isinstance(self.schemes, str) else ",".join(self.schemes)
+        named = set(text.lower().replace("_", "-").replace(",", " ").split())
+        if unknown := named - {"average", *SCHEMES}:
+            raise InputError(f"the schemes are average, {', '.join(SCHEMES)}, not {min(unknown)}")
         for name, (least, most) in LIMITS.items():
             if not least <= (value := getattr(self, name)) <= most:
                 raise LimitError(f"{name} is from {least} to {most:,}, not {value}")
-        object.__setattr__(self, "schemes", tuple(s for s in SCHEMES if s in self.schemes))
+        object.__setattr__(self, "schemes", tuple(s for s in SCHEMES if s in named))

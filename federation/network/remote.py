@@ -104,6 +104,5 @@ def _answer(site: Site, name: str, request: Message, say: Say) -> Message:
         return site.answer(request)
     except (CrewlogError, *MALFORMED) as error:
         say(f"Could not answer: {error}")
-        return {
-            "error": "it could not answer; its own output says why"
-        }  # The cause may quote data.
+        # The cause may quote data, so it stays here.
+        return {"error": "it could not answer; its own output says why"}

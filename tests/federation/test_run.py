@@ -201,6 +201,27 @@ def test_sites_with_nothing_in_common_are_left_as_they_are(log):
         assert busy.info().shared is None
 
 
+def test_a_site_that_gets_nothing_is_not_said_to_have_stored_something(log):
+    with KnowledgeBase() as empty, KnowledgeBase() as one, KnowledgeBase() as two:
+        one.learn(log(0, cases=30))
+        two.learn(log(1, cases=30))
+        summary = str(federate({"empty": empty, "one": one, "two": two}, SHORT))
+    assert summary.startswith("2 sites stored")
+    assert "Nothing for empty" in summary
+
+
+@pytest.mark.parametrize(
+    ("given", "schemes"),
+    [
+        ("meta", ("meta",)),
+        (["average"], ()),
+        (["Meta, teacher_weighting", "meta"], ("teacher-weighting", "meta")),
+    ],
+)
+def test_schemes_are_named_alike_in_python_and_on_the_command_line(given, schemes):
+    assert Settings(schemes=given).schemes == schemes
+
+
 def test_logs_alone_need_neither_flower_nor_jax(tmp_path, log):
     for seed in range(2):
         with KnowledgeBase(tmp_path / f"{seed}.db") as kb:
