@@ -75,6 +75,8 @@ def _step(term: Term) -> Step:
         case Term("similar", (robot, other, similarity, steps)):
             alike = f"{shown(robot)} is like {shown(other)}"
             return Step("similar", alike, [], similarity, steps_of(steps))
+        case Term("gathered", (goal, steps)):
+            return Step("computed", shown(goal), [], None, steps_of(steps))
         case Term("not", (goal,)):
             return Step("not", f"\\+ {shown(goal)}", [], None, [])
     return Step("computed", shown(term.args[0]), [], None, [])

@@ -1,6 +1,7 @@
 :- module(crewlog_why,
           [ why/2                       % :Goal, -Proof
           ]).
+:- use_module(library(lists), [member/2]).
 :- use_module('../catalogue', [current_kb/1, kb_predicate/5]).
 
 /** <module> Proofs, down to the file and line of each fact
@@ -19,6 +20,7 @@ signature(why(0, _), "Each proof of a goal, down to the file and line of its fac
 %     - scored(Goal, Steps), for a number that rests on the atom's own reports
 %     - predicted(Goal, Similar), for one that does not. Each of Similar is
 %       similar(Robot, Other, Similarity, Steps)
+%     - gathered(Goal, Steps), for findall/3 and what its solutions rest on
 %     - not(Goal), for what could not be proved
 %     - computed(Goal), for the rest
 %
@@ -66,6 +68,13 @@ steps(once(Goal), Module, _) -->
 steps(call(Goal), Module, _) -->
     !,
     opaque(Goal, Module).
+steps(findall(Template, Goal, List), Module, _) -->
+    !,
+    { findall(Template-Proof, opaque(Goal, Module, Proof, []), Pairs),
+      findall(Found, member(Found-_, Pairs), List),
+      findall(Step, ( member(_-Proof, Pairs), member(Step, Proof), Step \= computed(_) ), Steps)
+    },
+    [gathered(findall(Template, Goal, List), Steps)].
 steps(best(Score, Goal), Module, _, Steps, Rest) :-
     !,
     best(Score, opaque(Goal, Module, Steps, Rest)).
