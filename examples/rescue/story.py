@@ -108,8 +108,7 @@ def _rank(kb: KnowledgeBase, say: Say, goal: str) -> list[str]:
     say(f"?- {goal}.\n")
     answers = kb.query(goal)
     for answer in answers:
-        reported = kb.query(f"count({_JOINT_GRASP}, N)", R=answer["R"])
-        times = reported[0]["N"] if reported else 0
+        times = kb.count("equal", "ugv1", "grasping", answer["R"], "grasping")
         say(f"  R = {answer['R']}, S = {answer['S']:.4f}   (reported {times} times)")
     say("")
     return [answer["R"] for answer in answers]

@@ -48,7 +48,7 @@ class Staffing:
         work[~timed] = np.median(work[timed]) if timed.any() else self._some_trip()
         problem = self._problem(held, work, max_tasks)
         trip = cache(
-            lambda robot, origin, place: team.travel.times(team.robots[robot], [place], origin)[0]
+            lambda robot, origin, place: team.travel.trip(team.robots[robot], place, origin)
         )
         while True:
             chosen, optimal = solve(problem, deadline - time.monotonic())

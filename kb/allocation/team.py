@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -162,13 +161,8 @@ class Team:
     @cached_property
     def _trips(self) -> Floats:
         """Seconds from where each robot is to each place."""
-        travel = self.travel
-        trips = np.full((len(self.robots), len(travel.graph.places)), math.inf)
-        for number, robot in enumerate(self.robots):
-            origin = travel.position(robot)
-            if origin is not None and origin in travel.graph.places:
-                trips[number] = travel.ways(robot).tree(travel.number(origin)).seconds
-        return trips
+        trips = [self.travel.trips(robot) for robot in self.robots]
+        return np.reshape(trips, (len(trips), len(self.world.places)))
 
     @cached_property
     def _longest_trip(self) -> float:

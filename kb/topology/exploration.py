@@ -9,13 +9,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, ClassVar
 
 from ...errors import CrewlogWarning, InputError, LimitError
+from ...grammar.words import name_key
 from ..logic import MAX_NOTES, Logic
 from ..parts import Clause
 from ..predicates import Predicate
 from ..store import Part
 from ..world import World
-from . import predicates
 from .legs import Progress
+from .predicates import PREDICATES
 from .visits import visited_places
 
 if TYPE_CHECKING:
@@ -26,13 +27,7 @@ if TYPE_CHECKING:
 
 
 class Exploration(Logic):
-    _predicates: ClassVar[tuple[Predicate, ...]] = (
-        predicates.place,
-        predicates.edge,
-        predicates.visited,
-        predicates.map_route,
-        predicates.map_reach,
-    )
+    _predicates: ClassVar[tuple[Predicate, ...]] = PREDICATES
 
     def explore(
         self,
@@ -104,6 +99,8 @@ class Exploration(Logic):
         return [*super()._check(world, clauses), *islice(_idle_blocks(world, noted), MAX_NOTES)]
 
     def _team(self, world: World, travel: Travel, starts: Mapping[str, str]) -> dict[str, str]:
+        if len(set(map(name_key, starts))) < len(starts):
+            raise InputError(f"one robot has two starts among {', '.join(starts)}")
         team = {
             self._resolve(world, "robot", robot): travel.place(start)
             for robot, start in starts.items()

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError, LimitError
+from ..readers.table import heading_key
 from ..readers.text import FilePath, read_start, read_text, suffix
 from .access import all_of, checked
-from .edge_list import read_edge_list
+from .edge_list import COLUMNS, read_edge_list
 from .layout import Fleet, Layout, Sketch
 
 MAX_NESTING = 100
@@ -31,6 +32,7 @@ _MARKS = {
     "Open-RMF": r"(?m)^(building_name|levels):",
     "tmap2": r"(?m)^(pointset|metric_map|nodes):",
 }
+_GRAPHML_COSTS = ["weight", *map(heading_key, COLUMNS["cost"])]
 
 
 def map_format(path: FilePath, name: str) -> str | None:
@@ -77,7 +79,7 @@ def _graphml(text: str, _stem: str) -> Layout:
         raise InputError(f"is not GraphML that can be read: {error}") from None
 
     def lowered(values: Mapping[str, Any], defaults: str) -> dict[str, Any]:
-        return {key.lower(): value for key, value in (graph.graph[defaults] | values).items()}
+        return {heading_key(key): value for key, value in (graph.graph[defaults] | values).items()}
 
     nodes = {node: lowered(values, "node_default") for node, values in graph.nodes.items()}
     names = {node: str(at.get("name", at.get("label", ""))) for node, at in nodes.items()}
@@ -90,8 +92,9 @@ def _graphml(text: str, _stem: str) -> Layout:
         sketch.place(names[node], x, y, str(at.get("level", "")))
     for source, target, values in graph.edges(data=True):
         edge = lowered(values, "edge_default")
-        cost = next((edge[key] for key in ("weight", "cost", "length") if key in edge), 1)
-        sketch.edge(names[source], names[target], float(cost), str(edge.get("access", "")))
+        cost = next((edge[key] for key in _GRAPHML_COSTS if key in edge), 1)
+        access = next((edge[key] for key in COLUMNS["access"] if key in edge), "")
+        sketch.edge(names[source], names[target], float(cost), str(access))
     return sketch.layout()
 
 
@@ -108,7 +111,7 @@ def _nav2(text: str, _stem: str) -> Layout:
         else:
             edges.append(feature["properties"])
     for edge in edges:
-        cost = None if edge.get("cost") is None else float(edge["cost"])
+        cost = float(edge.get("cost") or 0) or None  # To Nav2, 0 is no cost at all.
         sketch.edge(_word(edge["startid"]), _word(edge["endid"]), cost)
     return sketch.layout()
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...grammar.words import name_key
+from ..names import Names
 from ..store import Part
-from . import access as accesses
+from .access import checked
 
 Edges = NDArray[np.void]
 
@@ -56,7 +57,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def from_part(cls, part: Part) -> Layout:
-        header: Mapping[str, Any] = part.header
+        header = part.header
         return cls(
             header["places"],
             part.arrays["positions"],
@@ -71,24 +72,21 @@ class Sketch:
     """Builds a layout a place and an edge at a time. Its errors name no file."""
 
     def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
-        self._places: list[str] = []
+        self._places = Names(name_key)
         self._positions: list[tuple[float, float]] = []
         self._levels: list[str] = []
         self._edges: list[tuple[int, int, float, float, float, int]] = []
-        self._accesses: dict[str, int] = {}
+        self._accesses = Names(str)
 
     def __contains__(self, name: str) -> bool:
-        return name_key(name) in self._numbers
+        return name in self._places
 
     def place(self, name: str, x: float = math.nan, y: float = math.nan, level: str = "") -> None:
         if not name.strip():
             raise InputError("a place has no name")
-        if name in self:
-            first = self._places[self._numbers[name_key(name)]]
+        if first := self._places.spelling(name):
             raise InputError(f"two places have one name: {first!r} and {name!r}")
-        self._numbers[name_key(name)] = len(self._places)
-        self._places.append(name)
+        self._places.add(name)
         self._positions.append((float(x), float(y)))
         self._levels.append(level)
 
@@ -108,22 +106,21 @@ class Sketch:
         if not 0 <= length <= MAX_COST:
             cause = "no cost" if math.isnan(length) else f"a cost outside 0 to {MAX_COST:g}"
             raise InputError(f"the edge from {source} to {target} has {cause}")
-        number = self._accesses.setdefault(access, len(self._accesses))
-        self._edges.append((start, end, length, limit, delay, number))
+        self._edges.append((start, end, length, limit, delay, self._accesses.add(access)))
 
     def layout(self, fleet: Fleet | None = None) -> Layout:
         if not self._places:
             raise InputError("the map has no places")
         return Layout(
-            self._places,
+            self._places.spellings,
             np.array(self._positions),
             self._levels if any(self._levels) else [],
             np.array(self._edges, EDGE),
-            [accesses.checked(access) for access in self._accesses],
+            [checked(access) for access in self._accesses],
             fleet,
         )
 
     def _number(self, name: str) -> int:
-        if (number := self._numbers.get(name_key(name))) is None:
+        if (number := self._places.find(name)) is None:
             raise InputError(f"an edge joins {name!r}, which is not a place of the map")
         return number

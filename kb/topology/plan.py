@@ -47,8 +47,15 @@ class Plan(NamedTuple):
     def __str__(self) -> str:
         rows = [(r, self.times[r], " > ".join(route)) for r, route in self.routes.items()]
         lines = [tabulated(["robot", "time", "route"], rows), f"Makespan: {self.makespan:.3f}"]
-        lines += [f"Unreachable: {place} ({reason})" for place, reason in self.unreachable]
+        lines += [f"Unreachable: {', '.join(at)} ({why})" for why, at in self.by_reason().items()]
         return "\n".join(lines)
+
+    def by_reason(self) -> dict[str, list[str]]:
+        """The unreachable goals, under each reason: one closed door may cut off hundreds."""
+        places: dict[str, list[str]] = {}
+        for place, reason in self.unreachable:
+            places.setdefault(reason, []).append(place)
+        return places
 
 
 class Explorer(NamedTuple):
@@ -149,9 +156,9 @@ def _reason(travel: Travel, team: Sequence[Explorer], goal: str, closed: bool) -
 
 
 def _hindrance(travel: Travel, robot: Explorer, goal: str, closed: bool) -> str:
-    if travel.times(robot.name, [goal], robot.start) == [math.inf]:
+    if travel.trip(robot.name, goal, robot.start) == math.inf:
         return travel.obstacle(robot.name, goal, robot.start)
-    if closed and travel.times(robot.name, [robot.start], goal) == [math.inf]:
+    if closed and travel.trip(robot.name, robot.start, goal) == math.inf:
         return f"could not return: it {travel.obstacle(robot.name, robot.start, goal)}"
     if robot.visits.get(goal) == math.inf:
         return "would never finish there, by visit_time/3"

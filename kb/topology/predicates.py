@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import Any
+from itertools import chain, product
+from typing import TYPE_CHECKING, Any
 
+from ...grammar.words import name_key
+from ..names import Names
 from ..predicates import predicate
 from ..world import World
+from .layout import Layout
 from .visits import visited_places
+
+if TYPE_CHECKING:
+    from .graph import Tree
 
 Row = tuple[Any, ...]
 Name = str | int | None
@@ -31,7 +37,7 @@ def visited(world: World, name: Name) -> Iterator[Row]:
 
 
 @predicate("place", "place", "_")
-def edge(world: World, source: Name, target: Name, _cost: object) -> Iterator[Row]:
+def edge(world: World, source: Name, target: Name, cost: object) -> Iterator[Row]:
     """An edge of the map, whoever may use it, and the seconds that it takes at a speed of 1."""
     from .graph import Graph
 
@@ -40,38 +46,54 @@ def edge(world: World, source: Name, target: Name, _cost: object) -> Iterator[Ro
         *([None] if end is None else _numbers(world, end) for end in (source, target))
     ):
         edges = graph.described(graph.joining(*ends))
-        for start, end, cost in dict.fromkeys(row[:3] for row in edges):
-            yield start if source is None else source, end if target is None else target, cost
+        for start, end, seconds in dict.fromkeys(row[:3] for row in edges):
+            start_and_end = start if source is None else source, end if target is None else target
+            yield *start_and_end, _as_given(seconds, cost)
 
 
-@predicate("+_", "+_", "+_", "+_", "place", "place", "_", "_")
-def map_route(world: World, *arguments: Any) -> Iterator[Row]:
-    # route/5, given the robot and what map_mobility/4 says of it.
-    for row, tree, end, forwards in _connections(world, *arguments[:6]):
-        path = [world.places[step] for step in tree.path(end)]
-        yield *row, path if forwards else path[::-1], tree.seconds.item(end)
+@predicate("+_", "_")
+def map_robot(world: World, known: list[str], robot: object) -> Iterator[Row]:
+    # One of the known robots, or of those that the map's files name.
+    robots = Names(name_key)
+    fleets = (Layout.from_part(part).fleet for part in world.parts("map"))
+    for name in chain(known, *(fleet.robots for fleet in fleets if fleet)):
+        robots.add(name)
+    if robot is None:
+        yield from ((known, name) for name in robots)
+    elif str(robot) in robots:
+        yield known, robot
 
 
-@predicate("+_", "+_", "+_", "+_", "place", "place")
-def map_reach(world: World, *arguments: Any) -> Iterator[Row]:
+@predicate("+_", "place", "place", "_", "_")
+def map_route(
+    world: World, mobility: Row, source: Name, target: Name, _path: object, seconds: object
+) -> Iterator[Row]:
+    # route/5, given what map_mobility/2 says of the robot.
+    for ends, tree, far, step in _connections(world, mobility, source, target):
+        path = [world.places[number] for number in tree.path(far)[::step]]
+        yield mobility, *ends, path, _as_given(tree.seconds.item(far), seconds)
+
+
+@predicate("+_", "place", "place")
+def map_reach(world: World, mobility: Row, source: Name, target: Name) -> Iterator[Row]:
     # The same for can_reach/3.
-    return (row for row, *_ in _connections(world, *arguments))
+    return ((mobility, *ends) for ends, *_ in _connections(world, mobility, source, target))
 
 
-def _connections(world: World, *arguments: Any) -> Iterator[tuple[Row, Any, int, bool]]:
-    """For each way: the row so far, a tree with it, its far end there, and if it runs forwards."""
+def _connections(
+    world: World, mobility: Row, source: Name, target: Name
+) -> Iterator[tuple[Row, Tree, int, int]]:
+    """For each way: its ends, a tree that holds it, its far end, and -1 if that tree runs back."""
     from .graph import Graph
     from .travel import ways_of
 
-    *mobility, source, target = arguments
     ways = ways_of(Graph.of(world), *mobility)
-    forwards = source is not None or target is None
-    near, far = (source, target) if forwards else (target, source)
+    step = -1 if source is None and target is not None else 1
+    near, far = (source, target)[::step]
     for root in _numbers(world, near):
-        tree = ways.tree(root) if forwards else ways.tree_to(root)
+        tree = ways.tree(root) if step == 1 else ways.tree_to(root)
         for end in tree.reached(None if far is None else _numbers(world, far)):
-            ends = _shown(world, root, near), _shown(world, end, far)
-            yield (*mobility, *(ends if forwards else ends[::-1])), tree, end, forwards
+            yield (_shown(world, root, near), _shown(world, end, far))[::step], tree, end, step
 
 
 def _numbers(world: World, name: Name) -> Sequence[int]:
@@ -84,3 +106,11 @@ def _numbers(world: World, name: Name) -> Sequence[int]:
 
 def _shown(world: World, number: int, given: Name) -> Name:
     return world.places[number] if given is None else given
+
+
+def _as_given(seconds: float, given: object) -> object:
+    """A goal may write 10 for 10.0, though the two do not unify."""
+    return given if given == seconds else seconds
+
+
+PREDICATES = (place, visited, edge, map_robot, map_route, map_reach)

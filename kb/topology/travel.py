@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from ...errors import InputError
 from ...grammar.words import name_key
 from ..world import World
 from .graph import Graph, Mobility, Ways
+from .legs import Seconds
 
 Solve = Callable[..., list[dict[str, Any]]]
 """Runs a goal in a world, with parameters."""
@@ -42,13 +45,15 @@ class Travel:
         """Where `at/2` says that a robot is, on the map or not."""
         return next((str(answer["P"]) for answer in self._solve("at(R, P)", R=robot)), None)
 
-    def times(self, robot: str, places: Sequence[str], origin: str | None = None) -> list[float]:
-        """Seconds to each place, from `origin` or else where the robot is. Infinite if no way."""
-        targets = [self.number(place) for place in places]
+    def trips(self, robot: str, origin: str | None = None) -> Seconds:
+        """Seconds to every place, from `origin` or else where the robot is. Infinite if no way."""
         origin = origin or self.position(robot)
         if origin is None or origin not in self.graph.places:
-            return [math.inf] * len(targets)
-        return list(self.ways(robot).tree(self.number(origin)).seconds[targets].tolist())
+            return np.full(len(self.graph.places), math.inf)
+        return self.ways(robot).tree(self.number(origin)).seconds
+
+    def trip(self, robot: str, place: str, origin: str | None = None) -> float:
+        return self.trips(robot, origin).item(self.number(place))
 
     def path(self, robot: str, origin: str, place: str) -> list[str]:
         """The quickest way between two places that have one, with both ends."""
@@ -65,18 +70,19 @@ class Travel:
         return self.ways(robot).obstacle(self.number(origin), self.number(place))
 
     def _ways(self, robot: str) -> Ways:
-        [told] = self._solve("map_mobility(R, Capabilities, Speed, Blocked)", R=robot)
-        return ways_of(self.graph, robot, told["Capabilities"], told["Speed"], told["Blocked"])
+        [told] = self._solve("map_mobility(R, Mobility)", R=robot)
+        return ways_of(self.graph, *told["Mobility"])
 
 
 def ways_of(
     graph: Graph,
     robot: str,
     capabilities: Iterable[object],
-    speed: object,
+    speeds: Sequence[object],
     blocked: Iterable[Sequence[object]],
 ) -> Ways:
-    """The map as it is for a robot of which this was told."""
+    """The map as it is for a robot, given what map_mobility/2 says of it."""
+    speed = speeds[0] if speeds else 1
     if not isinstance(speed, int | float) or not 0 < speed < math.inf:
         raise InputError(f"the speed of {robot} must be a number above 0, not {speed}")
     held = {name_key(str(capability)) for capability in capabilities}

@@ -24,20 +24,19 @@ def visited_places(world: World) -> frozenset[int]:
 
 
 def _visited(world: World) -> frozenset[int]:
-    visited = set()
+    visited: set[int] = set()
     for evidence in world.in_hand() if world.parts("map") else ():
         for spellings in _visits(evidence):
-            found = (world.places.find(spelling) for spelling in spellings)
-            visited.add(next((place for place in found if place is not None), -1))
-    return frozenset(visited - {-1})
+            found = [place for place in map(world.places.find, spellings) if place is not None]
+            visited.update(found[:1])
+    return frozenset(visited)
 
 
 def _visits(evidence: Evidence) -> Iterator[list[str]]:
     """For each visit, what the map may call its place: building B is buildingB, building_b or B."""
-    outcomes = defaultdict(set)
-    for line, execution, outcome in _rows(evidence, "process"):
-        outcomes[line, *execution].add(outcome)
-    done = {execution for execution, seen in outcomes.items() if Outcome.FAILED not in seen}
+    executions = list(_rows(evidence, "process"))
+    done = {(line, *execution) for line, execution, _ in executions}
+    done -= {(line, *execution) for line, execution, end in executions if end == Outcome.FAILED}
     kinds: dict[tuple[int, str], list[str]] = defaultdict(list)
     for line, (name, kind), _ in _rows(evidence, "object_kind"):
         kinds[line, name] += [kind, f"{kind}_"]

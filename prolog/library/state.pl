@@ -1,5 +1,6 @@
 :- module(crewlog_state,
-          [ sort_of/2                   % ?Constant, ?Sort
+          [ sort_of/2,                  % ?Constant, ?Sort
+            map_traveller/1             % ?Robot
           ]).
 :- use_module(library(lists), [member/2]).
 :- use_module('../catalogue', [current_kb/1]).
@@ -42,3 +43,21 @@ introduces(robot, Robot, speed(Robot, _)).
 introduces(robot, Robot, capability(Robot, _)).
 introduces(robot, Robot, can(Robot, _)).
 introduces(process, Process, can(_, Process)).
+
+%!  map_traveller(?Robot) is nondet.
+%
+%   A robot that may have routes. It may be known only to a map file, or to a rule
+%   for capability/2. A rule that can test a robot but not name one introduces nobody.
+
+map_traveller(Robot) :-
+    nonvar(Robot),
+    sort_of(Robot, robot),
+    !.
+map_traveller(Robot) :-
+    findall(Robot,
+            (   sort_of(Robot, robot)
+            ;   catch(capability(Robot, _), error(instantiation_error, _), fail),
+                atom(Robot)
+            ),
+            Known),
+    map_robot(Known, Robot).

@@ -1,4 +1,4 @@
-:- module(crewlog_topology, [route/5, can_reach/3, unexplored/1, map_mobility/4]).
+:- module(crewlog_topology, [route/5, can_reach/3, unexplored/1, map_mobility/2]).
 
 /** <module> Ways through the map
 
@@ -19,18 +19,18 @@ state(visit_time(robot, place, _), "The seconds that explore allows the robot at
 %   unbound, the nearest places come first.
 
 route(Robot, From, To, Path, Seconds) :-
-    sort_of(Robot, robot),
-    map_mobility(Robot, Capabilities, Speed, Blocked),
-    map_route(Robot, Capabilities, Speed, Blocked, From, To, Path, Seconds).
+    map_traveller(Robot),
+    map_mobility(Robot, Mobility),
+    map_route(Mobility, From, To, Path, Seconds).
 
 %!  can_reach(?Robot, ?From, ?To) is nondet.
 %
 %   Robot has a way from From to To. Every place can be reached from itself.
 
 can_reach(Robot, From, To) :-
-    sort_of(Robot, robot),
-    map_mobility(Robot, Capabilities, Speed, Blocked),
-    map_reach(Robot, Capabilities, Speed, Blocked, From, To).
+    map_traveller(Robot),
+    map_mobility(Robot, Mobility),
+    map_reach(Mobility, From, To).
 
 %!  unexplored(?Place) is nondet.
 
@@ -38,14 +38,12 @@ unexplored(Place) :-
     place(Place),
     \+ visited(Place).
 
-%!  map_mobility(+Robot, -Capabilities, -Speed, -Blocked) is det.
+%!  map_mobility(+Robot, -Mobility) is det.
 %
-%   All that decides where Robot can go, and how fast. Blocked holds From-To pairs.
+%   All that decides where Robot can go, and how fast. Speeds holds its speed if
+%   it has one.
 
-map_mobility(Robot, Capabilities, Speed, Blocked) :-
+map_mobility(Robot, [Robot, Capabilities, Speeds, Blocked]) :-
     findall(Capability, capability(Robot, Capability), Capabilities),
-    (   speed(Robot, Told)
-    ->  Speed = Told
-    ;   Speed = 1
-    ),
-    findall(From-To, blocked(From, To), Blocked).
+    findall(Speed, once(speed(Robot, Speed)), Speeds),
+    findall([From, To], blocked(From, To), Blocked).

@@ -109,3 +109,15 @@ def test_the_commands(tmp_path, write):
     assert "a > b" not in run("explore", "--start", "r1=a").stdout
     assert "Mission 2" in run("mission").stderr
     assert "a > b" in run("explore", "--start", "r1=a").stdout
+
+
+def test_goals_with_one_reason_share_a_line(site):
+    site.tell("blocked(hall, yard)")
+    site.tell("at(cart, hall)")
+    last = str(site.explore(goals=["yard", "pit"])).splitlines()[-1]
+    assert last == "Unreachable: yard, pit (cart finds the way from hall to yard blocked)"
+
+
+def test_one_robot_has_one_start_however_it_is_spelled(site):
+    with pytest.raises(InputError, match="two starts among ugv, UGV"):
+        site.explore({"ugv": "yard", "UGV": "pit"})

@@ -107,12 +107,36 @@ def test_open_rmf_lanes_have_doors_speed_limits_and_lifts(kb, write):
     assert not kb.query("can_reach(r1, room, dock)")
 
 
+def test_a_robot_that_an_open_rmf_file_spawns_has_routes(kb, write):
+    vertices = [[0, 0, {"name": "dock", "spawn_robot_name": "tinyBot"}], [3, 4, {"name": "shop"}]]
+    level = {"vertices": vertices, "lanes": [[0, 1, {}]]}
+    kb.learn(write("0.yaml", yaml.dump({"levels": {"L1": level}})))
+    assert kb.query("route(R, dock, shop, _, S)") == [{"R": "tinyBot", "S": 5}]
+    kb.tell("at(tinybot, dock)")
+    assert kb.query("can_reach(R, dock, shop)") == [{"R": "tinybot"}]
+
+
 def test_nav2_ids_are_whole_numbers_however_they_are_written(write):
     point = {"properties": {"id": 4.0}, "geometry": {"type": "Point", "coordinates": [0, 0]}}
     loop = {"properties": {"startid": 4, "endid": 4.0}, "geometry": {"type": "LineString"}}
     assert edges_of(write("m.geojson", json.dumps({"features": [loop, point]}))) == [
         ("4", "4", 0, "")
     ]
+
+
+def test_a_nav2_cost_of_0_is_no_cost(write):
+    def point(id, *at):
+        return {"properties": {"id": id}, "geometry": {"type": "Point", "coordinates": at}}
+
+    edge = {"properties": {"startid": 1, "endid": 2, "cost": 0.0}, "geometry": {"type": "Line"}}
+    features = [point(1, 0, 0), point(2, 3, 4), edge]
+    assert edges_of(write("m.geojson", json.dumps({"features": features}))) == [("1", "2", 5, "")]
+
+
+@pytest.mark.parametrize(("cost", "access"), [("Distance", "requires"), ("travel_time", "Access")])
+def test_graphml_attributes_have_the_names_of_an_edge_list(tmp_path, cost, access):
+    nx.write_graphml(nx.DiGraph([("a", "b", {cost: 4, access: "key"})]), tmp_path / "m.graphml")
+    assert edges_of(tmp_path / "m.graphml") == [("a", "b", 4, "key")]
 
 
 def test_access_agrees_with_its_truth_table():

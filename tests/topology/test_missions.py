@@ -53,3 +53,17 @@ def test_a_report_counts_once_the_map_is_learned(kb, write):
     kb.tell("Robot r1 moved to area a2")
     kb.learn(write("map.csv", "from,to\na1,a2"))
     assert visited(kb) == ["a2"]
+
+
+def test_a_place_is_visited_at_the_second_attempt(site):
+    site.tell("Robot ugv failed exploring the hall")
+    site.tell("Robot ugv explored the hall")
+    assert visited(site) == ["hall"]
+
+
+def test_a_log_that_grows_in_a_new_mission_visits_only_its_new_places(site, write):
+    first = "Robot ugv explored the loft\n"
+    site.learn(write("log.txt", first), current=True)
+    site.new_mission()
+    site.learn(write("log.txt", f"{first}Robot ugv explored the hall\n"), current=True)
+    assert visited(site) == ["hall"]

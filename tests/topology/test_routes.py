@@ -1,5 +1,6 @@
 import math
 import random
+import re
 
 import networkx as nx
 import pytest
@@ -100,3 +101,33 @@ def test_the_graph_survives_graphml(site, tmp_path):
     with KnowledgeBase() as copy:
         copy.learn(tmp_path / "copy.graphml")
         assert nx.utils.graphs_equal(copy.graph(), site.graph())
+
+
+def test_a_bound_cost_may_be_a_whole_number(site):
+    assert site.query("edge(yard, hall, 10), edge(yard, hall, 10.0)") == [{}]
+    assert site.query("route(ugv, yard, loft, _, 15)") == [{}]
+    assert site.query("edge(yard, hall, 11) ; route(ugv, yard, loft, _, 30)") == []
+
+
+def test_a_robot_may_be_known_only_to_a_capability_rule(site, write):
+    rules = """tracked(newbie).
+        capability(R, stairs) :- tracked(R).
+        capability(R, window) :- sub_atom(R, 0, _, _, drone).
+    """
+    site.learn(write("more.pl", rules))
+    assert sorted(places(site, "can_reach(P, yard, loft)")) == ["newbie", "uav", "ugv"]
+    assert site.query("can_reach(newbie, hall, loft), can_reach(drone7, yard, attic)") == [{}]
+    assert site.query("can_reach(nobody, yard, hall)") == []
+
+
+def test_the_proof_of_a_route_cites_what_was_told_of_the_robot_and_the_map(site, write):
+    rules = "tracked(uav).\ncapability(R, stairs) :- tracked(R).\nblocked(yard, loft)."
+    site.learn(write("more.pl", rules))
+    [proof] = site.why("route(uav, yard, loft, [yard, hall, loft], _)")
+    for cited in (
+        r"capability\(uav, window\)  % fact, .*rules.pl:1",
+        r"capability\(uav, stairs\)  % rule, .*more.pl:2\n +tracked\(uav\)  % fact, .*more.pl:1",
+        r"speed\(uav, 2\)  % fact, .*rules.pl:1",
+        r"blocked\(yard, loft\)  % fact, .*more.pl:3",
+    ):
+        assert re.search(cited, str(proof))
