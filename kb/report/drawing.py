@@ -14,8 +14,9 @@ from ..behaviour.results import Segment
 
 WIDTH, HEIGHT, MARGIN = 700, 400, 40
 MOST_PLACES = 2000
-MOST_LABELS = 80
 MOST_EPISODES = 30
+LETTER = (7, 13)
+"""The width and height that a letter of a label takes."""
 
 Point = tuple[float, float]
 
@@ -28,7 +29,8 @@ class Drawing(NamedTuple):
     """The two ends, and the access that it takes."""
     routes: dict[str, list[Point]]
     visited: Collection[str]
-    labelled: Collection[str]
+    labels: dict[str, float]
+    """The x of the middle of each label that has room."""
     left_out: int
 
 
@@ -58,7 +60,7 @@ def draw_map(
         (places[one], places[other], "" if "" in needs else " or ".join(sorted(needs)))
         for (one, other), needs in accesses.items()
     ]
-    ends = {place for route in routes.values() for place in (route[0], route[-1])}
+    starts = [route[0] for route in routes.values() if route[0] in places]
     width, height = extent * scale + 2 * MARGIN
     return Drawing(
         round(width),
@@ -67,9 +69,21 @@ def draw_map(
         edges,
         {robot: [places[p] for p in route if p in places] for robot, route in routes.items()},
         visited,
-        places if len(places) <= MOST_LABELS else ends,
+        _labels(places, [*starts, *sorted(places, key=len)], width),
         len(graph) - len(shown),
     )
+
+
+def _labels(places: Mapping[str, Point], wanted: Sequence[str], width: float) -> dict[str, float]:
+    """Each label in turn, if it would cover no earlier label and no place."""
+    labels = {}
+    boxes = np.array([(x, y, 2, 2) for x, y in places.values()])  # Middles and half sizes.
+    for place in wanted:
+        (x, y), half = places[place], len(place) * LETTER[0] / 2
+        box = np.array([min(max(x, half), width - half), y - 15, half, LETTER[1] / 2])
+        if not (abs(boxes[:, :2] - box[:2]) < boxes[:, 2:] + box[2:]).all(axis=1).any():
+            labels[place], boxes = round(box.item(0), 1), np.vstack([boxes, box])
+    return labels
 
 
 def _positions(graph: nx.MultiDiGraph[str], places: Sequence[str]) -> NDArray[np.float64]:

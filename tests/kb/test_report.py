@@ -1,9 +1,13 @@
 import re
+from collections import defaultdict
 from html.parser import HTMLParser
+from itertools import chain
 
+import networkx as nx
 import pytest
 
 from crewlog.examples.rescue.story import play
+from crewlog.kb.report.drawing import LETTER, draw_map
 
 HOSTILE = '<script>alert("x")</script>'
 
@@ -54,3 +58,28 @@ def test_a_kb_with_little_in_it_still_has_a_page(kb, told, said):
     for text in told:
         kb.tell(text)
     assert said in Page(kb.report()).text
+
+
+def test_labels_cover_each_other_nowhere_and_stay_in_the_picture():
+    graph = nx.MultiDiGraph()
+    for n in range(60):
+        graph.add_node(f"charging_station_{n}", x=n % 20, y=n // 20)
+    drawing = draw_map(graph, {"r1": ["charging_station_45"]}, ())
+    assert "charging_station_45" in drawing.labels
+    assert 10 < len(drawing.labels) < 60
+    rows = defaultdict(list)
+    for place, middle in drawing.labels.items():
+        half = len(place) * LETTER[0] / 2
+        rows[drawing.places[place][1]].append((middle - half, middle + half))
+    for spans in rows.values():
+        ends = [0, *chain.from_iterable(sorted(spans)), drawing.width]
+        assert ends == sorted(ends)
+
+
+def test_every_unreachable_goal_is_listed(kb, write):
+    rooms = [f"hall,room{n},1," for n in range(30)]
+    kb.learn(write("map.csv", "from,to,cost,access", "yard,hall,1,key", *rooms))
+    kb.tell("at(r1, yard)")
+    text = Page(kb.report()).text
+    assert "31 goals cannot be reached" in text
+    assert "room28, room29r1 needs key to go from yard to hall" in text
