@@ -10,7 +10,20 @@ from typing import Any
 import numba
 import numpy as np
 
-_compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_compiled = numba.njit(nogil=True, cache=True, error_model="numpy")
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"reassoc"})
+def _sum(values: Any) -> Any:
+    """Only a loop that stores nothing may be reordered.
+
+    Whether a loop that stores runs on vectors depends on where its arrays happen to lie, so with
+    fast arithmetic a fit would not repeat to the last digit.
+    """
+    total = values.dtype.type(0)
+    for n in range(len(values)):
+        total += values[n]
+    return total
 
 
 @_compiled
@@ -26,10 +39,7 @@ def expect(rows: Any, counts: Any, factors: Any, shares: Any, expected: Any) -> 
             row = rows[atom, mode]
             for r in range(rank):
                 parts[r] *= factors[row, r]
-        rate = np.float32(1e-30)
-        for r in range(rank):
-            rate += parts[r]
-        scale = counts[atom] / rate
+        scale = counts[atom] / (_sum(parts) + np.float32(1e-30))
         for mode in range(rows.shape[1]):
             row = rows[atom, mode]
             for r in range(rank):
@@ -50,12 +60,11 @@ def maximise(offsets: Any, smoothing: Any, factors: Any, shares: Any, expected: 
             for r in range(rank):
                 shares[r] += expected[row, r] + smoothing
         for row in range(offsets[mode], offsets[mode + 1]):
-            total = np.float32(0)
             for r in range(rank):
                 factors[row, r] = (expected[row, r] + smoothing) / shares[r]
-                total += factors[row, r]
+            scale = np.float32(1) / _sum(factors[row])
             for r in range(rank):
-                factors[row, r] /= total
+                factors[row, r] *= scale
                 expected[row, r] = 0
 
 
@@ -124,8 +133,7 @@ def entries(rows: Any, factors: Any) -> Any:
     found, parts = np.zeros(rows.shape[0]), np.empty(factors.shape[1])
     for atom in range(rows.shape[0]):
         _multiply(parts, 1.0, rows, atom, factors, -1)
-        for r in range(len(parts)):
-            found[atom] += parts[r]
+        found[atom] = _sum(parts)
     return found
 
 
