@@ -16,6 +16,7 @@ from ..mdrs import outcomes
 from .messages import Array, Message, check_numbers
 from .oracle import OracleSite
 from .platforms import Platform
+from .policies.adoption import suits
 from .policies.site import PolicySite
 from .success import SuccessSite
 
@@ -35,8 +36,8 @@ class Site:
         self.kept: Sharing | None = None
         with kb._reading() as world:
             platform = Platform.of(world)
-            shown = {kept.name: kept.shown for kept in all_stored(world).values()}
-            self._policies = PolicySite(shown, platform)
+            self._shown = {kept.name: kept.shown for kept in all_stored(world).values()}
+            self._policies = PolicySite(self._shown, platform)
             self._sides: dict[str, Side] = {
                 "oracle": OracleSite(world, platform),
                 "success": SuccessSite(world, platform),
@@ -70,6 +71,9 @@ class Site:
         policies: dict[str, Policy] = {}
         trust = {}
         for name, policy, personal, weights in self._policies.learned(result["policies"]):
+            if weights and not suits(policy, self._shown[name], weights):
+                models.append(f"policy {name} (declined: it does not fit the demonstrations here)")
+                continue
             policies |= {name: policy} | {f"{name}@{who}": own for who, own in personal.items()}
             models.append(f"policy {name}")
             trust[name] = weights

@@ -15,6 +15,7 @@ from crewlog.federation.local import federate, in_process
 from crewlog.federation.rounds import Run
 from crewlog.federation.settings import Settings
 from crewlog.federation.site import Site
+from crewlog.imitation.demonstrations import Demonstrations
 
 SHORT = Settings(rounds=3, steps=20)
 
@@ -220,6 +221,32 @@ def test_a_site_that_gets_nothing_is_not_said_to_have_stored_something(log):
 )
 def test_schemes_are_named_alike_in_python_and_on_the_command_line(given, schemes):
     assert Settings(schemes=given).schemes == schemes
+
+
+@pytest.mark.parametrize(
+    ("lapses", "unit", "there", "declined"),
+    [
+        (0, 1, ("up", "down"), True),
+        (0, 1000, ("left", "right"), True),
+        (0, 1, ("left", "right"), False),
+        (0.3, 1, ("left", "right"), False),
+    ],
+)
+def test_an_outvoted_site_keeps_its_policy_unless_it_is_careless(lapses, unit, there, declined):
+    rng = np.random.default_rng(0)
+
+    def shown(teachers, behaviours, unit=1, lapses=0):
+        states = rng.random((60 * teachers, 2))
+        labels = np.take(behaviours, (states[:, 0] > 0.5) ^ (rng.random(len(states)) < lapses))
+        return Demonstrations.of("xy", unit * states, labels, np.arange(len(states)) % teachers)
+
+    with KnowledgeBase() as here, KnowledgeBase() as other:
+        here.imitate(shown(2, ("left", "right"), lapses=lapses), name="steer", held_out=0)
+        other.imitate(shown(20, there, unit), name="steer", held_out=0)
+        federate([here, other], Settings(rounds=4))
+        assert shown(5, ("left", "right")).accuracy(here.policy("steer")) > 0.9
+        assert ("declined" in str(here.info())) is declined
+        assert here.policies()["steer"].shared is not declined
 
 
 def test_logs_alone_need_neither_flower_nor_jax(tmp_path, log):
