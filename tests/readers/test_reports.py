@@ -29,6 +29,9 @@ MEANINGS = {
     "Robot r1 moved from building a to room north": (
         "process(r1,moving) origin(r1,moving,a) destination(r1,moving,north)"
     ),
+    "Robot r1 moved from l1_a to wp63": (
+        "process(r1,moving) origin(r1,moving,l1_a) destination(r1,moving,wp63)"
+    ),
     "Robot r1 returned to the charging station": (
         "process(r1,returning) destination(r1,returning,charging_station)"
     ),
