@@ -1,4 +1,4 @@
-"""A KB of each released format opens whole. The files are made-up teams, and are never rewritten."""
+"""A KB of each released format opens whole. The files hold made-up teams, and never change."""
 
 import shutil
 from pathlib import Path
