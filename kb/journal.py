@@ -38,6 +38,10 @@ class Journal:
             self._world = world
         return self._world
 
+    def drop_world(self) -> None:
+        """Free what the world has worked out. It is built again when next asked for."""
+        self._world = None
+
     def catch_up(self) -> None:
         """Take in what other processes have committed."""
         if self._is_behind():

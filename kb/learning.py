@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, TypedDict, Unpack
 
-from ..errors import InputError
 from .core import File
 from .journal import Journal
 from .logic import Logic
 
 if TYPE_CHECKING:
-    from .intake import Clash, Taken
+    from .intake import Taken
     from .readers.formats import Format
     from .receipts import Learned
     from .refit import FitSettings, Method
@@ -57,19 +56,17 @@ class Learning(Logic):
         history unless `current` says that they are of the mission in hand. `method`, `rank` and
         `seed` are kept for later refits; naming a method alone lets it choose its rank again.
         """
+        from .intake import clash_of
         from .receipts import learned
         from .refit import FitSettings
         from .sources import take_source
         from .state import adopt_facts, drop_superseded
 
-        if replace and add:
-            raise InputError("say either replace or add, not both")
-        clash: Clash = "replace" if replace else "add" if add else "refuse"
+        clash = clash_of(replace, add)
         report = progress or (lambda _stage, _done: None)
         with self._writing() as journal:
-            before = journal.world
-            evidence = [part.id for part in before.parts("evidence")]
-            settings = FitSettings.of(before).changed(method, rank, seed)
+            evidence = [part.id for part in journal.world.parts("evidence")]
+            settings = FitSettings.of(journal.world).changed(method, rank, seed)
             taken: list[Taken] = []
             for done, source in enumerate(sources):
                 report("reading", _READING_SHARE * done / len(sources))
@@ -77,11 +74,10 @@ class Learning(Logic):
             adopt_facts(journal)
             drop_superseded(journal, journal.world.clauses.values())
 
-            world = journal.world
             refits = (
                 not sources
-                or evidence != [part.id for part in world.parts("evidence")]
-                or settings != FitSettings.of(world)
+                or evidence != [part.id for part in journal.world.parts("evidence")]
+                or settings != FitSettings.of(journal.world)
             )
             if refits:
                 self._refit(

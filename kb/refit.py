@@ -50,11 +50,8 @@ def refit(
 ) -> None:
     from ..mdrs.fitting import fit_oracle
 
-    spelled_first = journal.world.names
-    settle_told(journal)
-    world = journal.world
-    world.names.update(spelled_first)
-    evidence = _in_key_order(world)
+    evidence = _in_key_order(journal)
+    journal.drop_world()  # The fit needs the room.
     observations = [
         Observations(Signature(name, sorts), rows["args"], rows["time"], name not in DESCRIPTIONS)
         for name, sorts in sorted(evidence.sorts.items())
@@ -66,8 +63,12 @@ def refit(
     journal.put(Part("oracle", header, arrays))
 
 
-def _in_key_order(world: World) -> Evidence:
+def _in_key_order(journal: Journal) -> Evidence:
     """All evidence, numbered in a way that owes nothing to the order of files and lines."""
+    spelled_first = journal.world.names
+    settle_told(journal)
+    world = journal.world
+    world.names.update(spelled_first)
     atoms = {relation: world.ledger.settled(relation) for relation in world.signatures}
     sorts = sorted({sort for sorts in world.signatures.values() for sort in sorts})
     names = {sort: world.names[sort].spellings for sort in sorts}

@@ -77,15 +77,19 @@ def never_done(executions: NDArray[np.int64]) -> NDArray[np.bool_]:
     rates = (executions.sum(0) - done.sum(0)) / np.maximum(totals @ done, 1)
     not_yet = (1 + np.outer(totals, rates) / 2) ** -2  # Poisson, at a rate known only roughly.
 
-    def group(robots: NDArray[np.intp]) -> _Group:
-        did, undone = done[robots], not_yet[robots]
-        if_able = [np.log(np.where(did, 1 - g, g + (1 - g) * undone)).sum(0) for g in GAPS]
-        return _Group.of(robots, np.array(if_able), np.asarray(did.any(0)))
-
     active = np.flatnonzero(totals)
-    profiles = np.sqrt(executions / np.maximum(totals, 1)[:, None])
-    labels = _gathered(profiles[active])
-    team = _merged([group(active[labels == label]) for label in np.unique(labels)], profiles)
+    profiles = np.sqrt(executions[active] / totals[active, None])
+    _, labels = np.unique(_gathered(profiles), return_inverse=True)
+    members = (labels == np.arange(labels.max() + 1)[:, None]).astype(float)
+    did, undone = done[active], not_yet[active]
+    if_able = [members @ np.log(np.where(did, 1 - g, g + (1 - g) * undone)) for g in GAPS]
+    groups = [
+        _Group.of(active[among > 0], of_group, any_did)
+        for among, of_group, any_did in zip(
+            members, np.stack(if_able, 1), members @ did > 0, strict=True
+        )
+    ]
+    team = _merged(groups, members @ profiles / members.sum(1, keepdims=True))
     belief = team.evidence + GAP_PRIOR
     able = np.zeros(done.shape)
     for robots, chances in team.kinds(np.exp(belief - np.logaddexp.reduce(belief))):
@@ -102,16 +106,18 @@ def _gathered(profiles: Floats) -> NDArray[np.intp]:
     return np.asarray(likeness.argmax(1))
 
 
-def _merged(groups: list[_Group], profiles: Floats) -> _Group:
-    """All the groups as one, joined two at a time by Ward's rule."""
-    centres = np.array([profiles[group.robots].mean(0) for group in groups])
-    while len(groups) > 1:
-        products, spread = centres @ centres.T, [1 / len(group.robots) for group in groups]
-        lengths = products.diagonal()
-        costs = (lengths + lengths[:, None] - 2 * products) / np.add.outer(spread, spread)
-        np.fill_diagonal(costs, np.inf)
+def _merged(groups: list[_Group], centres: Floats) -> _Group:
+    """All the groups as one, joined two at a time by Ward's rule with Lance-Williams updates."""
+    sizes = np.array([len(group.robots) for group in groups], float)
+    products = centres @ centres.T
+    lengths = products.diagonal()
+    costs = (lengths + lengths[:, None] - 2 * products) / np.add.outer(1 / sizes, 1 / sizes)
+    np.fill_diagonal(costs, np.inf)
+    for _ in range(len(groups) - 1):
         one, other = sorted(divmod(int(costs.argmin()), len(groups)))
-        groups[one] = groups[one].joined(groups.pop(other))
-        centres[one] = profiles[groups[one].robots].mean(0)
-        centres = np.delete(centres, other, 0)
+        groups[one] = groups[one].joined(groups[other])
+        spread = (sizes + sizes[one]) * costs[one] + (sizes + sizes[other]) * costs[other]
+        sizes[one] += sizes[other]
+        costs[one] = costs[:, one] = (spread - sizes * costs[one, other]) / (sizes + sizes[one])
+        costs[other] = costs[:, other] = np.inf
     return groups[0]
