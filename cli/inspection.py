@@ -9,7 +9,7 @@ import click
 from .common import echo_answer, json_option, kb_argument, note, open_kb, write_output
 
 if TYPE_CHECKING:
-    from ..kb.inspection import ExportFormat
+    from ..kb.inspection.mixin import ExportFormat
 
 
 @click.command()

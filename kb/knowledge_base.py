@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from .allocation.mixin import Allocating
-from .evaluation import Evaluation
-from .inspection import Inspection
+from .inspection.evaluation import Evaluation
+from .inspection.mixin import Inspection
+from .learning.telling import Telling
 from .sharing import Federating
-from .telling import Telling
-from .topology.exploration import Exploration
+from .topology.mixin import Exploration
 
 
 class KnowledgeBase(

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from ...errors import InputError, QueryError
-from ..logic import Logic
+from ..logic.mixin import Logic
+from ..logic.predicates import Predicate
 from ..names import Names
-from ..predicates import Predicate
 from ..store import Part
 from ..world import World
 from .predicates import NO_OUTCOMES, never_does, record_entry

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 
 from ...errors import CrewlogWarning
-from ..predicates import Rows, predicate
+from ..logic.predicates import Rows, predicate
 from ..world import World
 from .record import Record
 

@@ -13,9 +13,9 @@ from ...grammar.words import name_key
 from ...imitation.demonstrations import CORRECTION, DEFAULT_TEACHER, Demonstrations
 from ...imitation.policy import HIDDEN, Policy
 from ..core import File
-from ..intake import Origin, clash_of, take_in
-from ..learning import Learning, Progress
-from ..predicates import Predicate, predicate
+from ..learning.intake import Origin, clash_of, take_in
+from ..learning.mixin import Learning, Progress
+from ..logic.predicates import Predicate, predicate
 from ..world import World
 from .episodes import EPISODE, agents_in, observed_demonstrations, segments_in
 from .policies import State, all_stored, same_states, store, stored

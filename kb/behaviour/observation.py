@@ -16,8 +16,8 @@ from ...imitation.imm import IMM, Track
 from ...imitation.segments import UNKNOWN, Stretch, stretches
 from ...imitation.shapes import Parameters, adjusted, measured
 from ..evidence import Collector
-from ..intake import Reading
-from ..learning import Progress
+from ..learning.intake import Reading
+from ..learning.mixin import Progress
 from ..store import Part
 from .episodes import EPISODE
 from .trajectories import Trajectory

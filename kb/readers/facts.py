@@ -16,7 +16,7 @@ from ...errors import InputError
 from ...prolog.clauses import read_program
 from ...prolog.terms import Term, fact_text
 from ..evidence import Collector, Evidence
-from ..intake import Reading
+from ..learning.intake import Reading
 from ..ledger import OUTCOME_RELATIONS
 from ..parts import Clause, clauses_part
 from ..relations import Sorts

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ...errors import InputError
 from ...grammar.treebank import is_treebank
 from ...grammar.vocabulary import Term
-from ..intake import Reading
+from ..learning.intake import Reading
 from ..store import Part
 from ..topology import edge_list
 from ..topology.formats import map_format, read_map

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from ...errors import InputError
-from ..receipts import records_in_words
+from ..learning.receipts import records_in_words
 from ..tabulation import counted
 from ..world import World
 from .drawing import draw_map, timelines

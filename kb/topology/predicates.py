@@ -7,8 +7,8 @@ from itertools import chain, product
 from typing import TYPE_CHECKING, Any
 
 from ...grammar.words import name_key
+from ..logic.predicates import predicate
 from ..names import Names
-from ..predicates import predicate
 from ..world import World
 from .layout import Layout
 from .visits import visited_places

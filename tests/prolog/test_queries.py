@@ -4,7 +4,7 @@ import pytest
 
 from crewlog import InputError, KnowledgeBase, LimitError, QueryError
 from crewlog.kb import logic, mirror
-from crewlog.kb.predicates import predicate
+from crewlog.kb.logic.predicates import predicate
 from crewlog.prolog import bridge
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TextIO, get_args
 
-from ..errors import InputError
+from ...errors import InputError
+from ..journal import Journal
+from ..readers.formats import Format, read_file, read_log
+from ..readers.frames import numbered_rows
+from ..readers.options import COLUMNS, LogOptions
 from .intake import Clash, Origin, Reading, Taken, take_in
-from .journal import Journal
-from .readers.formats import Format, read_file, read_log
-from .readers.frames import numbered_rows
-from .readers.options import COLUMNS, LogOptions
 
 _BLOCK = 1 << 20
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..prolog.terms import fact_text
-from .evidence import Evidence
+from ...prolog.terms import fact_text
+from ..evidence import Evidence
+from ..journal import Journal
+from ..ledger import OUTCOME_RELATIONS
+from ..parts import TOLD, Clause, clauses_of, clauses_part, evidence_part, told_part
+from ..readers.facts import declaration
+from ..world import World
 from .intake import Reading
-from .journal import Journal
-from .ledger import OUTCOME_RELATIONS
-from .parts import TOLD, Clause, clauses_of, clauses_part, evidence_part, told_part
-from .readers.facts import declaration
 from .state import drop_superseded, same_clauses
-from .world import World
 
 
 def add_told(journal: Journal, reading: Reading) -> tuple[list[str], list[Clause]]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, TypedDict, Unpack
 
-from .core import File
-from .journal import Journal
-from .logic import Logic
+from ..core import File
+from ..journal import Journal
+from ..logic.mixin import Logic
 
 if TYPE_CHECKING:
+    from ..readers.formats import Format
     from .intake import Taken
-    from .readers.formats import Format
     from .receipts import Learned
     from .refit import FitSettings, Method
 

@@ -8,22 +8,22 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from ..errors import InputError
-from ..prolog.clauses import read_program
-from ..prolog.terms import quote
+from ...errors import InputError
+from ...prolog.clauses import read_program
+from ...prolog.terms import quote
+from ..evidence import Evidence, Outcome
+from ..journal import Journal
+from ..ledger import OUTCOME_RELATIONS
+from ..parts import TOLD, Clause, Source, evidence_of, evidence_part, source_of, statements_of
+from ..readers.formats import is_prolog, read_told
+from ..store import Part
+from ..tabulation import counted
+from ..world import World
 from .erasure import Erasure, erased, matches, stamps
-from .evidence import Evidence, Outcome
 from .intake import Origin
-from .journal import Journal
-from .ledger import OUTCOME_RELATIONS
-from .parts import TOLD, Clause, Source, evidence_of, evidence_part, source_of, statements_of
-from .readers.formats import is_prolog, read_told
 from .receipts import records_in_words
 from .refit import settle_told
 from .state import ANYTHING, matching_facts, remove_clauses, same_clauses
-from .store import Part
-from .tabulation import counted
-from .world import World
 
 _BLANK = re.compile(r"(?<=[(,])\s*_\s*(?=[,)])")
 

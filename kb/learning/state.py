@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..grammar.words import name_key, process_key
-from .journal import Journal
-from .parts import Clause, clauses_of, clauses_part, evidence_part, part_of, topic_of
-from .readers.facts import fact_evidence
-from .relations import LOOSE_SORTS
-from .world import World
+from ...grammar.words import name_key, process_key
+from ..journal import Journal
+from ..parts import Clause, clauses_of, clauses_part, evidence_part, part_of, topic_of
+from ..readers.facts import fact_evidence
+from ..relations import LOOSE_SORTS
+from ..world import World
 
 ANYTHING = "_"
 """An argument of a fact to forget that stands for any constant."""

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Literal, NamedTuple, get_args
 
-from ..errors import InputError
-from ..mdrs.oracle import Observations
-from ..mdrs.signature import Signature
-from .evidence import Evidence
-from .journal import Journal
-from .parts import TOLD, Source, evidence_part, statements_of, told_evidence
-from .relations import DESCRIPTIONS
-from .store import Part
-from .world import World
+from ...errors import InputError
+from ...mdrs.oracle import Observations
+from ...mdrs.signature import Signature
+from ..evidence import Evidence
+from ..journal import Journal
+from ..parts import TOLD, Source, evidence_part, statements_of, told_evidence
+from ..relations import DESCRIPTIONS
+from ..store import Part
+from ..world import World
 
 Method = Literal["poisson", "hals"]
 
@@ -48,7 +48,7 @@ class FitSettings(NamedTuple):
 def refit(
     journal: Journal, settings: FitSettings, progress: Callable[[float], None] | None
 ) -> None:
-    from ..mdrs.fitting import fit_oracle
+    from ...mdrs.fitting import fit_oracle
 
     evidence = _in_key_order(journal)
     journal.drop_world()  # The fit needs the room.

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .evidence import Evidence, Outcome
-from .relations import PAIRINGS
+from ..evidence import Evidence, Outcome
+from ..relations import PAIRINGS
 
 _A_DECADE, _A_DAY = 3e8, 86400
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .evidence import Outcome
+from ..evidence import Outcome
+from ..parts import Source, evidence_of
+from ..tabulation import counted
+from ..world import World
 from .intake import Status, Taken
-from .parts import Source, evidence_of
-from .tabulation import counted
-from .world import World
 
 SKIPS_SHOWN = 10
 

@@ -10,25 +10,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
-from ..mdrs.contests import sample
-from ..mdrs.evaluation import Measures, Results, back_off, measure, popularity
-from ..mdrs.fitting import fit_algorithm_1, fit_oracle
-from ..mdrs.oracle import Observations, Oracle
-from ..mdrs.signature import Indices, Signature
-from ..mdrs.structure import Structure
-from ..mdrs.tensor import SparseTensor
-from .core import File
-from .evidence import Rows
-from .ledger import Ledger
-from .names import Names, Vocabulary
-from .parts import Source
-from .readers.formats import read_file
-from .readers.options import LogOptions
-from .refit import FitSettings
-from .relations import DESCRIPTIONS, RELATIONS
-from .tabulation import counted, tabulated
-from .world import World
+from ...errors import InputError
+from ...mdrs.contests import sample
+from ...mdrs.evaluation import Measures, Results, back_off, measure, popularity
+from ...mdrs.fitting import fit_algorithm_1, fit_oracle
+from ...mdrs.oracle import Observations, Oracle
+from ...mdrs.signature import Indices, Signature
+from ...mdrs.structure import Structure
+from ...mdrs.tensor import SparseTensor
+from ..core import File
+from ..evidence import Rows
+from ..learning.refit import FitSettings
+from ..ledger import Ledger
+from ..names import Names, Vocabulary
+from ..parts import Source
+from ..readers.formats import read_file
+from ..readers.options import LogOptions
+from ..relations import DESCRIPTIONS, RELATIONS
+from ..tabulation import counted, tabulated
+from ..world import World
 
 HELD_OUT = 0.2
 _FIBERS = 20_000

@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from ..errors import QueryError, SortError
-from ..grammar.words import name_key
-from ..prolog.terms import Term, quote, shown
-from .names import Names, key_function
-from .relations import LOOSE_SORTS
-from .world import World
+from ...errors import QueryError, SortError
+from ...grammar.words import name_key
+from ...prolog.terms import Term, quote, shown
+from ..names import Names, key_function
+from ..relations import LOOSE_SORTS
+from ..world import World
 
 ANY = "$any"
 """The sort of an argument of a user's own predicate that no rule ties to a sort."""

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from ...errors import CrewlogWarning, InputError, LimitError
 from ...grammar.words import name_key
-from ..logic import MAX_NOTES, Logic
+from ..logic.mixin import MAX_NOTES, Logic
+from ..logic.predicates import Predicate
 from ..parts import Clause
-from ..predicates import Predicate
 from ..store import Part
 from ..world import World
 from .legs import Progress

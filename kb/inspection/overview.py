@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .receipts import records_in_words
-from .relations import RELATIONS, Sorts
-from .sharing import Sharing
-from .tabulation import counted, tabulated
-from .world import World
+from ..learning.receipts import records_in_words
+from ..relations import RELATIONS, Sorts
+from ..sharing import Sharing
+from ..tabulation import counted, tabulated
+from ..world import World
 
 _COMPONENTS_SHOWN = 4
 _CONSTANTS_SHOWN = 3

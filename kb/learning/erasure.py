@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .evidence import Evidence, Rows
-from .names import Names, key_function
+from ..evidence import Evidence, Rows
+from ..names import Names, key_function
 
 
 class Erasure(NamedTuple):

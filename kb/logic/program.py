@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
-from ..errors import InputError, QueryError
-from ..prolog.bridge import PrologError, Server
-from ..prolog.database import Database, Indicator
-from ..prolog.terms import Term, quote
-from .parts import Clause, clauses_of
+from ...errors import InputError, QueryError
+from ...prolog.bridge import PrologError, Server
+from ...prolog.database import Database, Indicator
+from ...prolog.terms import Term, quote
+from ..parts import Clause, clauses_of
+from ..store import Part
+from ..world import World
 from .spelling import ANY, Speller, plain_sort
-from .store import Part
-from .world import World
 
 _HELP = {"evidence": "What was reported.", "own": "Defined by this KB's facts and rules."}
 

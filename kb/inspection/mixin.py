@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from ..errors import InputError
-from .core import Core
+from ...errors import InputError
+from ..core import Core
 
 if TYPE_CHECKING:
     from .overview import Overview

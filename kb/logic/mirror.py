@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..errors import InputError, QueryError
-from ..prolog.bridge import PrologError
-from ..prolog.database import Answer, Database, Goal, Stream, share
-from ..prolog.terms import Term, term_text
+from ...errors import InputError, QueryError
+from ...prolog.bridge import PrologError
+from ...prolog.database import Answer, Database, Goal, Stream, share
+from ...prolog.terms import Term, term_text
+from ..relations import RELATIONS
+from ..world import World
 from .predicates import Predicate
 from .program import Program
-from .relations import RELATIONS
 from .spelling import prolog_sorts
-from .world import World
 
 _FACTS_PER_PAGE = 20_000
 _FIRST_ROWS = 16

@@ -10,14 +10,14 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from ..errors import InputError
+from ...errors import InputError
+from ..evidence import Evidence
+from ..journal import Journal
+from ..parts import TOLD, Source, evidence_of, evidence_part
+from ..store import Part
+from ..world import World
 from .erasure import Erasure, erased
-from .evidence import Evidence
-from .journal import Journal
 from .overlap import holds, holds_dated, lies_within
-from .parts import TOLD, Source, evidence_of, evidence_part
-from .store import Part
-from .world import World
 
 Clash = Literal["refuse", "replace", "add"]
 """What to do with other content under the name of a known log."""

@@ -6,16 +6,16 @@ import io
 import math
 from collections.abc import Iterator
 
-from ..errors import InputError
-from ..prolog.terms import quote
-from .evidence import Evidence, Outcome
-from .parts import statements_of
-from .readers.facts import declaration, timing_comment
-from .readers.formats import terms_of
-from .readers.reports import treebank
-from .readers.table import write_csv
-from .relations import RELATIONS
-from .world import World
+from ...errors import InputError
+from ...prolog.terms import quote
+from ..evidence import Evidence, Outcome
+from ..parts import statements_of
+from ..readers.facts import declaration, timing_comment
+from ..readers.formats import terms_of
+from ..readers.reports import treebank
+from ..readers.table import write_csv
+from ..relations import RELATIONS
+from ..world import World
 
 _WORDS: dict[int, str] = {Outcome.SUCCEEDED: "success", Outcome.FAILED: "failed"}
 

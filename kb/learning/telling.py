@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from .core import File
-from .learning import Learning
+from ..core import File
+from .mixin import Learning
 
 if TYPE_CHECKING:
     from .receipts import Forgotten, Told
@@ -18,7 +18,7 @@ class Telling(Learning):
 
         It is on the disk when this returns.
         """
-        from .readers.formats import read_told
+        from ..readers.formats import read_told
         from .receipts import Told
         from .state import adopt_facts
         from .told import add_told

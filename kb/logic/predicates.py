@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..errors import QueryError
-from ..prolog.terms import Term, shown
-from .allocation.record import Record
-from .world import World
+from ...errors import QueryError
+from ...prolog.terms import Term, shown
+from ..allocation.record import Record
+from ..world import World
 
 Rows = Iterable[Sequence[Any]]
 

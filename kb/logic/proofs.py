@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from ..prolog.terms import Term, shown
-from .tabulation import counted
+from ...prolog.terms import Term, shown
+from ..tabulation import counted
 
 
 class Step(NamedTuple):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
-from .core import Core, File
-from .learning import ReadOptions
+from ..core import Core, File
+from ..learning.mixin import ReadOptions
 
 if TYPE_CHECKING:
     from .assessment import Assessment

@@ -6,13 +6,13 @@ import weakref
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..errors import InputError, LimitError, QueryError
-from ..prolog.terms import Term, quote
-from .core import Core
-from .parts import Clause
+from ...errors import InputError, LimitError, QueryError
+from ...prolog.terms import Term, quote
+from ..core import Core
+from ..parts import Clause
+from ..relations import RELATIONS
+from ..world import World
 from .predicates import PREDICATES, Predicate
-from .relations import RELATIONS
-from .world import World
 
 if TYPE_CHECKING:
     from .mirror import Mirror
@@ -79,7 +79,7 @@ class Logic(Core):
         **parameters: object,
     ) -> list[Proof]:
         """Each answer to a goal with its proof: the rules used, and where each fact is from."""
-        from ..prolog.clauses import goal_text
+        from ...prolog.clauses import goal_text
         from .proofs import Proof, steps_of
 
         with self._reading() as world:

@@ -1,0 +1,1 @@
+"""Changing what a KB knows: learn, tell, forget and the refit."""

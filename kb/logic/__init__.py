@@ -1,0 +1,1 @@
+"""Asking a KB in Prolog: its mirror there, its names, and proofs."""
