@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from crewlog import KnowledgeBase
 from crewlog.examples.perimeter import arena
@@ -75,6 +76,7 @@ def filterpy_chances(seen):
     return np.array(chances)
 
 
+@threadpool_limits.wrap(1)  # On two cores, BLAS threads make filterpy ten times slower.
 def speed(robots):
     times, positions, _ = random_switching(0, 5000 // robots, robots)
     seen = np.random.default_rng(0).normal(positions, NOISE)
