@@ -76,7 +76,7 @@ class Store:
         self._process, self._version_seen = os.getpid(), None
         with self._explained():
             self._db = sqlite3.connect(
-                uri, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                uri, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
         try:
             with self._explained():
