@@ -334,6 +334,10 @@ def wisdm():
         trial["Alone less chosen"] = np.subtract(trial["Alone"], trial["Chosen on validation"])
     rows = ([name, *map(interval, np.transpose([t[name] for t in trials]))] for name in trials[0])
     table("WISDM: mean error over 36 people", ["Method", "Validation", "Test"], rows)
+    del trials[1]  # Its test rows are the validation rows on which the defaults were set.
+    names = "Alone", "Flower's FedAvg", "Chosen on validation", "Alone less chosen"
+    rows = ([name, interval([trial[name][1] for trial in trials])] for name in names)
+    table("The same without the second seed", ["Method", "Test"], rows)
 
 
 def careless_teachers(rng):

@@ -6,6 +6,8 @@ from importlib import import_module
 
 import click
 
+from ..errors import CrewlogError
+
 
 @click.command()
 @click.argument(
@@ -21,4 +23,9 @@ def demo(scenario: str, keep: str | None) -> None:
     path = Path(keep) if keep else None
     if path and path.exists():
         raise click.BadParameter(f"{keep} exists already", param_hint="--keep")
-    import_module(f"..examples.{scenario}.story", __package__).play(path, click.echo)
+    try:
+        import_module(f"..examples.{scenario}.story", __package__).play(path, click.echo)
+    except CrewlogError:
+        if path:
+            path.unlink(missing_ok=True)
+        raise

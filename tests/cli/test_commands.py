@@ -52,6 +52,12 @@ def test_a_command_that_fails_creates_no_file(run, args):
     assert [path.name for path in Path().iterdir()] == ["a.txt"]
 
 
+def test_a_demo_that_cannot_run_keeps_no_file(run, monkeypatch):
+    monkeypatch.setattr("crewlog.prolog.clauses.MAX_CLAUSE_CHARACTERS", 10)
+    assert run("demo", "--keep", "demo.db").exit_code == 1
+    assert not Path("demo.db").exists()
+
+
 def test_output_never_lands_on_a_kb(run):
     run("learn", "team.db", "a.txt")
     assert run("export", "team.db", "-o", "team.db").exit_code == 1
