@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..errors import CrewlogError, InputError
-from ..kb.core import File
+from ..kb.aliases import File, Progress
 from ..kb.knowledge_base import KnowledgeBase
 from .messages import Message, pack, unpack
-from .rounds import Exchange, Progress, Run, Summary
+from .rounds import Exchange, Run, Summary
 from .settings import Settings
 from .site import Site
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ..errors import CrewlogError, InputError
+from ..kb.aliases import Progress
 from ..kb.tabulation import counted, tabulated
 from .checkpoint import Checkpoint
 from .messages import MALFORMED, Message
@@ -18,7 +19,6 @@ from .success import SuccessServer
 
 Exchange = Callable[[Mapping[str, Message]], Mapping[str, Message]]
 """Gives each site its request, and returns the replies that came in time."""
-Progress = Callable[[str, float], None]
 
 
 class Topic(Protocol):

@@ -81,7 +81,7 @@ def refine(
 
 def train(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Policy:
     """A new policy for these demonstrations."""
-    penalty = Partial(simplicity, _prior_strength(shown))  # type: ignore[no-untyped-call]
+    penalty = Partial(simplicity, prior_strength(len(shown)))  # type: ignore[no-untyped-call]
     return refine(untrained(shown, hidden, seed), shown, steps=STEPS, penalty=penalty, seed=seed)
 
 
@@ -91,13 +91,13 @@ def adapt(policy: Policy, shown: Demonstrations, seed: int = 0) -> Policy:
     *hidden, (weights, biases) = policy.layers
     layers = [*hidden, (np.pad(weights, [(0, 0), (0, len(new))]), np.pad(biases, (0, len(new))))]
     start = replace(policy, behaviours=(*policy.behaviours, *new), layers=layers)
-    penalty = Partial(distance, 10 * _prior_strength(shown), layers)  # type: ignore[no-untyped-call]
+    penalty = Partial(distance, 10 * prior_strength(len(shown)), layers)  # type: ignore[no-untyped-call]
     return refine(start, shown, steps=STEPS // 4, penalty=penalty, seed=seed)
 
 
-def _prior_strength(shown: Demonstrations) -> float:
+def prior_strength(rows: float) -> float:
     """It fades as data grows, and is capped so that a handful of rows can still be fitted."""
-    return 1 / (len(shown) + 1000)
+    return 1 / (rows + 1000)
 
 
 @jax.jit

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import StoreError
+from .aliases import File
 from .journal import Journal
 from .store import Part, Store
 from .world import World
-
-File = str | os.PathLike[str]
 
 
 class Core:

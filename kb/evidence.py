@@ -26,6 +26,9 @@ from .relations import RELATIONS, Sorts
 Rows = NDArray[np.void]
 """Occurrences of one relation's atoms; see `row_type`."""
 
+EARLIEST_DATE = 3e8
+"""About 1980, in seconds since 1970. A smaller time is on a log's own clock."""
+
 
 class Outcome(IntEnum):
     """How an execution ended, as far as its source says."""
@@ -129,6 +132,13 @@ class Evidence(NamedTuple):
             for relation, rows in self.atoms.items()
         }
         return Evidence(self.sorts, names, atoms)
+
+
+class SkippedRow(NamedTuple):
+    """A line of a source that gave no evidence."""
+
+    line: int
+    cause: str
 
 
 class Collector:

@@ -28,6 +28,14 @@ class Names:
         self.key = key
         self.spellings = list(spellings)
 
+    @classmethod
+    def among(cls, key: Key, names: Iterable[str]) -> Names:
+        """The constants that these name, each as it is first spelled."""
+        found = cls(key)
+        for name in names:
+            found.add(name)
+        return found
+
     def __len__(self) -> int:
         return len(self.spellings)
 

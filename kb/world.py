@@ -164,19 +164,13 @@ class World:
 
 
 def _behaviours(world: World) -> Names:
-    behaviours = Names(key_function("process"))
-    for part in world.parts("policy"):
-        for behaviour in part.header["current"]:
-            behaviours.add(behaviour)
-    return behaviours
+    chosen = (name for part in world.parts("policy") for name in part.header["current"])
+    return Names.among(key_function("process"), chosen)
 
 
 def _places(world: World) -> Names:
-    places = Names(name_key)
-    for part in world.parts("map"):
-        for place in part.header["places"]:
-            places.add(place)
-    return places
+    named = (name for part in world.parts("map") for name in part.header["places"])
+    return Names.among(name_key, named)
 
 
 def _of_its_mission(part: Part) -> Evidence:

@@ -12,3 +12,14 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return DATA
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes a file in the test's folder, and gives its path."""
+
+    def write(name, text):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write

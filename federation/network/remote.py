@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import CrewlogError, InputError
 from ...extras import require
-from ...kb.core import File
+from ...kb.aliases import File
 from ...kb.knowledge_base import KnowledgeBase
 from ...kb.sharing import Sharing
 from ..messages import MALFORMED, Message

@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from ...imitation.policy import logits
-from ...imitation.training import loss, simplicity
+from ...imitation.training import loss, prior_strength, simplicity
 from ..messages import Array, nearest_power
 from .layout import layers_of
 from .tasks import Pull
@@ -64,7 +64,7 @@ def descend(
     With `meta` this is MAML: the loss is that of the model after it has adapted to a few rows.
     """
     rates = np.linspace(RATE, 0, steps, endpoint=False)
-    batches, decay = lesson.drawn((steps, BATCH), rng), 1 / (rows + 1000)
+    batches, decay = lesson.drawn((steps, BATCH), rng), prior_strength(rows)
     return np.asarray(_descend(start, *batches, rates, pull, decay, lesson.widths, meta))
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+from ..aliases import File
 
 if TYPE_CHECKING:
     from .staffing import Staffing
@@ -44,7 +45,7 @@ class Pddl(NamedTuple):
     left_out: dict[str, str]
     """The tasks that cannot be staffed, and why. With them no plan would exist."""
 
-    def write(self, folder: str | PathLike[str]) -> tuple[Path, Path]:
+    def write(self, folder: File) -> tuple[Path, Path]:
         """Save `domain.pddl` and `problem.pddl` in a folder, and give their paths."""
         Path(folder).mkdir(parents=True, exist_ok=True)
         paths = Path(folder, "domain.pddl"), Path(folder, "problem.pddl")

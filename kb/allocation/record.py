@@ -169,9 +169,9 @@ def fitted_outcomes(world: World) -> Iterator[Part]:
     marked = any(len(world.ledger.rows(relation)) for relation in OUTCOME_RELATIONS)
     if marked and height * width <= MAX_PAIRS:
         from ...mdrs.outcomes_fit import fit_outcomes
+        from ..learning.refit import FitSettings
 
-        record, fit = Record.of(world), world.part("oracle")
-        seed = fit.header["settings"]["seed"] if fit else 0
+        record, seed = Record.of(world), FitSettings.of(world).seed
         model = fit_outcomes(record.wins, record.losses, model, seed)
     if model or world.part("outcomes"):
         yield outcomes_part(model or OutcomeModel.blank(width), list(world.names["process"]))

@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from ...errors import InputError
+from ..aliases import File
 from .ranking import annotated
 
 
@@ -76,7 +77,7 @@ class Allocation:
         }
 
 
-Previous = Allocation | Mapping[str, Any] | str | PathLike[str]
+Previous = Allocation | Mapping[str, Any] | File
 
 
 class Held(NamedTuple):

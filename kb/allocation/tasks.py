@@ -6,11 +6,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from os import PathLike
 from typing import Any, NamedTuple
 
 from ...errors import InputError, LimitError
 from ...grammar.words import name_key
+from ..aliases import File
 from ..names import Names
 from .team import known
 
@@ -47,7 +47,7 @@ class Task(NamedTuple):
     """Robots that must not."""
 
 
-Tasks = str | PathLike[str] | Iterable[Task | Mapping[str, object]] | Any
+Tasks = File | Iterable[Task | Mapping[str, object]] | Any
 
 
 def read_tasks(source: Tasks, robots: Names, find_place: Callable[[str], str]) -> list[Task]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...mdrs.counts import COUNT
 from ...mdrs.signature import Floats, Pattern
+from ..aliases import Solve
 from ..names import Names, key_function
 from ..world import World
 from .record import NO_RECORD, Record
@@ -19,7 +20,6 @@ from .record import NO_RECORD, Record
 if TYPE_CHECKING:
     from ..topology.travel import Travel
 
-Solve = Callable[..., list[dict[str, Any]]]
 
 PARTNERSHIP = 0.3
 """The most of a score that rests on the record together."""

@@ -32,11 +32,8 @@ def segments_in(source: str, parts: Iterable[Part]) -> list[Segment]:
 
 def agents_in(parts: Iterable[Part], *sides: str) -> Names:
     """Those who were ever on these sides, `environment` or `team`."""
-    agents = Names(name_key)
-    for side in sides:
-        for name in (name for part in parts for name in part.header[side]):
-            agents.add(name)
-    return agents
+    named = (name for side in sides for part in parts for name in part.header[side])
+    return Names.among(name_key, named)
 
 
 def observed_demonstrations(world: World, robot_state: bool) -> Demonstrations:

@@ -12,9 +12,9 @@ from ...extras import require
 from ...grammar.words import name_key
 from ...imitation.demonstrations import CORRECTION, DEFAULT_TEACHER, Demonstrations
 from ...imitation.policy import HIDDEN, Policy
-from ..core import File
+from ..aliases import File, Progress
 from ..learning.intake import Origin, clash_of, take_in
-from ..learning.mixin import Learning, Progress
+from ..learning.mixin import Learning
 from ..logic.predicates import Predicate, predicate
 from ..world import World
 from .episodes import EPISODE, agents_in, observed_demonstrations, segments_in

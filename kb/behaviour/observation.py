@@ -15,9 +15,9 @@ from ...imitation.controllers import Consensus, Controller
 from ...imitation.imm import IMM, Track
 from ...imitation.segments import UNKNOWN, Stretch, stretches
 from ...imitation.shapes import Parameters, adjusted, measured
+from ..aliases import Progress
 from ..evidence import Collector
 from ..learning.intake import Reading
-from ..learning.mixin import Progress
 from ..store import Part
 from .episodes import EPISODE
 from .trajectories import Trajectory

@@ -15,9 +15,9 @@ from ...grammar.words import name_key
 from ...imitation.demonstrations import DEFAULT_TEACHER
 from ...imitation.imm import FARTHEST, LONGEST_GAP
 from ...imitation.policy import Floats
+from ..aliases import File
 from ..names import Names
 from ..readers.table import Table, read_table
-from ..readers.text import FilePath
 from ..readers.values import Column, numbers, times
 from .tables import EPISODE, TEACHER, TIME, numbered
 
@@ -70,7 +70,7 @@ class _Samples(NamedTuple):
 
 
 def read_trajectories(
-    path: FilePath,
+    path: File,
     *,
     environment: Sequence[str] | None = None,
     order: Sequence[str] = (),

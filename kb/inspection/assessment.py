@@ -14,13 +14,13 @@ from ...errors import InputError
 from ...mdrs.contests import sample
 from ...mdrs.evaluation import Measures, Results, back_off, measure, popularity
 from ...mdrs.fitting import fit_algorithm_1, fit_oracle
-from ...mdrs.oracle import Observations, Oracle
-from ...mdrs.signature import Indices, Signature
+from ...mdrs.oracle import Oracle
+from ...mdrs.signature import Indices
 from ...mdrs.structure import Structure
 from ...mdrs.tensor import SparseTensor
-from ..core import File
+from ..aliases import File
 from ..evidence import Rows
-from ..learning.refit import FitSettings
+from ..learning.refit import FitSettings, observed
 from ..ledger import Ledger
 from ..names import Names, Vocabulary
 from ..parts import Source
@@ -135,10 +135,7 @@ def _refitted_without_some(
 ) -> tuple[Oracle, dict[str, Indices], str]:
     observations, tests, ways = [], {}, set()
     for name, rows, held_out, way in _splits(world, np.random.default_rng(settings.seed)):
-        signature, kept = Signature(name, world.signatures[name]), rows[~held_out]
-        observations.append(
-            Observations(signature, kept["args"], kept["time"], name not in DESCRIPTIONS)
-        )
+        observations.append(observed(name, world.signatures[name], rows[~held_out]))
         tests[name] = rows["args"][held_out]
         ways |= {way} if len(tests[name]) and name not in DESCRIPTIONS else set()
     oracle = fit_oracle(observations, world.oracle.sizes, **settings._asdict())

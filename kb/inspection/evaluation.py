@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
-from ..core import Core, File
+from ..aliases import File
+from ..core import Core
 from ..learning.mixin import ReadOptions
 
 if TYPE_CHECKING:

@@ -6,12 +6,13 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
-from ..evidence import Evidence
+from ..aliases import File
+from ..evidence import Evidence, SkippedRow
 from ..journal import Journal
 from ..parts import TOLD, Source, evidence_of, evidence_part
 from ..store import Part
@@ -26,13 +27,6 @@ Status = Literal["new", "grew", "replaced", "unchanged"]
 REPLACING_KINDS = ("rules", "map")
 
 
-class Skip(Protocol):
-    @property
-    def line(self) -> int: ...
-    @property
-    def cause(self) -> str: ...
-
-
 class Reading(NamedTuple):
     """What a reader made of a source."""
 
@@ -43,7 +37,7 @@ class Reading(NamedTuple):
     statements: dict[int, str] = {}  # noqa: RUF012
     parts: Sequence[Part] = ()
     """Anything else to keep for as long as the source is kept."""
-    skipped: Sequence[Skip] = ()
+    skipped: Sequence[SkippedRow] = ()
     notes: Sequence[str] = ()
 
 
@@ -51,7 +45,7 @@ class Taken(NamedTuple):
     source: Source
     status: Status
     new_records: int = 0
-    skipped: Sequence[Skip] = ()
+    skipped: Sequence[SkippedRow] = ()
     notes: Sequence[str] = ()
 
 
@@ -64,7 +58,7 @@ class Origin(NamedTuple):
     """See `Source.path`. Content with no name of its own, such as a pipe's, has none."""
 
     @classmethod
-    def of(cls, file: str | os.PathLike[str], kb_path: Path | None) -> Origin:
+    def of(cls, file: File, kb_path: Path | None) -> Origin:
         resolved = Path(file).resolve()
         path = os.path.relpath(resolved, kb_path.resolve().parent) if kb_path else resolved
         return cls(os.fspath(file), Path(file), PurePath(path).as_posix())
@@ -172,7 +166,7 @@ def _is_same_source(
     # Two short files with no times may begin alike by chance.
     return beginning.size == size or any(
         np.isfinite(rows["time"]).any()
-        for evidence in _evidence_from(world, beginning)
+        for evidence in evidence_from(world, beginning)
         for rows in evidence.atoms.values()
     )
 
@@ -185,7 +179,7 @@ def _related(
 ) -> list[Source]:
     """The sources for which the test of the new evidence and theirs is true."""
     new = reading.evidence
-    return [s for s in sources if new and any(test(new, old) for old in _evidence_from(world, s))]
+    return [s for s in sources if new and any(test(new, old) for old in evidence_from(world, s))]
 
 
 def _evidence_parts(
@@ -200,7 +194,7 @@ def _evidence_parts(
     mission, line = _mission_of(world, earlier) if earlier else (None, 0)
     if current and mission != world.mission:
         is_longer = earlier and earlier.records < reading.records
-        known = _evidence_from(world, earlier) if earlier and is_longer else ()
+        known = evidence_from(world, earlier) if earlier and is_longer else ()
         mission, line = world.mission, max((e.last_line + 1 for e in known), default=0)
     yield evidence_part(evidence, statements, mission, line)
     yield from forgotten
@@ -210,7 +204,7 @@ def _parts_from(world: World, source: Source) -> Iterator[Part]:
     return (part for part in world.parts("evidence") if part.source == source.id)
 
 
-def _evidence_from(world: World, source: Source) -> Iterator[Evidence]:
+def evidence_from(world: World, source: Source) -> Iterator[Evidence]:
     return map(evidence_of, _parts_from(world, source))
 
 

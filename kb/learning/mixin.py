@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, TypedDict, Unpack
 
-from ..core import File
+from ..aliases import File, Progress
 from ..journal import Journal
 from ..logic.mixin import Logic
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from .receipts import Learned
     from .refit import FitSettings, Method
 
-Progress = Callable[[str, float], None]
-"""Told the stage in words, and the share of the work that is done."""
 
 _READING_SHARE = 0.3
 

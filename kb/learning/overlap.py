@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..evidence import Evidence, Outcome
+from ..evidence import EARLIEST_DATE, Evidence, Outcome
 from ..relations import PAIRINGS
 
-_A_DECADE, _A_DAY = 3e8, 86400
+_A_DAY = 86400
 
 
 def holds(outer: Evidence, inner: Evidence) -> bool:
@@ -37,7 +37,7 @@ def holds_dated(outer: Evidence, inner: Evidence) -> bool:
     times, known = inner.atoms["process"]["time"], outer.atoms["process"]["time"]
     return bool(
         all(time in known for time in times[:: len(times) // 8 + 1])  # Settles most at once.
-        and (times > _A_DECADE).all()
+        and (times > EARLIEST_DATE).all()
         and (times % _A_DAY).any()
         and holds(outer, inner)
     )

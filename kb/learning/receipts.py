@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..evidence import Outcome
-from ..parts import Source, evidence_of
+from ..evidence import Outcome, SkippedRow
+from ..parts import Source
 from ..tabulation import counted
 from ..world import World
-from .intake import Status, Taken
+from .intake import Status, Taken, evidence_from
 
 SKIPS_SHOWN = 10
 
@@ -26,18 +26,13 @@ _RECORD_NOUNS = {
 }
 
 
-class Skipped(NamedTuple):
-    line: int
-    cause: str
-
-
 class LearnedSource(NamedTuple):
     source: str
     kind: str
     status: Status
     records: int
     """How many statements, executions, facts, clauses or edges are new."""
-    skipped: list[Skipped]
+    skipped: list[SkippedRow]
     notes: list[str]
 
     def __str__(self) -> str:
@@ -113,7 +108,7 @@ def learned(world: World, taken: Sequence[Taken], refitted: bool, notes: Sequenc
             source.kind,
             status,
             new_records,
-            [Skipped(skip.line, skip.cause) for skip in skipped],
+            list(skipped),
             [*remarks, *(_assumptions(world, source) if status != "unchanged" else ())],
         )
         for source, status, new_records, skipped, remarks in taken
@@ -123,7 +118,7 @@ def learned(world: World, taken: Sequence[Taken], refitted: bool, notes: Sequenc
 
 
 def _assumptions(world: World, source: Source) -> Iterator[str]:
-    evidence = [evidence_of(part) for part in world.parts("evidence") if part.source == source.id]
+    evidence = evidence_from(world, source)
     outcomes = [each.atoms["process"]["outcome"] for each in evidence if "process" in each.atoms]
     unmarked = sum(int((outcome == Outcome.UNMARKED).sum()) for outcome in outcomes)
     if unmarked and world.ledger.implies_success(source):

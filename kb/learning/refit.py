@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple, get_args
 from ...errors import InputError
 from ...mdrs.oracle import Observations
 from ...mdrs.signature import Signature
-from ..evidence import Evidence
+from ..evidence import Evidence, Rows
 from ..journal import Journal
 from ..parts import TOLD, Source, evidence_part, statements_of, told_evidence
-from ..relations import DESCRIPTIONS
+from ..relations import DESCRIPTIONS, Sorts
 from ..store import Part
 from ..world import World
 
@@ -53,14 +53,19 @@ def refit(
     evidence = _in_key_order(journal)
     journal.drop_world()  # The fit needs the room.
     observations = [
-        Observations(Signature(name, sorts), rows["args"], rows["time"], name not in DESCRIPTIONS)
+        observed(name, sorts, evidence.atoms[name])
         for name, sorts in sorted(evidence.sorts.items())
-        for rows in [evidence.atoms[name]]
     ]
     sizes = {sort: len(names) for sort, names in evidence.names.items()}
     oracle, arrays = fit_oracle(observations, sizes, **settings._asdict(), progress=progress).save()
     header = {"settings": settings._asdict(), "names": evidence.names, "oracle": oracle}
     journal.put(Part("oracle", header, arrays))
+
+
+def observed(relation: str, sorts: Sorts, rows: Rows) -> Observations:
+    """A relation's rows as a fit takes them."""
+    decompose = relation not in DESCRIPTIONS
+    return Observations(Signature(relation, sorts), rows["args"], rows["time"], decompose)
 
 
 def _in_key_order(journal: Journal) -> Evidence:

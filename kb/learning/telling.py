@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from ..core import File
+from ..aliases import File
 from .mixin import Learning
 
 if TYPE_CHECKING:

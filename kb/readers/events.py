@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...grammar.words import name_key
-from ..evidence import Evidence, Outcome, Rows, blank_rows
+from ..evidence import EARLIEST_DATE, Evidence, Outcome, Rows, blank_rows
 from ..relations import RELATIONS
 from ..tabulation import counted
 from .findings import Findings, Indices, Log, distinct, numbered
@@ -22,7 +22,6 @@ from .table import Table, Wanted, heading_key
 from .values import Column, Floats, numbers, times, unread
 
 _BOUNDARIES = re.compile(r"\[?(artificial_?)?(start|end)(_?event)?\]?")
-_A_DECADE = 3e8
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 
 
@@ -132,7 +131,9 @@ def _read_times(
         read = dict(zip(given, values, strict=True))
     for key, column in given.items():
         findings.skip_cells(column, unread(column, read[key]), "is not a time")
-        if (read[key] > _A_DECADE).any():  # Among dates, the zero of a clock is a time never set.
+        if (
+            read[key] > EARLIEST_DATE
+        ).any():  # Among dates, the zero of a clock is a time never set.
             read[key][read[key] == 0] = np.nan
     start, end, time = (read.get(key, unknown) for key in ("start", "end", "time"))
     # Beside one end of an interval, a plain time is the other end.

@@ -9,17 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ..evidence import Evidence
+from ..evidence import Evidence, SkippedRow
 from ..names import Names, key_function
 from .values import Column
 
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
-
-
-class SkippedRow(NamedTuple):
-    line: int
-    cause: str
 
 
 class Log(NamedTuple):

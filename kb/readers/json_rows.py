@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...errors import InputError, LimitError
-from .findings import SkippedRow
+from ..aliases import File
+from ..evidence import SkippedRow
 from .frames import Record
-from .text import FilePath, read_lines, read_start, read_text
+from .text import read_lines, read_start, read_text
 
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,]*")
 _TOO_DEEP = "the JSON is nested too deeply"
 
 
-def read_json(path: FilePath, name: str, skipped: list[SkippedRow]) -> Iterator[Record]:
+def read_json(path: File, name: str, skipped: list[SkippedRow]) -> Iterator[Record]:
     """A line that holds no object is added to `skipped`. A fault in an array is an error."""
     start = read_start(path, name)
     is_lines = not start.lstrip().startswith("[") and re.search(r"^\{.*(\}\s*$|\Z)", start, re.M)
@@ -55,7 +56,7 @@ def _unwrapped(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _lines(path: FilePath, name: str, skipped: list[SkippedRow]) -> Iterator[tuple[int, object]]:
+def _lines(path: File, name: str, skipped: list[SkippedRow]) -> Iterator[tuple[int, object]]:
     for line, text in enumerate(read_lines(path, name), 1):
         try:
             if text := text.strip(" \t\n,\ufeff"):
@@ -66,7 +67,7 @@ def _lines(path: FilePath, name: str, skipped: list[SkippedRow]) -> Iterator[tup
             raise LimitError(_TOO_DEEP, name, line) from None
 
 
-def _document(path: FilePath, name: str) -> Iterator[tuple[int, object]]:
+def _document(path: File, name: str) -> Iterator[tuple[int, object]]:
     """The elements of an array, or else the values that follow each other, one at a time."""
     text = read_text(path, name).rstrip()
     at, stop, line, counted_to = _next_value(text, 0), len(text), 1, 0

@@ -16,9 +16,11 @@ from itertools import chain, islice
 from os import PathLike
 from typing import Any
 
+from ..aliases import File
+from ..evidence import SkippedRow
 from ..relations import Sorts
 from .events import leave_out, read_events, wanted_columns
-from .findings import Findings, Log, SkippedRow
+from .findings import Findings, Log
 from .frames import Record, numbered_rows
 from .json_rows import flattened, read_json
 from .options import LogOptions
@@ -26,7 +28,7 @@ from .outcomes import check_outcome_options
 from .relation_table import read_facts
 from .rmf import finished_tasks, is_task_state
 from .table import read_records, read_table
-from .text import FilePath, read_start, suffix
+from .text import read_start, suffix
 from .xes import read_xes
 
 SUFFIXES = {
@@ -40,7 +42,7 @@ SUFFIXES = {
 
 
 def read_log(
-    source: FilePath | Iterable[Mapping[str, object]] | Any,
+    source: File | Iterable[Mapping[str, object]] | Any,
     options: LogOptions = LogOptions(),  # noqa: B008
     *,
     name: str | None = None,
@@ -77,7 +79,7 @@ def read_log(
     return read_facts(table, options.relation, signatures, findings)
 
 
-def _format(path: FilePath, name: str) -> str:
+def _format(path: File, name: str) -> str:
     if known := SUFFIXES.get(suffix(name)):
         return known
     start = read_start(path, name).lstrip()

@@ -20,9 +20,9 @@ from ...errors import CrewlogWarning, InputError
 from ...grammar.treebank import bracketed, entries, read_tree
 from ...grammar.trees import tree_of
 from ...grammar.vocabulary import Term, Vocabulary, declared
-from ..evidence import Evidence
-from .findings import SkippedRow
+from ..evidence import Evidence, SkippedRow
 from .statements import StatementCollector
+from .text import COLOUR_CODE
 from .values import Column, times
 
 _COMMENT = re.compile(r"^(?:#|%|//).*|\s(?:#|//)(?:\s.*)?$")
@@ -127,7 +127,7 @@ def treebank(statements: Iterable[str], terms: Sequence[Term] = ()) -> Iterator[
 
 def _uncoloured(lines: Iterable[str]) -> Iterator[str]:
     """Without the colour codes of output that was saved from a terminal."""
-    return (re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line for line in lines)
+    return (re.sub(COLOUR_CODE, "", line) if "\x1b" in line else line for line in lines)
 
 
 def _stamped(text: str) -> tuple[str, str]:

@@ -21,6 +21,7 @@ from ...grammar.vocabulary import OPERATORS, Vocabulary
 from ...grammar.words import name_key
 from ..evidence import Evidence, Rows, blank_rows
 from ..relations import RELATIONS
+from .findings import distinct
 
 Numbers = NDArray[np.int32]
 
@@ -135,7 +136,5 @@ def _constants(sort: str, phrases: list[str], vocabulary: Vocabulary) -> tuple[l
     """The constants that phrases name, and the position of each phrase's among them."""
     if sort in ("robot", "object"):
         return phrases, np.arange(len(phrases), dtype=np.int32)
-    names: dict[str, int] = {}
-    constants = (vocabulary.constant(sort, phrase) for phrase in phrases)
-    positions = [names.setdefault(constant, len(names)) for constant in constants]
-    return list(names), np.array(positions, np.int32)
+    names, positions = distinct([vocabulary.constant(sort, phrase) for phrase in phrases])
+    return names, positions.astype(np.int32)

@@ -20,8 +20,9 @@ from statistics import median_high
 from typing import Any, NamedTuple, TextIO
 
 from ...errors import InputError, LimitError
+from ..aliases import File
 from .frames import Record, numbered_rows
-from .text import FilePath, read_lines
+from .text import COLOUR_CODE, read_lines
 from .values import Column, is_number
 
 Wanted = Mapping[str, Sequence[str]]
@@ -74,7 +75,7 @@ class Table(NamedTuple):
 
 
 def read_table(
-    source: FilePath | Iterable[Mapping[str, object]] | Any,
+    source: File | Iterable[Mapping[str, object]] | Any,
     wanted: Wanted,
     *,
     required: Collection[str] = (),
@@ -156,7 +157,7 @@ def _as_typed(cells: list[str]) -> list[str]:
     return [cell.removeprefix("'") if _FORMULA.match(cell) else cell for cell in cells]
 
 
-def _read_csv(path: FilePath, wanted: Wanted, others: bool, headless: bool, name: str) -> Table:
+def _read_csv(path: File, wanted: Wanted, others: bool, headless: bool, name: str) -> Table:
     text = read_lines(path, name)
     top = list(islice(text, MAX_TITLE))
     if not any(map(str.strip, top)):
@@ -281,7 +282,9 @@ def _tidy(cells: list[str]) -> list[str]:
     together = "".join(cells)
     if not together.isascii() or "\x1b" in together or "\0" in together:
         cells = [
-            unicodedata.normalize("NFC", re.sub(r"\x1b\[[\d;]*m|[\0\ufeff\ud800-\udfff]", "", cell))
+            unicodedata.normalize(
+                "NFC", re.sub(rf"{COLOUR_CODE}|[\0\ufeff\ud800-\udfff]", "", cell)
+            )
             for cell in cells
         ]
     cells = list(map(str.strip, cells))

@@ -16,8 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 from ...errors import InputError, LimitError
-
-FilePath = str | os.PathLike[str]
+from ..aliases import File
 
 MAX_LINE = 1 << 24
 """Characters in one line of a file that is read line by line."""
@@ -30,12 +29,15 @@ MAX_EXPANSION = 200
 MAX_NESTING = 100
 """Levels of XML elements."""
 
+COLOUR_CODE = r"\x1b\[[\d;]*m"
+"""The pattern of what a terminal leaves in output that was saved from it."""
+
 _BLOCK = 1 << 16
 _WESTERN = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _OTHERS = ("cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030")
 
 
-def suffix(path: FilePath) -> str:
+def suffix(path: File) -> str:
     """The extension that says what a file holds.
 
     >>> suffix("Runs/March.XES.gz")
@@ -44,13 +46,13 @@ def suffix(path: FilePath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
-def read_blocks(path: FilePath, name: str | None = None) -> Iterator[bytes]:
+def read_blocks(path: File, name: str | None = None) -> Iterator[bytes]:
     """The unpacked bytes, a block at a time."""
     with _opened(path, name or str(path)) as stream:
         yield from iter(partial(stream.read, _BLOCK), b"")
 
 
-def read_lines(path: FilePath, name: str | None = None) -> Iterator[str]:
+def read_lines(path: File, name: str | None = None) -> Iterator[str]:
     r"""The lines, one at a time. Whatever ended a line in the file, `\n` ends it here."""
     name = name or str(path)
     with _decoded(path, name) as stream:
@@ -60,7 +62,7 @@ def read_lines(path: FilePath, name: str | None = None) -> Iterator[str]:
             yield line
 
 
-def read_text(path: FilePath, name: str | None = None) -> str:
+def read_text(path: File, name: str | None = None) -> str:
     r"""The whole text, with `\n` for line ends."""
     name = name or str(path)
     with _decoded(path, name) as stream:
@@ -71,7 +73,7 @@ def read_text(path: FilePath, name: str | None = None) -> str:
     return text
 
 
-def read_start(path: FilePath, name: str | None = None) -> str:
+def read_start(path: File, name: str | None = None) -> str:
     """Enough of the text to tell what the file holds."""
     with _decoded(path, name or str(path)) as stream:
         return stream.read(_BLOCK)
@@ -93,7 +95,7 @@ class _Unpacked(gzip.GzipFile):
 
 
 @contextmanager
-def _opened(path: FilePath, name: str) -> Iterator[io.BufferedReader | _Unpacked]:
+def _opened(path: File, name: str) -> Iterator[io.BufferedReader | _Unpacked]:
     try:
         with Path(path).open("rb") as stream:
             yield _Unpacked(stream, name) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
@@ -106,7 +108,7 @@ def _opened(path: FilePath, name: str) -> Iterator[io.BufferedReader | _Unpacked
 
 
 @contextmanager
-def _decoded(path: FilePath, name: str) -> Iterator[io.TextIOWrapper]:
+def _decoded(path: File, name: str) -> Iterator[io.TextIOWrapper]:
     import chardet
 
     with _opened(path, name) as stream:

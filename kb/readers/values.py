@@ -22,6 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
+from ..evidence import EARLIEST_DATE
 
 Floats = NDArray[np.float64]
 
@@ -34,7 +35,7 @@ MAX_NUMBER = 1e30
 TIME_UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "days": 86400}
 
 _EPOCH, _UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
-_EPOCH_SECONDS = (3e8, 4.2e9)  # From about 1980 to 2100.
+_EPOCH_SECONDS = (EARLIEST_DATE, 4.2e9)  # To about 2100.
 _SPREADSHEET_DAYS = (36526, 55153)  # The years 2000 to 2050, as spreadsheets number their days.
 _ZONE_HOURS = {  # BST, CST and IST are left out, as each names several zones.
     "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SGT": 8, "JST": 9, "KST": 9,

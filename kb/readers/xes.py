@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from xml.parsers import expat
 
 from ...errors import InputError, LimitError
+from ..aliases import File
 from .frames import Record
-from .text import MAX_NESTING, FilePath, read_blocks
+from .text import MAX_NESTING, read_blocks
 
 MAX_TAG = 1 << 20
 """Bytes in one tag or comment."""
 
 
-def read_xes(path: FilePath, name: str) -> Iterator[Record]:
+def read_xes(path: File, name: str) -> Iterator[Record]:
     """Each event's line and attributes. Those of its trace are among them, as `case:KEY`."""
     reader, fed = _Reader(name), 0
     try:

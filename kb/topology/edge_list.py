@@ -8,9 +8,10 @@ import numpy as np
 
 from ...errors import InputError
 from ...grammar.words import name_key
+from ..aliases import File
 from ..names import Names
+from ..readers.findings import Indices, distinct
 from ..readers.table import Table, heading_key, read_table
-from ..readers.text import FilePath
 from ..readers.values import Column, numbers
 from .access import checked
 from .layout import EDGE, MAX_COST, Layout
@@ -30,7 +31,7 @@ _ANSWERS = {
 }
 
 
-def read_edge_list(path: FilePath, name: str) -> Layout:
+def read_edge_list(path: File, name: str) -> Layout:
     table = read_table(path, COLUMNS, required=("from", "to"), others=True, name=name)
     if not table.lines:
         raise InputError("has no edges", name)
@@ -88,11 +89,10 @@ def _costs(column: Column) -> np.ndarray:
     return costs
 
 
-def _accesses(column: Column) -> tuple[list[str], list[int]]:
-    distinct = Names(str)
-    numbered = [distinct.add(text) for text in column.texts]
+def _accesses(column: Column) -> tuple[list[str], Indices]:
+    texts, numbered = distinct(column.texts)
     accesses = []
-    for text in distinct:
+    for text in texts:
         try:
             accesses.append(checked(text))
         except InputError as error:

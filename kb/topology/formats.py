@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError, LimitError
+from ..aliases import File
 from ..readers.table import heading_key
-from ..readers.text import FilePath, read_start, read_text, suffix
+from ..readers.text import read_start, read_text, suffix
 from .access import all_of, checked
 from .edge_list import COLUMNS, read_edge_list
 from .layout import Fleet, Layout, Sketch
@@ -35,7 +36,7 @@ _MARKS = {
 _GRAPHML_COSTS = ["weight", *map(heading_key, COLUMNS["cost"])]
 
 
-def map_format(path: FilePath, name: str) -> str | None:
+def map_format(path: File, name: str) -> str | None:
     """The format of a map file other than an edge list, which is told by its columns."""
     if suffix(name) in _SUFFIXES:
         return _SUFFIXES[suffix(name)]
@@ -43,7 +44,7 @@ def map_format(path: FilePath, name: str) -> str | None:
     return next((kind for kind, mark in _MARKS.items() if re.search(mark, start)), None)
 
 
-def read_map(path: FilePath, name: str | None = None) -> Layout:
+def read_map(path: File, name: str | None = None) -> Layout:
     """Read a map in any of the formats. `name` is what messages call the file."""
     name = name or str(path)
     kind = map_format(path, name)

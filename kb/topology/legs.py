@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,6 @@ from numpy.typing import NDArray
 Seconds = NDArray[np.float64]
 Tour = list[int]
 """Goals by number, in the order of their visits."""
-Progress = Callable[[str, float], None]
-"""Told the stage of the work and the share that is done."""
 
 
 class Legs(NamedTuple):

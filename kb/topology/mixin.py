@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 from ...errors import CrewlogWarning, InputError, LimitError
 from ...grammar.words import name_key
+from ..aliases import Progress
 from ..logic.mixin import MAX_NOTES, Logic
 from ..logic.predicates import Predicate
 from ..parts import Clause
 from ..store import Part
 from ..world import World
-from .legs import Progress
 from .predicates import PREDICATES
 from .visits import visited_places
 

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...errors import LimitError
+from ..aliases import Progress
 from ..tabulation import tabulated
 from .exact import MOST_GOALS, optimal_tours
-from .legs import Legs, Progress, Seconds, Tour
+from .legs import Legs, Seconds, Tour
 
 if TYPE_CHECKING:
     from .graph import Ways

@@ -54,10 +54,8 @@ def edge(world: World, source: Name, target: Name, cost: object) -> Iterator[Row
 @predicate("+_", "_")
 def map_robot(world: World, known: list[str], robot: object) -> Iterator[Row]:
     # One of the known robots, or of those that the map's files name.
-    robots = Names(name_key)
     fleets = (Layout.from_part(part).fleet for part in world.parts("map"))
-    for name in chain(known, *(fleet.robots for fleet in fleets if fleet)):
-        robots.add(name)
+    robots = Names.among(name_key, chain(known, *(fleet.robots for fleet in fleets if fleet)))
     if robot is None:
         yield from ((known, name) for name in robots)
     elif str(robot) in robots:

@@ -16,8 +16,9 @@ import numpy as np
 import pyvrp
 from pyvrp import search
 
+from ..aliases import Progress
 from .chains import compatible_goals
-from .legs import Legs, Progress, Tour
+from .legs import Legs, Tour
 
 STEPS_PER_GOAL = 100
 MOST_STEPS = 30_000

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
 from ...grammar.words import name_key
+from ..aliases import Solve
 from ..world import World
 from .graph import Graph, Mobility, Ways
 from .legs import Seconds
-
-Solve = Callable[..., list[dict[str, Any]]]
-"""Runs a goal in a world, with parameters."""
 
 
 class Travel:

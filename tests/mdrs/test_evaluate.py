@@ -12,15 +12,6 @@ DECLARATION = ":- relation(carried(carrier, payload)).\n"
 
 
 @pytest.fixture
-def write(tmp_path):
-    def file(name, text):
-        (tmp_path / name).write_text(text)
-        return tmp_path / name
-
-    return file
-
-
-@pytest.fixture
 def kb(write, tmp_path):
     facts = "carried(a, box).\n" * 3 + "carried(b, box).\ncarried(c, bag).\ncarried(d, bag).\n"
     with KnowledgeBase(tmp_path / "kb.db") as kb:

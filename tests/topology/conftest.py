@@ -4,15 +4,6 @@ from crewlog import KnowledgeBase
 
 
 @pytest.fixture
-def write(tmp_path):
-    def written(name, text):
-        (tmp_path / name).write_text(text)
-        return tmp_path / name
-
-    return written
-
-
-@pytest.fixture
 def kb():
     with KnowledgeBase() as empty:
         yield empty
