@@ -9,7 +9,6 @@ from .errors import SetupError
 _MODULES = {
     "learn": ("jax", "optax"),
     "federate": ("jax", "optax", "flwr"),
-    "plan": ("unified_planning",),
 }
 
 

@@ -10,7 +10,6 @@ import jax
 import numpy as np
 import optax
 from jax.tree_util import Partial
-from numpy.typing import ArrayLike
 
 from .demonstrations import Demonstrations
 from .policy import HIDDEN, Layers, Policy, logits, random_layers
@@ -24,10 +23,10 @@ CHUNK = 100
 _ADAM = optax.scale_by_adam()
 
 
-def loss(layers: Layers, inputs: Any, targets: Any, weights: Any = 1.0) -> Any:
-    """The mean weighted cross-entropy. `inputs` is a JAX array of what `Policy.inputs` gives."""
+def loss(layers: Layers, inputs: Any, targets: Any) -> Any:
+    """The mean cross-entropy. `inputs` is a JAX array of what `Policy.inputs` gives."""
     errors = optax.softmax_cross_entropy_with_integer_labels(logits(layers, inputs), targets)
-    return (weights * errors).mean()
+    return errors.mean()
 
 
 def simplicity(strength: float, layers: Layers) -> Any:
@@ -54,27 +53,25 @@ def refine(
     policy: Policy,
     shown: Demonstrations,
     *,
-    steps: int = STEPS,
-    rate: float = RATE,
-    penalty: Partial | None = None,
-    weights: ArrayLike = 1.0,
-    seed: int = 0,
+    steps: int,
+    penalty: Partial,
+    seed: int,
 ) -> Policy:
     """Continue from a policy's parameters with Adam, the rate falling to zero along a cosine.
 
     `penalty(layers)` is added to the loss. As a `jax.tree_util.Partial` of a module-level function
-    it is compiled once, whatever arrays it binds. Rows are drawn in proportion to `weights`,
-    times the emphasis that corrections get.
+    it is compiled once, whatever arrays it binds. Rows are drawn in proportion to the
+    emphasis that corrections get.
     """
     inputs = policy.inputs(shown.states).astype(np.float32)
     targets = shown.targets(policy.behaviours).astype(np.int32)
-    bounds = (shown.emphasis * np.asarray(weights)).cumsum()
+    bounds = shown.emphasis.cumsum()
     rng = np.random.default_rng(seed)
     layers = jax.tree.map(lambda array: np.asarray(array, np.float32), policy.layers)
     state = layers, _ADAM.init(layers)
     for done in range(0, steps, CHUNK):
         rows = bounds.searchsorted(bounds[-1] * rng.random((CHUNK, BATCH)), "right")
-        rates = rate * (1 + np.cos(np.pi * (done + np.arange(CHUNK)) / steps)) / 2
+        rates = RATE * (1 + np.cos(np.pi * (done + np.arange(CHUNK)) / steps)) / 2
         state = _descend(state, inputs[rows], targets[rows], rates, steps - done, penalty)
     return replace(policy, layers=jax.tree.map(np.array, state[0]))
 
@@ -101,11 +98,9 @@ def prior_strength(rows: float) -> float:
 
 
 @jax.jit
-def _descend(
-    state: Any, inputs: Any, targets: Any, rates: Any, left: int, penalty: Partial | None
-) -> Any:
+def _descend(state: Any, inputs: Any, targets: Any, rates: Any, left: int, penalty: Partial) -> Any:
     def objective(layers: Layers, step: int) -> Any:
-        return loss(layers, inputs[step], targets[step]) + (penalty(layers) if penalty else 0.0)
+        return loss(layers, inputs[step], targets[step]) + penalty(layers)
 
     def update(step: int, state: Any) -> Any:
         layers, moments = state

@@ -28,10 +28,11 @@ Place = Sequence[Any]
 
 def prolog_sorts(world: World) -> dict[str, tuple[str, ...]]:
     """The sorts of each relation, as Prolog is told them."""
-    return {
-        relation: tuple(sort if sort in LOOSE_SORTS else _OWN + sort for sort in sorts)
-        for relation, sorts in world.signatures.items()
-    }
+    return {name: tuple(map(_prolog_sort, sorts)) for name, sorts in world.signatures.items()}
+
+
+def _prolog_sort(sort: str) -> str:
+    return sort if sort in LOOSE_SORTS else _OWN + sort
 
 
 def plain_sort(sort: str) -> str:
@@ -65,11 +66,12 @@ class Speller:
     def value(self, value: Any, sort: Any, place: Place = (), *, stored: bool = False) -> Any:
         """A constant, or a list or term of them, for an argument of a goal or stored clause."""
         if isinstance(value, Term):
-            sorts = prolog_sorts(self._world).get(value.name)
+            sorts = self._world.signatures.get(value.name)
             if sorts is None or len(sorts) != len(value.args):
                 return value
             places = [(value.name, len(sorts), n + 1) for n in range(len(sorts))]
-            return Term(value.name, tuple(map(self.value, value.args, sorts, places)))
+            args = map(self.value, value.args, map(_prolog_sort, sorts), places)
+            return Term(value.name, tuple(args))
         if isinstance(sort, list) and isinstance(value, list | tuple | set | frozenset):
             return [self.value(item, sort[0], place) for item in value]
         if not isinstance(sort, str) or not isinstance(value, str | int | float):

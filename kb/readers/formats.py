@@ -38,9 +38,9 @@ def format_of(path: Path, name: str, options: LogOptions) -> Format:
         return "log"
     if known := _BY_SUFFIX.get(suffix(name)):
         return known
-    if map_format(path, name):
-        return "map"
     start = read_start(path, name)
+    if map_format(name, start):
+        return "map"
     rows = [set(map(heading_key, re.split(r"[,;\t|]", line))) for line in start.split("\n")[:50]]
     if _has_header(rows, COLUMNS["robot"], COLUMNS["process"]):
         return "log"

@@ -36,18 +36,17 @@ _MARKS = {
 _GRAPHML_COSTS = ["weight", *map(heading_key, COLUMNS["cost"])]
 
 
-def map_format(path: File, name: str) -> str | None:
+def map_format(name: str, start: str) -> str | None:
     """The format of a map file other than an edge list, which is told by its columns."""
     if suffix(name) in _SUFFIXES:
         return _SUFFIXES[suffix(name)]
-    start = read_start(path, name)
     return next((kind for kind, mark in _MARKS.items() if re.search(mark, start)), None)
 
 
 def read_map(path: File, name: str | None = None) -> Layout:
     """Read a map in any of the formats. `name` is what messages call the file."""
     name = name or str(path)
-    kind = map_format(path, name)
+    kind = map_format(name, read_start(path, name))
     if kind is None:
         if suffix(name) in (".yaml", ".yml", ".json", ".xml"):
             raise InputError(f"is none of the kinds of map: {', '.join(_MARKS)} or CSV", name)

@@ -131,7 +131,7 @@ class Ways:
     """The map as it is for robots of one mobility."""
 
     def __init__(self, graph: Graph, mobility: Mobility) -> None:
-        self._graph, self._mobility = graph, mobility
+        self._graph = graph
         edges, size = graph.edges, len(graph.places)
         self._admitted = np.array([admits(a, mobility.capabilities) for a in graph.accesses], bool)
         self._pairs = edges["source"].astype(np.int64) * size + edges["target"]
