@@ -15,7 +15,7 @@ import numpy as np
 from ..grammar.words import name_key, process_key
 from ..kb.allocation.record import Record
 from ..kb.world import World
-from ..mdrs.outcomes import CELL, USUAL_SETTINGS, passed_up
+from ..mdrs.outcomes import CELL, USUAL_SETTINGS, passed_up, softmax
 from .messages import Array, Message, check_names, check_numbers, pack
 from .platforms import Platform
 from .settings import Settings
@@ -84,7 +84,7 @@ class SuccessSite:
     def _sorted(self, request: Message, rng: np.random.Generator) -> Array:
         """Draw by robot by type: how likely it is. A robot's own trials do not vouch for it."""
         trials, others = self._trials, request["tallies"].clip(min=0)
-        beliefs = _normalised(rng.gumbel(size=request["hints"].shape)) * (not others.any())
+        beliefs = softmax(rng.gumbel(size=request["hints"].shape)) * (not others.any())
         members = request["members"][:, None] + 1
         robots, processes = np.nonzero(trials.any(2))
         tried, starts = trials[robots, processes], robots.searchsorted(np.arange(len(trials)))
@@ -93,7 +93,7 @@ class SuccessSite:
             rest = tallies[:, :, processes] - beliefs.mT[:, :, robots, None] * tried
             fits = (tried * np.log(rest / rest.sum(3, keepdims=True))).sum(3)
             fit = np.add.reduceat(fits, starts, axis=2).mT
-            beliefs = _normalised(fit + request["hints"] + np.log(members))
+            beliefs = softmax(fit + request["hints"] + np.log(members))
         return beliefs
 
     def _sketched(self, basis: Array, usual: Array, rng: np.random.Generator) -> Message:
@@ -236,8 +236,3 @@ def _smoothed(tallies: Array) -> Array:
     """With a few more trials for each type, at the rate of the process over all types."""
     overall = tallies.sum(1, keepdims=True) + 1
     return np.asarray(tallies + _PRIOR_TRIALS * overall / overall.sum(3, keepdims=True))
-
-
-def _normalised(logs: Array) -> Array:
-    odds = np.exp(logs - logs.max(-1, keepdims=True))
-    return np.asarray(odds / odds.sum(-1, keepdims=True))

@@ -51,6 +51,12 @@ def passed_down(trials: Number, concentration: Number) -> Number:
     return concentration * trials / (concentration + trials + 1)
 
 
+def softmax(logs: Floats) -> Floats:
+    """Probabilities along the last axis, without the import of scipy that would slow a query."""
+    odds = np.exp(logs - logs.max(-1, keepdims=True))
+    return np.asarray(odds / odds.sum(-1, keepdims=True))
+
+
 class Estimate(NamedTuple):
     """The posterior mean and variance of some rates."""
 
@@ -188,5 +194,4 @@ class Predictor:
             fit += self._log_prior
             if hints is not None:
                 fit += np.take_along_axis(hints[:, rows], self._types, 2).repeat(len(LEVELS), 2)
-            belief = np.exp(fit - fit.max(2, keepdims=True))
-            yield rows, belief / belief.sum(2, keepdims=True)
+            yield rows, softmax(fit)

@@ -78,7 +78,8 @@ class PolicySite:
         lesson, teachers = self._lesson(name, task)
         pull, meta = Pull(task["stiffness"], task["force"]), "meta" in settings.schemes
         for rows in _groups(teachers):
-            own, rng = lesson.rows(rows), _rng(lesson.rows(rows), settings.seed, number)
+            own = lesson.rows(rows)
+            rng = _rng(own, settings.seed, number)
             cluster = own.favourite(task["centres"])
             start = task["centres"][cluster]
             end = descend(start, own, pull, settings.steps, rng, rows=task["rows"], meta=meta)
