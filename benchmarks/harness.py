@@ -4,6 +4,8 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,6 +24,12 @@ def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     """The median time of a call, after one more call to warm up."""
     work()
     return statistics.median(timed(work)[1] for _ in range(repeats))
+
+
+def apart(work: Callable[..., T], *arguments: object) -> T:
+    """The result of a call in a fresh process, whose memory and libraries are its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
 
 
 def duration(seconds: float) -> str:

@@ -3,12 +3,10 @@
 import importlib.util
 import resource
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from itertools import count, islice
-from multiprocessing import get_context
 
 import numpy as np
-from harness import duration, median_seconds, table, timed
+from harness import apart, duration, median_seconds, table, timed
 from links import atoms
 
 from crewlog.mdrs import hals
@@ -107,11 +105,6 @@ def large(atoms):
     return f"{atoms:,}", duration(seconds), f"{megabytes:,.0f} MB", *map(duration, asking)
 
 
-def in_a_new_process(atoms):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(large, atoms).result()
-
-
 def main():
     indices, shape = kinship()
     if importlib.util.find_spec("pyttb"):
@@ -130,7 +123,7 @@ def main():
         "Top 10, 2 unbound",
         "Tell and ask",
     ]
-    rows = map(in_a_new_process, (100_000, 300_000, 1_000_000))
+    rows = (apart(large, atoms) for atoms in (100_000, 300_000, 1_000_000))
     table("A simulated 4-way tensor with 10,000 constants a mode", header, rows)
 
 

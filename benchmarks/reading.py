@@ -5,16 +5,14 @@ Each read runs in a fresh process, after its imports, so that peak memory is the
 
 import csv
 import json
-import multiprocessing
 import random
 import resource
 import statistics
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from harness import DATA, duration, table, timed
+from harness import DATA, apart, duration, table, timed
 
 XES = DATA / "logs" / "bpic2012.xes.gz"
 REPEATS = 3
@@ -35,20 +33,15 @@ def with_pm4py(path):
 
 
 def measured(read, path):
-    return *read(path), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-
-
-def fresh(read, path):
     """Rows, atoms, seconds and peak megabytes."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measured, read, path).result()
+    return *read(path), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
 def beside_pm4py():
     runs = {with_pm4py: [], with_crewlog: []}
     for _ in range(REPEATS):
         for read, results in runs.items():
-            results.append(fresh(read, XES))
+            results.append(apart(measured, read, XES))
     medians = {read: statistics.median(run[2] for run in runs[read]) for read in runs}
     for name, read in (("pm4py `read_xes`", with_pm4py), ("crewlog", with_crewlog)):
         events, _, _, megabytes = runs[read][0]
@@ -101,7 +94,7 @@ def at_scale(folder):
     ):
         path = folder / f"log{suffix}"
         write(path, rows)
-        count, atoms, seconds, megabytes = fresh(with_crewlog, path)
+        count, atoms, seconds, megabytes = apart(measured, with_crewlog, path)
         yield name, f"{count:,}", f"{atoms:,}", duration(seconds), f"{megabytes} MB"
 
 

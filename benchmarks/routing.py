@@ -14,12 +14,10 @@ import statistics
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise, permutations
-from multiprocessing import get_context
 from pathlib import Path
 
-from harness import DATA, duration, table, timed
+from harness import DATA, apart, duration, table, timed
 
 # Kim, Park and Park, Neuro CROSS exchange (ICLR 2023), Table A.4; He and Hao's solution files.
 PUBLISHED = {
@@ -109,11 +107,6 @@ def with_ortools(points, robots, budget, start):
     options.time_limit.seconds = budget
     model.SolveWithParameters(options)
     return min(length for _, length in trace), trace
-
-
-def apart(work, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(work, *arguments).result()
 
 
 def first_time(trace, length):
