@@ -15,9 +15,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from crewlog import KnowledgeBase
-from crewlog.mdrs.outcomes.fit import fit_outcomes
-from crewlog.mdrs.outcomes.model import Predictor
-from crewlog.mdrs.outcomes.repertoire import able_to_do, never_done
+from crewlog.chances.fit import fit_outcomes
+from crewlog.chances.model import Predictor
+from crewlog.chances.repertoire import able_to_do, never_done
 
 REFERENCE = {"robots": 40, "processes": 30, "types": 5, "attempts": 2500, "untried": 0.5}
 TEAMS = {

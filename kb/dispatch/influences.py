@@ -7,9 +7,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ...mdrs.outcomes.chance_fit import DRIFT_SAMPLE
-from ...mdrs.outcomes.context import folded
-from ...mdrs.outcomes.groups import Flags, Ints
+from ...chances.chance_fit import DRIFT_SAMPLE
+from ...chances.context import folded
+from ...chances.groups import Flags, Ints
 from ...records.executions import ContextColumn, Value
 from ...records.times import readable
 from ..estimates.record import Context

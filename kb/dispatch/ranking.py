@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...mdrs.outcomes.groups import Floats
+from ...chances.groups import Floats
 from ...tabulation import tabulated
 from ..estimates.record import NO_CONTEXT, Context
 from .team import Pairing, Team

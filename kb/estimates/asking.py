@@ -5,8 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 
+from ...chances.context import folded
 from ...errors import CrewlogWarning, InputError
-from ...mdrs.outcomes.context import folded
 from ...records.executions import Value, context_key
 from ...records.names import Names
 from ...records.values import context_value, text_of

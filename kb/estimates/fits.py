@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ...mdrs.outcomes import saving
-from ...mdrs.outcomes.chance_fit import ChanceFit, Shared
-from ...mdrs.outcomes.durations import DurationFit
-from ...mdrs.outcomes.groups import Floats
-from ...mdrs.outcomes.history import History
-from ...mdrs.outcomes.model import OutcomeModel
+from ...chances import saving
+from ...chances.chance_fit import ChanceFit, Shared
+from ...chances.durations import DurationFit
+from ...chances.groups import Floats
+from ...chances.history import History
+from ...chances.model import OutcomeModel
 from ...records.executions import CASE, OUTCOME_WORD
 from ..storage.parts import Estimates, Fit, Outcomes, Part
 from ..storage.world import World

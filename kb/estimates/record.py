@@ -9,17 +9,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...chances.chance_fit import ChanceFit
+from ...chances.chances import Chances, Steps
+from ...chances.durations import DurationFit, Durations
+from ...chances.groups import Flags, Floats, Groups, Ints
+from ...chances.history import History
+from ...chances.kinds import Kinds
+from ...chances.model import Estimate
+from ...chances.repertoire import SHORTEST_RECORD, UNLIKELY, able_to_do
+from ...chances.streaks import is_retry_turn, overdue
 from ...errors import LimitError
 from ...grammar.words import name_key
-from ...mdrs.outcomes.chance_fit import ChanceFit
-from ...mdrs.outcomes.chances import Chances, Steps
-from ...mdrs.outcomes.durations import DurationFit, Durations
-from ...mdrs.outcomes.groups import Flags, Floats, Groups, Ints
-from ...mdrs.outcomes.history import History
-from ...mdrs.outcomes.kinds import Kinds
-from ...mdrs.outcomes.model import Estimate
-from ...mdrs.outcomes.repertoire import SHORTEST_RECORD, UNLIKELY, able_to_do
-from ...mdrs.outcomes.streaks import is_retry_turn, overdue
 from ...records.evidence import Outcome
 from ...records.execution_table import Columns
 from ...records.executions import ContextColumn, Value

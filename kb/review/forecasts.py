@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...mdrs.outcomes.evaluation import (
+from ...chances.evaluation import (
     ChanceResults,
     DurationResults,
     judge_chances,
     judge_durations,
 )
-from ...mdrs.outcomes.history import History
+from ...chances.history import History
 from ...records.executions import EXECUTION, Executions, blank_executions
 from ...tabulation import counted, tabulated
 from ..estimates.fits import MAX_PAIRS, history_of

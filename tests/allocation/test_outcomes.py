@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from crewlog.mdrs.outcomes.fit import fit_outcomes
-from crewlog.mdrs.outcomes.model import Estimate, OutcomeModel, Predictor
+from crewlog.chances.fit import fit_outcomes
+from crewlog.chances.model import Estimate, OutcomeModel, Predictor
 
 
 def observed(rates, rng, tried=0.5, trials=5):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crewlog.mdrs.outcomes.repertoire import never_done
+from crewlog.chances.repertoire import never_done
 
 GROUND, AIR = [12, 6, 5, 0], [0, 6, 5, 10]  # Driving, mapping, exploring, flying.
 

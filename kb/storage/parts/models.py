@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 
 from numpy.typing import NDArray
 
+from ....chances.model import OutcomeModel
 from ....errors import InputError
-from ....mdrs.outcomes.model import OutcomeModel
 from ....mdrs.tensors.table import LogTable
 from ....records.names import Names
 from .base import Arrays, Part
@@ -123,4 +123,4 @@ class Estimates(Part):
     """How many executions, robots and processes that fit had."""
     models: Mapping[str, Any]
     arrays: Arrays
-    """With `models`, what `mdrs.outcomes.saving.saved` gives."""
+    """With `models`, what `chances.saving.saved` gives."""
