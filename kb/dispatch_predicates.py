@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import time
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..errors import CrewlogWarning, QueryError
 from ..prolog.terms import Term, shown
+from .dispatch.eligibility import is_overdue
 from .query.predicate import Predicate, Rows, predicate
 from .storage.world import World
 
@@ -18,6 +20,11 @@ if TYPE_CHECKING:
 _NOT_OPTIONS = {"process", "tasks", "previous", "progress", "why", "given"}
 _SEARCH_SHARE = 0.8
 """The most that a search may take of the time that its goal has left."""
+
+
+@predicate("+_", "+_", kept=False)
+def overdue_since(world: World, robot: str, free_at: object) -> Rows:
+    return [(robot, free_at)] if is_overdue(world, robot, free_at, time.time()) else []
 
 
 def dispatch_predicates(kb: KnowledgeBase) -> list[Predicate]:
@@ -52,7 +59,7 @@ def dispatch_predicates(kb: KnowledgeBase) -> list[Predicate]:
             warnings.warn(cause, CrewlogWarning, stacklevel=1)
         return [(options, [[r, route, plan.times[r]] for r, route in plan.routes.items()])]
 
-    return [ranked_robots, allocated_tasks, silence_hypotheses, planned_routes]
+    return [overdue_since, ranked_robots, allocated_tasks, silence_hypotheses, planned_routes]
 
 
 def _arguments(method: Callable[..., object], options: object) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from ...planning.allocation.tasks import Task
 from ...readers.tasks import Known, Tasks, read_tasks
 from ...records.times import Time, seconds_of
 from ..maps.availability import seconds_until_free
+from .eligibility import words_in_rules
 from .explanation import Explainer, Prove
 from .formulation import Formulation, formulate
 from .justification import Justifier
@@ -54,7 +55,7 @@ def allocate(
     """See `KnowledgeBase.allocate`, which was called when `time.monotonic` read `started`."""
     _check(options)
     held = {} if options.previous is None else read_previous(options.previous)
-    now = time.time() if options.now is None else seconds_of(options.now)
+    now = team.now = time.time() if options.now is None else seconds_of(options.now)
     listed, unused = _read(team, tasks, now)
     staffing = Staffing(
         team,
@@ -200,9 +201,8 @@ def _moved(
 
 def _read(team: Team, tasks: Tasks, now: float) -> tuple[list[Task], list[str]]:
     find_place = (lambda name: team.travel.place(name)) if team.world.places else None
-    listed, unused = read_tasks(
-        tasks, Known(team.robots, find_place, team.record.context_keys, now)
-    )
+    keys = words_in_rules(team.world).union(team.record.context_keys)
+    listed, unused = read_tasks(tasks, Known(team.robots, find_place, keys, now))
     for heading in unused:
         _warn(f"the column {heading!r} is not used: no execution has such context")
     return listed, unused

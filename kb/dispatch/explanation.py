@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...prolog.terms import term_text
 from ...tabulation import counted
 from ..estimates.record import NO_CONTEXT, Context
 from ..storage.ledger import Citation
+from .eligibility import context_term, words_in_rules
 from .influences import Influences
 from .ranking import Candidate, Question, rank_robots
 from .team import Pairing, Team
@@ -77,16 +79,19 @@ class Explainer:
     def standing(self, robot: str, asked: Question) -> Explanation:
         ranking = rank_robots(self.team, asked)
         if obstacle := ranking.left_out.get(robot):
-            return Explanation(robot, None, obstacle, self._obstacles(robot, asked.process))
+            return Explanation(robot, None, obstacle, self._obstacles(robot, asked))
         rank, one = next(entry for entry in enumerate(ranking, 1) if entry[1].robot == robot)
         verdict = f"is number {rank} of {len(ranking)}, with a score of {one.score:.3f}"
         if rank > 1:
             verdict += f" against {ranking[0].score:.3f} for {ranking[0].robot}"
         return Explanation(robot, rank, verdict, self.reasons(one, *asked[1:]))
 
-    def _obstacles(self, robot: str, process: str) -> list[str]:
-        record = self.team.record
-        lines = self._proofs("ineligible(R, P, _)", robot, process)
+    def _obstacles(self, robot: str, asked: Question) -> list[str]:
+        record, process = self.team.record, asked.process
+        goal = "ineligible(R, P, _)"
+        if asked.context and words_in_rules(self.team.world):
+            goal = f"ineligible(R, P, {term_text(context_term(asked.context))}, _)"
+        lines = self._proofs(goal, robot, process)
         row, column = record.row(robot), record.column(process)
         if lines and record.never_does[row, column]:
             done = counted(int(record.executions[row].sum()), "execution")

@@ -15,6 +15,7 @@ from ..estimates.predicates import NO_OUTCOMES, checked_quantile
 from ..estimates.record import Record
 from ..query.logic import Solve
 from ..storage.world import World
+from .eligibility import work_context
 from .explanation import Explainer, Explanation, Prove
 from .ranking import Question, Ranking, rank_robots
 from .team import Pairing, Team
@@ -90,7 +91,7 @@ def question(
 ) -> Question:
     """What was asked, in the KB's spelling. The place is context too."""
     process, place = team.process(process), None if at is None else team.travel.place(at)
-    context = ({"place": place} if place else {}) | asked_context(team.world, given or {})
+    context = ({"place": place} if place else {}) | work_context(team.world, given or {})
     asked = {"with": with_, "before": before, "after": after}
     partners = [(timing, partner) for timing, partner in asked.items() if partner is not None]
     if not partners:

@@ -64,7 +64,6 @@ class Staffing:
         """Why each task could not be staffed even if it were the only one."""
         self._spell_processes()
         self.columns = np.array([team.record.column(task.process) for task in self.tasks], np.intp)
-        self._ineligible = cache(self._find_ineligible)
         self.forecast, self.pieces = self._forecast_each_piece_once(time)
         """A row for each distinct process and context, and which row each task has."""
         self.chances = self.forecast.chance[self.pieces]
@@ -104,7 +103,7 @@ class Staffing:
             return "is left out"
         if self.names[robot] in task.exclude:
             return "is excluded"
-        if obstacle := self._ineligible(task.process).get(robot):
+        if obstacle := self._ineligible(task).get(robot):
             return obstacle
         if self.travel[number, robot] == math.inf:
             return self.team.travel.obstacle(name, str(task.place))
@@ -194,12 +193,11 @@ class Staffing:
             forecast = Forecast._make(table[:, self.originals] for table in forecast)
         return forecast, np.array(numbers, np.int64)
 
-    def _find_ineligible(self, process: str) -> dict[int, str]:
-        team, obstacles = self.team, dict(self.team.ineligible(process))
-        for copy in range(len(team.robots), len(self.names)):
-            if obstacle := team.unfit(team.robots[self.originals[copy]]).get(process):
-                obstacles[copy] = obstacle
-        return obstacles
+    def _ineligible(self, task: Task) -> dict[int, str]:
+        """A copy is free, and is otherwise barred from what its original is."""
+        team, unfit = self.team, self.team.unfit_for(task.process, task.context)
+        copies = enumerate(self.originals[len(team.robots) :].tolist(), len(team.robots))
+        return unfit | team.absent | {copy: unfit[of] for copy, of in copies if of in unfit}
 
     def _permissions(self) -> tuple[Flags, Flags]:
         """The pairs that are allowed, and those that are pinned. Notes each hopeless task."""
@@ -207,12 +205,11 @@ class Staffing:
         allowed &= ~(self.chances < self._min_chance)
         allowed[:, self._without] = False
         pinned, robots = np.zeros_like(allowed), self.team.robots
-        barred = cache(lambda process: np.array(list(self._ineligible(process)), np.intp))
         for name in TopologicalSorter({t.task: t.after for t in self.tasks}).static_order():
             number = self.number[name]
             task, able = self.tasks[number], allowed[number]
             if name not in self.hopeless:
-                able[barred(task.process)] = False
+                able[list(self._ineligible(task))] = False
                 if task.exclude or task.pin:
                     able[[robots.add(robot) for robot in task.exclude]] = False
                     pinned[number, [robots.add(robot) for robot in task.pin]] = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time as clock
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +19,7 @@ from ..estimates.record import NO_CONTEXT, NO_RECORD, Context, Record
 from ..query.logic import Solve
 from ..storage.parts import Clauses
 from ..storage.world import World
+from .eligibility import FORBIDDEN_IN_CONTEXT, OBSTACLES, context_term, is_overdue, words_in_rules
 
 if TYPE_CHECKING:
     from ...planning.maps.travel import Travel
@@ -27,14 +29,6 @@ PARTNERSHIP = 0.3
 """The most of a score that rests on the record together."""
 RETRY_MARGIN = 0.02
 """A robot this close to the best needs no retry."""
-
-_OBSTACLES = {
-    "retired": "is retired",
-    "busy": "is busy",
-    "forbidden": "is forbidden by cannot/2",
-    "never_does": "has a long record with no such work (can/2 overrides that)",
-    "new_work": "has no can/2 for this work, which no robot has done yet",
-}
 
 
 class Pairing(NamedTuple):
@@ -85,7 +79,9 @@ class Team:
         roster = world.derived(_Roster, Clauses)
         self.robots, self.processes, self.rows, self.seats = roster.called(world, solve)
         self._able: dict[str, Floats] = {}
-        self._obstacles: dict[str, dict[int, str]] = {}
+        self._unfit: dict[tuple[object, ...], dict[int, str]] = {}
+        self.now = clock.time()
+        """The moment by which robots are overdue. Set it before asking who is eligible."""
 
     def robot(self, name: str) -> str:
         return self.robots.known("robot", name)
@@ -154,9 +150,9 @@ class Team:
 
     def unfit(self, robot: str) -> dict[str, str]:
         """The processes that a robot would not be given even if it were free, and why."""
-        answers = self.solve(self.world, "ineligible(R, P, Obstacle)", R=robot)
-        lasting = (a for a in reversed(answers) if a["Obstacle"] not in ("busy", "retired"))
-        return {answer["P"]: _OBSTACLES[answer["Obstacle"]] for answer in lasting}
+        number = self.robots.add(robot)
+        reasons = ((process, self.unfit_for(process).get(number)) for process in self.processes)
+        return {process: reason for process, reason in reasons if reason}
 
     def prospects(
         self,
@@ -166,7 +162,7 @@ class Team:
         context: Context = NO_CONTEXT,
     ) -> Prospects:
         """Each robot's score: its merit, less for an unfamiliar partner and for the way to go."""
-        record, obstacles = self.record, self.ineligible(process).copy()
+        record, obstacles = self.record, self.ineligible(process, context)
         column = record.column(process)
         scores, travel = self.merits(process, context), None
         if pairing:
@@ -223,14 +219,34 @@ class Team:
         expected[self.record.row(pairing.robot)] = 0
         return expected[self.rows]
 
-    def ineligible(self, process: str) -> dict[int, str]:
-        """The robots that may not be given a process, and why."""
-        if process not in self._obstacles:
-            answers = self.solve(self.world, "ineligible(R, P, Obstacle)", P=process)
-            self._obstacles[process] = {
-                self.robots.add(a["R"]): _OBSTACLES[a["Obstacle"]] for a in reversed(answers)
+    def ineligible(self, process: str, context: Context = NO_CONTEXT) -> dict[int, str]:
+        """The robots that may not be given a process in a context, and why."""
+        return self.unfit_for(process, context) | self.absent
+
+    @cached_property
+    def absent(self) -> dict[int, str]:
+        """The robots that take no work of any kind for now, and why."""
+        goal = """findall([R, Why], robot_absent(R, Why), Absent),
+            findall([R, T], (sort_of(R, robot), once(free_at(R, T))), Free)"""
+        [told] = self.solve(self.world, goal)
+        late = [
+            [r, "overdue"] for r, due in told["Free"] if is_overdue(self.world, r, due, self.now)
+        ]
+        return {self.robots.add(r): OBSTACLES[why] for r, why in reversed(told["Absent"] + late)}
+
+    def unfit_for(self, process: str, context: Context = NO_CONTEXT) -> dict[int, str]:
+        """The robots that would not be given a process in a context even if they were free."""
+        context = context if words_in_rules(self.world) else NO_CONTEXT
+        if (work := (process, *context.items())) not in self._unfit:
+            goal = "robot_unfit(R, P, Context, Why), (cannot(R, P) -> Always = 1 ; Always = 0)"
+            answers = self.solve(self.world, goal, P=process, Context=context_term(context))
+            self._unfit[work] = {
+                self.robots.add(a["R"]): FORBIDDEN_IN_CONTEXT
+                if a["Why"] == "forbidden" and not a["Always"]
+                else OBSTACLES[a["Why"]]
+                for a in reversed(answers)
             }
-        return self._obstacles[process]
+        return self._unfit[work]
 
     @cached_property
     def _trips(self) -> Floats:

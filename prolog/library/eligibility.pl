@@ -1,5 +1,10 @@
 :- module(crewlog_eligibility,
-          [eligible/2, ineligible/3, success/3, success/4, duration/3, duration/4]).
+          [ eligible/2, eligible/3,
+            ineligible/3, ineligible/4,
+            robot_absent/2, robot_unfit/4,
+            success/3, success/4,
+            duration/3, duration/4
+          ]).
 :- use_module(library(error), [must_be/2]).
 
 /** <module> Who may be given a process, and how it is likely to go
@@ -7,41 +12,83 @@
 A robot is eligible when nothing stands in its way, so the rule that says who also says why not.
 */
 
+state(cannot(robot, process, _), "The robot must not be given the process in this context.").
+state(offline(robot), "The robot is out of contact.").
+state(faulted(robot), "The robot is stopped by an error or an emergency stop.").
+state(manual(robot), "The robot is under a person's control.").
+state(battery(robot, _), "The robot's charge in percent. A new fact replaces its last.").
+
 signature(eligible(robot, process), "The robot may be given the process.").
-signature(ineligible(robot, process, _), "Why not: retired, busy, forbidden, never_does, new_work.").
+signature(eligible(robot, process, _), "The same in a context, such as [place=ramp, load=40].").
+signature(ineligible(robot, process, _), "Why not, such as busy, offline, forbidden or never_does.").
+signature(ineligible(robot, process, _, _), "Why not, in a context.").
+signature(robot_absent(robot, _), "").
+signature(robot_unfit(robot, process, _, _), "").
 signature(success(robot, process, _), "The probability that an attempt succeeds, highest first.").
 signature(success(robot, process, _, _), "The same in a context, such as [place=ramp, payload=40].").
 signature(duration(robot, process, _), "The seconds that it typically takes, where logs have times.").
 signature(duration(robot, process, _, _), "The same in a context, which may hold quantile=0.9.").
 
 %!  eligible(?Robot, ?Process) is nondet.
+%!  eligible(?Robot, ?Process, +Context:list) is nondet.
+%
+%   Context is a list of Key=Value, which cannot/3 sees. By default it is empty.
 
 eligible(Robot, Process) :-
+    eligible(Robot, Process, []).
+
+eligible(Robot, Process, Context) :-
     sort_of(Process, process),
     sort_of(Robot, robot),
-    \+ ineligible(Robot, Process, _).
+    \+ ineligible(Robot, Process, Context, _).
 
 %!  ineligible(?Robot, ?Process, ?Obstacle) is nondet.
+%!  ineligible(?Robot, ?Process, +Context:list, ?Obstacle) is nondet.
 %
-%   The user's rules are called with robot and process bound, so they may use negation.
+%   The user's rules are called with all their arguments bound, so they may use negation.
 
 ineligible(Robot, Process, Obstacle) :-
-    sort_of(Process, process),
-    obstacle(Obstacle, Robot, Process).
+    ineligible(Robot, Process, [], Obstacle).
 
-obstacle(retired, Robot, _) :-
+ineligible(Robot, Process, Context, Obstacle) :-
+    must_be(list, Context),
+    sort_of(Process, process),
+    (   robot_absent(Robot, Obstacle)
+    ;   Obstacle = overdue,
+        robot_overdue(Robot)
+    ;   robot_unfit(Robot, Process, Context, Obstacle)
+    ).
+
+%!  robot_absent(?Robot, ?Obstacle) is nondet.
+%
+%   Robot takes no work of any kind for now.
+
+robot_absent(Robot, Obstacle) :-
     sort_of(Robot, robot),
-    once(retired(Robot)).
-obstacle(busy, Robot, _) :-
+    absence(Obstacle, Robot).
+
+absence(retired, Robot) :- once(retired(Robot)).
+absence(offline, Robot) :- once(offline(Robot)).
+absence(faulted, Robot) :- once(faulted(Robot)).
+absence(manual, Robot)  :- once(manual(Robot)).
+absence(busy, Robot)    :- once(busy(Robot)).
+
+robot_overdue(Robot) :-
     sort_of(Robot, robot),
-    once(busy(Robot)).
-obstacle(forbidden, Robot, Process) :-
+    once(free_at(Robot, Time)),
+    overdue_since(Robot, Time).
+
+%!  robot_unfit(?Robot, +Process, +Context:list, ?Obstacle) is nondet.
+%
+%   Robot would not be given this work even if it were free.
+
+robot_unfit(Robot, Process, Context, forbidden) :-
     sort_of(Robot, robot),
-    once(cannot(Robot, Process)).
-obstacle(never_does, Robot, Process) :-
+    once(( cannot(Robot, Process) ; cannot(Robot, Process, Context) )).
+robot_unfit(Robot, Process, _, never_does) :-
     never_does(Robot, Process),
     \+ can(Robot, Process).
-obstacle(new_work, Robot, Process) :-
+robot_unfit(Robot, Process, _, new_work) :-
     \+ known_constant(Process, process),
     sort_of(Robot, robot),
     \+ can(Robot, Process).
