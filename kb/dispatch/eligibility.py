@@ -54,7 +54,7 @@ def is_overdue(world: World, robot: str, free_at: object, now: float) -> bool:
 
 
 def words_in_rules(world: World) -> frozenset[str]:
-    """The keys of context that `cannot/3` might read: none without it, else any word of a clause."""
+    """The keys that `cannot/3` might read: none without such a rule, else any word of a clause."""
     return world.derived(_words_in_rules, Clauses)
 
 
