@@ -61,6 +61,11 @@ _READING_OPTIONS = (
 )
 
 
+timezone_option = click.option(
+    "--timezone", metavar="ZONE", help="The KB's time zone from now on, such as Europe/Berlin."
+)
+
+
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that say how to read a log. `read_options` gathers their values."""
     for option in reversed(_READING_OPTIONS):
@@ -91,6 +96,7 @@ def read_options(given: dict[str, Any]) -> dict[str, Any]:
     help="What the files hold, if their names and content do not say.",
 )
 @reading_options
+@timezone_option
 @click.option("--relation", metavar="NAME", help="Read a table as the facts of this relation.")
 @click.option(
     "--method",
@@ -102,7 +108,12 @@ def read_options(given: dict[str, Any]) -> dict[str, Any]:
 @sandbox_option
 @json_option
 def learn(
-    kb_path: str, files: tuple[str, ...], sandbox: bool, as_json: bool, **options: Any
+    kb_path: str,
+    files: tuple[str, ...],
+    timezone: str | None,
+    sandbox: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Read reports, logs, facts, rules or maps, and fit.
 
@@ -111,7 +122,10 @@ def learn(
     sources = [sys.stdin.buffer if file == "-" else file for file in files]
     # A dry run leaves no file behind, so a KB that does not exist yet is tried in memory.
     path = None if options["dry_run"] and files and not Path(kb_path).exists() else kb_path
-    with open_kb(path, create=bool(files), sandbox=sandbox) as kb, progress_bar() as progress:
+    with (
+        open_kb(path, create=bool(files), sandbox=sandbox, timezone=timezone) as kb,
+        progress_bar() as progress,
+    ):
         learned = kb.learn(*sources, progress=progress, **read_options(options))
     if as_json:
         echo_json(learned)

@@ -1,7 +1,10 @@
-"""Single moments as users give them and read them.
+"""Single moments as users give them and read them, in a time zone.
 
->>> seconds_of("1970-01-02 00:00"), seconds_of("12h", latest=lambda: 86400), readable(1.8e9)
-(86400.0, 43200.0, '2027-01-15T08:00:00Z')
+>>> berlin = zone_named("Europe/Berlin")
+>>> seconds_of("1970-01-02 01:00", zone=berlin), seconds_of("12h", latest=lambda: 86400)
+(86400.0, 43200.0)
+>>> readable(1.8e9), readable(1.8e9, berlin)
+('2027-01-15T08:00:00Z', '2027-01-15T09:00:00+01:00')
 """
 
 from __future__ import annotations
@@ -9,24 +12,63 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, tzinfo
 from numbers import Real
+from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from ..errors import InputError
 from .evidence import EARLIEST_DATE
-from .executions import plain_number
+from .executions import Floats, plain_number
 
 Time = datetime | date | str | float
-"""A `datetime`, ISO text or seconds since 1970. With no zone it is UTC, as in logs."""
+"""A `datetime`, a `date`, ISO text or seconds since 1970.
+
+A date, and text with no zone, are in the KB's zone. A naive `datetime` is the machine's local time.
+"""
 
 LATEST_DATE = 2.5e11
 """Shortly before the year 10000, past which there is no `datetime`."""
+DAY = 86400
 
 _AGO = re.compile(r"(\d+(?:\.\d+)?) ?(s|m|min|h|d|w)", re.IGNORECASE)
-_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 
 
-def seconds_of(time: Time, latest: Callable[[], float] | None = None) -> float:
+def zone_named(name: str | ZoneInfo) -> ZoneInfo:
+    """The time zone with an IANA name, such as `Europe/Berlin`.
+
+    Raises:
+        InputError: There is no such zone.
+    """
+    try:
+        return ZoneInfo(str(name))
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            f"{str(name)[:60]!r} is not a time zone; write it like Europe/Berlin or UTC"
+        ) from None
+
+
+def machine_zone() -> ZoneInfo:
+    """The time zone that this machine is set to.
+
+    Raises:
+        InputError: The setting names no zone.
+    """
+    import tzlocal
+
+    try:
+        return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            "this machine's time zone has no name; give the KB one, as in --timezone Europe/Berlin"
+        ) from None
+
+
+def seconds_of(
+    time: Time, latest: Callable[[], float] | None = None, *, zone: tzinfo = UTC
+) -> float:
     """A time in seconds since 1970. Given `latest`, text such as `7d` counts back from its time.
 
     Raises:
@@ -35,7 +77,7 @@ def seconds_of(time: Time, latest: Callable[[], float] | None = None) -> float:
     if isinstance(time, str) and latest is not None and (ago := _AGO.fullmatch(time.strip())):
         return latest() - float(ago[1]) * _SECONDS[ago[2].lower()]
     try:
-        seconds = _seconds(time)
+        seconds = _seconds(time, zone)
     except (ValueError, OverflowError):
         seconds = math.nan
     if not abs(seconds) < LATEST_DATE:
@@ -44,17 +86,44 @@ def seconds_of(time: Time, latest: Callable[[], float] | None = None) -> float:
     return seconds
 
 
-def _seconds(time: object) -> float:
+def _seconds(time: object, zone: tzinfo) -> float:
     if isinstance(time, str) and re.fullmatch(r"\s*-?[\d.]+(e[-+]?\d+)?\s*", time):
         return float(time)
     if isinstance(time, Real) and not isinstance(time, bool):
         return float(time)
-    moment = time if isinstance(time, datetime) else datetime.fromisoformat(str(time).strip())
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if isinstance(time, datetime):
+        # Through text, because pandas' subclass would take a naive time for UTC.
+        return datetime.fromisoformat(time.isoformat()).replace(fold=time.fold).timestamp()
+    moment = datetime.fromisoformat(str(time).strip())
+    return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
 
 
-def readable(seconds: float) -> str | int | float | None:
-    """A date as ISO text in UTC, a time on a log's own clock as its number, and NaN as None."""
+def readable(seconds: float, zone: tzinfo = UTC) -> str | int | float | None:
+    """A date as ISO text with its offset, a time on a log's own clock as a number, NaN as None."""
     if not EARLIEST_DATE < seconds < LATEST_DATE:
         return plain_number(float(seconds))
-    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
+    return datetime.fromtimestamp(seconds, zone).isoformat().replace("+00:00", "Z")
+
+
+def wall_clock(times: Floats, zone: tzinfo) -> Floats:
+    """What a clock in the zone shows at each time, in seconds since it showed 1970-01-01 00:00.
+
+    NaN, and a time on a log's own clock, stay as they are.
+
+    >>> wall_clock(np.array([1.8e9]), zone_named("Europe/Berlin")) % DAY // 3600
+    array([9.])
+    """
+
+    def offsets_at(moments: Floats) -> Floats:
+        offsets = (datetime.fromtimestamp(each, zone).utcoffset() for each in moments.tolist())
+        return np.array([offset.total_seconds() if offset else 0.0 for offset in offsets])
+
+    shown = np.array(times, float)
+    is_dated = (shown > EARLIEST_DATE) & (shown < LATEST_DATE)
+    dated = shown[is_dated]
+    days, day_of = np.unique(dated // DAY * DAY, return_inverse=True)
+    offsets = offsets_at(days)[day_of]
+    on_a_change = offsets != offsets_at(days + DAY)[day_of]
+    offsets[on_a_change] = offsets_at(dated[on_a_change])
+    shown[is_dated] += offsets
+    return shown

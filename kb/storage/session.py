@@ -8,10 +8,13 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from ...errors import StoreError
+from ...records.times import machine_zone, zone_named
 from .journal import Journal
 from .migration import migrate
+from .parts import TimeZone
 from .store import Store
 from .world import World
 
@@ -19,7 +22,11 @@ from .world import World
 class Session:
     """One process's connection to a KB, which its threads take turns to use."""
 
-    def __init__(self, path: Path | None, *, create: bool) -> None:
+    def __init__(
+        self, path: Path | None, *, create: bool, timezone: str | ZoneInfo | None = None
+    ) -> None:
+        is_new = path is None or (create and not path.exists())
+        zone = zone_named(timezone) if timezone is not None else machine_zone() if is_new else None
         store = Store(path, create=create)
         store.upgrade(migrate)
         self._journal: Journal | None = Journal(store)
@@ -27,6 +34,15 @@ class Session:
         self.lock = threading.RLock()
         self._depth = 0
         _OPEN.add(self)
+        if zone:
+            self._keep_zone(zone)
+
+    def _keep_zone(self, zone: ZoneInfo) -> None:
+        with self.reading() as world:
+            if world.zone == zone:
+                return
+        with self.writing() as journal:
+            journal.put(TimeZone(zone.key))
 
     def close(self) -> None:
         with self.lock:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar, cast
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ...mdrs.signature import Signature
 from ...mdrs.tensors.counts import COUNT
 from ...records.names import Constants, Names, key_function
 from ...records.relations import RELATIONS, Sorts
+from ...records.times import zone_named
 from .counting import Counting
 from .ledger import Ledger
 from .parts import (
@@ -35,6 +37,7 @@ from .parts import (
     Source,
     StoredPolicy,
     Terms,
+    TimeZone,
 )
 
 T = TypeVar("T")
@@ -91,7 +94,13 @@ class World:
 
     @property
     def is_empty(self) -> bool:
-        return not any(self._parts.values())
+        return not any(parts for kind, parts in self._parts.items() if kind is not TimeZone)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """The zone in which times that name none are read, and all are shown."""
+        part = self.part(TimeZone)
+        return zone_named(part.key if part else "UTC")
 
     @property
     def sources(self) -> list[Source]:
@@ -190,7 +199,7 @@ class World:
 
     def update(self, added: Sequence[Part], removed: Sequence[Part]) -> bool:
         """Take in a change. False, with nothing done, if it calls for a new world."""
-        if any(isinstance(part, Fit | Erasures | CustomTensor) for part in added):
+        if any(isinstance(part, Fit | Erasures | CustomTensor | TimeZone) for part in added):
             return False
         if any(isinstance(part, Sharing | Erasures | CustomTensor) for part in removed):
             return False

@@ -10,6 +10,7 @@ from .behaviour import Episode, StoredPolicy
 from .clauses import Clauses
 from .maps import Map, Mission
 from .models import CustomTensor, Estimates, Fit, FitSettings, Method, Outcomes
+from .settings import TimeZone
 from .sharing import Release, Released, SharedFactors, SharedTallies, Sharing
 from .sources import TOLD, Erasures, Merges, Source, Terms
 from .state import StateChanges
@@ -38,6 +39,7 @@ KINDS: dict[str, type[Part]] = {
         StateChanges,
         StoredPolicy,
         Terms,
+        TimeZone,
     )
 }
 
@@ -69,4 +71,5 @@ __all__ = [
     "StateChanges",
     "StoredPolicy",
     "Terms",
+    "TimeZone",
 ]
