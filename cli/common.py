@@ -23,7 +23,7 @@ sandbox_option = click.option(
 
 @contextmanager
 def open_kb(
-    path: str | None, *, create: bool = False, sandbox: bool = True
+    path: str | None, *, create: bool = False, sandbox: bool = True, timezone: str | None = None
 ) -> Iterator[KnowledgeBase]:
     """Open a KB for a command. One that a failed command created is removed again.
 
@@ -38,7 +38,7 @@ def open_kb(
         yield context.obj
         return
     is_new = path and not Path(path).exists()
-    with KnowledgeBase(path, create=create, sandbox=sandbox) as kb:
+    with KnowledgeBase(path, create=create, sandbox=sandbox, timezone=timezone) as kb:
         try:
             yield kb
         except BaseException:

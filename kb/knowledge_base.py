@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self, Unpack
+from zoneinfo import ZoneInfo
 
 from ..aliases import File, Progress
 from ..errors import StoreError
@@ -82,8 +83,11 @@ class KnowledgeBase:
             only for a KB that you trust.
         auto_refit: If false, models are refitted only by `learn` with no source or with new
             fit settings. Otherwise they also are whenever `needs_refit` says so.
+        timezone: The KB's zone from now on, such as `Europe/Berlin`. Times that name no zone are
+            read in it, and all are shown in it. A new KB takes the machine's by default.
 
     Raises:
+        InputError: There is no such time zone.
         StoreError: The file is missing, is no KB, or is from a newer version.
     """
 
@@ -94,11 +98,19 @@ class KnowledgeBase:
         create: bool = True,
         sandbox: bool = True,
         auto_refit: bool = True,
+        timezone: str | ZoneInfo | None = None,
     ) -> None:
-        self._session = Session(None if path is None else Path(path), create=create)
+        file = None if path is None else Path(path)
+        self._session = Session(file, create=create, timezone=timezone)
         self._logic = Logic([*PREDICATES, *dispatch_predicates(self)], sandbox=sandbox)
         self.path, self.sandbox, self._auto_refit = self._session.path, sandbox, auto_refit
         self._background: BackgroundFit | None = None
+
+    @property
+    def timezone(self) -> ZoneInfo:
+        """The zone in which times that name none are read, and all are shown."""
+        with self._session.reading() as world:
+            return world.zone
 
     def close(self) -> None:
         """Let go of the file, which has every change already. A KB in memory is gone."""
