@@ -73,8 +73,8 @@ QUICK = Budget(
     multiplications=4e6,
     overhead=1e5,
     factor_entries=1e6,
-    queries=2_000,
-    fiber_entries=2e6,
+    queries=8_000,
+    fiber_entries=2e7,
     folds=2,
 )
 """For a small oracle, which is then fitted in less time than numba takes to start."""
