@@ -41,6 +41,11 @@ class Completion(ABC):
     def scores(self, reported: Floats, strengths: Floats) -> Floats:
         """From each atom's reports and strength. It never falls as the strength rises."""
 
+    def probabilities(self, strengths: Floats) -> Floats:
+        """That unreported atoms hold. With no calibration, a guess is read as a Poisson count."""
+        guesses = self.scores(np.zeros(len(strengths)), strengths) * self.counts.total_weight
+        return cast(Floats, -np.expm1(-guesses))
+
     def at(self, indices: Indices) -> Floats:
         """The scores of many atoms."""
         reported = self.counts.tensor.at(indices)[:, self.column]
@@ -79,6 +84,11 @@ class Smoothing(Completion):
         most = self._model.largest_guess
         guesses = most * logistic(strengths + self._bias())
         return (reported + guesses) / (self.counts.total_weight + most)
+
+    def probabilities(self, strengths: Floats) -> Floats:
+        if line := self._model.calibration:
+            return logistic(line.log_odds(strengths))
+        return super().probabilities(strengths)
 
     def _bias(self) -> float:
         if self._model.weights:

@@ -69,17 +69,18 @@ class MarginCounts(Feature):
         return self.margin.revision
 
     def at(self, indices: Indices) -> Floats:
-        return self.margin.tensor.at(indices, self._values).T
+        return self.margin.tensor.at(indices, self.values).T
 
     def block(self, pattern: Pattern, shape: Sequence[int]) -> Floats:
-        return self.margin.tensor.block(pattern, shape, self._values)
+        return self.margin.tensor.block(pattern, shape, self.values)
 
     def bounds(self, weights: Floats, pattern: Pattern, mode: int, shape: Sequence[int]) -> Floats:
         indices, entries = self.margin.tensor.slice(pattern)
-        return _largest(weighted(weights, self._values(entries.T)), indices[:, mode], shape[mode])
+        return _largest(weighted(weights, self.values(entries.T)), indices[:, mode], shape[mode])
 
     @staticmethod
-    def _values(entries: Floats) -> Floats:
+    def values(entries: Floats) -> Floats:
+        """From entries of the margin, of shape (2, ...)."""
         values = np.empty((3, *entries.shape[1:]))
         values[0] = entries[COUNT] > 0
         np.log1p(entries, out=values[1:])

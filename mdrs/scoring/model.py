@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..signature import Floats
@@ -31,6 +32,21 @@ class Network(NamedTuple):
     """The weight of each unit."""
 
 
+class Calibration(NamedTuple):
+    """The log-odds that an unreported atom holds, as a line in its strength with one bend."""
+
+    bend: float
+    """The strength at which the slope changes."""
+    height: float
+    """The log-odds there."""
+    slope_below: float
+    slope_above: float
+
+    def log_odds(self, strengths: Floats) -> Floats:
+        slopes = np.where(strengths < self.bend, self.slope_below, self.slope_above)
+        return self.height + slopes * (strengths - self.bend)
+
+
 @dataclass(frozen=True)
 class Model:
     """The fitted parameters of one relation. The defaults are those of one never fitted."""
@@ -49,6 +65,8 @@ class Model:
     graphs: Mapping[str, NeighbourGraph] = field(default_factory=dict)
     """By sort."""
     network: Network | None = None
+    calibration: Calibration | None = None
+    """None where nothing was held out."""
 
     def decomposition_features(self) -> list[LogEntry]:
         """A feature for each decomposition that has any weight."""
@@ -74,6 +92,7 @@ class Model:
             "tables": list(self.tables),
             "graphs": list(self.graphs),
             "network": list(self.network.inputs) if self.network else [],
+            "calibration": self.calibration,
         }
         arrays: Arrays = {f"{n}/table": table.logs for n, table in self.tables.items()}
         for n, (_, decomposition) in enumerate(self.decompositions):
@@ -114,6 +133,7 @@ class Model:
             {n: LogTable(arrays[f"{prefix}/{n}/table"]) for n in header.get("tables", ())},
             {sort: record(NeighbourGraph, f"graph/{sort}") for sort in header.get("graphs", ())},
             network,
+            Calibration(*line) if (line := header.get("calibration")) else None,
         )
 
 

@@ -65,6 +65,10 @@ class Strengths:
         """A network has no bounds that are tight enough to be of use."""
         return self._network is None
 
+    def direct_weights(self) -> list[tuple[Feature, Floats]]:
+        """Each feature that counts, with its weights in the sum."""
+        return [(feature, self._layer[feature.name][:, 0]) for feature in self._features]
+
     def at(self, indices: Indices) -> Floats:
         """The strengths of many atoms."""
         layer, strengths = self._columns(self._features), []

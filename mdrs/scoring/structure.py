@@ -16,6 +16,7 @@ from ..tensors.table import LogTable
 from .completion import Completion, Custom
 from .model import Model
 from .ranking import Ranked, in_order, ranked
+from .support import Supporter, supporters
 
 _CACHED_SCORES = 2**22
 _ATOMS_PER_FIBER = 20
@@ -124,6 +125,22 @@ class Structure:
             case _:
                 yield from ranked(self._completion, pattern, self.shape)
 
+    def probabilities(self, pattern: Pattern) -> Floats:
+        """That each atom of a slice holds, in row-major order. It is 1 for a reported atom."""
+        shape, completion = self.shape, self._completion
+        guessed = completion.probabilities(completion.strengths.block(pattern, shape))
+        reports = self.counts.tensor.block(pattern, shape, lambda values: values[:1]).ravel()
+        return np.where(reports > 0, 1.0, guessed)
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether `probabilities` were fitted to held-out atoms."""
+        return self.model.calibration is not None and not self.custom
+
+    def supporters(self, index: Index) -> list[Supporter]:
+        """The reported atoms, of any relation, that raise an atom's strength, most first."""
+        return supporters(self.counts, self._completion.strengths, self.model, index)
+
     def components(self) -> list[Component]:
         """The components of the lowest-rank decomposition, largest first; none without a fit."""
         return self.model.decompositions[0][1].components() if self.model.decompositions else []
@@ -146,10 +163,13 @@ class Structure:
         """
         indices = self.counts.tensor.indices
         typical = outside.log_at(indices).mean() if len(indices) else outside.log_peak
+        if line := self.model.calibration:
+            line = line._replace(bend=line.bend + float(typical))
         self.model = replace(
             self.model,
             decompositions=(*self.model.decompositions, (1.0, outside)),
             bias=self.model.bias - float(typical),
+            calibration=line,
         )
         self.relate(self._others)
 

@@ -137,18 +137,18 @@ class Margin:
     """
 
     def __init__(self, projections: Sequence[Projection]) -> None:
-        self._projections = projections
+        self.projections = projections
         self._tensor: SparseTensor | DenseTensor | None = None
         self._revisions: list[int] = []
 
     @property
     def revision(self) -> int:
         """It rises whenever an entry changes."""
-        return sum([counts.revision for counts, _ in self._projections])
+        return sum([counts.revision for counts, _ in self.projections])
 
     @property
     def tensor(self) -> SparseTensor | DenseTensor:
-        revisions = [counts.revision for counts, _ in self._projections]
+        revisions = [counts.revision for counts, _ in self.projections]
         if self._tensor is None or not (revisions == self._revisions or self._replay(self._tensor)):
             self._tensor = self._summed()
         self._revisions = revisions
@@ -156,7 +156,7 @@ class Margin:
 
     def _replay(self, tensor: SparseTensor | DenseTensor) -> bool:
         """Apply the latest changes. False if the tensor has to be built afresh."""
-        for (counts, modes), revision in zip(self._projections, self._revisions, strict=True):
+        for (counts, modes), revision in zip(self.projections, self._revisions, strict=True):
             if (changes := counts.changes_since(revision)) is None:
                 return False
             for change in changes:
@@ -167,8 +167,8 @@ class Margin:
         return True
 
     def _summed(self) -> SparseTensor | DenseTensor:
-        indices = np.concatenate([c.tensor.indices[:, modes] for c, modes in self._projections])
-        values: Floats = np.concatenate([counts.tensor.values for counts, _ in self._projections])
+        indices = np.concatenate([c.tensor.indices[:, modes] for c, modes in self.projections])
+        values: Floats = np.concatenate([counts.tensor.values for counts, _ in self.projections])
         values[:, COUNT] = values[:, COUNT] > 0
         # With room for a few more constants.
         shape = [int(column.max(initial=0)) * 17 // 16 + 3 for column in indices.T]

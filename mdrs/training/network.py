@@ -67,13 +67,6 @@ class Trainer:
         biases = self._parameters[-2, 1:] - self._means @ inputs[self._used, 1:]
         return inputs, biases, self._parameters[-1, 1:].astype(float)
 
-    def corrections(self, features: NDArray[np.float32]) -> Floats:
-        """What the network adds to the strengths of candidates."""
-        inputs, biases, outputs = (layer.astype(np.float32) for layer in self.layers())
-        sums = inputs.T @ features
-        sums[1:] += biases[:, None]
-        return np.asarray(sums[0] + outputs @ np.maximum(sums[1:], 0, out=sums[1:]), float)
-
     def _gradient(self, batch: NDArray[np.intp], importance: NDArray[np.float32]) -> Floats:
         """The gradient of the batch's mean log loss."""
         inputs, outputs = self._inputs[batch], self._parameters[-1]
@@ -93,6 +86,14 @@ class Trainer:
         gradient[:-1] *= outputs
         gradient[-2:, 0] = 0
         return gradient
+
+
+def corrections(layers: tuple[Floats, Floats, Floats], features: NDArray[np.float32]) -> Floats:
+    """What a network with these `Trainer.layers` adds to the strengths of candidates."""
+    inputs, biases, outputs = (layer.astype(np.float32) for layer in layers)
+    sums = inputs.T @ features
+    sums[1:] += biases[:, None]
+    return np.asarray(sums[0] + outputs @ np.maximum(sums[1:], 0, out=sums[1:]), float)
 
 
 def _hard_candidates(

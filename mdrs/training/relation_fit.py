@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
 
+from ..scoring.completion import Smoothing
 from ..scoring.feature_sets import count_features
 from ..scoring.features import Feature
 from ..scoring.model import Model, Network
@@ -19,6 +21,7 @@ from ..tensors.similarity import NeighbourGraph
 from ..tensors.table import LogTable
 from ..tensors.tensor import SparseTensor
 from .budget import Budget
+from .calibration import Unreported, calibrate
 from .ensembles import Ensemble, plan_ensembles
 from .history import History
 from .negative_samples import Queries, queries, sample
@@ -28,6 +31,8 @@ FEWEST_ATOMS = 12
 """With fewer, nothing can be held out, and the features keep their default weights."""
 _ENOUGH_NEW = 500
 """No more reports are held out once so many new atoms have been."""
+_FEWEST_SAMPLED = 1000
+"""Unreported atoms, on which the probabilities are calibrated."""
 _SPARSE_EFFORT = 3
 """How many times more queries and folds a sparse relation gets, for its network to learn from."""
 _SPARSE_CONSTANTS = 200
@@ -45,11 +50,12 @@ _TABLE_CELLS = 2**20
 
 
 class _Fold(NamedTuple):
-    """A part of the reports to learn from, and a sample of the others to ask about."""
+    """A part of the reports to learn from, the others, and a sample of those to ask about."""
 
     learned: Counts
     others: list[Counts]
-    held_out: tuple[Indices, Floats]
+    held_out: SparseTensor
+    asked: tuple[Indices, Floats]
     rng: np.random.Generator
 
 
@@ -86,7 +92,7 @@ class RelationFit:
             shown = self._decomposed(ensembles[0], self.counts, members=1)
             return Model(decompositions=((0.0, shown),), quality={"rank": shown.rank})
 
-        features, held_out, future = self._queries(ensembles)
+        features, held_out, future, unreported = self._queries(ensembles)
         advance(share / 2)
         defaults = np.concatenate([feature.default for feature in features])
         largest_guess = _usual_count(self.counts)
@@ -117,7 +123,7 @@ class RelationFit:
             **chosen.quality,
         }
         others = [other.counts(other.half_life) for other in self._others]
-        return Model(
+        model = Model(
             weights=weights,
             decompositions=tuple(decompositions),
             bias=chosen.bias,
@@ -127,22 +133,35 @@ class RelationFit:
             graphs=self._graphs(self.counts, others),
             network=network,
         )
+        final = Smoothing(self.counts, others, model).strengths
+        strengths, counts = (
+            chosen.strengths(unreported.features),
+            self.counts.tensor.values[:, COUNT],
+        )
+        return replace(model, calibration=calibrate(unreported, strengths, final, counts))
 
-    def _queries(self, ensembles: Sequence[Ensemble]) -> tuple[list[Feature], Queries, int]:
-        """The count features, the queries of all folds, and how many are of the first fold."""
-        budget = self._budget
+    def _queries(
+        self, ensembles: Sequence[Ensemble]
+    ) -> tuple[list[Feature], Queries, int, Unreported]:
+        """The features, all folds' queries, how many are of the first fold, and its sample."""
+        budget, shape = self._budget, self._shape
 
-        def ask(fold: _Fold) -> tuple[list[Feature], Queries]:
+        def ask(fold: _Fold) -> tuple[list[Feature], list[Decomposition], Queries]:
             counts, others = fold.learned, fold.others
             features = count_features(counts, others, self._graphs(counts, others))
             halved = [self._decomposed(e, counts, (e.members + 1) // 2) for e in ensembles]
-            return features, queries(
-                counts.tensor, fold.held_out, features, halved, self._shape, budget, fold.rng
-            )
+            found = queries(counts.tensor, fold.asked, features, halved, shape, budget, fold.rng)
+            return features, halved, found
 
-        asked = budget.map(ask, list(self._folds()))
-        parts = [part for _, part in asked]
-        return asked[0][0], Queries.joining(parts), len(parts[0].lengths)
+        folds = list(self._folds())
+        asked, first = budget.map(ask, folds), folds[0]
+        features, halved, future = asked[0]
+        size = max(_FEWEST_SAMPLED, int(budget.queries))
+        unreported = Unreported.sampled(
+            first.learned.tensor, first.held_out, features, halved, shape, size, first.rng
+        )
+        joined = Queries.joining([part for *_, part in asked])
+        return features, joined, len(future.lengths), unreported
 
     def _folds(self) -> Iterator[_Fold]:
         history, budget, shape = self._history, self._budget, self._shape
@@ -159,7 +178,7 @@ class RelationFit:
             atoms, reports = sample(learned.tensor, later, max(20, wanted), self._rng)
             wanted -= int(np.sum(learned.tensor.locate(atoms) < 0))
             if len(atoms):
-                yield _Fold(learned, others, (atoms, reports), self._rng.spawn(1)[0])
+                yield _Fold(learned, others, later, (atoms, reports), self._rng.spawn(1)[0])
 
     def _decomposed(self, ensemble: Ensemble, counts: Counts, members: int) -> Decomposition:
         return ensemble._replace(members=members).fit(counts, self._budget, self._seed)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..scoring.completion import logistic
 from ..scoring.features import weighted
 from ..signature import Floats
 from .negative_samples import Queries
-from .network import Trainer
+from .network import Trainer, corrections
 from .regression import fit_weights, softmax
 
 _LEAST_ENSEMBLE_WEIGHT = 0.03
@@ -29,6 +30,11 @@ class Selection(NamedTuple):
     """See `Trainer.layers`."""
     bias: float
     quality: dict[str, float | None]
+
+    def strengths(self, features: NDArray[np.float32]) -> Floats:
+        """From values of shape (values, atoms)."""
+        added = corrections(self.network, features) if self.network else 0
+        return weighted(self.weights, features).astype(float) + added
 
 
 def select(
@@ -67,11 +73,11 @@ def select(
     if network_rng and np.count_nonzero(unseen.reports) >= _FEWEST_FOR_NETWORK:
         trainer = Trainer(unseen, strengths, ~is_ensemble | (weights > 0), network_rng)
         trainer.train(training.reports, _EPOCHS)
-        corrected = strengths + trainer.corrections(queries.features)
+        corrected = strengths + corrections(trainer.layers(), queries.features)
         if _is_clearly_better(unseen.where(unseen.validates), corrected, strengths):
             trainer.train(unseen.reports, _EPOCHS // 2, pace=0.5)
             network, judged = trainer.layers(), corrected
-            strengths = strengths + trainer.corrections(queries.features)
+            strengths = strengths + corrections(trainer.layers(), queries.features)
     if network is None:
         weights = regressed(unseen, weights)
         strengths = weighted(weights, queries.features).astype(float)

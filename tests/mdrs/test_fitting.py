@@ -144,7 +144,7 @@ def test_fits_agree_on_threads_and_in_a_forked_child(team, sizes, saved):
     assert answers.get()
 
 
-def test_a_small_fit_imports_neither_numba_nor_scipy():
+def test_a_small_fit_does_not_import_numba():
     script = """
 import sys, numpy as np
 from crewlog.mdrs.fitting import fit_oracle
@@ -153,9 +153,9 @@ from crewlog.mdrs.signature import Signature
 atoms, sorts = np.random.default_rng(0).integers(30, size=(2000, 4)), ("robot", "process") * 2
 seen = [Observations(Signature(str(n), sorts[:n]), atoms[:, :n], np.arange(2e3)) for n in (2, 4)]
 fit_oracle(seen, dict.fromkeys(sorts, 30))
-print({"numba", "scipy"} & set(sys.modules))
+print("numba" in sys.modules)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def test_a_fit_owes_nothing_to_the_blas_threads_and_leaves_them_as_they_were(observed):
