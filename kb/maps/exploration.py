@@ -66,7 +66,7 @@ def _team(world: World, logic: Logic, travel: Travel, starts: Mapping[str, str])
         cause = f"{robot} is retired or cannot explore, so it is left out"
         warnings.warn(cause, CrewlogWarning, stacklevel=4)
         del team[robot]
-    for answer in logic.solve(world, rf"at(R, P), \+ busy(R), \+ {barred}"):
+    for answer in logic.solve(world, rf"at(R, P), \+ robot_absent(R, _), \+ {barred}"):
         robot, start = answer["R"], str(answer["P"])
         if robot not in team and start not in world.places:
             raise InputError(f"{robot} {travel.obstacle(robot, start)}")
