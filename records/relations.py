@@ -23,6 +23,10 @@ STATE = (
     "busy",
     "free_at",
     "retired",
+    "offline",
+    "faulted",
+    "manual",
+    "battery",
     "can",
     "cannot",
     "capability",
@@ -31,7 +35,7 @@ STATE = (
     "robot_kind",
 )
 """The predicates by which users say how their team stands. `library/state.pl` has their sorts."""
-SINGLE_VALUED = frozenset({("at", 2), ("speed", 2), ("free_at", 2)})
+SINGLE_VALUED = frozenset({("at", 2), ("speed", 2), ("free_at", 2), ("battery", 2)})
 """State in which a new value replaces the last with the same other arguments."""
 
 DESCRIPTIONS: dict[str, Sorts] = {
