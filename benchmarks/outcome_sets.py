@@ -10,7 +10,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 
-SETS = "strands", "frc2017", "graspa", "mapf", "Production"
+SETS = "strands", "frc2017", "frc2024", "graspa", "mapf", "Production"
 FIELDS = "case", "robot", "process", "outcome", "start", "duration"
 HALF_LIVES = 600, 7200, 86400, 7 * 86400, 60 * 86400
 TREES = [
@@ -34,6 +34,9 @@ def load(name):
         rows["quantity"] = log["Qty_Completed"].astype(float)
     else:
         rows = pd.read_csv(DATA / "outcomes" / f"{name}.csv")
+    if name == "frc2024":
+        start = (pd.to_datetime(rows["start"]) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        rows = rows.assign(start=start, outcome=(rows["outcome"] == "success") * 1)
     if "start" in rows:
         return rows.sample(frac=1, random_state=0).sort_values("start", kind="stable")
     cases = pd.factorize(rows["case"])[0]
@@ -73,7 +76,8 @@ class Split:
         """The robot, process and pair of each row, and each category of its context, as numbers."""
         rows = self.rows.assign(pair=self.rows["robot"] + " " + self.rows["process"])
         texts = [key for key in self.keys if rows[key].dtype.kind not in "if"]
-        return {key: pd.factorize(rows[key])[0] for key in ("robot", "process", "pair", *texts)}
+        keys = "robot", "process", "pair", *texts
+        return {key: pd.factorize(rows[key].fillna(""))[0] for key in keys}
 
     @cached_property
     def faded(self):

@@ -6,7 +6,7 @@ key, and a column that is known only afterwards, such as an error code, cannot h
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Generic, Protocol, TypeVar
 
 READY_ALONE = 3
@@ -57,7 +57,14 @@ class ByKeys(Generic[Model]):
             self.models[keys] = whole if whole and suffices else self._fit(keys)
         return self.models[keys]
 
-    def prepare(self) -> None:
-        """Fit the models that are most likely to be asked for."""
-        for keys in ((), self.keys, *([key] for key in self.keys[:READY_ALONE])):
-            self.model(keys)
+    def drop(self, keys: Collection[str]) -> None:
+        """Use these keys no more."""
+        if self.found:
+            self.found = [key for key in self.found if key not in keys]
+
+    def prepare(self, implied: Sequence[Sequence[str]]) -> None:
+        """Fit the models most likely to be asked for, by questions that have some keys anyway."""
+        others = [key for key in self.keys if key not in implied[-1]]
+        for given in (others, (), *([key] for key in others[:READY_ALONE])):
+            for known in reversed(implied):
+                self.model([*given, *known])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..mdrs.latent_classes import JobClasses, Trials, decompose, refitted
 from .by_keys import ByKeys
 from .context import Rows
 from .drift import BREAKDOWNS, Attempts, Drift, fit_drifts
@@ -15,6 +16,7 @@ from .effects import Effects
 from .fit import fit_outcomes
 from .groups import Floats, Groups, Ints, expit, logit
 from .history import History
+from .jobs import foretold, in_job_order, latest_jobs, trials_of, worth_of
 from .model import Estimate, OutcomeModel, Predictor
 from .regression import Regression
 from .streaks import is_breakdown, streaks
@@ -36,12 +38,13 @@ class Shared(NamedTuple):
 
 
 class ContextModel(NamedTuple):
-    """How some keys of context, and time, move a pair's pooled chance."""
+    """How some keys of context, time and the job move a pair's pooled chance."""
 
     effects: Effects | None
     reference: Floats
     """By robot and process, the log odds of `effects` that mean no shift."""
     drifts: Sequence[Drift]
+    jobs: JobClasses
 
     @property
     def keys(self) -> Sequence[str]:
@@ -68,7 +71,7 @@ class ChanceFit:
     @cached_property
     def worth(self) -> Floats:
         """Shape (2, robots, processes): how much each of a pair's wins and losses counts."""
-        counts, weighted = (self.history.counts(self.rows, w) for w in (None, self._weights))
+        counts, weighted = (self.history.counts(self.rows, w) for w in (None, self._pooled_weights))
         return np.divide(weighted, counts, out=np.ones_like(counts), where=counts > 0)
 
     @cached_property
@@ -104,6 +107,32 @@ class ChanceFit:
             times = np.nan_to_num(self.history.times(rows), nan=-np.inf)
             rows = rows[times >= np.partition(times, -DRIFT_SAMPLE)[-DRIFT_SAMPLE]]
         return self.history.in_time_order(rows)[-DRIFT_SAMPLE:]
+
+    @cached_property
+    def jobs(self) -> JobClasses:
+        """The classes of job, where no context is given."""
+        if not len(self._job_sample):
+            return JobClasses.single()
+        return decompose(self._job_trials, self.history.shape[0])
+
+    @cached_property
+    def _job_sample(self) -> Ints:
+        return latest_jobs(self.history, self.rows)
+
+    @cached_property
+    def _job_trials(self) -> Trials:
+        return trials_of(self.history, self._job_sample)
+
+    @cached_property
+    def _pooled_weights(self) -> Floats:
+        """The weights, less for what an attempt's job had foretold."""
+        weights = self._weights.copy()
+        if self.jobs.rank > 1:
+            rows = in_job_order(self.history, self.rows)
+            job, robot, log_odds, won = trials_of(self.history, rows)
+            foretelling = foretold(self.jobs, self.jobs.factors(log_odds, robot), job, won)
+            weights[self.rows.searchsorted(rows)] *= worth_of(foretelling, won)
+        return weights
 
     @cached_property
     def _weights(self) -> Floats:
@@ -159,20 +188,28 @@ class ChanceFit:
         return self._regression.keys_that_matter()
 
     def _context_model(self, keys: Sequence[str]) -> ContextModel:
-        history, model = self.history, ContextModel(None, np.zeros((1, 1)), ())
+        history, model = self.history, ContextModel(None, np.zeros((1, 1)), (), self.jobs)
         if keys and (effects := self._regression.fitted(keys)).keys:
             robots, processes = np.ogrid[: history.shape[0], : history.shape[1]]
             plain = self._regression.fitted().predict(Rows(robots, processes, {}))
             reference = np.broadcast_to(_moderated(*plain[:2]), history.shape)
-            model = ContextModel(effects, reference, ())
+            model = model._replace(effects=effects, reference=reference)
             # Pooled rates are blind to context. The more it explains, the less they are trusted.
             trust = 1 / (1 + model.shift(history.rows(self._sample, keys))[0].var())
             model = model._replace(
                 reference=trust * reference + (1 - trust) * logit(self.pooled.mean)
             )
+        if model.keys and self.jobs.rank > 1:  # The context explains part of a job's difficulty.
+            shift = model.shift(history.rows(self._job_sample, model.keys))[0]
+            trials = self._job_trials._replace(log_odds=self._job_trials.log_odds + shift)
+            model = model._replace(jobs=refitted(self.jobs, trials))
         rows = history.rows(self.recent, model.keys)
         expected = expit(logit(self.pooled.mean[rows.robot, rows.process]) + model.shift(rows)[0])
         won = history.outcome[self.recent] > 0
+        if model.jobs.rank > 1:
+            by_class = model.jobs.chances(expected, rows.robot)
+            foretelling = foretold(model.jobs, by_class, history.jobs(self.recent), won)
+            expected = expit(logit(expected) + foretelling)
         attempts = Attempts(rows.robot, rows.process, history.times(self.recent), won)
         # The model with every key sees time most clearly. The others start from its drifts.
         every = self.by_keys.keys

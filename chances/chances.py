@@ -1,23 +1,26 @@
 """The chance that an attempt succeeds, by robot, process, context and time.
 
-Three steps make it. Pooling gives each pair a chance from its own record and those of robots like
+Four steps make it. Pooling gives each pair a chance from its own record and those of robots like
 it (`model`). The context shifts its log odds (`effects`). Drifts move it by the latest outcomes
-(`drift`). Where the fit finds no effect of context or time, the pooled chance is nearly all of it.
+(`drift`), and the job's class by those of its case (`jobs`). Where the fit finds no such effects,
+the pooled chance is nearly all of it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ..mdrs.latent_classes import JobClasses
 from .chance_fit import DRIFT_SAMPLE, ChanceFit, ContextModel
-from .context import Column, Rows
+from .context import Rows
 from .drift import Attempts, Filter
 from .groups import Flags, Floats, Groups, Ints, expit, logit
 from .history import History
+from .jobs import JobIndex, foretold, in_job_order, log_likelihoods, worth_of
 from .kinds import Kinds
 from .model import Estimate, passed_down
 from .streaks import is_breakdown, streaks
@@ -35,7 +38,9 @@ class Steps(NamedTuple):
 
     pooled: Estimate
     in_context: Floats
+    in_form: Floats
     now: Estimate
+    """At this job."""
 
 
 class Chances:
@@ -54,8 +59,10 @@ class Chances:
         self._fit, self._history, self._until = fit, fit.history, until
         self._kinds, self._serviced = kinds, serviced
         self._start = fit.counts
+        self._held_back = np.zeros(0, np.intp)
+        self._fitted = self._known(fit.rows)
         if until < np.inf or np.isfinite(serviced).any():
-            self._start = self._counts(self._known(fit.rows), fit.worth)
+            self._start = self._counts(self._fitted, fit.worth)
         self._shared_start = fit.with_shared(self._start)
         self._news = np.zeros_like(self._start)
         self._new_rows: list[Ints] = [np.zeros(0, np.intp)]
@@ -72,7 +79,10 @@ class Chances:
     def add(self, history: History, rows: Ints) -> None:
         """Take in more of the history's executions. Those with no outcome are passed over."""
         self._history = history
-        rows = self._known(rows[np.abs(history.outcome[rows]) == 1])
+        rows = rows[np.abs(history.outcome[rows]) == 1]
+        if self._until < np.inf:
+            is_later = history.times(rows) > self._until
+            self._held_back, rows = np.append(self._held_back, rows[is_later]), rows[~is_later]
         if not len(rows):
             return
         ordered = history.in_time_order(rows)
@@ -81,39 +91,105 @@ class Chances:
         counted = rows
         if (broken := is_breakdown(lengths, self._at_start.mean.ravel()[pairs])).any():
             counted = np.setdiff1d(rows, ordered[broken])
+        won, weights = history.outcome[counted] > 0, np.ones(len(counted))
+        if self._fit.jobs.rank > 1:
+            self._job_index.add(history, rows)
+            plain = ContextModel(None, np.zeros((1, 1)), (), self._fit.jobs)
+            weights = worth_of(self._foretold(plain, counted), won)
         if self.is_since_service(counted).all():
-            lost = (history.outcome[counted] < 0).astype(np.intp)
-            np.add.at(self._news, (lost, history.robot[counted], history.process[counted]), 1)
+            cells = (~won).astype(np.intp), history.robot[counted], history.process[counted]
+            np.add.at(self._news, cells, weights)
         else:
-            self._news += self._counts(counted, 1.0)
+            self._news += self._counts(counted, 1.0, weights)
         self._stale[history.robot[rows]], self._types = True, None
         self._new_rows.append(rows)
         self.latest = float(history.times(ordered[-1:]).max(initial=self.latest))
 
-    def estimate(
-        self, processes: Ints, context: Mapping[str, Column], time: float | None = None
-    ) -> Steps:
-        """Each robot's chance at each piece of work, in arrays of shape (robots, pieces).
+    def moves_on_to(self, until: float, serviced: Floats) -> bool:
+        """Take in the outcomes up to a later time, unless the fit saw some of them or a service."""
+        if until < self.latest or until >= self._next_unknown or (serviced != self._serviced).any():
+            return False
+        self._until, rows, self._held_back = until, self._held_back, self._held_back[:0]
+        self.add(self._history, rows)
+        return True
 
-        With no time, it is for the moment after the latest outcome.
+    @cached_property
+    def _next_unknown(self) -> float:
+        times = self._history.times(self._fit.rows)
+        return float(times[times > self._until].min(initial=np.inf))
+
+    def estimate(self, work: Rows, time: Floats | float | None, jobs: Ints | None = None) -> Steps:
+        """The chances of some attempts.
+
+        Args:
+            work: Arrays that broadcast together. If kinds are told, the result's first axis must
+                have all the robots.
+            time: By default, the moment after the latest outcome.
+            jobs: The label of each one's case, along the last axis.
         """
-        tracker = self._tracker(self._fit.by_keys.model(context))
-        robots = np.arange(len(self._stale))[:, None]
-        pooled = self._with_kinds(self._up_to_date(), processes, self._news)
+        tracker = self._tracker(self._fit.by_keys.model(work.context))
+        model, cells = tracker.model, (work.robot, work.process)
+        pooled = self._with_kinds(self._up_to_date(), cells, self._news)
         chance, doubt = pooled.mean, pooled.variance / (pooled.mean * (1 - pooled.mean))
-        if tracker.model.effects:
-            shift, variance = tracker.model.shift(Rows(robots, processes, context))
+        if model.effects:
+            shift, variance = model.shift(work)
             chance = expit(logit(chance) + self._kinds.blended(shift, self._experience))
             doubt = doubt + 1 - 1 / (1 + variance * chance * (1 - chance))
-        in_context, life = chance, robots * 2 + 1
+        in_context, life = chance, work.robot * 2 + 1
         for drift in tracker.filters:
             chance, variance = drift.predict(
-                life, processes, self.latest if time is None else time, chance
+                life, work.process, self.latest if time is None else time, chance
             )
             doubt = doubt + variance / (chance * (1 - chance))
-        return Steps(
-            pooled, in_context, Estimate(chance, np.minimum(doubt, 0.9) * chance * (1 - chance))
+        in_form = chance
+        if jobs is not None and model.jobs.rank > 1 and (jobs >= 0).any():
+            classes, weights = self.jobs(work.context, jobs)
+            chance = (classes.chances(chance, work.robot) * weights).sum(-1)
+        now = Estimate(chance, np.minimum(doubt, 0.9) * chance * (1 - chance))
+        return Steps(pooled, in_context, in_form, now)
+
+    def jobs(self, keys: Iterable[str], labels: Ints) -> tuple[JobClasses, Floats]:
+        """The classes that go with some keys, and the probability of each for each of some jobs."""
+        tracker, history = self._tracker(self._fit.by_keys.model(keys)), self._history
+        classes = tracker.model.jobs
+        evidence = np.zeros((len(labels), classes.rank))
+        if classes.rank > 1 and len(rows := self.attempts_at(labels)):
+            # The failure of a robot that was failing anyway says little of the job.
+            form = np.array([tracker.form.get(row, 0.0) for row in rows.tolist()])
+            chances = self._by_class(tracker.model, rows, form)
+            known, of_label = np.unique(labels, return_inverse=True)
+            fits = log_likelihoods(chances, history.outcome[rows] > 0)
+            np.add.at(evidence, known.searchsorted(history.jobs(rows)), fits)
+            evidence = evidence[of_label]
+        return classes, classes.posterior(evidence)
+
+    def attempts_at(self, labels: Ints) -> Ints:
+        """The attempts that count towards the classes of some jobs."""
+        return self._job_index.attempts(labels) if (labels >= 0).any() else labels[:0]
+
+    @cached_property
+    def _job_index(self) -> JobIndex:
+        return JobIndex(self._history, self._fitted)
+
+    def _by_class(self, model: ContextModel, rows: Ints, form: Floats | float = 0) -> Floats:
+        """The chance that each of some executions had in each class of job."""
+        work = self._history.rows(rows, model.keys)
+        usual = logit(self._at_start.mean[work.robot, work.process]) + model.shift(work)[0]
+        return model.jobs.chances(expit(usual + form), work.robot)
+
+    def _foretold(self, model: ContextModel, rows: Ints) -> Floats:
+        """What the earlier outcomes of its job added to the log odds of each of some executions."""
+        history, result = self._history, np.zeros(len(rows))
+        if model.jobs.rank == 1:
+            return result
+        whole = in_job_order(
+            history, np.union1d(rows, self._job_index.attempts(history.jobs(rows)))
         )
+        if len(whole) > 1:
+            chances, won = self._by_class(model, whole), history.outcome[whole] > 0
+            _, asked, found = np.intersect1d(rows, whole, assume_unique=True, return_indices=True)
+            result[asked] = foretold(model.jobs, chances, history.jobs(whole), won)[found]
+        return result
 
     def kinship(self, robot: int) -> Floats:
         """For each robot, the probability that it is of the same hidden type as this one."""
@@ -139,10 +215,11 @@ class Chances:
     def _known(self, rows: Ints) -> Ints:
         return rows if self._until == np.inf else rows[~(self._history.times(rows) > self._until)]
 
-    def _counts(self, rows: Ints, worth: Floats | float) -> Floats:
+    def _counts(self, rows: Ints, worth: Floats | float, weights: Floats | None = None) -> Floats:
         """Wins and losses, with a record from before a service made no worse than the others'."""
         since = self.is_since_service(rows)
-        counts, old = (self._history.counts(rows[part]) * worth for part in (since, ~since))
+        weights = np.ones(len(rows)) if weights is None else weights
+        counts, old = (self._history.counts(rows, weights * of) * worth for of in (since, ~since))
         if old.any():
             team = self._fit.with_shared(self._fit.counts)
             others = team.sum(1, keepdims=True) - team + np.array([1.6, 0.4])[:, None, None]
@@ -174,12 +251,12 @@ class Chances:
             self._stale[:] = False
         return self._pooled
 
-    def _with_kinds(self, pooled: Estimate, processes: Ints, news: Floats) -> Estimate:
-        """Some columns of the pooled chances, where a short record leans on the robot's kind."""
-        mean, variance = pooled.mean[:, processes], pooled.variance[:, processes]
+    def _with_kinds(self, pooled: Estimate, cells: tuple[Ints, Ints], news: Floats) -> Estimate:
+        """Some of the pooled chances, where a short record leans on the robot's kind."""
+        mean, variance = pooled.mean[cells], pooled.variance[cells]
         if not self._kinds:
             return Estimate(mean, variance)
-        own = self._shared_start[:, :, processes] + news[:, :, processes]
+        own = self._shared_start[:, *cells] + news[:, *cells]
         wins, losses = map(self._kinds.sums_of_others, own)
         trials = np.maximum(wins + losses, 1e-9)
         lent = passed_down(trials, np.array(KIND_TRIALS, float)) * 4 / (4 + own.sum(0))
@@ -200,20 +277,21 @@ class Chances:
         rows = ordered
         if tracker is None:
             tracker = self._trackers[id(model)] = _Tracker(model, self._expectations())
-            fitted = self._fit.recent if self._until == np.inf else self._known(self._fit.rows)
+            fitted = self._fit.recent if self._until == np.inf else self._fitted
             rows = history.in_time_order(np.append(fitted, ordered))[-DRIFT_SAMPLE:]
         tracker.batches = len(self._new_rows)
         if len(rows):
             life = history.robot[rows] * 2 + self.is_since_service(rows)
-            tracker.observe(
-                history, rows, life, np.isin(rows, ordered) if rows is not ordered else None
-            )
+            is_news = np.isin(rows, ordered) if rows is not ordered else np.True_
+            tracker.observe(history, rows, life, is_news, self._foretold(model, rows))
         return tracker
 
     def _expectations(self) -> Floats:
         """Beta pseudo-counts for each pair's chance before any news."""
-        everything = np.arange(self._start.shape[2])
-        mean, variance = self._with_kinds(self._at_start, everything, np.zeros_like(self._news))
+        everything = np.ix_(*map(np.arange, self._start.shape[1:]))
+        mean, variance = self._with_kinds(
+            self._at_start, (everything[0], everything[1]), np.zeros_like(self._news)
+        )
         return np.asarray(np.array([mean, 1 - mean]) * (mean * (1 - mean) / variance - 1))
 
 
@@ -224,15 +302,21 @@ class _Tracker:
         self.model, self._counts = model, expectations.reshape(2, -1)
         self.filters = [Filter(drift) for drift in model.drifts]
         self.batches, self.latest = 0, -np.inf
+        self.form: dict[int, float] = {}
+        """By row, what the drifts added to an attempt's log odds. Kept only if jobs differ."""
 
-    def observe(self, history: History, rows: Ints, life: Ints, is_news: Flags | None) -> None:
+    def observe(
+        self, history: History, rows: Ints, life: Ints, is_news: Flags | np.bool_, of_job: Floats
+    ) -> None:
         pairs, won = history.pairs(rows), history.outcome[rows] > 0
-        news = np.array([won, ~won], float) * (True if is_news is None else is_news)
+        news = np.array([won, ~won], float) * is_news * worth_of(of_job, won)
         counts = self._counts[:, pairs] + (Groups(pairs).sums_before(news) if len(rows) > 1 else 0)
         np.add.at(self._counts.T, pairs, news.T)
         work = history.rows(rows, self.model.keys)
-        expected = expit(np.log(counts[0] / counts[1]) + self.model.shift(work)[0])
-        attempts = Attempts(life, work.process, history.times(rows), won)
+        log_odds = np.log(counts[0] / counts[1]) + self.model.shift(work)[0] + of_job
+        attempts, expected = Attempts(life, work.process, history.times(rows), won), expit(log_odds)
         for drift in self.filters:
             expected = drift.observe(attempts, expected)
+        if self.model.jobs.rank > 1:
+            self.form.update(zip(rows.tolist(), (logit(expected) - log_odds).tolist(), strict=True))
         self.latest = max(self.latest, float(attempts.time[-1]))

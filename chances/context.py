@@ -87,7 +87,7 @@ class Feature:
         values = np.fmin(np.fmax(_scaled(column.numbers, self.offset), points[0]), points[-1])
         if self.shape == "line":
             weights = (values - points[1]) / points[2] * given
-            return np.zeros((1, len(given)), np.intp), weights[None]
+            return np.zeros((1, *given.shape), np.intp), weights[None]
         places = np.interp(values, points, np.arange(len(points)))
         below = np.minimum(places.astype(np.intp), len(points) - 2)
         return np.array([below, below + 1]), np.array([below + 1 - places, places - below]) * given
@@ -104,8 +104,8 @@ class Feature:
                 return len(self.points)
             return self._positions.get(folded(column.texts[code]) if code >= 0 else number, -1)
 
-        if len(column.codes) == 1:
-            return np.array([level(column.codes[0], column.numbers[0])])
+        if column.codes.size == 1:
+            return np.full(column.codes.shape, level(column.codes.item(), column.numbers.item()))
         codes, of_code = np.unique(column.codes, return_inverse=True)
         numbers, of_number = np.unique(column.numbers, return_inverse=True)
         by_text = np.array([level(code, np.nan) for code in codes.tolist()], np.intp)[of_code]

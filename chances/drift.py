@@ -125,14 +125,14 @@ class Filter:
         return np.asarray(predicted[0])
 
     def predict(
-        self, life: Ints, process: Ints, time: float, chance: Floats
+        self, life: Ints, process: Ints, time: Floats | float, chance: Floats
     ) -> tuple[Floats, Floats]:
         """The mean and variance of the next attempt's chance, from what it is with no drift."""
         labels = chains(self.drift.scope, life, process)
         found = [self._slots.get(label, 0) for label in labels.ravel().tolist()]
         slots = np.array(found, np.intp).reshape(labels.shape)
         prior, lasts = self.drift.prior, self.drift.lasts(time - self._times[slots])
-        beliefs = (prior + lasts[..., None] * (self._beliefs[slots] - prior)).transpose(2, 0, 1)
+        beliefs = np.moveaxis(prior + lasts[..., None] * (self._beliefs[slots] - prior), -1, 0)
         rates = self.drift.rates(chance)
         weighted = beliefs * rates
         mean = _short_of_certain(weighted.sum(0))

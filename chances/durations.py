@@ -6,14 +6,14 @@ median. Each pair has a spread of its own, and the shape of the distribution is 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from .by_keys import ByKeys
-from .context import Column, Rows
+from .context import Rows
 from .effects import Effects, Term
 from .groups import Floats, Ints, logit, medians
 from .history import History
@@ -194,14 +194,13 @@ class Durations:
         if len(rows) > 100 or (history.outcome[rows] == -1).any():
             vars(self).pop("of_failures", None)
 
-    def estimate(self, processes: Ints, context: Mapping[str, Column]) -> Lengths:
-        """Each robot's duration at each piece of work, in arrays of shape (robots, pieces)."""
-        model = self._fit.by_keys.model(context)
+    def estimate(self, work: Rows) -> Lengths:
+        """The durations of some attempts, given as for `Chances.estimate`."""
+        model = self._fit.by_keys.model(work.context)
         if id(model) not in self._updates:
             self._updates[id(model)] = self._update(model)
-        shifts, kept, scales = (table[:, processes] for table in self._updates[id(model)])
-        rows = Rows(np.arange(len(shifts))[:, None], processes, context)
-        mean, variance, _ = model.effects.predict(rows)
+        shifts, kept, scales = (of[work.robot, work.process] for of in self._updates[id(model)])
+        mean, variance, _ = model.effects.predict(work)
         mean = self._kinds.blended(np.broadcast_to(mean, shifts.shape), self._fitted.sum(1) * 10)
         scales = np.sqrt(scales**2 + variance * kept * 2 / np.pi)
         return Lengths(mean + shifts, scales, model.quantiles)

@@ -13,8 +13,8 @@ from .groups import Flags, Floats, Groups, Ints, medians
 from .history import History
 from .kinds import Kinds
 
-STEPS, MOST_JUDGED = 200, 4000
-"""Later executions are told in so many steps, and at most so many of them are predicted."""
+STEPS = 200
+"""Later executions are told in about so many steps."""
 FEWEST = 10
 """With fewer executions to learn from or to predict, nothing is judged."""
 FADING, SMOOTHING = 0.95, 3
@@ -68,23 +68,21 @@ def judge_chances(history: History, learned: int, seed: int = 0) -> ChanceResult
     rates = {"pair rates": _Rates(history, 1), "fading pair rates": _Rates(history, FADING)}
     for rate in rates.values():
         rate.add(fit.rows)
-    asked = _questions(keys)
+    asked = _questions(keys, with_case=fit.jobs.rank > 1)
     chances: dict[str, list[Floats]] = {name: [] for name in (*asked, *rates)}
-    judged = []
-    for step in _steps(history, later):
-        judged.append(rows := step[: MOST_JUDGED // STEPS])
-        time = float(np.fmin(history.start[rows[0]], history.times(rows[:1])[0]))
+    for rows in _steps(history, later):
+        times = np.nan_to_num(np.fmin(history.start[rows], history.times(rows)), nan=model.latest)
         for name, given in asked.items():
-            robot, process, context = history.rows(rows, given)
-            now = model.estimate(process, context, None if np.isnan(time) else time).now
-            chances[name].append(now.mean[robot, np.arange(len(rows))])
+            jobs = None if name == "crewlog" else history.jobs(rows)
+            chances[name].append(model.estimate(history.rows(rows, given), times, jobs).now.mean)
         for name, rate in rates.items():
             chances[name].append(rate.of(rows))
-            rate.add(step)
-        model.add(history, step)
-    won = history.outcome[np.concatenate(judged)] > 0
+            rate.add(rows)
+        model.add(history, rows)
+    won = history.outcome[later] > 0
     joined = {name: np.concatenate(parts) for name, parts in chances.items()}
     methods = {name: _measures(of, won) for name, of in joined.items()}
+    keys = [*keys, history.case] if history.case and fit.jobs.rank > 1 else keys
     return ChanceResults(len(won), keys, methods, _bands(joined[[*asked][-1]], won))
 
 
@@ -95,14 +93,10 @@ def judge_durations(history: History, learned: int) -> DurationResults | None:
     later = later[history.seconds[later] > 0]
     if min(len(fit.rows), len(later)) < FEWEST:
         return None
-    later = later[:: len(later) // MOST_JUDGED + 1]
     logs, keys, methods = np.log(history.seconds[later]), fit.by_keys.keys, {}
     model = Durations(fit, Kinds(np.zeros(history.shape[0], int)))
     for name, given in _questions(keys).items():
-        robot, process, context = history.rows(later, given)
-        lengths = model.estimate(process, context)
-        own = robot, np.arange(len(later))
-        lengths = lengths._replace(log_median=lengths.log_median[own], scale=lengths.scale[own])
+        lengths = model.estimate(history.rows(later, given))
         low, high = lengths.seconds(0.05), lengths.seconds(0.95)
         covered = (low <= history.seconds[later]) & (history.seconds[later] <= high)
         error = np.abs(lengths.log_median - logs).mean()
@@ -135,9 +129,9 @@ class _Rates:
         return np.asarray((own[0] + SMOOTHING * team[0] / team.sum(0)) / (own.sum(0) + SMOOTHING))
 
 
-def _questions(keys: list[str]) -> dict[str, list[str]]:
+def _questions(keys: list[str], with_case: bool = False) -> dict[str, list[str]]:
     """The keys that are given, by the name of the method."""
-    return {"crewlog": [], "crewlog, given the context": keys} if keys else {"crewlog": []}
+    return {"crewlog": []} | ({"crewlog, given the context": keys} if keys or with_case else {})
 
 
 def _steps(history: History, rows: Ints) -> list[Ints]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,9 +31,12 @@ class History(NamedTuple):
     """When it was reported, unless that was in a file."""
     seconds: Floats
     keys: Sequence[str]
-    context: Callable[[str], Column]
+    context: Callable[[str, Ints], Column]
+    """Gives a key's values for some executions."""
     case: str | None = None
     """The key that names each execution's case, which is not among `keys`."""
+    implied: Sequence[Sequence[str]] = ((),)
+    """The sets of keys that a question may have without giving them, the largest last."""
 
     def times(self, rows: Ints) -> Floats:
         """When each outcome came to be known; NaN for a file's executions that have no time."""
@@ -50,7 +52,7 @@ class History(NamedTuple):
         columns: dict[str, Any] = {
             name: of[rows] for name, of in self._asdict().items() if isinstance(of, np.ndarray)
         }
-        return self._replace(**columns, context=cache(lambda key: self.context(key).take(rows)))
+        return self._replace(**columns, context=lambda key, some: self.context(key, rows[some]))
 
     def pairs(self, rows: Ints) -> Ints:
         """Each execution's place in a flattened table of robots by processes."""
@@ -63,7 +65,7 @@ class History(NamedTuple):
         return np.bincount(cells, weights, 2 * size).reshape(2, *self.shape).astype(float)
 
     def rows(self, rows: Ints, keys: Iterable[str] = ()) -> Rows:
-        context = {key: self.context(key).take(rows) for key in keys}
+        context = {key: self.context(key, rows) for key in keys}
         return Rows(self.robot[rows], self.process[rows], context)
 
     def in_time_order(self, rows: Ints) -> Ints:
@@ -91,14 +93,13 @@ class History(NamedTuple):
 
     def clusters(self, rows: Ints) -> list[Ints]:
         """The ways in which executions may depend on one another: by spell, and by case."""
-        clusters = [self.spells(rows)]
-        if self.case:
-            cases = self.context(self.case).take(rows)
-            values = np.where(cases.codes >= 0, -1.5 - cases.codes, cases.numbers)
-            labels = np.unique(values, return_inverse=True, equal_nan=False)[1]
-            if labels.max() >= 20:  # Fewer cases are missions or shifts, and say too little.
-                clusters.append(labels)
-        return clusters
+        clusters, jobs = [self.spells(rows)], self.jobs(rows)
+        # Fewer cases are missions or shifts, and say too little.
+        return [*clusters, jobs] if len(np.unique(jobs)) > 20 else clusters
+
+    def jobs(self, rows: Ints) -> Ints:
+        """A label for each execution's case, or -1."""
+        return job_labels(self.context(self.case, rows)) if self.case else np.full(len(rows), -1)
 
     def sample(self, rows: Ints) -> Ints:
         """At most about `SAMPLE` executions: the latest of each pair, so that rare pairs stay."""
@@ -108,3 +109,9 @@ class History(NamedTuple):
         pairs = Groups(self.pairs(rows).astype(np.min_scalar_type(self.shape[0] * self.shape[1])))
         ages = pairs.sizes[pairs.numbers] - 1 - pairs.ranks
         return rows.compress(ages <= np.bincount(ages).cumsum().searchsorted(SAMPLE))
+
+
+def job_labels(cases: Column) -> Ints:
+    """A label for each case, or -1 for none. That of a number is its own bits, but for the last."""
+    bits = ((cases.numbers + 0.0).view(np.uint64) >> 1).astype(np.int64)
+    return np.where(cases.codes >= 0, cases.codes + 1, np.where(np.isnan(cases.numbers), -1, bits))

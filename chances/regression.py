@@ -221,6 +221,7 @@ class _Design:
         totals = np.bincount(coefficient, information) + 1e-9
         effects, found = np.bincount(coefficient, scores) / totals, [1.0]
         for labels in clusters:
+            labels = Groups(np.where(labels < 0, -1 - np.arange(len(labels)), labels)).numbers
             groups = Groups(np.tile(labels, len(weights)) * self.size + coefficient)
             own = groups.labels % self.size
             shares = np.bincount(groups.numbers, information) / totals[own]

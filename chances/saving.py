@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..mdrs.latent_classes import JobClasses
 from .chance_fit import ChanceFit, ContextModel
 from .context import Feature
 from .drift import Drift
@@ -16,6 +17,9 @@ from .durations import DurationFit, DurationModel
 from .effects import Effects, Term
 
 Arrays = Mapping[str, NDArray[Any]]
+
+VERSION = 2
+"""Models that were saved in another layout are fitted again."""
 
 
 def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], Arrays]:
@@ -31,13 +35,18 @@ def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], A
         tables = zip(*effects, strict=True) if effects else ()
         return [[by, feature and astuple(feature), name(table)] for (by, feature), table in tables]
 
-    chances.by_keys.prepare()
-    durations.by_keys.prepare()
+    def jobs(classes: JobClasses) -> list[Any]:
+        return [name(classes.weights), name(classes.shifts), classes.slope]
+
+    chances.by_keys.prepare(chances.history.implied)
+    durations.by_keys.prepare(durations.history.implied)
     models = {
+        "version": VERSION,
+        "jobs": jobs(chances.jobs),
         "worth": name(chances.worth),
         "chance_keys": chances.by_keys.keys,
         "chances": [
-            [keys, terms(model.effects), name(model.reference), model.drifts]
+            [keys, terms(model.effects), name(model.reference), model.drifts, jobs(model.jobs)]
             for keys, model in chances.by_keys.models.items()
         ],
         "duration_keys": durations.by_keys.keys,
@@ -60,13 +69,22 @@ def restore(
             [arrays[table] for *_, table in terms],
         )
 
+    def jobs(weights: str, shifts: str, slope: float) -> JobClasses:
+        return JobClasses(arrays[weights], arrays[shifts], slope)
+
+    if models.get("version") != VERSION:
+        return
+    chances.jobs = jobs(*models["jobs"])
     worth = arrays[models["worth"]]
     more = np.subtract((2, *chances.history.shape), worth.shape)
     chances.worth = np.pad(worth, [(0, count) for count in more], constant_values=1)
     chances.by_keys.found, durations.by_keys.found = models["chance_keys"], models["duration_keys"]
-    for keys, terms, reference, drifts in models["chances"]:
+    for keys, terms, reference, drifts, classes in models["chances"]:
         chances.by_keys.models[tuple(keys)] = ContextModel(
-            effects(terms) if terms else None, arrays[reference], [Drift(*d) for d in drifts]
+            effects(terms) if terms else None,
+            arrays[reference],
+            [Drift(*d) for d in drifts],
+            jobs(*classes),
         )
     for keys, terms, scales, quantiles in models["durations"]:
         model = DurationModel(effects(terms), arrays[scales], arrays[quantiles])

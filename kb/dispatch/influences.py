@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache, cached_property
+from typing import cast
 
 import numpy as np
 
 from ...chances.chance_fit import DRIFT_SAMPLE
 from ...chances.context import folded
 from ...chances.groups import Flags, Ints
-from ...records.executions import ContextColumn, Value
+from ...records.executions import CASE, ContextColumn, Value
 from ...records.times import readable
+from ...tabulation import counted
+from ..estimates.context import context_column
 from ..estimates.record import Context
 from .ranking import Candidate
 from .team import Team
@@ -39,16 +42,22 @@ class Influences:
     def on(self, one: Candidate) -> Iterator[str]:
         record, seat = self._record, self._record.seat(one.robot)
         pooled, in_context = self._steps.pooled.mean[seat, 0], self._steps.in_context[seat, 0]
-        now = self._steps.now.mean[seat, 0]
+        in_form, now = self._steps.in_form[seat, 0], self._steps.now.mean[seat, 0]
         if (time := record.serviced(one.robot)) is not None:
-            yield f"serviced at {readable(round(time))}, so its earlier failures count for little"
+            when = readable(round(time), self._team.world.zone)
+            yield f"serviced at {when}, so its earlier failures count for little"
         if (kind := record.kind_of(one.robot)) and one.attempts < 10:
             yield f"starts from the record of its kind, {kind}"
         if abs(in_context - pooled) > NOTABLE:
             yield f"the context {_moves(pooled, in_context)}{self._in_context(one.robot, seat)}"
-        if abs(now - in_context) > NOTABLE:
-            lately = self._lately(seat, in_context, now)
-            yield f"recent form {_moves(in_context, now)}{lately}"
+        if abs(in_form - in_context) > NOTABLE:
+            lately = self._lately(seat, in_context, in_form)
+            yield f"recent form {_moves(in_context, in_form)}{lately}"
+        if abs(now - in_form) > NOTABLE:
+            case = cast("Value", self._context[CASE])
+            failed = self._history.outcome[record.attempts_at(case)] < 0
+            so_far = f"{failed.sum()} of {counted(len(failed), 'attempt')} failed"
+            yield f"the job {_moves(in_form, now)}: {so_far} in this case"
         if (able := self._team.able(one.process)[self._team.robots.add(one.robot)]) < 1:
             yield f"its score counts a {1 - able:.0%} risk that it cannot do such work at all"
         if one.retry:
@@ -57,19 +66,17 @@ class Influences:
     def _in_context(self, robot: str, seat: int) -> str:
         """The robot's record in the like of each value, or the team's where it has little."""
         parts = []
-        for key in self._record.keys_that_matter(self._context)[:3]:
-            words, (wins, trials) = self._tallies(key)
+        for key, value in list(self._record.circumstances(seat, self._context).items())[:3]:
+            words, (wins, trials) = self._tallies(key, value)
             if trials[seat] >= 3:
                 parts.append(f"{words}, {wins[seat]:,} of {trials[seat]:,} succeeded")
             elif total := trials.sum():
                 parts.append(f"{words}, {wins.sum():,} of the team's {total:,} succeeded")
         return f": {'; '.join(parts)}" if parts else ""
 
-    def _tally(self, key: str) -> tuple[str, tuple[Ints, Ints]]:
+    def _tally(self, key: str, value: Value) -> tuple[str, tuple[Ints, Ints]]:
         history, rows = self._history, self._attempts
-        words, alike = _alike(
-            key, self._team.world.executions.context(key).take(rows), self._context[key]
-        )
+        words, alike = _alike(key, context_column(self._team.world, key, rows), value)
         robots, won = history.robot[rows[alike]], history.outcome[rows[alike]] > 0
         wins, trials = (np.bincount(of, minlength=history.shape[0]) for of in (robots[won], robots))
         return words, (wins, trials)

@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 
 from ...chances.context import folded
 from ...errors import CrewlogWarning, InputError
-from ...records.executions import Value, context_key
+from ...records.executions import CASE, Value, context_key
 from ...records.names import Names
 from ...records.values import context_value, text_of
 from ..storage.world import World
+from .context import PREVIOUS_PROCESS, WEEKDAY, afterwards_keys, context_column, context_keys
 
 _MOST_VALUES = 10_000
 """A key with more texts holds ids or free text, among which a new one is no slip."""
@@ -29,15 +30,23 @@ def asked_context(world: World, given: Mapping[str, object]) -> dict[str, Value]
         key, value = context_key(text_of(heading)), context_value(asked)
         if value is None:
             continue
-        if key not in world.executions.keys:
-            _warn(f"{key} is not used", "key of the context", key, world.executions.keys)
-            continue
-        texts = world.executions.context(key).texts if isinstance(value, str) else ()
-        if isinstance(value, str) and _is_new(value, texts):
+        if key == CASE:  # A job that is yet to be tried is no slip.
+            context[key] = value
+        elif key not in (keys := context_keys(world)):
+            _warn(f"{key} is not used", "key of the context", key, keys)
+        elif key in afterwards_keys(world):
+            message = f"{key} is not used: afterwards/1 says that it is known only afterwards"
+            warnings.warn(message, CrewlogWarning, stacklevel=1)
+        elif isinstance(value, str) and _is_new(value, texts := _texts(world, key)):
             _warn(f"{key} is averaged over", key, value, list(texts))
         else:
             context[key] = value
     return context
+
+
+def _texts(world: World, key: str) -> Sequence[str]:
+    is_told = key not in (*world.executions.keys, WEEKDAY, PREVIOUS_PROCESS)
+    return context_column(world, key, slice(None if is_told else 0)).texts
 
 
 def _is_new(text: str, texts: Sequence[str]) -> bool:

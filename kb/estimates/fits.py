@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,10 @@ from ...chances.durations import DurationFit
 from ...chances.groups import Floats
 from ...chances.history import History
 from ...chances.model import OutcomeModel
-from ...records.executions import CASE, OUTCOME_WORD
+from ...records.executions import CASE
 from ..storage.parts import Estimates, Fit, Outcomes, Part
 from ..storage.world import World
+from .context import OUTCOME_KEYS, afterwards_keys, context_column, context_keys, implied_keys
 from .shared_tallies import shared_tallies
 
 MAX_PAIRS = 20_000_000
@@ -32,12 +34,17 @@ def shape_of(world: World) -> tuple[int, int]:
 def history_of(world: World, newcomers: int = 0) -> History:
     """The world's executions, with room for some more robots that have none."""
     table = world.executions
-    keys = sorted(key for key in table.keys if key not in (CASE, OUTCOME_WORD))
+    keys = sorted(set(context_keys(world)) - {CASE, *OUTCOME_KEYS, *afterwards_keys(world)})
     columns = {field: table[field] for field in _FIELDS}
     case = CASE if CASE in table.keys else None
     robots, processes = shape_of(world)
     return History(
-        (robots + newcomers, processes), **columns, keys=keys, context=table.context, case=case
+        (robots + newcomers, processes),
+        **columns,
+        keys=keys,
+        context=partial(context_column, world),
+        case=case,
+        implied=[implied_keys(world, is_timed=False), implied_keys(world, is_timed=True)],
     )
 
 
@@ -68,6 +75,8 @@ def stored_fits(world: World, history: History) -> tuple[ChanceFit, DurationFit]
     chances.types = types or chances.shared.prior or OutcomeModel.blank(shape_of(world)[1])
     if part and part.fit == _identity(world):
         saving.restore(chances, durations, part.models, part.arrays)
+    for fit in (chances, durations):
+        fit.by_keys.drop(afterwards_keys(world))
     return chances, durations
 
 

@@ -33,7 +33,7 @@ def record_entry(
         contexts = [asked_context(world, pairs)] * len(columns)
         values = record.durations(columns, contexts, quantile)[0]
     elif record.has_outcomes:
-        time = seconds_of(pairs.pop("time")) if "time" in pairs else None
+        time = seconds_of(pairs.pop("time"), zone=world.zone) if "time" in pairs else None
         values = record.chances(columns, [asked_context(world, pairs)] * len(columns), time).mean
     else:
         warnings.warn(NO_OUTCOMES, CrewlogWarning, stacklevel=1)

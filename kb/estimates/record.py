@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, TypeVar
@@ -11,26 +11,30 @@ import numpy as np
 
 from ...chances.chance_fit import ChanceFit
 from ...chances.chances import Chances, Steps
+from ...chances.context import Rows
 from ...chances.durations import DurationFit, Durations
 from ...chances.groups import Flags, Floats, Groups, Ints
-from ...chances.history import History
+from ...chances.history import History, job_labels
 from ...chances.kinds import Kinds
 from ...chances.model import Estimate
 from ...chances.repertoire import SHORTEST_RECORD, UNLIKELY, able_to_do
 from ...chances.streaks import is_retry_turn, overdue
 from ...errors import LimitError
 from ...grammar.words import name_key
+from ...mdrs.latent_classes import JobClasses
 from ...records.evidence import Outcome
 from ...records.execution_table import Columns
-from ...records.executions import ContextColumn, Value
-from ..storage.parts import Estimates, Outcomes, SharedTallies
+from ...records.executions import CASE, ContextColumn, Value
+from ..storage.parts import Estimates, Outcomes, SharedTallies, StateChanges
 from ..storage.world import World
+from .context import PREVIOUS_PROCESS, PerRobot, afterwards_keys, context_keys, values_by_robot
 from .fits import MAX_PAIRS, history_of, shape_of, stored_fits
 from .shared_tallies import shared_tallies
-from .told import RobotFacts
+from .told import RobotFacts, ToldState
 
 T = TypeVar("T")
-Context = Mapping[str, Value]
+Context = Mapping[str, Value | PerRobot | None]
+"""None stands for a value that is to be averaged over, though a question would imply it."""
 NO_CONTEXT: Context = MappingProxyType({})
 
 NO_RECORD = -1
@@ -39,6 +43,9 @@ NO_RECORD = -1
 _FEWEST_SHARED = 5
 """Other sites' tallies are noisy, so fewer outcomes of a process than this may well be none."""
 _MOST_ANSWERS = 1024
+_NONE_GIVEN = PerRobot({})
+_JUST_BEFORE = 3600
+"""So many seconds after the latest outcome, what each robot last did is no longer known."""
 _RETRY_HORIZON = 5000
 """A robot that has no part in so many of a process's latest attempts is not retried."""
 
@@ -51,7 +58,7 @@ class Record:
     """
 
     _repertoire: tuple[object, Floats]
-    _past: tuple[float, object, Chances] | None
+    _past: Chances | None
 
     @classmethod
     def of(cls, world: World) -> Record:
@@ -63,6 +70,7 @@ class Record:
 
     def __init__(self, world: World) -> None:
         self._world, self._revision = world, -1
+        self._state: tuple[int, set[str]] = -1, set()
         self._start()
 
     # Counts
@@ -90,8 +98,8 @@ class Record:
 
     @property
     def context_keys(self) -> list[str]:
-        """The keys of context that some execution has."""
-        return self._world.executions.keys
+        """The keys of context that a question may give."""
+        return context_keys(self._world)
 
     @property
     def has_outcomes(self) -> bool:
@@ -138,38 +146,74 @@ class Record:
             time: By default, the moment after the latest outcome.
         """
         result = Estimate(*np.empty((2, len(columns), self.history.shape[0])))
-        keys = self._fits[0].by_keys.mattering
-        for pieces, context in _by_keys(len(columns), contexts, keys):
-            mean, variance = self.chances_at(time).estimate(columns[pieces], context, time).now
+        for pieces, work, jobs in self._work(self._fits[0], columns, contexts, time):
+            mean, variance = self.chances_at(time).estimate(work, time, jobs).now
             result.mean[pieces], result.variance[pieces] = mean.T, variance.T
         return result
 
+    def by_class(
+        self, columns: Ints, contexts: Sequence[Context] = (), time: float | None = None
+    ) -> tuple[Floats, Floats]:
+        """The same by the hidden class of each piece's job, given which attempts are independent.
+
+        Returns:
+            The classes' weights, with the shape (pieces, classes), and their chances, with the
+            shape (pieces, classes, seats).
+        """
+        weights = np.empty((len(columns), self._fits[0].jobs.rank))
+        chances, model = np.empty((*weights.shape, self.history.shape[0])), self.chances_at(time)
+        for pieces, work, jobs in self._work(self._fits[0], columns, contexts, time):
+            classes, weights[pieces] = model.jobs(work.context, jobs)
+            fresh = model.estimate(work, time).in_form
+            chances[pieces] = classes.chances(fresh, work.robot).transpose(1, 2, 0)
+        return weights, chances
+
+    def job(
+        self, case: Value | None, keys: Iterable[str], time: float | None
+    ) -> tuple[JobClasses, Floats]:
+        """The classes of job where some keys are given, and the weight of each for one case."""
+        keys = [*keys, *self._implied(time)]
+        classes, weights = self.chances_at(time).jobs(keys, self._job_labels([case]))
+        return classes, weights[0]
+
+    def attempts_at(self, case: Value | None) -> Ints:
+        """The rows of a case's latest attempts, if jobs differ."""
+        return self._chances.attempts_at(self._job_labels([case]))
+
     def steps(self, column: int, context: Context, time: float | None = None) -> Steps:
         """How the chances of one piece of work come about, with the shape (seats, 1)."""
-        given = {key: context[key] for key in self.keys_that_matter(context)}
 
         def estimate() -> Steps:
-            columns = {key: ContextColumn.of([value]) for key, value in given.items()}
-            return self.chances_at(time).estimate(np.array([column]), columns, time)
+            [(_, work, jobs)] = self._work(self._fits[0], np.array([column]), [context], time)
+            return self.chances_at(time).estimate(work, time, jobs)
 
-        return self._kept(("steps", column, time, *given.items()), estimate)
+        given = (context.get(key, ...) for key in (CASE, *self._fits[0].by_keys.keys))
+        return self._kept(("steps", column, time, *given), estimate)
 
     def intervals(self, column: int, context: Context) -> Floats:
         """Shape (seats, 2): the 90% interval of each chance of one piece of work."""
         steps = self.steps(column, context)
         return self._kept(id(steps), lambda: (steps, np.hstack(steps.now.interval())))[1]
 
-    def keys_that_matter(self, context: Context) -> tuple[str, ...]:
-        """Those of a context's keys that have an effect on chances, strongest first."""
-        return self._fits[0].by_keys.mattering(context)
+    def circumstances(self, seat: int, context: Context) -> dict[str, Value]:
+        """What counts for a robot's chance, given or implied, strongest first."""
+        [(_, work, _)] = self._work(self._fits[0], np.zeros(1, int), [context], None)
+        used, found = self._fits[0].by_keys.model(work.context).keys, {}
+        for key, column in work.context.items():
+            own = np.array([seat if column.codes.ndim > 1 else 0])
+            flat = ContextColumn(column.numbers.ravel(), column.codes.ravel(), column.texts)
+            if key in used and (value := flat.take(own).values()[0]) is not None:
+                found[key] = value
+        return found
 
     def chances_at(self, time: float | None) -> Chances:
         """The model with the outcomes and services that were known at a time, or with all."""
         if time is None or time >= self._chances.latest:
             return self._chances
-        if self._past is None or self._past[:2] != (time, self._cursor):
-            self._past = time, self._cursor, self._new_chances(time)
-        return self._past[2]
+        serviced = self._services(time)
+        if not (self._past and self._past.moves_on_to(time, serviced)):
+            self._past = self._new_chances(time)
+        return self._past
 
     def kin(self, seat: int, column: int) -> list[tuple[int, float]]:
         """The robots that a predicted chance leans on, and how likely each is of the same type."""
@@ -199,15 +243,19 @@ class Record:
     # Durations
 
     def durations(
-        self, columns: Ints, contexts: Sequence[Context] = (), quantile: float = 0.5
+        self,
+        columns: Ints,
+        contexts: Sequence[Context] = (),
+        quantile: float = 0.5,
+        time: float | None = None,
     ) -> tuple[Floats, Floats]:
         """The seconds of each piece of work if it does not fail, and the spread of their logarithm.
 
         Both have the shape (pieces, seats). The seconds are NaN for a process that was never timed.
         """
         seconds, spread = np.empty((2, len(columns), self.history.shape[0]))
-        for pieces, context in _by_keys(len(columns), contexts, self._fits[1].by_keys.mattering):
-            lengths = self._durations.estimate(columns[pieces], context)
+        for pieces, work, _ in self._work(self._fits[1], columns, contexts, time):
+            lengths = self._durations.estimate(work)
             seconds[pieces], spread[pieces] = lengths.seconds(quantile).T, lengths.spread.T
         return seconds, spread
 
@@ -215,6 +263,64 @@ class Record:
     def failure_seconds(self) -> Floats:
         """By column, the median duration of a failure; NaN where too few were timed."""
         return self._durations.of_failures
+
+    # The context of questions
+
+    def _work(
+        self,
+        fit: ChanceFit | DurationFit,
+        columns: Ints,
+        contexts: Sequence[Context],
+        time: float | None,
+    ) -> Iterator[tuple[list[int], Rows, Ints]]:
+        """The pieces of work that have the same keys that matter: as rows, and with their jobs."""
+        contexts, keys = contexts or [NO_CONTEXT] * len(columns), fit.by_keys.keys
+        implied: dict[str, Any] = dict.fromkeys(self._implied(time), _NONE_GIVEN) if keys else {}
+        groups: dict[tuple[tuple[str, PerRobot | None], ...], list[int]] = {}
+        for piece, context in enumerate(contexts):
+            values = ((key, context.get(key, implied.get(key))) for key in keys)
+            shape = [
+                (k, v if isinstance(v, PerRobot) else None) for k, v in values if v is not None
+            ]
+            groups.setdefault(tuple(shape), []).append(piece)
+        seats = np.arange(self.history.shape[0])[:, None]
+        for used, pieces in groups.items():
+            given: list[Any] = [contexts[piece] for piece in pieces]
+            context = {
+                key: ContextColumn.of([one[key] for one in given])
+                if own is None
+                else self._own_values(key, own, time)
+                for key, own in used
+            }
+            cases = [one.get(CASE) if isinstance(fit, ChanceFit) else None for one in given]
+            yield pieces, Rows(seats, columns[pieces], context), self._job_labels(cases)
+
+    def _implied(self, time: float | None) -> Sequence[str]:
+        keys = self.history.implied[time is not None]
+        if time is not None and time > self._chances.latest + _JUST_BEFORE:
+            return [key for key in keys if key != PREVIOUS_PROCESS]
+        return keys
+
+    def _own_values(self, key: str, given: PerRobot, time: float | None) -> ContextColumn:
+        """Shape (seats, 1): each robot's value of a key, which is its own unless it is given."""
+
+        def column() -> ContextColumn:
+            values = values_by_robot(self._world, key, np.inf if time is None else time)
+            values += values[-1:] * len(self._kind_names)
+            for robot, value in given:
+                values[self.seat(robot)] = value
+            return ContextColumn.of(values).take(np.arange(len(values))[:, None])
+
+        return self._kept((key, given, time, self._revision), column)
+
+    def _job_labels(self, cases: Sequence[Value | None]) -> Ints:
+        if all(case is None for case in cases) or self._fits[0].jobs.rank == 1:
+            return np.full(len(cases), -1)
+        texts, codes = self._world.executions.context(CASE).texts, self._case_codes
+        codes.update((texts[code], code) for code in range(len(codes), len(texts)))
+        column = ContextColumn.of(cases)
+        known = np.array([*(codes.get(text, -1) for text in column.texts), -1], np.int32)
+        return job_labels(column._replace(codes=known[column.codes]))
 
     # Who does what at all
 
@@ -266,6 +372,7 @@ class Record:
         self._kind_names = sorted(set(self._facts.kinds.values()))
         self._count(world.executions.take(slice(None)), 1)
         self._repertoire = None, np.zeros(0)
+        self._case_codes: dict[str, int] = {}
         self._forget("_fits", "_chances", "_durations", "_kinds", "_is_shared")
 
     def _catch_up(self) -> None:
@@ -276,6 +383,12 @@ class Record:
         elif facts != self._facts:
             self._facts = facts
             self._forget("_chances")
+        if (state := (world.revisions[StateChanges], afterwards_keys(world))) != self._state:
+            if state[1] != self._state[1]:
+                self._forget("_fits", "_chances", "_durations")
+            if "_fits" not in vars(self) or self._rests_on_state():
+                self._forget()
+            self._state = state
         self._answers.pop("able", None)
         self._answers.pop("never does", None)
         if table.cursor == self._cursor:
@@ -292,6 +405,12 @@ class Record:
         for name in ("_chances", "_durations"):
             if name in vars(self):
                 vars(self)[name].add(self.history, changed)
+        if self._past:
+            self._past.add(self.history, changed)
+
+    def _rests_on_state(self) -> bool:
+        told = ToldState.of(self._world).names
+        return any(key in told for fit in self._fits for key in fit.by_keys.found or ())
 
     def _count(self, rows: Columns, sign: int) -> None:
         cells, outcomes = (
@@ -306,7 +425,8 @@ class Record:
     def _forget(self, *properties: str) -> None:
         """Drop all answers, and these cached properties."""
         self._answers: dict[Hashable, Any] = {}
-        self._past = None
+        if properties:
+            self._past = None
         for name in properties:
             vars(self).pop(name, None)
 
@@ -332,12 +452,15 @@ class Record:
     def _chances(self) -> Chances:
         return self._new_chances(np.inf)
 
-    def _new_chances(self, until: float) -> Chances:
+    def _services(self, until: float) -> Floats:
         serviced = np.full(self.history.shape[0], -np.inf)
         for robot, time in self._facts.serviced.items():
             if (row := self.row(robot)) != NO_RECORD and time <= until:
                 serviced[row] = time
-        chances = Chances(self._fits[0], self._kinds, serviced, until)
+        return serviced
+
+    def _new_chances(self, until: float) -> Chances:
+        chances = Chances(self._fits[0], self._kinds, self._services(until), until)
         chances.add(self.history, self._unfitted(self._fits[0].rows))
         return chances
 
@@ -362,14 +485,3 @@ class Record:
         if (tallies := shared_tallies(self._world)) is None:
             return np.zeros(len(self._told), bool)
         return np.append((tallies.wins + tallies.losses).sum(0) >= _FEWEST_SHARED, False)
-
-
-def _by_keys(
-    count: int, contexts: Sequence[Context], mattering: Callable[[Context], tuple[str, ...]]
-) -> Iterator[tuple[list[int], dict[str, ContextColumn]]]:
-    """The pieces of work that give the same keys that matter, and their values."""
-    groups: dict[tuple[str, ...], list[int]] = {}
-    for piece, context in enumerate(contexts or [{}] * count):
-        groups.setdefault(mattering(context), []).append(piece)
-    for keys, pieces in groups.items():
-        yield pieces, {key: ContextColumn.of([contexts[at][key] for at in pieces]) for key in keys}

@@ -1,14 +1,17 @@
-"""What `robot_kind/2` and `serviced/1,2` facts say of the robots."""
+"""What told facts say of the robots: their kinds, their services and their state."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from bisect import bisect_right, insort
+from operator import itemgetter
 from typing import NamedTuple
 
 from ...errors import CrewlogWarning, InputError
 from ...grammar.words import name_key
+from ...records.executions import Value
 from ...records.times import seconds_of
+from ...records.values import context_value
 from ..storage.parts import Batch, Clauses, StateChanges
 from ..storage.world import World
 from .classes import classes_of
@@ -43,7 +46,11 @@ def _robot_facts(world: World) -> RobotFacts:
             facts.kinds[robot] = name_key(str(rest[0]))
             continue
         try:
-            time = seconds_of(rest[0]) if rest else world.derived(_Services).told(robot)
+            time = (
+                seconds_of(rest[0], zone=world.zone)
+                if rest
+                else ToldState.of(world).serviced(robot)
+            )
         except InputError as error:
             warnings.warn(f"serviced/2 is not used: {error}", CrewlogWarning, stacklevel=1)
         else:
@@ -60,25 +67,51 @@ def _stated(world: World) -> list[tuple[str, str, *tuple[str | float, ...]]]:
     ]
 
 
-class _Services:
-    """When `serviced/1` was last told of each robot. It reads each change of state only once."""
+class ToldState:
+    """Each robot's state over time, by the key of its name. Each change is read only once."""
 
     def __init__(self, world: World) -> None:
-        self._world, self._read = world, 0
-        self._times: dict[str, float] = {}
+        self._world, self._revision = world, -1
+        self._start()
 
-    def told(self, robot: str) -> float:
-        for part in self._unread():
-            for time, name, args, _, holds in part.changes:
-                if name == "serviced" and len(args) == 1 and holds:
-                    key = name_key(str(args[0]))
-                    self._times[key] = max(time, self._times.get(key, time))
-        return self._times.get(robot, float("-inf"))
+    def _start(self) -> None:
+        self.names: dict[str, None] = {}
+        """Of the state that gives a robot one value at a time."""
+        self._timelines: dict[tuple[str, str], list[tuple[float, str | None]]] = {}
+        self._parts: list[StateChanges] = []
 
-    def _unread(self) -> Iterator[StateChanges]:
-        read = self._read
-        for part in reversed(self._world.parts(StateChanges)):
-            if part.id <= read:
-                return
-            self._read = max(self._read, part.id)
-            yield part
+    @classmethod
+    def of(cls, world: World) -> ToldState:
+        state = world.derived(cls)
+        if state._revision != world.revisions[StateChanges]:
+            state._revision = world.revisions[StateChanges]
+            state._follow(world.parts(StateChanges))
+        return state
+
+    def value(self, name: str, robot: str, time: float) -> Value | None:
+        """The value that was last told by a time."""
+        timeline = self._timelines.get((name, robot), ())
+        at = bisect_right(timeline, time, key=itemgetter(0)) if time == time else 0
+        text = timeline[at - 1][1] if at else None
+        return None if text is None else context_value(text.strip("'"))
+
+    def serviced(self, robot: str) -> float:
+        """When `serviced/1` was last told."""
+        return self._timelines.get(("serviced", robot), [(float("-inf"), None)])[-1][0]
+
+    def _follow(self, parts: list[StateChanges]) -> None:
+        """Mostly the last part has only grown, or parts were added after it."""
+        old, last = self._parts, max(len(self._parts) - 1, 0)
+        taken = old[last].changes if old else []
+        is_grown = parts[:last] == old[:last] and len(parts) > last
+        if not is_grown or parts[last].changes[: len(taken)] != taken:
+            self._start()
+            last, taken = 0, []
+        changes = [change for part in parts[last:] for change in part.changes]
+        for time, name, args, value, holds in changes[len(taken) :]:
+            if len(args) == 1 and (value is not None or (name == "serviced" and holds)):
+                timeline = self._timelines.setdefault((name, name_key(str(args[0]))), [])
+                insort(timeline, (time, value if holds else None), key=itemgetter(0))
+                if value is not None:
+                    self.names[name] = None
+        self._parts = parts

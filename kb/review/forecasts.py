@@ -13,9 +13,11 @@ from ...chances.evaluation import (
     judge_chances,
     judge_durations,
 )
+from ...chances.groups import Ints
 from ...chances.history import History
-from ...records.executions import EXECUTION, Executions, blank_executions
+from ...records.executions import EXECUTION, ContextColumn, Executions, blank_executions
 from ...tabulation import counted, tabulated
+from ..estimates.context import Timetable, unlogged_column
 from ..estimates.fits import MAX_PAIRS, history_of
 from ..storage.world import World
 
@@ -74,11 +76,18 @@ def _followed_by(world: World, history: History, test: Executions) -> History:
     columns: dict[str, Any] = {
         field: both.rows[field] for field in History._fields if field in (EXECUTION.names or ())
     }
+    columns["told_at"] = np.append(history.told_at, np.full(test.size, np.nan))
+    timetable = Timetable(both.robots, both.processes, columns)
+
+    def context(key: str, rows: Ints) -> ContextColumn:
+        if key in table.keys:
+            return both.context[key].take(rows)
+        return unlogged_column(world, timetable, key, rows)
+
     return history._replace(
         **columns,
         shape=(len(both.robots) + 1, len(both.processes) + 1),
-        told_at=np.append(history.told_at, np.full(test.size, np.nan)),
-        context=both.context.__getitem__,
+        context=context,
     )
 
 

@@ -1,0 +1,51 @@
+"""The chances of several attempts at one job, which depend on one another through its class."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...chances.groups import Floats
+from ...records.executions import CASE, Value
+from ..storage.world import World
+from .record import NO_CONTEXT, Context, Record
+
+
+class Attempt(NamedTuple):
+    robot: str
+    process: str
+    context: Context = NO_CONTEXT
+    """As `asked_context` gives it."""
+    time: float | None = None
+
+
+class JobChances(NamedTuple):
+    """Given the job's class, its attempts are independent."""
+
+    weights: Floats
+    """The probability of each class, given the job's outcomes so far."""
+    chances: Floats
+    """Shape (classes, attempts)."""
+
+
+def job_chances(world: World, case: Value | None, attempts: Sequence[Attempt]) -> JobChances:
+    """The classes of one job. A case that is None, or has no outcomes yet, is a fresh job.
+
+    There is one class if the log shows no failures that stick to a job. Keys of context explain
+    part of a job's difficulty, so the classes are those for the keys that all the attempts give.
+    """
+    record = Record.of(world)
+    if not attempts:
+        return JobChances(np.ones(1), np.zeros((1, 0)))
+    seats = np.array([record.seat(one.robot) for one in attempts])
+    fresh = np.empty(len(attempts))
+    for at, (_, process, context, time) in enumerate(attempts):
+        context = {key: value for key, value in context.items() if key != CASE}
+        fresh[at] = record.steps(record.column(process), context, time).now.mean[seats[at], 0]
+    common = set.intersection(*(set(one.context) for one in attempts))
+    times = [one.time for one in attempts if one.time is not None]
+    time = min(times) if len(times) == len(attempts) else None
+    classes, weights = record.job(case, common, time)
+    return JobChances(weights, classes.chances(fresh, seats).T)
