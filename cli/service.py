@@ -1,4 +1,4 @@
-"""`crewlog serve`."""
+"""`crewlog serve` and `crewlog mcp`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import click
 
 from ..extras import require
 from .common import kb_argument
-from .learning import read_options, reading_options
+from .learning import read_options, reading_options, timezone_option
 
 
 @click.command()
@@ -25,6 +25,18 @@ from .learning import read_options, reading_options
     "--follow", metavar="FILE", multiple=True, help="A log to learn as it grows, or - for a pipe."
 )
 @click.option("--ros", is_flag=True, help="Record the action goals of the ROS 2 graph.")
+@click.option(
+    "--stale",
+    metavar="SECONDS",
+    type=click.FloatRange(0, min_open=True),
+    default=90,
+    show_default=True,
+    help="A vehicle that is silent for this long is offline.",
+)
+@timezone_option
+@click.option(
+    "--request-log", metavar="FILE", help="Add a line of JSON for each request; - for stderr."
+)
 @click.option(
     "--host",
     default="127.0.0.1",
@@ -44,6 +56,9 @@ def serve(
     port: int,
     follow: tuple[str, ...],
     ros: bool,
+    stale: float,
+    timezone: str | None,
+    request_log: str | None,
     host: str,
     tls_cert: str | None,
     tls_key: str | None,
@@ -52,8 +67,9 @@ def serve(
 ) -> None:
     """Answer over HTTP, and keep up with a live fleet.
 
-    Clients send the token in CREWLOG_TOKEN. If that is not set, one is made and shown. The options
-    from --robot on say how to read what is followed.
+    Clients send the token in CREWLOG_TOKEN. If that is not set, one is made and shown. A second
+    token in CREWLOG_READ_TOKEN can change nothing. The options from --robot on say how to read what
+    is followed.
     """
     options = {
         key: value
@@ -76,9 +92,24 @@ def serve(
         host=host,
         port=port,
         token=os.environ.get("CREWLOG_TOKEN"),
+        read_token=os.environ.get("CREWLOG_READ_TOKEN"),
+        request_log=request_log,
+        timezone=timezone,
+        stale=stale,
         tls=(tls_cert, tls_key) if tls_cert and tls_key else None,
         behind_tls_proxy=behind_tls_proxy,
         follow=follow,
         ros=ros,
         options=options,
     )
+
+
+@click.command()
+@kb_argument
+@click.option("--write", is_flag=True, help="Offer the tools that change the KB too.")
+def mcp(kb_path: str, write: bool) -> None:
+    """Answer a language model's MCP client, on standard input and output."""
+    require("mcp")
+    from ..service.mcp_tools import serve_tools
+
+    serve_tools(kb_path, write=write)

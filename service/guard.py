@@ -1,20 +1,21 @@
-"""What a request must satisfy before any route sees it."""
+"""Who may ask for what."""
 
 from __future__ import annotations
 
 import hmac
+from collections.abc import Mapping
+from functools import lru_cache
 from ipaddress import ip_address
+from typing import Literal
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders, QueryParams
-from starlette.exceptions import HTTPException
-from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from .limits import MAX_BODY
+from .operations import OPERATIONS
 from .workers import Reply
 
-_TOO_LONG = f"a request may have at most {MAX_BODY >> 20} MB"
+Role = Literal["writer", "reader", "page", "stranger"]
+
+_PAGE_PATHS = frozenset({"/", "/status", "/who", "/replay"})
+_WRITING_PATHS = frozenset(f"/{name}" for name, each in OPERATIONS.items() if each.writes)
 
 
 def is_loopback(host: str) -> bool:
@@ -24,70 +25,52 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def page_key(token: str) -> str:
-    """Opens the report and nothing else, so the token stays out of a browser's history."""
-    return hmac.new(token.encode(), b"report", "sha256").hexdigest()[:32]
-
-
-def response(reply: Reply) -> Response:
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-    if reply.warnings:
-        headers["Crewlog-Warning"] = ascii("; ".join(reply.warnings)[:2000])[1:-1]
-    if reply.status == 401:
-        headers["WWW-Authenticate"] = "Bearer"
-    if reply.status == 503:
-        headers["Retry-After"] = "1"
-    return Response(reply.body, reply.status, headers, "application/json")
-
-
 class Guard:
-    """Refuses requests with no token, from other web pages, or with too long a body.
+    """Refuses requests from other web pages, and those whose token does not allow them.
 
     Args:
-        app: What it guards.
-        token: What a client must send as `Authorization: Bearer TOKEN`.
+        token: Allows everything.
+        read_token: Allows all that changes nothing.
         is_local: Only this machine is served, so any other host name is a rebound one.
     """
 
-    def __init__(self, app: ASGIApp, token: str, *, is_local: bool) -> None:
-        self._app, self._is_local = app, is_local
-        self._token, self._page_key = token.encode(), page_key(token).encode()
+    def __init__(self, token: str, read_token: str | None, *, is_local: bool) -> None:
+        self.page_key = hmac.new(token.encode(), b"report", "sha256").hexdigest()[:32]
+        """Opens the report and what it asks for, so the token stays out of a browser's history."""
+        self._is_local = is_local
+        self._secrets: list[tuple[Role, bytes]] = [
+            ("writer", token.encode()),
+            ("page", self.page_key.encode()),
+        ]
+        if read_token:
+            self._secrets.append(("reader", read_token.encode()))
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if refusal := self._refusal(scope, Headers(scope=scope)):
-            await response(refusal)(scope, receive, send)
-            return
-        # Every body is JSON, whatever a client such as `curl -d` calls it.
-        MutableHeaders(scope=scope)["content-type"] = "application/json"
-        received = 0
+    def role(self, headers: Mapping[bytes, bytes], key: str) -> Role:
+        """Whose request it is, by its bearer token or else by the `key` in its address."""
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        is_bearer = scheme.lower() == b"bearer"
+        given = token.strip() if is_bearer else key.encode()
+        for role, secret in self._secrets:
+            if (is_bearer or role == "page") and hmac.compare_digest(given, secret):
+                return role
+        return "stranger"
 
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            if (received := received + len(message.get("body", b""))) > MAX_BODY:
-                raise HTTPException(413, _TOO_LONG)
-            return message
-
-        await self._app(scope, receive_within_limit, send)
-
-    def _refusal(self, scope: Scope, headers: Headers) -> Reply | None:
-        host = headers.get("host", "")
-        try:
-            is_rebound = self._is_local and not is_loopback(urlsplit(f"//{host}").hostname or "")
-            is_foreign = "origin" in headers and urlsplit(headers["origin"]).netloc != host
-        except ValueError:
-            is_rebound = is_foreign = True
-        if is_rebound or is_foreign:
+    def refusal(self, role: Role, path: str, headers: Mapping[bytes, bytes]) -> Reply | None:
+        if _is_foreign(headers.get(b"host", b""), headers.get(b"origin"), self._is_local):
             return Reply.error(403, "the service is not open to other hosts' web pages", "Refused")
-        if scope["path"] != "/health" and not self._is_authorised(scope, headers):
-            return Reply.error(401, "send the token as `Authorization: Bearer TOKEN`", "Refused")
-        if (length := headers.get("content-length", "")).isdigit() and int(length) > MAX_BODY:
-            return Reply.error(413, _TOO_LONG, "LimitError")
-        return None
+        if role == "reader" and path in _WRITING_PATHS:
+            return Reply.error(403, "the read-only token can change nothing", "Refused")
+        if role in ("writer", "reader") or path == "/health":
+            return None
+        if role == "page" and path in _PAGE_PATHS:
+            return None
+        return Reply.error(401, "send the token as `Authorization: Bearer TOKEN`", "Refused")
 
-    def _is_authorised(self, scope: Scope, headers: Headers) -> bool:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return hmac.compare_digest(token.strip().encode("latin-1"), self._token)
-        key = QueryParams(scope["query_string"]).get("key", "")
-        return scope["path"] == "/" and hmac.compare_digest(key.encode(), self._page_key)
+
+@lru_cache(64)
+def _is_foreign(host: bytes, origin: bytes | None, is_local: bool) -> bool:
+    try:
+        is_rebound = is_local and not is_loopback(urlsplit(f"//{host.decode()}").hostname or "")
+        return is_rebound or (origin is not None and urlsplit(origin).netloc != host)
+    except ValueError:
+        return True

@@ -3,10 +3,14 @@
 MAX_BODY = 8 << 20
 """Bytes in a request."""
 MAX_ANSWER = 32 << 20
-"""Characters in an answer."""
+"""Bytes in an answer."""
+MAX_TOOL_ANSWER = 200_000
+"""Bytes in an answer to a language model."""
 MAX_WAITING = 256
 """Requests that wait for one worker."""
 MAX_CONNECTIONS = 1000
+IDLE_SECONDS = 30
+"""How long a connection may be silent while none of its requests is being answered."""
 MAX_SECONDS = 60
 """The most that a request may give as `seconds`, and the time limit of one that has none."""
 GRACE_SECONDS = 5

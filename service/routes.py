@@ -1,144 +1,155 @@
-"""The HTTP routes: thin wrappers over the methods of `KnowledgeBase`."""
+"""The HTTP routes, as an ASGI application: `POST` for each operation, and a few pages to `GET`."""
 
-import inspect
-from collections.abc import Callable
-from importlib.metadata import version
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse
-from starlette.exceptions import HTTPException
+import html
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import parse_qsl
 
-from ..kb.behaviour.results import Decision
-from ..kb.dispatch.ranking import Candidate
-from ..kb.dispatch.result import Allocation
-from ..kb.dispatch.silence import Silence
-from ..kb.ingest.receipts import Forgotten, Learned, Told
-from ..kb.knowledge_base import KnowledgeBase
-from ..kb.review.overview import Overview
-from ..planning.exploration.plan import Plan
-from ..review.result import Review
-from . import requests
-from .guard import response
-from .limits import MAX_SECONDS
-from .replies import Error, as_json
-from .workers import Reply, Worker, Workers
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from ..plain import to_json
+from .guard import Guard, Role
+from .limits import MAX_BODY, MAX_SECONDS
+from .monitoring import Monitor
+from .openapi import description
+from .operations import OPERATIONS
+from .workers import Reply, Workers
 
-class Route(NamedTuple):
-    request: type[requests.Request]
-    result: Any
-    worker: str
-    """A field of `Workers`."""
+Message = Mapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
 
+request_log = logging.getLogger("crewlog.requests")
 
-ROUTES = {
-    "who": Route(requests.Who, list[Candidate], "questions"),
-    "roles": Route(requests.Roles, list[Candidate], "questions"),
-    "success": Route(requests.Success, float, "questions"),
-    "duration": Route(requests.Duration, float, "questions"),
-    "silent": Route(requests.Silent, Silence, "questions"),
-    "decide": Route(requests.Decide, Decision, "questions"),
-    "allocate": Route(requests.Allocate, Allocation, "searches"),
-    "explore": Route(requests.Explore, Plan, "searches"),
-    "query": Route(requests.Query, list[dict[str, Any]], "goals"),
-    "executions": Route(requests.Executions, list[dict[str, Any]], "reports"),
-    "review": Route(requests.Review, Review, "reports"),
-    "info": Route(requests.Info, Overview, "reports"),
-    "record": Route(requests.Record, str, "changes"),
-    "tell": Route(requests.Tell, Told, "changes"),
-    "forget": Route(requests.Forget, Forgotten, "changes"),
-    "learn": Route(requests.Learn, Learned, "changes"),
-}
-
-_PAGE_HEADERS = {
-    "Cache-Control": "no-store",
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
-        "img-src data:; frame-ancestors 'none'"
+_HTML = "text/html; charset=utf-8"
+_HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
+_PAGE_HEADERS = (
+    (
+        b"content-security-policy",
+        b"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+        b"img-src data:; connect-src 'self'; form-action 'self'; frame-ancestors 'none'",
     ),
-    "Referrer-Policy": "no-referrer",
-}
+    (b"referrer-policy", b"same-origin"),
+)
+_STATUS_HEADERS = {401: (b"www-authenticate", b"Bearer"), 503: (b"retry-after", b"1")}
+_PAGES = ("/", "/health", "/metrics", "/openapi.json", "/status")
 
 
-def application(workers: Workers, is_healthy: Callable[[], bool]) -> FastAPI:
-    """The routes, which `guard.Guard` must stand in front of."""
-    app = FastAPI(
-        title="crewlog",
-        version=version("crewlog"),
-        docs_url=None,  # Those pages load scripts from the network.
-        redoc_url=None,
-        responses={"4XX": {"model": Error}, 503: {"model": Error}},
-        exception_handlers={RequestValidationError: _invalid, HTTPException: _refused},
-    )
-    for name, route in ROUTES.items():
-        summary = (inspect.getdoc(getattr(KnowledgeBase, name, None)) or "").partition("\n")[0]
-        app.post(
-            f"/{name}",
-            operation_id=name,
-            summary=summary,
-            responses={200: {"model": as_json(route.result)}},
-        )(_endpoint(name, route.request, getattr(workers, route.worker)))
+class Routes:
+    """Answers, counts and logs each request."""
 
-    @app.get("/", response_class=HTMLResponse, operation_id="report")
-    async def report() -> Response:
-        """The report, as the KB is now."""
-        reply = await _called(workers.reports, "report", {})
-        return (
-            HTMLResponse(reply.value, 200, _PAGE_HEADERS)
-            if reply.status == 200
-            else response(reply)
+    def __init__(self, workers: Workers, guard: Guard, monitor: Monitor) -> None:
+        self._workers, self._guard, self._monitor = workers, guard, monitor
+        self._methods = dict.fromkeys(_PAGES, "GET") | {f"/{name}": "POST" for name in OPERATIONS}
+
+    async def __call__(
+        self, scope: Message, receive: Receive, send: Callable[[Message], Awaitable[None]]
+    ) -> None:
+        started, path, headers = time.perf_counter(), scope["path"], dict(scope["headers"])
+        query = dict(parse_qsl(scope["query_string"].decode("latin-1"))) if path == "/" else {}
+        role = self._guard.role(headers, query.get("key", ""))
+        reply = (
+            self._guard.refusal(role, path, headers)
+            or self._misdirection(scope["method"], path)
+            or await self._answer(path, query, receive)
         )
+        if path == "/" and reply.status != 200:
+            reply = self._problem_page(reply, role)
+        fields = self._response_headers(reply, path)
+        await send({"type": "http.response.start", "status": reply.status, "headers": fields})
+        await send({"type": "http.response.body", "body": reply.body})
+        seconds = time.perf_counter() - started
+        self._monitor.count_request(path if path in self._methods else "", reply.status, seconds)
+        if request_log.handlers:
+            _log_request(scope, role, reply.status, seconds)
 
-    @app.get("/health", operation_id="health", openapi_extra={"security": []})
-    async def health() -> dict[str, str]:
-        """`ok`, or `degraded` while a feed or a refit is failing. It needs no token."""
-        return {"status": "ok" if is_healthy() else "degraded"}
+    def _misdirection(self, method: str, path: str) -> Reply | None:
+        if path not in self._methods:
+            return Reply.error(404, "Not Found; GET /openapi.json lists the routes", "Refused")
+        if method.replace("HEAD", "GET") != self._methods[path]:
+            return Reply.error(405, f"this route takes {self._methods[path]}", "Refused")
+        return None
 
-    describe = app.openapi
+    async def _answer(self, path: str, query: Mapping[str, str], receive: Receive) -> Reply:
+        match path:
+            case "/":
+                return await self._report(query)
+            case "/health":
+                health = self._monitor.health()
+                return Reply.of(health, 200 if health.status == "ok" else 503)
+            case "/status":
+                return Reply.of(self._monitor.status())
+            case "/metrics":
+                return Reply(200, await self._monitor.metrics(), (), CONTENT_TYPE_PLAIN_0_0_4)
+            case "/openapi.json":
+                return Reply.of(description())
+        body = await _body(receive)
+        if isinstance(body, Reply):
+            return body
+        return await OPERATIONS[path[1:]].call(self._workers, body)
 
-    def described() -> dict[str, Any]:
-        description = describe()
-        description["components"]["securitySchemes"] = {
-            "token": {"type": "http", "scheme": "bearer"}
-        }
-        return {**description, "security": [{"token": []}]}
+    async def _report(self, query: Mapping[str, str]) -> Reply:
+        period = {end: query[end] for end in ("since", "until") if end in query}
+        reply = await self._workers.reports.request("report", period, MAX_SECONDS)
+        return Reply(200, reply.value.encode(), (), _HTML) if reply.status == 200 else reply
 
-    app.openapi = described  # type: ignore[method-assign]
-    return app
+    def _problem_page(self, refusal: Reply, role: Role) -> Reply:
+        cause = html.escape(refusal.value["error"])
+        if role == "stranger":
+            cause = (
+                "This link's key is not the service's. Open the Report link that crewlog serve "
+                "printed. With CREWLOG_TOKEN set, links stay valid when it restarts."
+            )
+        link = f'<p><a href="?key={self._guard.page_key}">Back to the report</a></p>'
+        page = (
+            '<!doctype html><html lang="en"><title>crewlog</title><main><h1>No report</h1>'
+            f'<p id="problem">{cause}</p>{link * (role == "page")}</main></html>'
+        )
+        return Reply(refusal.status, page.encode(errors="replace"), (), _HTML)
 
-
-def _endpoint(name: str, model: type[requests.Request], worker: Worker) -> Callable[..., Any]:
-    needs_body = any(field.is_required() for field in model.model_fields.values())
-    default = ... if needs_body else model()
-
-    async def endpoint(body: model = default) -> Response:  # type: ignore[valid-type]
-        given: requests.Request = body
-        # A null is a field left out, but the library is to say what it makes of a null variable.
-        arguments = {k: v for k, v in given if v is not None or k not in model.model_fields}
-        return response(await _called(worker, name, arguments))
-
-    return endpoint
-
-
-async def _called(worker: Worker, name: str, arguments: dict[str, Any]) -> Reply:
-    if worker.is_swamped:
-        return Reply.error(503, "too many requests are waiting; try again", "Unavailable")
-    is_search = name in ("query", "allocate", "explore")
-    seconds = arguments.get("seconds", MAX_SECONDS) if is_search else MAX_SECONDS
-    return await worker.call(name, arguments, seconds)
-
-
-async def _invalid(_request: Request, error: RequestValidationError) -> Response:
-    causes = (
-        f"{'.'.join(map(str, cause['loc'][1:4])) or 'the body'}: {cause['msg']}"
-        for cause in error.errors()[:5]
-    )
-    return response(Reply.error(422, "; ".join(causes), "InputError"))
+    def _response_headers(self, reply: Reply, path: str) -> list[tuple[bytes, bytes]]:
+        headers = [
+            (b"content-type", reply.media_type.encode()),
+            (b"content-length", b"%d" % len(reply.body)),
+            *_HEADERS,
+        ]
+        if reply.warnings:
+            said = ascii("; ".join(reply.warnings)[:2000])[1:-1]
+            headers.append((b"crewlog-warning", said.encode()))
+        if reply.status in _STATUS_HEADERS:
+            headers.append(_STATUS_HEADERS[reply.status])
+        if reply.status == 405:
+            headers.append((b"allow", self._methods[path].encode()))
+        if reply.media_type == _HTML:
+            headers += _PAGE_HEADERS
+        return headers
 
 
-async def _refused(_request: Request, error: HTTPException) -> Response:
-    refusal = response(Reply.error(error.status_code, error.detail, "Refused"))
-    refusal.headers.update(error.headers or {})
-    return refusal
+async def _body(receive: Receive) -> bytes | Reply:
+    """All of a request's body, or why not. It is JSON, whatever `curl -d` calls it."""
+    pieces, size = [], 0
+    while (message := await receive())["type"] == "http.request":
+        pieces.append(message["body"])
+        if (size := size + len(message["body"])) > MAX_BODY:
+            return Reply.error(413, f"a request may have at most {MAX_BODY >> 20} MB", "LimitError")
+        if not message["more_body"]:
+            return b"".join(pieces)
+    return Reply.error(400, "the connection was closed", "Refused")
+
+
+def _log_request(scope: Message, role: Role, status: int, seconds: float) -> None:
+    """Neither the body nor the query is logged, since they may hold data or a key."""
+    line = {
+        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "client": scope["client"] and scope["client"][0],
+        "role": role,
+        "method": scope["method"],
+        "path": scope["path"][:200],
+        "status": status,
+        "seconds": round(seconds, 6),
+    }
+    request_log.info("%s", to_json(line))

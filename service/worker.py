@@ -19,80 +19,79 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import orjson
+
 from ..errors import CrewlogError, CrewlogWarning, InputError, LimitError, SetupError, StoreError
 from ..kb.knowledge_base import KnowledgeBase
-from ..plain import to_json
+from ..plain import plain, to_json
 from .limits import MAX_ANSWER
 
 Arguments = dict[str, Any]
 
-_STATUSES = ((LimitError, 413), (StoreError, 503), (SetupError, 503), (CrewlogError, 400))
+_UNAVAILABLE = (StoreError, SetupError, OSError, MemoryError)
+_STATUSES = ((LimitError, 413), (_UNAVAILABLE, 503), (CrewlogError, 400))
 
 _log = logging.getLogger("crewlog.service")
 
 
-class Operations:
+class Calls:
     """The calls that are more than a method of the same name with the request's arguments."""
 
     def __init__(self, kb: KnowledgeBase) -> None:
-        self._kb = kb
+        self.kb = kb
         self._pipe: Any = None
 
     def record(self, /, **execution: Any) -> object:
-        return self._kb.record_all([execution])[0]
+        return self.kb.record_all([execution])[0]
 
     def tell(self, text: str, **options: Any) -> object:
-        return self._kb.tell(text, rules=False, **options)
+        return self.kb.tell(text, rules=False, **options)
 
     def forget(self, what: str, **options: Any) -> object:
-        files = {file.name for file in self._kb.files()}
+        files = {file.name for file in self.kb.files()}
         if (
             what.isprintable()
             and len(what) < 4096
             and files & {Path(what).name, Path(what).resolve().name}
         ):
             raise InputError("a request cannot name a file; forget it from the command line")
-        return self._kb.forget(what, **options)
+        return self.kb.forget(what, **options)
 
     def learn(self, rows: list[Arguments], **options: Any) -> object:
-        return self._kb.learn(rows, **options)
+        return self.kb.learn(rows, **options)
 
     def follow(self, file: str, **options: Any) -> object:
-        return list(self._kb.follow(file, **options).remarks())
+        return list(self.kb.follow(file, **options).remarks())
 
     def pipe(self, text: str, is_last: bool, **options: Any) -> object:
         from .pipes import Pipe
 
-        self._pipe = self._pipe or Pipe(self._kb, options)
+        self._pipe = self._pipe or Pipe(self.kb, options)
         return self._pipe.take(text.encode("latin-1"), is_last)
 
     def query(self, /, goal: str, **options: Any) -> object:
-        return self._kb.query(goal, **options)
+        return self.kb.query(goal, **options)
 
     def refit(self) -> object:
         os.nice(10)
-        return self._kb.learn()
+        return self.kb.learn()
 
     def warm_up(self) -> object:
         """Start Prolog and load the models, so that the first question need not."""
-        return [
-            len(self._kb.who(answer["P"])) for answer in self._kb.query("process(_, P)", limit=1)
-        ]
+        return [len(self.kb.who(answer["P"])) for answer in self.kb.query("process(_, P)", limit=1)]
 
 
-def replies(
-    kb: KnowledgeBase, operations: Operations, requests: Sequence[tuple[str, Arguments]]
-) -> Iterator[bytes]:
+def replies(calls: Calls, requests: Sequence[tuple[str, Arguments]]) -> Iterator[bytes]:
     """The reply to each request. Records that came together are written in one transaction."""
     for name, run in groupby(requests, key=lambda request: request[0]):
-        calls = [arguments for _, arguments in run]
-        if name == "record" and len(calls) > 1:
+        each = [arguments for _, arguments in run]
+        if name == "record" and len(each) > 1:
             with suppress(CrewlogError):  # One of them is at fault, so each gets its own answer.
-                ids, said = _with_warnings(partial(kb.record_all, calls))
-                yield b"".join([_lines(200, said, to_json(id_)) for id_ in ids])
+                ids, said = _with_warnings(partial(calls.kb.record_all, each))
+                yield b"".join([_lines(200, said, _encoded(id_)) for id_ in ids])
                 continue
-        method = getattr(operations, name, None) or getattr(kb, name)
-        yield from (_reply(partial(method, **arguments)) for arguments in calls)
+        method = getattr(calls, name, None) or getattr(calls.kb, name)
+        yield from (_reply(partial(method, **arguments)) for arguments in each)
 
 
 def _with_warnings(call: Callable[[], Any]) -> tuple[Any, list[str]]:
@@ -104,21 +103,34 @@ def _with_warnings(call: Callable[[], Any]) -> tuple[Any, list[str]]:
 def _reply(call: Callable[[], object]) -> bytes:
     try:
         result, said = _with_warnings(call)
-        if len(body := to_json(result)) > MAX_ANSWER:
+        if len(body := _encoded(result)) > MAX_ANSWER:
             raise LimitError(f"the answer is longer than {MAX_ANSWER >> 20} MB; ask for less")
-    except CrewlogError as error:
+    except (CrewlogError, *_UNAVAILABLE) as error:
         status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-        return _lines(status, [], to_json({"error": str(error), "kind": type(error).__name__}))
+        return _lines(status, [], _encoded({"error": str(error), "kind": type(error).__name__}))
     except Exception:
         _log.exception("a request met a fault in crewlog")
-        return _lines(
-            500, [], to_json({"error": "crewlog has a fault; see its log", "kind": "Fault"})
-        )
+        fault = {"error": "crewlog has a fault; see its log", "kind": "Fault"}
+        return _lines(500, [], _encoded(fault))
     return _lines(200, said, body)
 
 
-def _lines(status: int, said: Sequence[str], body: str) -> bytes:
-    return f"{json.dumps([status, said])}\n{body}\n".encode(errors="replace")
+def _encoded(result: object) -> bytes:
+    """What `to_json` gives, several times as fast."""
+    try:
+        return orjson.dumps(result, _fields_of, orjson.OPT_PASSTHROUGH_DATACLASS)
+    except orjson.JSONEncodeError:  # Such as one of Prolog's integers, which may pass 64 bits.
+        return to_json(result).encode(errors="replace")
+
+
+def _fields_of(value: Any) -> object:
+    if hasattr(value, "_fields"):
+        return dict(zip(value._fields, value, strict=True))
+    return float(value) if isinstance(value, float) else plain(value)
+
+
+def _lines(status: int, said: Sequence[str], body: bytes) -> bytes:
+    return b"%b\n%b\n" % (_encoded([status, said]), body)
 
 
 def _arrivals() -> Iterator[list[tuple[str, Arguments]]]:
@@ -133,9 +145,9 @@ def _arrivals() -> Iterator[list[tuple[str, Arguments]]]:
 
 def serve(path: str, out: BinaryIO) -> None:
     with KnowledgeBase(path, create=False, auto_refit=False) as kb:
-        operations = Operations(kb)
+        calls = Calls(kb)
         for requests in _arrivals():
-            for reply in replies(kb, operations, requests):
+            for reply in replies(calls, requests):
                 out.write(reply)
                 out.flush()
 

@@ -6,8 +6,9 @@ import asyncio
 import json
 import logging
 import sys
+import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,16 +19,27 @@ from .limits import GRACE_SECONDS, MAX_ANSWER, MAX_WAITING
 _log = logging.getLogger(__name__)
 
 
+class Refusal(NamedTuple):
+    error: str
+    """A message that is fit to show to a user."""
+    kind: str
+    """The class of the library's error, such as InputError."""
+
+
 class Reply(NamedTuple):
     status: int
     """As in HTTP."""
     body: bytes
-    """JSON."""
-    warnings: list[str]
+    warnings: Sequence[str] = ()
+    media_type: str = "application/json"
+
+    @classmethod
+    def of(cls, value: object, status: int = 200) -> Reply:
+        return cls(status, to_json(value).encode(errors="replace"))
 
     @classmethod
     def error(cls, status: int, message: str, kind: str) -> Reply:
-        return cls(status, to_json({"error": message, "kind": kind}).encode(errors="replace"), [])
+        return cls.of(Refusal(message, kind), status)
 
     @property
     def value(self) -> Any:
@@ -56,10 +68,23 @@ class Worker:
         self._process: asyncio.subprocess.Process | None = None
         self._listener: asyncio.Task[None] | None = None
         self._has_calls = asyncio.Event()
+        self._failure: tuple[float, Reply] | None = None
+
+    async def request(self, name: str, arguments: Mapping[str, Any], seconds: float) -> Reply:
+        """As `call`, for a client, which is turned away if too many are waiting."""
+        if len(self._calls) >= MAX_WAITING:
+            return Reply.error(503, "too many requests are waiting; try again", "Unavailable")
+        reply = await self.call(name, arguments, seconds)
+        if self._writes and reply.status in (200, 503):
+            self._failure = None if reply.status == 200 else (time.monotonic(), reply)
+        return reply
 
     @property
-    def is_swamped(self) -> bool:
-        return len(self._calls) >= MAX_WAITING
+    def error(self) -> str | None:
+        """Why a client's last change could not be made, for a few seconds afterwards."""
+        if self._failure and time.monotonic() < self._failure[0] + GRACE_SECONDS:
+            return str(self._failure[1].value["error"])
+        return None
 
     def call(
         self, name: str, arguments: Mapping[str, Any], seconds: float | None = None
@@ -154,3 +179,9 @@ class Workers(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> Workers:
         return cls(*(Worker(path, writes=kind == "changes") for kind in cls._fields))
+
+    async def close(self) -> None:
+        """End them all, once the changes in hand are made."""
+        await self.changes.close(patience=GRACE_SECONDS)
+        for worker in self:
+            await worker.close()

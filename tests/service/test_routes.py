@@ -21,7 +21,7 @@ from crewlog import CrewlogError, KnowledgeBase
 from crewlog.cli.main import main
 from crewlog.plain import plain
 from crewlog.service import limits
-from crewlog.service.routes import ROUTES
+from crewlog.service.operations import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = int(os.environ.get("CREWLOG_EXAMPLES", 25))
@@ -60,14 +60,14 @@ def test_context_may_have_any_name(service):
 
 def test_the_json_is_the_command_lines(service):
     printed = CliRunner().invoke(main, ["who", str(service.path), "grasping", "--json"]).stdout
-    assert service.client.post("/who", json={"process": "grasping"}).text == printed
+    assert service.client.post("/who", json={"process": "grasping"}).json() == json.loads(printed)
 
 
-@pytest.mark.parametrize("name", ROUTES)
+@pytest.mark.parametrize("name", OPERATIONS)
 def test_a_request_has_its_methods_arguments(name):
     parameters = inspect.signature(getattr(KnowledgeBase, name)).parameters.values()
     named = {p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
-    fields = set(ROUTES[name].request.model_fields)
+    fields = set(OPERATIONS[name].request.model_fields)
     if name != "learn":
         assert named - {"self", "progress", "rules"} == fields - {"id"}
 
@@ -131,7 +131,7 @@ def test_a_long_body_is_refused_whether_or_not_it_says_its_length(service):
 
 def test_only_health_is_open(service):
     with httpx.Client(base_url=service.url, trust_env=False) as stranger:
-        assert stranger.get("/health").json() == {"status": "ok"}
+        assert stranger.get("/health").json()["status"] == "ok"
         key = {"key": service.said(r"key=(\w+)")[1]}
         for path in ("/", "/openapi.json", "/who"):
             assert stranger.get(path, headers={"Authorization": "Bearer x"}).status_code == 401
@@ -184,14 +184,14 @@ def description(service):
     return schemathesis.openapi.from_dict(service.client.get("/openapi.json").json(), config=config)
 
 
-@pytest.mark.parametrize("name", ROUTES)
+@pytest.mark.parametrize("name", OPERATIONS)
 def test_no_input_breaks_a_route(service, description, name):
     modes = schemathesis.GenerationMode
     operation = description[f"/{name}"]["POST"]
     cases = operation.as_strategy(modes.POSITIVE) | operation.as_strategy(modes.NEGATIVE)
     known = {**CALLS.get(name, {}), "robot": "ugv1", "process": "grasping"}
     required = [
-        key for key, field in ROUTES[name].request.model_fields.items() if field.is_required()
+        key for key, field in OPERATIONS[name].request.model_fields.items() if field.is_required()
     ]
 
     @settings(

@@ -21,7 +21,7 @@ from click.testing import CliRunner
 from crewlog import KnowledgeBase
 from crewlog.cli.main import main
 from crewlog.service.pipes import Pipe
-from crewlog.service.worker import Operations, replies
+from crewlog.service.worker import Calls, replies
 
 KILLS = int(os.environ.get("CREWLOG_KILLS", 3))
 HEADER = "robot,process,time,outcome\n"
@@ -94,14 +94,14 @@ def test_a_log_is_followed_through_rotation_and_a_restart(serve, tmp_path):
     assert [(e["robot"], e["process"]) for e in service.has(8)] == [
         (f"r{n}", "lift") for n in range(8)
     ]
-    assert service.client.get("/health").json() == {"status": "ok"}
+    assert service.client.get("/health").status_code == 200
 
 
 def test_a_log_that_cannot_be_read_is_named(serve, tmp_path):
     (tmp_path / "log.csv").write_text("a,b\n1,2\n")
     service = serve("--follow", "log.csv")
     service.said("log.csv: no robot column")
-    assert service.client.get("/health").json() == {"status": "degraded"}
+    assert service.client.get("/health").status_code == 503
 
 
 def test_a_pipe_of_rows_loses_only_its_bad_lines(serve):
@@ -232,4 +232,4 @@ def test_rows_of_a_pipe_that_share_an_id_are_separate():
 def test_records_that_are_written_together_keep_their_warnings():
     calls = [("record", {"robot": robot, "process": "tow"}) for robot in ("r1", "R1")]
     with KnowledgeBase() as kb:
-        assert b"'R1' is taken for" in b"".join(replies(kb, Operations(kb), calls))
+        assert b"'R1' is taken for" in b"".join(replies(Calls(kb), calls))

@@ -1,0 +1,155 @@
+"""How the service and the fleet are doing: `/health`, `/status` and `/metrics`."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter as Tally
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from .feeds import Feed
+from .limits import MAX_SECONDS
+from .refits import Refits
+from .workers import Workers
+
+REVIEW_SECONDS = 10.0
+"""The least time between two reviews for `/metrics`. Slow ones are made less often."""
+SCRAPE_SECONDS = 5.0
+"""How long a scrape waits for a review, before it gives the last one's figures."""
+
+_BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+
+
+class FeedStatus(NamedTuple):
+    name: str
+    age: float
+    """The seconds since it last brought anything, or since the service started."""
+    is_silent: bool
+    """Its age is over `--stale`."""
+    error: str | None
+
+
+class Health(NamedTuple):
+    status: Literal["ok", "degraded"]
+    reasons: list[str]
+    feeds: list[FeedStatus]
+
+
+class Status(NamedTuple):
+    version: str
+    """It changes whenever the KB does."""
+    feeds: list[FeedStatus]
+
+
+class Monitor:
+    """Gathers what an operator asks about. It is its own collector for Prometheus."""
+
+    def __init__(
+        self, path: Path, workers: Workers, feeds: Sequence[Feed], refits: Refits, stale: float
+    ) -> None:
+        self._path, self._workers, self._feeds = path, workers, feeds
+        self._refits, self._stale = refits, stale
+        self._registry = registry = CollectorRegistry()
+        requests = Counter("crewlog_requests", "Requests", ["route", "status"], registry=registry)
+        seconds = Histogram(
+            "crewlog_request_seconds",
+            "The time to answer",
+            ["route"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
+        self._review: dict[str, Any] | None = None
+        self._reviewing: asyncio.Task[None] | None = None
+        self._reviewed_version, self._next_review = "", 0.0
+        registry.register(self)
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        self._requests(route, status).inc()
+        self._seconds(route).observe(seconds)
+
+    def health(self) -> Health:
+        feeds = self._feed_statuses()
+        errors = {feed.name: feed.error for feed in feeds}
+        errors |= {"the refit": self._refits.error, "the last change": self._workers.changes.error}
+        reasons = [
+            error if error.startswith(name) else f"{name}: {error}"
+            for name, error in errors.items()
+            if error
+        ]
+        return Health("degraded" if reasons else "ok", reasons, feeds)
+
+    def status(self) -> Status:
+        return Status(self._version(), self._feed_statuses())
+
+    async def metrics(self) -> bytes:
+        is_due = time.monotonic() >= self._next_review and self._version() != self._reviewed_version
+        if is_due and (self._reviewing is None or self._reviewing.done()):
+            self._reviewing = asyncio.create_task(self._review_again())
+            await asyncio.wait([self._reviewing], timeout=SCRAPE_SECONDS)
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        is_degraded = self.health().status != "ok"
+        yield GaugeMetricFamily("crewlog_degraded", "1 while /health is 503", is_degraded)
+        feeds, refits = {feed.name: feed for feed in self._feeds}, self._refits
+        for name, about, value in (
+            ("up", "0 while it is failing", lambda feed: not feed.error),
+            ("age_seconds", "Since it last brought anything", lambda feed: feed.age),
+            ("waiting", "Executions that are read but not stored", lambda feed: feed.waiting),
+            ("remarks_total", "Rows skipped, and other remarks", lambda feed: feed.remark_count),
+        ):
+            yield _family(f"feed_{name}", about, "feed", {n: value(f) for n, f in feeds.items()})
+        yield _family("refits_total", "Refits", "result", refits.results)
+        yield GaugeMetricFamily("crewlog_refit_seconds", "How long the last took", refits.seconds)
+        if self._review:
+            yield from _review_metrics(self._review)
+
+    def _feed_statuses(self) -> list[FeedStatus]:
+        return [
+            FeedStatus(feed.name, round(feed.age, 3), feed.age > self._stale, feed.error)
+            for feed in self._feeds
+        ]
+
+    def _version(self) -> str:
+        try:
+            file = self._path.stat()
+        except OSError:
+            return "missing"
+        return f"{file.st_mtime_ns:x}-{file.st_size:x}"
+
+    async def _review_again(self) -> None:
+        started, version = time.monotonic(), self._version()
+        reply = await self._workers.reports.request("review", {}, MAX_SECONDS)
+        self._review = reply.value if reply.status == 200 else None
+        self._reviewed_version = version if self._review else ""
+        self._next_review = started + max(REVIEW_SECONDS, 10 * (time.monotonic() - started))
+
+
+def _review_metrics(review: dict[str, Any]) -> Iterator[Metric]:
+    totals = {each["robot"]: each["period"] for each in review["robots"]}
+    executions = {robot: of["executions"] for robot, of in totals.items()}
+    rates = {
+        robot: of["failed"] / decided
+        for robot, of in totals.items()
+        if (decided := of["failed"] + of["succeeded"])
+    }
+    found = [f for f in review["findings"] if f["until"] is None and f["kind"] != "better"]
+    kinds = {"worse": 0, **Tally(finding["kind"] for finding in found)}
+    yield _family("executions", "In the week that `review` covers", "robot", executions)
+    yield _family("failure_ratio", "Of those with an outcome", "robot", rates)
+    yield _family("open_findings", "Troubles that have not ended", "kind", kinds)
+
+
+def _family(name: str, about: str, label: str, values: dict[str, Any]) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"crewlog_{name}", about, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

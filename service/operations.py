@@ -1,0 +1,99 @@
+"""The methods of `KnowledgeBase` that other programs may call, over HTTP or MCP."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from ..kb.behaviour.results import Decision
+from ..kb.dispatch.explanation import Explanation
+from ..kb.dispatch.ranking import Candidate
+from ..kb.dispatch.result import Allocation
+from ..kb.dispatch.silence import Silence
+from ..kb.ingest.receipts import Forgotten, Learned, Told
+from ..kb.knowledge_base import KnowledgeBase
+from ..kb.review.overview import Overview
+from ..planning.exploration.plan import Plan
+from ..readers.logs.options import ReadOptions
+from ..review.result import Review
+from .limits import MAX_SECONDS
+from .schemas import Request, request_model
+from .workers import Reply, Workers
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A method, whose signature and docstring say what a request to it holds."""
+
+    name: str
+    worker: Literal["questions", "searches", "goals", "reports", "changes"]
+    result: Any
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """Where a request differs from the signature. See `request_model`."""
+
+    @property
+    def writes(self) -> bool:
+        return self.worker == "changes"
+
+    @cached_property
+    def request(self) -> type[Request]:
+        return request_model(self.name, getattr(KnowledgeBase, self.name), self.hints)
+
+    @property
+    def description(self) -> str:
+        """The method's docstring, but for its arguments and errors."""
+        paragraphs = (inspect.getdoc(getattr(KnowledgeBase, self.name)) or "").split("\n\n")
+        kept = (text for text in paragraphs if not text.startswith(("Args:", "Raises:", ">>>")))
+        return "\n\n".join(" ".join(text.split()) for text in kept)
+
+    async def call(self, workers: Workers, body: bytes) -> Reply:
+        """Check a request's JSON, and have a worker answer it."""
+        try:
+            arguments = self.request.model_validate_json(body or b"{}").arguments()
+        except ValidationError as error:
+            causes = (
+                f"{'.'.join(map(str, cause['loc'][:3])) or 'the body'}: {cause['msg']}"
+                for cause in error.errors()[:5]
+            )
+            return Reply.error(422, "; ".join(causes), "InputError")
+        is_timed = "seconds" in arguments and "seconds" in self.request.model_fields
+        seconds = arguments["seconds"] if is_timed else MAX_SECONDS
+        reply: Reply = await getattr(workers, self.worker).request(self.name, arguments, seconds)
+        return reply
+
+
+_Rows = list[dict[str, Any]]
+_LEARN_HINTS = {
+    **dict.fromkeys(("replace", "add", "dry_run", "rank", "seed", "options"), ""),
+    **{name: f"{of.__forward_arg__} | None" for name, of in ReadOptions.__annotations__.items()},
+    "rows": "Sequence[Mapping[str, Any]]",
+}
+
+OPERATIONS = {
+    operation.name: operation
+    for operation in (
+        Operation("who", "questions", list[Candidate]),
+        Operation("why_not", "questions", Explanation),
+        Operation("roles", "questions", list[Candidate]),
+        Operation("success", "questions", float),
+        Operation("duration", "questions", float),
+        Operation("silent", "questions", Silence),
+        Operation("decide", "questions", Decision),
+        Operation("allocate", "searches", Allocation),
+        Operation("explore", "searches", Plan),
+        Operation("query", "goals", _Rows),
+        Operation("predicates", "goals", dict[str, str]),
+        Operation("executions", "reports", _Rows),
+        Operation("review", "reports", Review),
+        Operation("info", "reports", Overview),
+        Operation("record", "changes", str, {"id": "object | None"}),
+        Operation("tell", "changes", Told, {"rules": ""}),
+        Operation("forget", "changes", Forgotten, {"what": "str"}),
+        Operation("learn", "changes", Learned, _LEARN_HINTS),
+    )
+}

@@ -1,0 +1,49 @@
+"""Refitting the models in a process of low priority, whenever enough is new."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+
+from .workers import Workers
+
+POLL_SECONDS = 1.0
+RETRY_SECONDS = 30.0
+
+_log = logging.getLogger(__name__)
+
+
+class Refits:
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self.error: str | None = None
+        """Why the last refit failed, while one is still due."""
+        self.results = {"ok": 0, "failed": 0}
+        self.seconds = 0.0
+        """How long the last one took."""
+
+    async def run(self) -> None:
+        """Keep the models fitted until cancelled."""
+        pause = POLL_SECONDS
+        while True:
+            is_due = (await self._workers.changes.call("needs_refit", {})).value
+            if is_due is True:
+                await self._refit()
+            elif is_due is False:
+                self.error = None
+            pause = min(2 * pause, RETRY_SECONDS) if self.error else POLL_SECONDS
+            await asyncio.sleep(pause)
+
+    async def _refit(self) -> None:
+        started = time.monotonic()
+        reply = await self._workers.fits.call("refit", {})
+        await self._workers.fits.close()
+        self.seconds = time.monotonic() - started
+        is_done = reply.status == 200 or reply.value["kind"] == "NothingToLearnError"
+        self.results["ok" if is_done else "failed"] += 1
+        self.error = None if is_done else reply.value["error"]
+        if self.error:
+            _log.error("the refit: %s", self.error)
+        else:
+            await self._workers.questions.call("warm_up", {})
