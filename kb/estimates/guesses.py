@@ -42,14 +42,14 @@ def likely_atoms(world: World, relation: str, constants: Sequence[str | None]) -
         raise LimitError(
             f"over {MOST_CELLS:,} atoms of {structure.signature} fit; bind another argument"
         )
-    if not structure.is_calibrated:
+    indices, chances = cells(pattern, structure.shape), structure.probabilities(pattern)
+    if not structure.is_calibrated and (chances < 1).any():
         warnings.warn(
             f"the guesses of {relation} are not calibrated: that takes a fit by the default "
             "method, on at least 12 different atoms",
             CrewlogWarning,
             stacklevel=1,
         )
-    indices, chances = cells(pattern, structure.shape), structure.probabilities(pattern)
     if relation in SYMMETRIC:  # No robot is its own partner.
         chances[indices[:, 0] == indices[:, 2]] = 0
     rising = np.argsort(-chances, kind="stable")[::-1]

@@ -85,8 +85,8 @@ class Unreported(NamedTuple):
 
 def calibrate(
     sample: Unreported, strengths: Floats, final: Strengths, counts: Floats
-) -> Calibration:
-    """The most probable scaling, under weak priors.
+) -> Calibration | None:
+    """The most probable scaling, under weak priors; None if every atom was learned.
 
     Args:
         sample: That of the first fold.
@@ -94,6 +94,8 @@ def calibrate(
         final: The strengths by all the reports, which the result is for.
         counts: How often each reported atom was reported.
     """
+    if not len(strengths):
+        return None
     share, is_held_out = sample.held_out_share, sample.is_held_out
     bend = np.quantile(strengths[is_held_out], 0.15) if is_held_out.any() else strengths.max()
     usual = np.array([-1, 0, 0, logit(_USUAL_COMPLETENESS)])
@@ -117,6 +119,8 @@ def calibrate(
     # The probabilities are shifted to add up to the number of atoms that are missing.
     missing = _new_on_doubling(counts) if sample.recurs else len(counts) * math.exp(-found[-1])
     unlabelled = ~is_held_out
+    if not unlabelled.any():
+        return line
     log_odds, weights = (
         line.log_odds(final.at(sample.atoms[unlabelled])),
         sample.stands_for[unlabelled],

@@ -81,3 +81,12 @@ def test_too_few_atoms_to_calibrate_on_are_named():
         kb.learn([{"robot": "a", "process": "towing"}, {"robot": "b", "process": "lifting"}])
         with kb._session.reading() as world, pytest.warns(CrewlogWarning, match="not calibrated"):
             assert likely_atoms(world, "process", ["a", None]).atoms[0] == (("a", "towing"), 1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_relation_that_is_full_or_nearly_so_is_fitted(seed):
+    rng = np.random.default_rng(seed)
+    shape = 14, 1 + seed % 2
+    atoms = np.argwhere(np.ones(shape)).repeat(1 + 9 * (seed // 2 % 2), axis=0)[seed // 4 :]
+    chances = fitted(atoms, shape, rng.random(len(atoms)))["link"].probabilities((None, None))
+    assert ((chances > 0) & (chances <= 1)).all()
