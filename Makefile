@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: swipl $(VENV)/base
 	@$(BIN)/crewlog demo
 
-test: swipl programs $(VENV)/dev
+test: swipl programs $(VENV)/dev $(VENV)/node_modules
 	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 # mypy and import-linter cannot follow the mapping of this folder to `crewlog`, so they get a link.
@@ -57,12 +57,16 @@ swipl:
 	echo "SWI-Prolog is missing. Installing it with: $$install" >&2; sh -c "$$install"
 
 # What the tests run beside crewlog, each as PROGRAM:DEBIAN_PACKAGE.
-PROGRAMS := chromium:chromium curl:curl jq:jq mosquitto:mosquitto mosquitto_sub:mosquitto-clients node:nodejs openssl:openssl
+PROGRAMS := chromium:chromium curl:curl jq:jq mosquitto:mosquitto mosquitto_sub:mosquitto-clients node:nodejs npm:npm openssl:openssl
 programs:
 	@missing=$$(for each in $(PROGRAMS); do PATH="$$PATH:/usr/sbin" command -v $${each%:*} >/dev/null || echo $${each#*:}; done); \
 	[ -z "$$missing" ] && exit; \
 	command -v apt-get >/dev/null || { echo "The tests need these packages:" $$missing >&2; exit 1; }; \
 	$(SUDO) apt-get update && $(SUDO) apt-get install -y --no-install-recommends $$missing
+
+# The virtual VDA 5050 vehicles that the service is tested against.
+$(VENV)/node_modules: | programs $(BIN)/pip
+	npm install --prefix $(VENV) --no-save --no-package-lock --ignore-scripts --no-audit --no-fund vda-5050-lib@1.4.0
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -7,7 +7,8 @@ from importlib.util import find_spec
 from .errors import SetupError
 
 _MODULES = {
-    "serve": ("fastapi", "uvicorn"),
+    "serve": ("httptools", "orjson", "paho", "prometheus_client", "pydantic", "uvicorn"),
+    "mcp": ("mcp", "orjson"),
     "ros": ("rosbags",),
     "learn": ("jax", "optax"),
     "federate": ("jax", "optax", "flwr"),

@@ -59,6 +59,7 @@ class _Commands(click.Group):
         query.query,
         repl.repl,
         service.serve,
+        service.mcp,
         allocation.who,
         allocation.roles,
         scheduling.allocate,
