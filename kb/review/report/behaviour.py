@@ -44,7 +44,7 @@ def _policy(
     shown, doubts = stored.shown, []
     unsure = stored.unsure_rows(shown.states) if len(shown) else []
     for row in unsure[:MOST_DOUBTS]:
-        episode, decision = str(shown.episodes[row]), stored.decision(shown.states[row])
+        episode, decision = str(shown.episodes[row]), stored.shown_decision(row)
         step = int((shown.episodes[:row] == episode).sum())
         timeline, part = observed.get(episode, (None, None))
         time = _time(timeline, part, step) if timeline and part else None
@@ -54,7 +54,7 @@ def _policy(
         if timeline and time is not None:
             episode, where = timeline.name, f"{where}, {time:.1f} s into its episode"
         drivers = ", ".join(
-            f"{driver.feature} = {'missing' if driver.value is None else f'{driver.value:.3g}'}"
+            f"{driver.feature} = {_short(driver.value)}"
             for driver in decision.drivers[:_DRIVERS_SHOWN]
         )
         choice, chance = decision.ranked[0]
@@ -69,6 +69,10 @@ def _time(timeline: Timeline, part: Episode, step: int) -> float | None:
         if stretch.behaviour != UNKNOWN and (step := step - steps) < 0:
             return stretch.end + (stretch.end - stretch.start) * step / steps
     return None
+
+
+def _short(value: float | str | None) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else value or "missing"
 
 
 def _last_part(path: str) -> str:
