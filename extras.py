@@ -15,6 +15,10 @@ _MODULES = {
 }
 
 
+def is_installed(extra: str) -> bool:
+    return all(find_spec(module) for module in _MODULES[extra])
+
+
 def require(extra: str) -> None:
     """Raise an error that names the command to run, unless the extra is installed."""
     if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:

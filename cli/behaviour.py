@@ -39,17 +39,17 @@ def _list_option(name: str, metavar: str, text: str) -> Callable[[Command], Comm
 
 def _number(text: str) -> float:
     try:
-        return float("nan" if text == "?" else text)
+        return float(text)
     except ValueError:
         raise click.UsageError(f"{text!r} is not a number") from None
 
 
 def _state(_context: object, _argument: object, words: tuple[str, ...]) -> State:
     """Values in order, or all as FEATURE=VALUE."""
-    pairs = [word.rpartition("=") for word in words]
-    if any(feature for feature, _, _ in pairs):
-        return {feature: _number(value) for feature, _, value in pairs}
-    return [_number(word) for word in words]
+    values = [word.partition("=") for word in words]
+    if any(equals for _, equals, _ in values):
+        return {feature: None if value == "?" else value for feature, _, value in values}
+    return [None if word == "?" else word for word in words]
 
 
 _state_argument = click.argument("state", metavar="VALUE...", nargs=-1, callback=_state)
@@ -165,10 +165,9 @@ def segments(kb_path: str, as_json: bool) -> None:
 @click.option(
     "--hidden",
     multiple=True,
-    default=(32, 32),
     type=int,
-    show_default=True,
-    help="The width of a hidden layer; repeat it for each.",
+    callback=lambda _context, _option, widths: widths or None,
+    help="Train a network, with a hidden layer of this width; repeat it for each.",
 )
 @click.option("--seed", default=0, type=click.IntRange(min=0), help="For training.")
 @json_option
@@ -180,12 +179,19 @@ def imitate(kb_path: str, table: str | None, as_json: bool, **options: Any) -> N
 
 @click.command()
 @kb_argument
+@click.option("--rules", is_flag=True, help="Print the decision trees as Prolog.")
 @json_option
-def policies(kb_path: str, as_json: bool) -> None:
+def policies(kb_path: str, rules: bool, as_json: bool) -> None:
     """List the stored policies with their features."""
     with open_kb(kb_path) as kb:
         found = kb.policies()
-    echo_answer(found if as_json else "\n\n".join(map(str, found.values())), as_json)
+    texts = list(map(str, found.values()))
+    if rules:
+        texts = [policy.rules for policy in found.values() if policy.rules]
+        for policy in found.values():
+            if not policy.rules:
+                note(f"{policy.name} is {policy.model}, which has no rules.")
+    echo_answer(found if as_json else "\n\n".join(texts), as_json)
 
 
 @click.command(context_settings=_NEGATIVE_NUMBERS)

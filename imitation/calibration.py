@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from .policy import Floats
+from .features import Floats
 
 Logs = Iterable[tuple[Floats, Floats]]
 """Rising times, and positions of shape (times, robots, 2) with NaN where a robot was not seen."""

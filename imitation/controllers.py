@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..compiled import cached
 from ..errors import InputError
-from .policy import Floats
+from .features import Floats
 
 Controller = Callable[[Floats, Floats], ArrayLike]
 """Takes `robots` of shape (n, 2) and `others` of shape (m, 2), in metres; gives (n, 2), in m/s."""

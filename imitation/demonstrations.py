@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from .policy import Floats, Policy
+from .features import Features, Floats
+from .policy import Policy
 
 Words = NDArray[np.str_]
 
@@ -29,6 +31,7 @@ class Demonstrations:
     """
 
     features: tuple[str, ...]
+    """The names of the columns of `states`; see `features.py`."""
     states: Floats
     labels: Words
     teachers: Words
@@ -66,15 +69,14 @@ class Demonstrations:
 
     @classmethod
     def joined(cls, parts: Sequence[Demonstrations]) -> Demonstrations:
-        """One after another. All must have the same features."""
-        features = parts[0].features
+        """One after another, in the columns of all."""
+        features = reduce(Features.union, (part.encoding for part in parts))
         for part in parts:
-            if part.features != features:
-                raise InputError(
-                    f"the features differ: {', '.join(features)} against {', '.join(part.features)}"
-                )
-        columns = zip(*(part._columns() for part in parts), strict=True)
-        return cls(features, *map(np.concatenate, columns))
+            if not part.encoding.is_like(features):
+                ours, theirs = (", ".join(of.sensed) for of in (parts[0].encoding, part.encoding))
+                raise InputError(f"the features differ: {ours} against {theirs}")
+        columns = zip(*(part.in_columns(features)._columns() for part in parts), strict=True)
+        return cls(features.columns, *map(np.concatenate, columns))
 
     def _columns(self) -> tuple[NDArray[Any], ...]:
         return self.states, self.labels, self.teachers, self.episodes, self.sources, self.lines
@@ -84,6 +86,24 @@ class Demonstrations:
 
     def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Demonstrations:
         return Demonstrations(self.features, *(column[rows] for column in self._columns()))
+
+    @cached_property
+    def encoding(self) -> Features:
+        return Features(self.features)
+
+    def in_columns(self, features: Features) -> Demonstrations:
+        """The same rows with these features, of which those that they lack are missing."""
+        if features.columns == self.features:
+            return self
+        states = features.taken_from(self.encoding, self.states)
+        return replace(self, features=features.columns, states=states)
+
+    def runs(self) -> list[NDArray[np.intp]]:
+        """The rows of each episode of each teacher, in order. Corrections are in none."""
+        rows = np.flatnonzero(self.episodes != CORRECTION)
+        rows = rows[np.lexsort((self.teachers[rows], self.episodes[rows]))]
+        differs = [of[rows[1:]] != of[rows[:-1]] for of in (self.teachers, self.episodes)]
+        return np.split(rows, 1 + np.flatnonzero(differs[0] | differs[1])) if len(rows) else []
 
     @property
     def behaviours(self) -> tuple[str, ...]:
@@ -111,13 +131,20 @@ class Demonstrations:
 
     def accuracy(self, policy: Policy) -> float:
         """The share of rows on which a policy agrees with the teacher."""
-        return float(np.mean(policy.choose(self.states) == self.labels))
+        return float(np.mean(self.choices(policy) == self.labels))
+
+    def choices(self, policy: Policy) -> Words:
+        """What a policy chooses in each row."""
+        chances = policy.log_chances(self.in_columns(policy.encoding).states)
+        return np.asarray(np.take(policy.behaviours, chances.argmax(-1)))
 
     def split(self, held_out: float) -> tuple[Demonstrations, Demonstrations]:
         """The earlier and the later part: whole episodes if there are several, or else rows.
 
         Rows that follow each other are nearly copies, so a random split would flatter a policy.
         """
+        if not len(self):
+            return self, self
         _, first_rows, episode = np.unique(self.episodes, return_index=True, return_inverse=True)
         starts = first_rows[episode] if len(first_rows) > 1 else np.arange(len(self))
         units = np.unique(starts)

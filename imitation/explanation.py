@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from .policy import Floats, Policy, logits
+from .features import MEMORY, Floats, Value, is_missing
+from .policy import Policy
 
 SURE = 0.9
 """Below this chance for its first choice, a policy is unsure."""
@@ -12,24 +15,27 @@ ORDERS = 32
 
 
 def effects(policy: Policy, state: Floats) -> Floats:
-    """How much each feature adds to the log odds of the choice, against the typical state.
+    """How much each feature adds to the log odds of the choice, against a state with none.
 
     These are Shapley values, estimated by revealing the features in several seeded orders. They
-    sum to the difference between the log odds in this state and in the typical one.
+    sum to the difference between the log odds in this state and with all of them missing.
     """
-    inputs, chosen = policy.inputs(state), policy.probabilities(state).argmax()
-    rng, total = np.random.default_rng(0), np.zeros(len(inputs))
-    for _ in range(ORDERS // 2):
-        forwards = rng.permutation(len(inputs))
-        for turn in (forwards, len(inputs) - 1 - forwards):
-            scores = logits(policy.layers, inputs * (turn < np.arange(len(inputs) + 1)[:, None]))
-            rest = np.logaddexp.reduce(np.delete(scores, chosen, 1), axis=1)
-            total += np.diff(scores[:, chosen] - rest)[turn]
+    groups, chosen = policy.encoding.positions.values(), policy.log_chances(state).argmax()
+    owners = np.zeros(len(state), np.intp)
+    for feature, positions in enumerate(groups):
+        owners[positions] = feature
+    rng, total = np.random.default_rng(0), np.zeros(len(groups))
+    turns = [rng.permutation(len(groups)) for _ in range(ORDERS // 2)]
+    for turn in (*turns, *(len(groups) - 1 - forwards for forwards in turns)):
+        is_revealed = turn[owners] < np.arange(len(groups) + 1)[:, None]
+        scores = policy.log_chances(np.where(is_revealed, state, np.nan))
+        rest = np.logaddexp.reduce(np.delete(scores, chosen, 1), axis=1)
+        total += np.diff(scores[:, chosen] - rest)[turn]
     return total / ORDERS
 
 
 class Experience:
-    """The range in which each feature was shown. Beyond it a network is sure for no reason."""
+    """The range in which each feature was shown. Beyond it a policy is sure for no reason."""
 
     def __init__(self, states: Floats) -> None:
         self.low = np.fmin.reduce(states, initial=np.nan)
@@ -45,15 +51,24 @@ class Experience:
 
 def sureness(policy: Policy, experience: Experience, states: Floats) -> Floats:
     """The chance of the first choice in each state, or zero if the state is novel."""
-    return np.where(experience.novel(states).any(-1), 0.0, policy.probabilities(states).max(-1))
+    return np.where(
+        experience.novel(states).any(-1), 0.0, np.exp(policy.log_chances(states).max(-1))
+    )
 
 
-def doubt(policy: Policy, experience: Experience, state: Floats) -> str | None:
+def doubt(policy: Policy, experience: Experience, state: Mapping[str, Value]) -> str | None:
     """Why the policy is unsure in a state, if it is."""
-    for at in np.flatnonzero(experience.novel(state)):
-        feature, low, high = policy.features[at], experience.low[at], experience.high[at]
-        if np.isnan(state[at]):
-            return f"{feature} is missing"
-        return f"{feature} was only ever shown between {low:.4g} and {high:.4g}"
-    (_, chance), (second, _), *_ = policy.ranked(state)
+    features, values = policy.encoding, list(state.values())
+    is_novel = experience.novel(features.encode(values))
+    for name, (at, *_) in features.positions.items():
+        if is_missing(state[name]):
+            if is_novel[at] or name in MEMORY:
+                return f"{name} is missing"
+        elif name in features.texts:
+            if features.spelling(name, state[name]) is None:
+                return f"{name} was never shown as {state[name]}"
+        elif is_novel[at]:
+            low, high = experience.low[at], experience.high[at]
+            return f"{name} was only ever shown between {low:.4g} and {high:.4g}"
+    (_, chance), (second, _), *_ = policy.ranked(values)
     return f"it may be {second}" if chance < SURE else None

@@ -24,7 +24,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError, LimitError
 from . import kalman
 from .controllers import NOBODY, Consensus, Controller, library
-from .policy import Floats
+from .features import Floats
 from .segments import UNKNOWN
 
 LONGEST_STEP = 0.1

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ..compiled import compiled
-from .policy import Floats
+from .features import Floats
 
 NUDGE = 2.0**-20
 """The step of the finite differences that linearise a controller, in metres."""

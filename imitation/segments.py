@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .policy import Floats
+from .features import Floats
 
 UNKNOWN = "unknown"
 """The behaviour of a team that no controller explains."""

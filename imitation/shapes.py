@@ -21,7 +21,7 @@ from .controllers import (
     ring,
     wedge,
 )
-from .policy import Floats
+from .features import Floats
 
 FRAME = 0.5
 """The seconds over which positions are averaged."""

@@ -12,7 +12,8 @@ import optax
 from jax.tree_util import Partial
 
 from .demonstrations import Demonstrations
-from .policy import HIDDEN, Layers, Policy, logits, random_layers
+from .features import MEMORY
+from .network import HIDDEN, Layers, NetworkPolicy, logits, random_layers
 
 STEPS = 6000
 RATE = 0.01
@@ -24,7 +25,7 @@ _ADAM = optax.scale_by_adam()
 
 
 def loss(layers: Layers, inputs: Any, targets: Any) -> Any:
-    """The mean cross-entropy. `inputs` is a JAX array of what `Policy.inputs` gives."""
+    """The mean cross-entropy. `inputs` is a JAX array of what `NetworkPolicy.inputs` gives."""
     errors = optax.softmax_cross_entropy_with_integer_labels(logits(layers, inputs), targets)
     return errors.mean()
 
@@ -40,23 +41,25 @@ def distance(strength: float, anchor: Layers, layers: Layers) -> Any:
     return strength / 2 * optax.tree.norm(optax.tree.sub(layers, anchor), squared=True)
 
 
-def untrained(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Policy:
+def untrained(
+    shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0
+) -> NetworkPolicy:
     """A random policy whose inputs are scaled to these demonstrations."""
     known = np.ma.masked_invalid(shown.states)
     centre, spread = known.mean(0).filled(0.0), known.std(0).filled(0.0)
     scale = np.where(spread > 1e-9 * np.abs(centre), spread, 1.0)
     layers = random_layers(len(shown.features), len(shown.behaviours), hidden, seed)
-    return Policy(shown.features, shown.behaviours, centre, scale, layers)
+    return NetworkPolicy(shown.features, shown.behaviours, centre, scale, layers)
 
 
 def refine(
-    policy: Policy,
+    policy: NetworkPolicy,
     shown: Demonstrations,
     *,
     steps: int,
     penalty: Partial,
     seed: int,
-) -> Policy:
+) -> NetworkPolicy:
     """Continue from a policy's parameters with Adam, the rate falling to zero along a cosine.
 
     `penalty(layers)` is added to the loss. As a `jax.tree_util.Partial` of a module-level function
@@ -76,18 +79,21 @@ def refine(
     return replace(policy, layers=jax.tree.map(np.array, state[0]))
 
 
-def train(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> Policy:
+def train(shown: Demonstrations, hidden: Sequence[int] = HIDDEN, seed: int = 0) -> NetworkPolicy:
     """A new policy for these demonstrations."""
     penalty = Partial(simplicity, prior_strength(len(shown)))  # type: ignore[no-untyped-call]
     return refine(untrained(shown, hidden, seed), shown, steps=STEPS, penalty=penalty, seed=seed)
 
 
-def adapt(policy: Policy, shown: Demonstrations, seed: int = 0) -> Policy:
+def adapt(policy: NetworkPolicy, shown: Demonstrations, seed: int = 0) -> NetworkPolicy:
     """Fit a policy that was learned elsewhere to these demonstrations, staying near it."""
     new = [behaviour for behaviour in shown.behaviours if behaviour not in policy.behaviours]
-    *hidden, (weights, biases) = policy.layers
+    shown = shown.in_columns(policy.encoding.union(shown.encoding.without(MEMORY)))
+    more, ((first, biases), *rest) = (0, len(shown.features) - len(policy.features)), policy.layers
+    *hidden, (weights, biases) = (np.pad(first, [more, (0, 0)]), biases), *rest
     layers = [*hidden, (np.pad(weights, [(0, 0), (0, len(new))]), np.pad(biases, (0, len(new))))]
-    start = replace(policy, behaviours=(*policy.behaviours, *new), layers=layers)
+    centre, scale = np.pad(policy.centre, more), np.pad(policy.scale, more, constant_values=1)
+    start = NetworkPolicy(shown.features, (*policy.behaviours, *new), centre, scale, layers)
     penalty = Partial(distance, 10 * prior_strength(len(shown)), layers)  # type: ignore[no-untyped-call]
     return refine(start, shown, steps=STEPS // 4, penalty=penalty, seed=seed)
 

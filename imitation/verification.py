@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .controllers import Controller
+from .features import Floats
 from .imm import LONGEST_STEP, Track, velocities_of
-from .policy import Floats
 from .segments import UNKNOWN, stretches
 
 Indices = NDArray[np.intp]

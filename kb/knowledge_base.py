@@ -16,9 +16,8 @@ from zoneinfo import ZoneInfo
 
 from ..aliases import File, Progress
 from ..errors import StoreError
-from ..extras import require
 from ..imitation.demonstrations import DEFAULT_TEACHER, Demonstrations
-from ..imitation.policy import HIDDEN, Policy
+from ..imitation.policy import Policy
 from ..records.times import Time
 from .behaviour import episodes, policies
 from .behaviour.policies import State
@@ -962,7 +961,7 @@ class KnowledgeBase:
         robot_state: bool = False,
         add: bool = False,
         held_out: float = 0.3,
-        hidden: Sequence[int] = HIDDEN,
+        hidden: Sequence[int] | None = None,
         seed: int = 0,
     ) -> PolicySummary:
         """Train and store a policy, from a labelled table or else from all that was observed.
@@ -978,7 +977,8 @@ class KnowledgeBase:
             add: Keep the policy's earlier demonstrations. Its corrections are always kept.
             held_out: The share of episodes, or of time, on which a trial policy is tested. The
                 stored policy is trained on every row.
-            hidden: The widths of the network's hidden layers.
+            hidden: Train a network with hidden layers of these widths. By default the policy is a
+                decision tree, unless a network does better.
             seed: The seed of the training.
 
         Returns:
@@ -986,9 +986,8 @@ class KnowledgeBase:
 
         Raises:
             InputError: There is nothing to learn from, or the table cannot be used.
-            SetupError: The extra `learn` is not installed.
+            SetupError: A network is asked for, and the extra `learn` is not installed.
         """
-        require("learn")
         from .behaviour.teaching import imitate
 
         return imitate(
@@ -1043,7 +1042,8 @@ class KnowledgeBase:
 
         Args:
             name: The policy.
-            state: Feature values, in order or by name. None and NaN are missing values.
+            state: Feature values, in order or by name. None and NaN are missing values. A policy
+                with a memory also takes `last_behaviour`, and perhaps `last_behaviour_age`.
 
         Returns:
             The choice, whether the policy is unsure of it, and which features drove it.
@@ -1053,7 +1053,7 @@ class KnowledgeBase:
         """
         with self._session.reading() as world:
             kept = policies.stored(world, name)
-        return kept.decision(kept.values(state))
+        return kept.decision(state)
 
     def doubts(self, name: str, limit: int = 10, *, table: File | Any = None) -> list[Decision]:
         """The states that most need a teacher.
@@ -1091,9 +1091,8 @@ class KnowledgeBase:
 
         Raises:
             InputError: The policy or the behaviour is unknown, or the state does not fit.
-            SetupError: The extra `learn` is not installed.
+            SetupError: The policy is a network, and the extra `learn` is not installed.
         """
-        require("learn")
         from .behaviour.teaching import correct
 
         return correct(self._session, name, state, behaviour, teacher)

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...imitation.controllers import library
-from ...imitation.policy import Floats, Policy
+from ...imitation.features import Floats
+from ...imitation.policy import Policy
 
 CORNERS = np.array([[-0.8, -1.0], [2.4, 1.0]])
 TICK = 0.033

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ...imitation.policy import Floats
+from ...imitation.features import Floats
 from .arena import BEHAVIOURS, CORNERS, FAR, NEAR, REACH, ZONE, Episode
 
 _COLOURS = ("#0072b2", "#cc79a7", "#009e73", "#e69f00")

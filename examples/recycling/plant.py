@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...imitation.demonstrations import Demonstrations
-from ...imitation.policy import Floats
+from ...imitation.features import Floats
 
 SENSORS = ("mass", "length", "metal", "gloss", "heat", "rattle", "colour", "speed")
 TASKS = {  # What each behaviour makes of a device's bulk, worth and hazard.

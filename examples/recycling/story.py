@@ -12,7 +12,7 @@ from ... import KnowledgeBase
 from ...extras import require
 from ...federation.local import federate
 from ...federation.settings import Settings
-from ...imitation.policy import Floats
+from ...imitation.features import Floats
 from ...tabulation import tabulated
 from .plant import PROCESSES, ROBOTS, TASKS, Teacher, lessons, shift_log, skills
 

@@ -12,6 +12,8 @@ import numpy as np
 
 from ...imitation.demonstrations import Demonstrations
 from ...imitation.policy import Policy
+from ...imitation.selection import LEAVES
+from ...imitation.tree import TreePolicy
 from ..messages import Array
 
 _MOST_ROWS = 2000
@@ -19,23 +21,26 @@ _LEAST_LEAD = 0.05
 
 
 def suits(policy: Policy, shown: Demonstrations, trust: Mapping[str, float]) -> bool:
-    """False if copying the nearest demonstration plainly predicts the site's best teachers better.
+    """False if the nearest demonstration, or a tree, plainly predicts the best teachers better.
 
-    Each half of the demonstrations is copied from the other, as successive rows are nearly alike.
+    Each half of the rows is predicted from the other, as successive rows are nearly alike.
     """
     best = [teacher for teacher, weight in trust.items() if 2 * weight >= max(trust.values())]
     shown = shown[np.isin(shown.teachers, best)]
     early, late = shown[:: 1 + len(shown) // _MOST_ROWS].split(0.5)
     if not len(late):
         return True
-    leads = np.concatenate(
-        [
-            (_copied(known, asked) == asked.labels).astype(int)
-            - (policy.choose(asked.states) == asked.labels)
-            for known, asked in ((early, late), (late, early))
-        ]
-    )
-    return bool(leads.sum() <= max(_LEAST_LEAD * len(leads), np.sqrt(np.count_nonzero(leads))))
+    asked = Demonstrations.joined([late, early])
+    for rival in (_copied, _by_tree):
+        choices = np.concatenate([rival(early, late), rival(late, early)])
+        leads = (choices == asked.labels).astype(int) - (asked.choices(policy) == asked.labels)
+        if leads.sum() > max(_LEAST_LEAD * len(leads), np.sqrt(np.count_nonzero(leads))):
+            return False
+    return True
+
+
+def _by_tree(known: Demonstrations, asked: Demonstrations) -> Array:
+    return asked.choices(TreePolicy.grown(known, LEAVES[1]))
 
 
 def _copied(known: Demonstrations, asked: Demonstrations) -> Array:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import optax
 
-from ...imitation.policy import logits
+from ...imitation.network import logits
 from ...imitation.training import loss, prior_strength, simplicity
 from ..messages import Array, nearest_power
 from .layout import layers_of

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...imitation.policy import HIDDEN, Layers, random_layers
+from ...imitation.network import HIDDEN, Layers, random_layers
 from ..messages import Array
 
 

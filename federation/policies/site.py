@@ -12,6 +12,7 @@ from ...errors import InputError
 from ...extras import require
 from ...grammar.words import name_key
 from ...imitation.demonstrations import Demonstrations
+from ...imitation.network import NetworkPolicy
 from ...imitation.policy import Policy
 from ..messages import Array, Message, nearest_power
 from ..platforms import Platform
@@ -160,7 +161,7 @@ class PolicySite:
         order = list(map(layout.features.index, own.features))
         layers = layers_of(vector[own.places_in(layout)], own.widths)
         centre, scale = task["centre"][order], task["scale"][order]
-        return Policy(own.features, own.behaviours, centre, scale, layers)
+        return NetworkPolicy(own.features, own.behaviours, centre, scale, layers)
 
 
 def _outline(shown: Demonstrations) -> Message:

@@ -5,7 +5,6 @@ Each policy is a source of its own, so it is listed and forgotten by its name.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,7 +15,10 @@ from ...errors import InputError, QueryError
 from ...grammar.words import name_key
 from ...imitation.demonstrations import CORRECTION, Demonstrations
 from ...imitation.explanation import SURE, Experience, doubt, effects, sureness
-from ...imitation.policy import Floats, Policy
+from ...imitation.features import Floats, Value, is_missing
+from ...imitation.network import NetworkPolicy
+from ...imitation.policy import Policy
+from ...imitation.tree import TreePolicy
 from ...records.names import Names
 from ..query.predicate import predicate
 from ..storage.journal import Journal
@@ -26,8 +28,9 @@ from ..storage.parts import (
 )
 from ..storage.world import World
 from .results import Decision, Driver, HeldOut, PolicySummary
+from .rules import as_prolog
 
-State = Sequence[float | None] | Mapping[str, float | None]
+State = Sequence[Value] | Mapping[str, Value]
 """Feature values in order or by name. None and NaN are missing values."""
 
 POLICY = "policy"
@@ -39,13 +42,15 @@ class Stored:
 
     def __init__(self, part: StoredPolicy) -> None:
         self.name, self._part = part.name, part
-        self.policy = self._network("current", part.current)
-        self.shared = self._network("shared", part.shared) if part.shared else None
+        self.policy = self._policy("current", part.current)
+        self.shared = self._policy("shared", part.shared) if part.shared else None
 
-    def _network(self, role: str, behaviours: Sequence[str]) -> Policy:
+    def _policy(self, role: str, behaviours: Sequence[str]) -> Policy:
         named = ((name.partition("/"), array) for name, array in self._part.arrays.items())
         arrays = {name: array for (owner, _, name), array in named if owner == role}
-        return Policy.from_arrays(self._part.features, behaviours, arrays)
+        kind = NetworkPolicy if "centre" in arrays else TreePolicy
+        features = self._part.features[: len(arrays["centre"]) if "centre" in arrays else None]
+        return kind.from_arrays(features, behaviours, arrays)
 
     @cached_property
     def shown(self) -> Demonstrations:
@@ -64,28 +69,30 @@ class Stored:
         corrections = int((self.shown.episodes == CORRECTION).sum())
         return PolicySummary(
             self.name,
-            list(self.policy.features),
+            self.policy.encoding.names,
             list(self.policy.behaviours),
             list(self._part.teachers),
             len(self.shown) - corrections,
             corrections,
             self.shared is not None,
             HeldOut(*self._part.held_out) if self._part.held_out else None,
+            str(self.policy),
+            as_prolog(self.name, self.policy) if isinstance(self.policy, TreePolicy) else None,
         )
 
-    def values(self, state: State) -> Floats:
-        """A user's state as one number for each feature."""
-        features = self.policy.features
+    def values(self, state: State) -> dict[str, Value]:
+        """A user's state by feature. The policy's memory is missing if it is left out."""
+        features = self.policy.encoding
         if isinstance(state, Mapping):
             loose = {name_key(name): value for name, value in state.items()}
-            if len(state) != len(features) or loose.keys() != set(map(name_key, features)):
-                raise InputError(f"{self.name} takes the features {', '.join(features)}")
-            state = [state.get(feature, loose[name_key(feature)]) for feature in features]
-        try:
-            values = np.array([math.nan if value is None else float(value) for value in state])
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"a state is a list of numbers, unlike {state!r:.60}") from None
-        self.policy.inputs(values)
+            needed, known = (set(map(name_key, of)) for of in (features.sensed, features.names))
+            if len(state) > len(features.names) or not needed <= loose.keys() <= known:
+                raise InputError(f"{self.name} takes the features {', '.join(features.names)}")
+            state = [state.get(name, loose.get(name_key(name))) for name in features.names]
+        values = features.decode(features.encode([state])[0])
+        for name, given in zip(features.names, state, strict=False):
+            if values[name] is None and not is_missing(given) and given != "nan":
+                values[name] = str(given)  # A text that was never shown.
         return values
 
     def behaviour(self, name: str) -> str:
@@ -95,19 +102,25 @@ class Stored:
             raise InputError(f"{self.name} chooses among {', '.join(known)}, not {name!r}")
         return spelling
 
-    def decision(self, values: Floats, where: str = "") -> Decision:
-        policy = self.policy
-        plain = [None if math.isnan(value) else value for value in values.tolist()]
-        drivers = map(Driver, policy.features, plain, effects(policy, values).tolist())
+    def decision(self, state: State, where: str = "") -> Decision:
+        policy, features = self.policy, self.policy.encoding
+        named = self.values(state)
+        values = list(named.values())
+        drivers = map(Driver, named, values, effects(policy, features.encode(values)).tolist())
         ranked = policy.ranked(values)
         return Decision(
             ranked[0][0],
-            dict(zip(policy.features, plain, strict=True)),
+            named,
             ranked,
-            doubt(policy, self.experience, values),
+            doubt(policy, self.experience, named),
             sorted(drivers, key=lambda driver: -abs(driver.effect)),
             where,
         )
+
+    def shown_decision(self, row: int) -> Decision:
+        """The choice in the state of a demonstration."""
+        state = self.policy.encoding.decode(self.shown.states[row])
+        return self.decision(state, self.shown.origin(row))
 
     def unsure_rows(self, states: Floats) -> list[int]:
         """From each run of rows on which the policy is unsure, the row to ask a teacher about.
@@ -118,7 +131,7 @@ class Stored:
         for corrected in self.shown.states[self.shown.episodes == CORRECTION]:
             sure[same_states(states, corrected)] = 1
         rows = np.flatnonzero(sure < SURE)
-        choices = self.policy.probabilities(states[rows]).argsort(1)[:, -2:].sum(1)
+        choices = self.policy.log_chances(states[rows]).argsort(1)[:, -2:].sum(1)
         breaks = np.flatnonzero((np.diff(rows) > 1) | (np.diff(choices) != 0)) + 1
         worst = [int(run[sure[run].argmin()]) for run in np.split(rows, breaks) if len(run)]
         return sorted(worst, key=sure.__getitem__)
@@ -157,6 +170,7 @@ def store(
     held_out: HeldOut | None = None,
 ) -> Stored:
     """Keep a policy in place of any by that name."""
+    shown = shown.in_columns(policy.encoding)
     header: dict[str, Any] = {"features": policy.features, "held_out": held_out}
     arrays: dict[str, Any] = {"states": shown.states, "lines": shown.lines.astype(np.int32)}
     for role, network in {"current": policy, "shared": shared}.items():
@@ -180,20 +194,23 @@ def adopt(journal: Journal, name: str, policy: Policy) -> PolicySummary:
     old = all_stored(journal.world).get(name_key(name))
     shown = old.shown if old else Demonstrations.of(policy.features, [], [])
     if shown.features != policy.features:
-        raise InputError(f"{name} takes the features {', '.join(shown.features)}")
+        raise InputError(f"{name} takes the features {', '.join(shown.encoding.names)}")
     if not all(np.isfinite(array).all() for array in policy.arrays().values()):
         raise InputError("a policy's parameters must be finite")
-    return store(journal, name, policy, shown, policy).summary
+    start = policy if isinstance(policy, NetworkPolicy) else None
+    return store(journal, name, policy, shown, start).summary
 
 
 @predicate("+_", "+_", "process", "_")
 def policy(
     world: World, name: Any, features: Any, _behaviour: Any, _chance: Any
 ) -> Iterator[tuple[Any, ...]]:
-    """A learned policy's choices for a list of numbers, best first."""
+    """A learned policy's choices for a list of values, best first."""
     if not isinstance(features, list) or None in features:
-        raise QueryError("argument 2 of policy/4 must be a list of numbers, with nan for none")
+        raise QueryError(
+            "argument 2 of policy/4 must be a list of numbers and atoms, with nan for none"
+        )
     kept = stored(world, str(name))
-    for choice, chance in kept.policy.ranked(kept.values(features)):
+    for choice, chance in kept.policy.ranked(list(kept.values(features).values())):
         process = world.names["process"].spelling(choice) or world.behaviours.spelling(choice)
         yield name, features, process, chance

@@ -68,7 +68,10 @@ def _settings(parameters: dict[str, float | list[float]]) -> str:
 
 
 class HeldOut(NamedTuple):
-    """How a policy trained on the earlier demonstrations did on the later ones."""
+    """How a policy trained on the earlier demonstrations did on the later ones.
+
+    One with a memory is fed its own choices.
+    """
 
     split: str
     """`episode` or `time`."""
@@ -76,6 +79,9 @@ class HeldOut(NamedTuple):
     accuracy: float
     baseline: float
     """The accuracy of always choosing the behaviour that was commonest in training."""
+    switches: int = 0
+    at_switches: float | None = None
+    """The accuracy on the rows at which the teacher changed behaviour."""
 
 
 class PolicySummary(NamedTuple):
@@ -89,6 +95,10 @@ class PolicySummary(NamedTuple):
     corrections: int
     shared: bool
     held_out: HeldOut | None
+    model: str
+    """What it is, in words."""
+    rules: str | None
+    """If it is a decision tree, the same as Prolog clauses."""
 
     def __str__(self) -> str:
         lines = [
@@ -98,20 +108,25 @@ class PolicySummary(NamedTuple):
             f"by {counted(len(self.teachers), 'teacher')}",
             f"Features: {', '.join(self.features)}",
             f"Behaviours: {', '.join(self.behaviours)}",
+            f"Model: {self.model}",
         ]
         if test := self.held_out:
             lines.append(
                 f"Held-out accuracy: {test.accuracy:.1%} on {counted(test.rows, 'row')}, split by "
                 f"{test.split} (the commonest behaviour gets {test.baseline:.1%})"
             )
+            if test.at_switches is not None:
+                lines.append(
+                    f"Where the teacher switched: {test.at_switches:.1%} of {test.switches:,}"
+                )
         return "\n".join(lines)
 
 
 class Driver(NamedTuple):
-    """A feature, and what it adds to the log odds of the choice against its typical value."""
+    """A feature, and what it adds to the log odds of the choice against not knowing it."""
 
     feature: str
-    value: float | None
+    value: float | str | None
     effect: float
 
 
@@ -119,7 +134,7 @@ class Decision(NamedTuple):
     """A policy's choice in one state. A missing value is None."""
 
     behaviour: str
-    state: dict[str, float | None]
+    state: dict[str, float | str | None]
     ranked: list[tuple[str, float]]
     doubt: str | None
     """Why the policy is unsure, if it is."""

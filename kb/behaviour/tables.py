@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ...errors import CrewlogWarning, InputError, LimitError
 from ...grammar.words import name_key
 from ...imitation.demonstrations import DEFAULT_TEACHER, Demonstrations
-from ...imitation.policy import Floats
+from ...imitation.features import LAST, Features, Floats, Value, encoded
+from ...imitation.memory import played
 from ...readers.tables.table import Table, heading_key, read_table
 from ...readers.tables.values import BLANKS, Column, is_number, numbers, times
 from ...records.names import Names
@@ -22,6 +23,8 @@ from .policies import Stored
 from .results import Decision
 
 MAX_FEATURES = 2000
+MAX_TEXTS = 50
+"""Different values of a feature of text."""
 MAX_NAME = 200
 """Characters in the name of a behaviour, teacher, episode or role."""
 
@@ -30,6 +33,7 @@ EPISODE = ["episode", "run", "trial", "case", "session", "episode id", "run id",
 TEACHER = ["teacher", "demonstrator", "operator", "user", "subject", "teacher id", "user id"]
 _LABEL = ["label", "behaviour", "behavior", "controller", "action", "class"]
 _COUNTERS = ["id", "unique id", "index", "row", "Unnamed: 0", "step", "frame", "tick", "date"]
+_MISSING = BLANKS - {"none"}
 _FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _NEVER_FEATURES = frozenset(map(heading_key, [*TIME, *EPISODE, *TEACHER, *_COUNTERS, "robot"]))
 
@@ -56,9 +60,10 @@ def read_demonstrations(
 ) -> Demonstrations:
     """The labelled rows, in time order. `KnowledgeBase.imitate` explains the arguments."""
     wanted = {"label": [label] if label else _LABEL, "episode": EPISODE, "time": TIME}
+    wanted["robot"] = ["robot"]
     wanted["teacher"] = [teacher, *TEACHER] if teacher else TEACHER
     named = set(map(heading_key, [*features, *ignore, label or ""]))
-    for key in ("episode", "time", "teacher"):
+    for key in ("episode", "time", "teacher", "robot"):
         wanted[key] = [heading for heading in wanted[key] if heading_key(heading) not in named]
     table = read_table(source, wanted, others=True, headless=True)
     _keys(table, [label] if label else [])
@@ -91,25 +96,24 @@ def read_demonstrations(
         "episode": PurePath(table.source).name,
     }
     labels, teachers, episodes = (np.take(*numbered(table, *of)) for of in defaults.items())
+    if "robot" in table.columns and len((robots := numbered(table, "robot", ""))[0]) > 1:
+        episodes = np.strings.add(np.strings.add(episodes, " "), np.take(*robots))
+    columns, states = encoded(_values(table, chosen))
+    if len(columns) > MAX_FEATURES:
+        raise LimitError(f"a policy may have at most {MAX_FEATURES:,} features", table.source)
     shown = Demonstrations.of(
-        chosen, _states(table, chosen), labels, teachers, episodes, table.source, table.lines
+        columns, states, labels, teachers, episodes, table.source, table.lines
     )
-    if "time" in table.columns and len(set(shown.episodes)) == 1:
-        shown = shown[_time_order(table)]
-    labelled = ~np.isin(np.strings.lower(shown.labels), list(BLANKS - {"none"}))
+    if "time" in table.columns:
+        _, firsts, episode = np.unique(episodes, return_index=True, return_inverse=True)
+        shown = shown[np.lexsort((_clock(table), firsts[episode]))]
+    labelled = ~np.isin(np.strings.lower(shown.labels), list(_MISSING))
     if not labelled.any():
         raise InputError("has no labelled row", table.source)
     if not labelled.all():
         count = counted(int((~labelled).sum()), "row")
         warnings.warn(f"{table.source}: left out {count} with no label", CrewlogWarning, 3)
     return shown[labelled]
-
-
-def read_states(source: Any, features: Sequence[str]) -> tuple[Floats, Table]:
-    """A table's states, with these features."""
-    wanted = {feature: [feature] for feature in features}
-    table = read_table(source, wanted, required=features, headless=True)
-    return _states(table, features), table
 
 
 def _keys(table: Table, headings: Iterable[str]) -> list[str]:
@@ -121,17 +125,20 @@ def _keys(table: Table, headings: Iterable[str]) -> list[str]:
         raise InputError(f"no column {error}; found {table.headings()}", table.source) from None
 
 
-def _states(table: Table, keys: Sequence[str]) -> Floats:
-    if len(keys) > MAX_FEATURES:
-        raise LimitError(f"a policy may have at most {MAX_FEATURES:,} features", table.source)
-    columns = []
-    for column in map(table.columns.__getitem__, keys):
-        if _holds_words(column):
-            row = next(row for row, text in enumerate(column.texts) if text)
-            raise column.error(row, "is not a number, as a feature must be; see --ignore")
-        texts = [_FLAGS.get(text.lower(), text) for text in column.texts]
-        columns.append(numbers(column._replace(texts=texts)))
-    return np.stack(columns, 1)
+def _values(table: Table, keys: Sequence[str]) -> dict[str, Floats | list[Value]]:
+    """By feature: its numbers or, in a column of words, its texts."""
+    values: dict[str, Floats | list[Value]] = {}
+    for key in keys:
+        column = table.columns[key]
+        if not _holds_words(column):
+            texts = [_FLAGS.get(text.lower(), text) for text in column.texts]
+            values[key] = numbers(column._replace(texts=texts))
+        elif len(set(column.texts)) > MAX_TEXTS:
+            cause = f"{column.heading} has over {MAX_TEXTS} different texts, too many for a feature"
+            raise LimitError(f"{cause}; see --ignore", table.source)
+        else:
+            values[key] = [None if text.lower() in _MISSING else text for text in column.texts]
+    return values
 
 
 def _holds_words(column: Column) -> bool:
@@ -139,21 +146,34 @@ def _holds_words(column: Column) -> bool:
     return bool(texts) and not any(map(is_number, texts))
 
 
-def _time_order(table: Table) -> NDArray[np.intp]:
+def _clock(table: Table) -> Floats:
     """Only the order matters, so any unit will do. Times that cannot be read keep the rows'."""
     try:
-        clock: Floats = times([table.columns["time"]], unit="s")[0]
+        return times([table.columns["time"]], unit="s")[0]
     except InputError:
-        return np.arange(len(table.lines))
-    return np.argsort(clock, kind="stable")
+        return np.zeros(len(table.lines))
 
 
-def doubts(kept: Stored, limit: int, table: Any) -> list[Decision]:
-    """The states that a policy is least sure of, in a table or else among its demonstrations."""
-    if table is None:
-        shown = kept.shown
-        rows = kept.unsure_rows(shown.states)[:limit]
-        return [kept.decision(shown.states[row], shown.origin(row)) for row in rows]
-    states, read = read_states(table, kept.policy.features)
-    rows = kept.unsure_rows(states)[:limit]
-    return [kept.decision(states[row], f"{read.source}:{read.lines[row]}") for row in rows]
+def doubts(kept: Stored, limit: int, source: Any) -> list[Decision]:
+    """The states that a policy is least sure of, in a table or else among its demonstrations.
+
+    A policy with a memory is played through the table, unless that has columns for it.
+    """
+    if source is None:
+        return list(map(kept.shown_decision, kept.unsure_rows(kept.shown.states)[:limit]))
+    features = kept.policy.encoding
+    wanted = {name: [name] for name in features.names}
+    table = read_table(source, wanted, required=features.sensed, headless=True)
+    given = _values(table, [name for name in features.names if name in table.columns])
+    columns, states = encoded(given)
+    states = features.taken_from(Features(columns), states)
+    if LAST not in given:
+        states = played(kept.policy, states)
+
+    def decision(row: int) -> Decision:
+        state = features.decode(states[row]) | {name: of[row] for name, of in given.items()}
+        return kept.decision(state, f"{table.source}:{table.lines[row]}")
+
+    for positions in map(features.positions.__getitem__, features.texts):
+        states[np.ix_(states[:, positions].sum(1) == 0, positions)] = np.nan  # Never shown.
+    return list(map(decision, kept.unsure_rows(states)[:limit]))

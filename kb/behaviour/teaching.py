@@ -10,10 +10,14 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, LimitError
+from ...extras import require
 from ...grammar.words import name_key
 from ...imitation.demonstrations import CORRECTION, Demonstrations
+from ...imitation.features import MEMORY, encoded
+from ...imitation.memory import agreement, with_memory
+from ...imitation.network import NetworkPolicy
 from ...imitation.policy import Policy
-from ...imitation.training import adapt, train
+from ...imitation.selection import Recipe, best_recipe
 from ...records.names import Names
 from ..storage.parts import StoredPolicy
 from ..storage.session import Session
@@ -34,18 +38,16 @@ def combined(old: Stored | None, new: Demonstrations, add: bool) -> Demonstratio
     kept = old.shown if add else old.shown[old.shown.episodes == CORRECTION]
     if not len(kept) and not old.shared:
         return new
-    columns = {name_key(feature): at for at, feature in enumerate(new.features)}
-    if sorted(map(name_key, new.features)) != sorted(map(name_key, kept.features)):
+    if not new.encoding.is_like(kept.encoding):
         raise InputError(
-            f"{old.name} was taught with the features {', '.join(kept.features)}, not "
-            f"{', '.join(new.features)}; use another name, or forget {old.name} first"
+            f"{old.name} was taught with the features {', '.join(kept.encoding.sensed)}, not "
+            f"{', '.join(new.encoding.sensed)}; use another name, or forget {old.name} first"
         )
-    order = [columns[name_key(feature)] for feature in kept.features]
     spellings = Names(name_key, old.policy.behaviours)
     labels = np.array([spellings.spelling(label) or label for label in new.labels.tolist()], str)
-    new = replace(new, features=kept.features, states=new.states[:, order], labels=labels)
-    known = set(_identities(kept))
-    fresh = np.array([identity not in known for identity in _identities(new)])
+    new, sensed = replace(new, labels=labels), kept.encoding.union(new.encoding).without(MEMORY)
+    known = set(_identities(kept.in_columns(sensed)))
+    fresh = np.array([identity not in known for identity in _identities(new.in_columns(sensed))])
     return Demonstrations.joined([kept, new[fresh]])
 
 
@@ -60,11 +62,14 @@ def _identities(shown: Demonstrations) -> Iterator[tuple[object, ...]]:
         before[row] += 1
 
 
-def fitted(
-    shown: Demonstrations, shared: Policy | None, hidden: Sequence[int], seed: int
-) -> Policy:
+def fitted(shown: Demonstrations, shared: Policy | None, recipe: Recipe, seed: int) -> Policy:
     """A policy for these demonstrations, adapted from the shared one if there is one."""
-    return adapt(shared, shown, seed) if shared else train(shown, hidden, seed)
+    if not isinstance(shared, NetworkPolicy):
+        return recipe.fit(shown, seed)
+    require("learn")
+    from ...imitation.training import adapt
+
+    return adapt(shared, shown, seed)
 
 
 def check(shown: Demonstrations, shared: Policy | None, hidden: Sequence[int]) -> None:
@@ -82,18 +87,21 @@ def check(shown: Demonstrations, shared: Policy | None, hidden: Sequence[int]) -
 
 
 def judged(
-    shown: Demonstrations, shared: Policy | None, hidden: Sequence[int], seed: int, share: float
+    shown: Demonstrations, fit: Callable[[Demonstrations], Policy], share: float
 ) -> HeldOut | None:
     """Train without the latest demonstrations and test on them. Corrections take no part."""
     early, late = shown[shown.episodes != CORRECTION].split(share)
     if not len(late):
         return None
     labels, counts = np.unique(early.labels, return_counts=True)
+    agrees, is_switch = agreement(fit(early), late)
     return HeldOut(
         "time" if late.episodes[0] in early.episodes else "episode",
         len(late),
-        late.accuracy(fitted(early, shared, hidden, seed)),
+        float(agrees.mean()),
         float(np.mean(late.labels == labels[counts.argmax()])),
+        int(is_switch.sum()),
+        float(agrees[is_switch].mean()) if is_switch.any() else None,
     )
 
 
@@ -128,7 +136,7 @@ def imitate(
     robot_state: bool,
     add: bool,
     held_out: float,
-    hidden: Sequence[int],
+    hidden: Sequence[int] | None,
     seed: int,
 ) -> PolicySummary:
     """See `KnowledgeBase.imitate`."""
@@ -150,9 +158,21 @@ def imitate(
 
     def teach(old: Stored | None) -> Lesson:
         rows, shared = combined(old, shown, add), old.shared if old else None
-        check(rows, shared, hidden)
-        test = judged(rows, shared, hidden, seed, held_out)
-        return fitted(rows, shared, hidden, seed), rows, shared, test
+        check(rows, shared, hidden or ())
+        rows = with_memory(rows)
+        corrections = rows[rows.episodes == CORRECTION]
+        stated = {
+            name
+            for name, at in rows.encoding.positions.items()
+            if not np.isnan(corrections.states[:, at]).all()
+        }
+
+        def fit(rows: Demonstrations) -> Policy:
+            recipe = Recipe() if shared else best_recipe(rows, hidden, seed)
+            forgets = tuple(name for name in recipe.forgets if name not in stated)
+            return fitted(rows, shared, recipe._replace(forgets=forgets), seed)
+
+        return fit(rows), rows, shared, judged(rows, fit, held_out)
 
     return taught(session, name, teach).summary
 
@@ -163,12 +183,14 @@ def correct(session: Session, name: str, state: State, behaviour: str, teacher: 
     def teach(kept: Stored | None) -> Lesson:
         with session.reading() as world:
             kept = kept or stored(world, name)  # It says which policies there are.
-        values, label, old = kept.values(state), kept.behaviour(behaviour), kept.shown
-        overruled = (old.episodes == CORRECTION) & same_states(old.states, values)
-        new = Demonstrations.of(old.features, [values], label, teacher, CORRECTION)
+        given = {name: [value] for name, value in kept.values(state).items() if value is not None}
+        features, values = encoded(given) if given else ((), np.zeros((1, 0)))
+        new = Demonstrations.of(features, values, kept.behaviour(behaviour), teacher, CORRECTION)
+        columns = kept.shown.encoding.union(new.encoding)
+        old, new = kept.shown.in_columns(columns), new.in_columns(columns)
+        overruled = (old.episodes == CORRECTION) & same_states(old.states, new.states[0])
         shown = Demonstrations.joined([old[~overruled], new])
-        trained = fitted(shown, kept.shared, kept.policy.hidden, seed=0)
+        trained = fitted(shown, kept.shared, Recipe.of(kept.policy), seed=0)
         return trained, shown, kept.shared, kept.summary.held_out
 
-    corrected = taught(session, name, teach)
-    return corrected.decision(corrected.values(state))
+    return taught(session, name, teach).decision(state)

@@ -14,8 +14,8 @@ from ...aliases import File
 from ...errors import InputError, LimitError
 from ...grammar.words import name_key
 from ...imitation.demonstrations import DEFAULT_TEACHER
+from ...imitation.features import Floats
 from ...imitation.imm import FARTHEST, LONGEST_GAP
-from ...imitation.policy import Floats
 from ...readers.tables.table import Table, read_table
 from ...readers.tables.values import Column, numbers, times
 from ...records.names import Names

@@ -43,8 +43,9 @@ def crewlog(*words, typed=None):
 
 @pytest.fixture
 def kb(tmp_path):
+    """With a network. `test_trees.py` has the trees."""
     with KnowledgeBase(tmp_path / "kb.db") as kb:
-        kb.imitate(lessons(), name="Drive", held_out=0)
+        kb.imitate(lessons(), name="Drive", held_out=0, hidden=(32, 32))
         yield kb
 
 
@@ -61,7 +62,7 @@ def test_real_teachers_with_missing_values(data, tmp_path):
     arff = data / "demonstrations/wisdm/WISDM_ar_v1.1_transformed.arff"
     table = tmp_path / "wisdm.csv"
     table.write_text(arff.read_text().partition("@data")[2])
-    summary = kb.imitate(table, name="walk", teacher="2", ignore=["1"], held_out=0)
+    summary = kb.imitate(table, name="walk", teacher="2", ignore=["1"], held_out=0, hidden=(32, 32))
     assert (len(summary.features), len(summary.teachers)) == (43, 36)
     shown = kb.demonstrations("walk")
     assert (len(shown), np.isnan(shown.states).any(1).sum()) == (5418, 474)
@@ -137,10 +138,10 @@ def test_a_stored_policy_is_asked_without_jax_or_numba(kb):
     assert subprocess.check_output([sys.executable, "-c", script, kb.path], text=True) == "stop\n"
 
 
-def test_training_without_the_extra_names_it(monkeypatch):
+def test_training_a_network_without_the_extra_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
     with pytest.raises(SetupError, match=r"\.\[learn\]"):
-        KnowledgeBase().imitate(lessons(), name="drive")
+        KnowledgeBase().imitate(lessons(), name="drive", hidden=[8])
 
 
 def test_effects_name_the_feature_that_decided_and_add_up(kb):
@@ -230,7 +231,8 @@ def test_teaching_in_the_terminal(kb, tmp_path):
     ("rows", "options", "message"),
     [
         (lessons(5), {"label": "choice"}, "no column 'choice'"),
-        (lessons(5, note="wet"), {}, r"t.csv:2: note 'wet' is not a number"),
+        ([*lessons(5, load=1), *lessons(1, load="wet")], {}, r"t.csv:7: load 'wet' is not a"),
+        ([lessons(1, n, note=f"note {n}")[0] for n in range(60)], {}, "note has over 50"),
         (lessons(5), {"ignore": ["dark"]}, "no column 'dark'"),
         (lessons(5), {"ignore": ["gap", "light"]}, "needs a feature"),
         (lessons(1), {}, "no choice to learn"),

@@ -1,0 +1,91 @@
+"""Choosing a policy on its latest demonstrations: a tree or a network, and what it remembers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..extras import is_installed, require
+from .demonstrations import CORRECTION, Demonstrations
+from .features import AGE, LAST, MEMORY
+from .memory import agreement
+from .network import HIDDEN, NetworkPolicy
+from .policy import Policy
+from .tree import TreePolicy
+
+LEAVES = (48, 32, 16, 8, 4)
+"""The sizes of tree that are tried. A tree stops sooner if it makes no mistake."""
+_VALIDATION_SHARE = 0.3
+_LEAD = 1.5
+"""The standard errors by which a network must beat a tree."""
+_FEWEST_SAVED = 5
+"""Remembering more must save a third of the mistakes, and this many, and one row in 100."""
+
+
+class Recipe(NamedTuple):
+    """How a policy is made."""
+
+    forgets: tuple[str, ...] = MEMORY
+    """The features of the memory that it does without."""
+    leaves: int = LEAVES[0]
+    hidden: Sequence[int] | None = None
+    """With these layers it is a network."""
+
+    @classmethod
+    def of(cls, policy: Policy) -> Recipe:
+        forgets = tuple(name for name in MEMORY if name not in policy.encoding.names)
+        if isinstance(policy, TreePolicy):
+            return cls(forgets, leaves=(len(policy.nodes) + 1) // 2)
+        return cls(forgets, hidden=policy.hidden if isinstance(policy, NetworkPolicy) else None)
+
+    def fit(self, shown: Demonstrations, seed: int) -> Policy:
+        shown = shown.in_columns(shown.encoding.without(self.forgets))
+        if self.hidden is None:
+            # It takes two leaves to set a correction apart, and one to choose a behaviour at all.
+            leaves = max(self.leaves, len(shown.behaviours))
+            leaves += 2 * int(np.count_nonzero(shown.episodes == CORRECTION))
+            return TreePolicy.grown(shown, leaves, seed)
+        require("learn")
+        from .training import train
+
+        return train(shown, self.hidden, seed)
+
+
+def best_recipe(shown: Demonstrations, hidden: Sequence[int] | None, seed: int) -> Recipe:
+    """The simplest that does as well as any, trained on the earlier rows and played on the later.
+
+    Args:
+        shown: With their memory.
+        hidden: The layers of a network, if no tree is wanted.
+        seed: Of the training.
+    """
+    early, late = shown[shown.episodes != CORRECTION].split(_VALIDATION_SHARE)
+    if not len(late):
+        return Recipe(hidden=hidden)
+
+    def tried(recipes: list[Recipe]) -> tuple[int, Recipe]:
+        played = (agreement(recipe.fit(early, seed), late) for recipe in recipes)
+        mistakes = [int(np.count_nonzero(~each.agrees)) for each in played]
+        return min(mistakes), recipes[int(np.argmin(mistakes))]
+
+    def remembering(recipes: list[Recipe]) -> tuple[int, Recipe]:
+        """The best of some recipes, with as much memory as plainly helps."""
+        best = tried(recipes)
+        for forgets in ((AGE,), ()) if LAST in shown.encoding.names else ():
+            least = max(best[0] / 3, _FEWEST_SAVED, len(late) / 100)
+            if best[0] >= least:
+                other = tried([recipe._replace(forgets=forgets) for recipe in recipes])
+                best = other if best[0] - other[0] >= least else best
+        return best
+
+    if hidden is not None:
+        return remembering([Recipe(hidden=hidden)])[1]
+    tree = remembering([Recipe(leaves=leaves) for leaves in LEAVES])
+    if not tree[0] or not is_installed("learn"):
+        return tree[1]
+    network = remembering([Recipe(hidden=HIDDEN)])
+    is_plainly_better = tree[0] - network[0] > _LEAD * math.sqrt(tree[0] + network[0])
+    return network[1] if is_plainly_better else tree[1]

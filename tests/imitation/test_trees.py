@@ -1,0 +1,139 @@
+"""Policies that are decision trees, that remember, and that take text."""
+
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from crewlog import InputError, KnowledgeBase
+from crewlog.cli.main import main
+from crewlog.federation.local import federate
+from crewlog.federation.settings import Settings
+from crewlog.imitation.demonstrations import Demonstrations
+from crewlog.imitation.features import AGE, LAST
+from crewlog.imitation.memory import played, with_memory
+from crewlog.imitation.tree import TreePolicy
+
+
+@pytest.fixture
+def kb(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    with KnowledgeBase() as kb:
+        yield kb
+
+
+def charging(steps=1500, **more):
+    """An expert who charges from 25% until 70%."""
+    battery, behaviour = 60, "work"
+    for time in range(steps):
+        behaviour = "charge" if battery <= 25 else "work" if battery >= 70 else behaviour
+        yield {"time": time, "battery": battery, **more, "behaviour": behaviour}
+        battery += 1 if behaviour == "charge" else -1
+
+
+def driving(count=400, seed=0, grounds=("Wet grass", "gravel", "stairs")):
+    rng = np.random.default_rng(seed)
+    for ground, gap in zip(rng.choice(grounds, count), rng.uniform(0, 2, count), strict=True):
+        behaviour = "climb" if ground == "stairs" else "go" if gap > 0.6 else "stop"
+        yield {"ground": str(ground), "gap": round(gap, 3), "behaviour": behaviour}
+
+
+def test_the_real_wall_follower_with_all_its_sonars(kb, data):
+    summary = kb.imitate(data / "demonstrations/sensor_readings_24.data", name="wall")
+    assert summary.held_out.accuracy >= 0.98
+
+
+def test_the_last_behaviour_is_a_feature_where_it_decides(kb):
+    summary = kb.imitate(list(charging()), name="dock")
+    assert summary.features == ["battery", LAST]
+    assert summary.held_out.accuracy == summary.held_out.at_switches == 1
+    for last in ("work", "charge"):
+        assert kb.decide("dock", {"battery": 50, LAST: last}).behaviour == last
+        assert kb.query("policy(dock, [50, L], B, _)", L=last)[0] == {"B": last}
+    assert kb.decide("dock", [50]).doubt == "last_behaviour is missing"
+    assert kb.policy("dock").choose([[10], [90]]).tolist() == ["charge", "work"]
+    assert [each.where for each in kb.doubts("dock", table=list(charging(200)))] == ["rows:1"]
+
+
+def test_each_robot_of_a_table_has_its_own_memory(kb):
+    both = zip(charging(600, robot="a"), list(charging(630, robot="b"))[30:], strict=True)
+    summary = kb.imitate([row for pair in both for row in pair], name="dock")
+    assert summary.held_out.accuracy > 0.9
+
+
+def test_its_age_is_one_where_the_expert_keeps_time(kb):
+    rng = np.random.default_rng(0)
+    rows = [{"hum": rng.random(), "label": "rest" if n % 25 < 7 else "scan"} for n in range(900)]
+    summary = kb.imitate(rows, name="duty")
+    assert summary.features == ["hum", LAST, AGE]
+    assert summary.held_out.accuracy == 1
+
+
+def test_repeating_the_last_behaviour_earns_nothing(kb):
+    rng = np.random.default_rng(0)
+    labels = np.where((rng.random(3000) < 0.03).cumsum() % 2, "left", "right")
+    summary = kb.imitate([{"hum": rng.random(), "label": str(n)} for n in labels], name="whim")
+    assert summary.held_out.accuracy < 0.75
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_playing_many_steps_at_once_is_playing_them_one_by_one(seed):
+    rng = np.random.default_rng(seed)
+    labels = np.take(["a", "b", "c"], (rng.random(400) < 0.2 / (1 + seed**3)).cumsum() % 3)
+    labels[:3] = "a", "b", "c"
+    shown = with_memory(Demonstrations.of(["x"], rng.random(400), labels))
+    policy, last, age = TreePolicy.grown(shown, 24), None, None
+    for state in played(policy, shown.states):
+        assert policy.encoding.decode(state) == {"x": state[0], LAST: last, AGE: age}
+        choice = str(policy.choose([state[0], last, age]))
+        last, age = choice, age + 1 if choice == last else 1
+
+
+def test_text_is_a_feature_in_any_letter_case_and_a_new_one_is_doubted(kb):
+    assert kb.imitate(list(driving()), name="drive").features == ["ground", "gap"]
+    choices = kb.policy("drive").choose([["STAIRS", 1], ["wet_grass", 1], ["gravel", 0.1]])
+    assert choices.tolist() == ["climb", "go", "stop"]
+    assert kb.decide("drive", ["mud", 1]).doubt == "ground was never shown as mud"
+    states = [{"ground": ground, "gap": 1} for ground in ("gravel", "mud")]
+    assert [each.state for each in kb.doubts("drive", table=states)] == states[1:]
+    with pytest.raises(InputError, match="ground: text, gap: number"):
+        kb.decide("drive", [1, "gravel"])
+
+
+def test_corrections_and_more_rows_may_bring_new_texts(kb):
+    kb.imitate(list(driving()), name="drive")
+    assert kb.correct("drive", ["mud", 1], "stop").behaviour == "stop"
+    for _ in range(2):
+        summary = kb.imitate(list(driving(100, 1, ["sand"])), name="drive", add=True)
+    assert (summary.demonstrations, summary.corrections) == (500, 1)
+    assert kb.policy("drive").choose([["mud", 1], ["sand", 1]]).tolist() == ["stop", "go"]
+
+
+def test_a_tree_is_unsure_between_what_it_was_shown(kb):
+    rows = [{"gap": gap, "label": "go" if gap > 1 else "stop"} for gap in [0, 0.4, 1.6, 2] * 9]
+    kb.imitate(rows, name="drive")
+    assert [kb.decide("drive", [gap]).doubt for gap in (0.2, 1.1)] == [None, "it may be stop"]
+
+
+def test_the_printed_rules_are_learned_and_choose_as_the_tree_does(tmp_path):
+    rows = list(driving())
+    with KnowledgeBase(tmp_path / "kb.db") as kb, KnowledgeBase() as other:
+        kb.imitate(rows, name="Drive on", held_out=0)
+        printed = CliRunner().invoke(main, ["policies", str(kb.path), "--rules"]).stdout
+        (tmp_path / "drive.pl").write_text(printed)
+        other.learn(tmp_path / "drive.pl")
+        for row in rows[:60]:
+            found = other.query("policy_rule(_, [G, X], B)", G=row["ground"], X=float(row["gap"]))
+            assert found == [{"B": row["behaviour"]}]
+
+
+def test_sites_learn_a_policy_with_text_together():
+    pytest.importorskip("jax")
+    with KnowledgeBase() as rich, KnowledgeBase() as poor:
+        rich.imitate(list(driving(600)), name="drive", held_out=0)
+        poor.imitate(list(driving(25, 1)), name="drive", held_out=0)
+        federate([rich, poor], Settings(rounds=3))
+        assert poor.policies()["drive"].shared
+        assert poor.correct("drive", ["mud", 1], "stop").behaviour == "stop"
+        assert poor.decide("drive", ["stairs", 1]).behaviour == "climb"
