@@ -1,4 +1,4 @@
-"""The `query` command."""
+"""The `query` and `prob` commands."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from .common import (
+    echo_answer,
     echo_json,
     echo_table,
     json_option,
@@ -37,10 +38,7 @@ def _parameters(_context: object, _option: object, pairs: tuple[str, ...]) -> di
     return parameters
 
 
-@click.command()
-@kb_argument
-@click.argument("goal")
-@click.option(
+set_option = click.option(
     "--set",
     "parameters",
     metavar="VARIABLE=NAME",
@@ -48,9 +46,19 @@ def _parameters(_context: object, _option: object, pairs: tuple[str, ...]) -> di
     callback=_parameters,
     help="Give a variable a name as its value, with no need for quotes.",
 )
-@click.option("-n", "--limit", type=click.IntRange(min=1), help="Give only the first answers.")
+limit_option = click.option(
+    "-n", "--limit", type=click.IntRange(min=1), help="Give only the first answers."
+)
+csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print the answers as CSV.")
+
+
+@click.command()
+@kb_argument
+@click.argument("goal")
+@set_option
+@limit_option
 @click.option("--why", is_flag=True, help="Show the proof of each answer.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print the answers as CSV.")
+@csv_option
 @seconds_option
 @sandbox_option
 @json_option
@@ -85,6 +93,75 @@ def query(
         _echo_answers(answers, as_csv)
     for suggestion in suggestions:
         note(suggestion)
+
+
+@click.command()
+@kb_argument
+@click.argument("goal", required=False)
+@click.option("--given", metavar="GOAL", help="What is known to hold.")
+@click.option(
+    "--likeliest", is_flag=True, help="Give the most probable facts under which the goals hold."
+)
+@set_option
+@limit_option
+@click.option("--why", is_flag=True, help="Show the facts that matter most to each answer.")
+@csv_option
+@seconds_option
+@sandbox_option
+@json_option
+def prob(
+    kb_path: str,
+    goal: str | None,
+    given: str | None,
+    likeliest: bool,
+    parameters: dict[str, Any],
+    limit: int | None,
+    why: bool,
+    as_csv: bool,
+    seconds: float | None,
+    sandbox: bool,
+    as_json: bool,
+) -> None:
+    """Give the probability of each answer to a goal, or with none to the KB's query/1 facts.
+
+    \b
+    crewlog prob team.db "attempt(R, picking), attempt(R, towing)"
+    crewlog prob team.db --given "\\+ deliver" --likeliest
+    """
+    from ..prolog.clauses import goal_text
+
+    if as_csv and (why or as_json):
+        raise click.UsageError("--csv goes with neither --why nor --json")
+    if likeliest and (why or as_csv or limit):
+        raise click.UsageError("--likeliest goes with none of --why, --csv and --limit")
+    goals = [text for text in (goal, given) if text is not None]
+    both = ", ".join(f"({goal_text(text)})" for text in goals) or "true"
+    with open_kb(kb_path, sandbox=sandbox) as kb:
+        if likeliest:
+            echo_answer(kb.likeliest(both, seconds=seconds, **parameters), as_json)
+        else:
+            answers = kb.prob(goal, given, limit=limit, seconds=seconds, why=why, **parameters)
+            _echo_probabilities(answers, as_csv, as_json)
+        for suggestion in kb.suggestions(both, **parameters):
+            note(suggestion)
+
+
+def _echo_probabilities(answers: list[dict[str, Any]], as_csv: bool, as_json: bool) -> None:
+    from textwrap import indent
+
+    from ..prolog.terms import shown
+
+    if as_json:
+        echo_json(answers)
+    elif answers and "why" in answers[0]:
+        for answer in answers:
+            influences = answer.pop("why")
+            cells = {k: f"{v:.6g}" if isinstance(v, float) else shown(v) for k, v in answer.items()}
+            click.echo(", ".join(f"{key} = {cell}" for key, cell in cells.items()))
+            for influence in influences:
+                click.echo(indent(str(influence), "  "))
+    else:
+        _echo_answers(answers, as_csv)
 
 
 def _echo_answers(answers: list[dict[str, Any]], as_csv: bool) -> None:

@@ -219,6 +219,10 @@ encoded_error(Error, Reply) :-
 error_message(refused(Message, Place), query, Message, Place) :-
     string(Message),
     !.
+error_message('$uncertain'(Fact), query, Message, _) :-
+    !,
+    written(Fact, [max_depth(10), spacing(next_argument)], Shown),
+    string_concat(Shown, " is uncertain; ask for the probability of the goal with prob", Message).
 error_message(too_deep, limit, Message, _) :-
     !,
     current_prolog_flag(crewlog_max_depth, Depth),

@@ -107,6 +107,13 @@ def seconds_left() -> float:
     return current.deadline - time.monotonic() if current else math.inf
 
 
+def check_time() -> None:
+    """Raise if the goal that this thread is answering is out of time."""
+    current = _calls.get(threading.get_ident())
+    if current and time.monotonic() >= current.deadline:
+        raise TimeLimitError(f"the goal was stopped after {current.seconds:g} s")
+
+
 def load(path: Path) -> None:
     """Load one of crewlog's own modules."""
     call(f"crewlog_bridge:load({term_text(str(path))})")
@@ -153,8 +160,7 @@ def _answer(request: int) -> bool:
         question = decoded(_text(request))
         reply = swipl.new_terms(1)
         if question.name == "tick":
-            if time.monotonic() >= current.deadline:
-                raise TimeLimitError(f"the goal was stopped after {current.seconds:g} s")
+            check_time()
             current.atom_bytes = current.atom_bytes or question.args[0]
             _put(reply, str(current.atom_bytes))
         else:

@@ -24,6 +24,7 @@ here without changing what an existing KB means.
 */
 
 :- set_module(crewlog_library:base(system)).
+:- crewlog_library:use_module(reader, [op(_, _, _)]).
 :- dynamic declared/5, crewlog_library:'$own'/3, crewlog_library:'$relation'/3.
 
 %!  declared(?Name, ?Arity, ?Kind, ?Sorts, ?Help) is nondet.

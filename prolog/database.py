@@ -9,7 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..errors import QueryError
 from . import bridge
@@ -25,6 +25,8 @@ Answer = dict[str, Any]
 An answer that holds only under some constraints has their texts under the key `constraints`. One
 that is neither true nor false in the well-founded semantics has `truth`, which is `undefined`.
 """
+
+Asked = Literal["goal", "any", "queries"]
 
 _FOLDER = Path(__file__).parent
 bridge.load(_FOLDER / "goals.pl")
@@ -171,6 +173,14 @@ class Database:
         """The first answers to a goal. `inputs` is the items of a list, as text."""
         text = f"crewlog_goals:answers({self._program},{goal.id},[{inputs}],{limit})"
         return _answers(goal.variables, *bridge.call(text, server, seconds))
+
+    def grounded(
+        self, goal: Goal, inputs: str, asked: Asked, server: bridge.Server, seconds: float | None
+    ) -> tuple[list[Answer], list[Term]]:
+        """The possible answers and their ground program; see `grounded/5` in `goals.pl`."""
+        text = f"crewlog_goals:grounded({self._program},{goal.id},[{inputs}],{asked})"
+        answers, program = bridge.call(text, server, seconds)
+        return [{k: v for k, v in pairs if v is not None} for pairs in answers], program
 
     def open_stream(self, goal: Goal, inputs: str) -> Stream:
         released = [self._released.pop() for _ in range(len(self._released))]

@@ -1,8 +1,11 @@
 :- module(crewlog_definitions,
           [ define/2,                   % +KB, +Indicator
-            claim/2                     % +Module, +Indicator
+            claim/2,                    % +Module, +Indicator
+            note_grounding/3,           % +KB, +Indicator, +How
+            probability_fault/3         % +Numbers, -Format, -Arguments
           ]).
 :- set_module(base(system)).
+:- use_module(library(lists), [member/2, sum_list/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
 
@@ -60,3 +63,29 @@ is_syntax(Head) :-
         )
     ),
     !.
+
+%!  note_grounding(+KB, +Indicator, +How) is det.
+%
+%   A clause asks grounding.pl to run its predicate `by_clause`, `tabled` or
+%   `natively`. Each of these overrides those before it.
+
+note_grounding(KB, Name/Arity, How) :-
+    (   KB:'$grounded'(Name, Arity, Known),
+        ( Known == How ; Known == natively ; How == by_clause )
+    ->  true
+    ;   retractall(KB:'$grounded'(Name, Arity, _)),
+        assertz(KB:'$grounded'(Name, Arity, How))
+    ).
+
+%!  probability_fault(+Numbers, -Format, -Arguments) is semidet.
+%
+%   Why Numbers cannot be the probabilities of the heads of one clause.
+
+probability_fault(Numbers, Format, [Number]) :-
+    (   member(Number, Numbers),
+        \+ ( number(Number), Number >= 0, Number =< 1 )
+    ->  Format = "a probability lies between 0 and 1, and ~q does not"
+    ;   sum_list(Numbers, Number),
+        Number > 1 + 1.0e-9,
+        Format = "the probabilities add up to ~12g, which is more than 1"
+    ).

@@ -94,6 +94,7 @@ tabled(KB, Spec, Combiner) :-
     define(KB, Name/Arity),
     KB:table(Spec),
     assertz(KB:'$setting'(tabled(Name/Arity))),
+    ( Spec == Name/Arity -> true ; note_grounding(KB, Name/Arity, natively) ),
     arg(_, Spec, Given),
     compound(Given),
     table_mode(Given, Combiner).
@@ -209,6 +210,7 @@ operator(Priority, Type, Qualified, Module) :-
     ;   Name = Qualified
     ),
     (   atom(Name)
-    ->  op(Priority, Type, Module:Name)
+    ->  op(Priority, Type, Module:Name),
+        assertz(Module:'$setting'(operator(Name)))
     ;   refuse("an operator is a name, and ~q is not", [Name])
     ).

@@ -1,14 +1,16 @@
 :- module(crewlog_goals, []).
 :- set_module(base(system)).
 :- set_prolog_flag(optimise, true).
-:- use_module(library(apply), [maplist/3]).
+:- use_module(library(apply), [include/3, maplist/3]).
 :- use_module(library(lists), [member/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
 :- use_module(program, []).
 :- use_module(reader).
 :- use_module(sorts).
+:- autoload(grounding, [ground_program/5, ground_queries/3]).
 :- autoload(guard, [guarded/3]).
+:- autoload(library(pairs), [pairs_keys_values/3]).
 :- autoload(library(wfs), [call_delays/2]).
 :- autoload(open_answers, [described/3]).
 :- autoload(plain_goals, [plain_goal/4]).
@@ -167,11 +169,7 @@ plain_answers(KB, Id, Text, Limit, Reply) :-
 
 answers(KB, Id, Inputs, Limit, [Count|Columns]) :-
     b_setval(crewlog_kb, KB),
-    current_output(Output),
-    setup_call_cleanup(
-        set_output(user_error),
-        findall(Answer, first(count(Limit), KB, Id, Inputs, Answer), Found),
-        set_output(Output)),
+    printing_aside(findall(Answer, first(count(Limit), KB, Id, Inputs, Answer), Found)),
     (   ground(Found)
     ->  Answers = Found
     ;   variable_names(KB, Id, Names),
@@ -179,6 +177,10 @@ answers(KB, Id, Inputs, Limit, [Count|Columns]) :-
     ),
     length(Answers, Count),
     columns(Answers, 1, Columns).
+
+printing_aside(Goal) :-
+    current_output(Output),
+    setup_call_cleanup(set_output(user_error), Goal, set_output(Output)).
 
 variable_names(KB, Id, Names) :-
     once(clause(KB:'$goal'(Id, _, Names, _), _)).
@@ -274,6 +276,35 @@ next_answer(KB, Stream, Next) :-
 close_streams(KB, Streams, true) :-
     forall(( member(Stream, Streams), retract(KB:'$stream'(Stream, Engine)) ),
            engine_destroy(Engine)).
+
+%!  grounded(+KB, +Id, +Inputs, +Asked, -Reply) is det.
+%
+%   The kept goal is `call(Goal), call(Given)`. Reply has the answers and the
+%   ground program of the `goal`, of `any` answer to it, or of the KB's `queries`.
+
+grounded(KB, Id, Inputs, Asked, [Answers, Program]) :-
+    b_setval(crewlog_kb, KB),
+    once(clause(KB:'$goal'(Id, Inputs, Names, Answer), Body)),
+    ignore(Body = call_cleanup(_:truth(Plain, _), _)),
+    ignore(Plain = Body),
+    Plain = (call(Goal), call(Given)),
+    Answer =.. [_|Values],
+    pairs_keys_values(Bindings, Names, Values),
+    term_variables(Goal, Variables),
+    include(binds_one_of(Variables), Bindings, Shown),
+    printing_aside(call_cleanup(ground(Asked, Shown, Goal, Given, Answers, Program), drop_tables)).
+
+binds_one_of(Variables, _-Value) :-
+    member(Variable, Variables),
+    Variable == Value.
+
+ground(goal, Shown, Goal, Given, Answers, Program) :-
+    ground_program(Shown, Goal, Given, Answers, Program).
+ground(any, _, Goal, Given, Answers, Program) :-
+    ground_program([], Goal, Given, Answers, Program).
+ground(queries, _, _, Given, Answers, Program) :-
+    ground_queries(Given, Queries, Program),
+    findall([query-Query], member(Query, Queries), Answers).
 
 %!  predicates(+KB, -Predicates) is det.
 %

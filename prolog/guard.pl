@@ -1,6 +1,8 @@
 :- module(crewlog_guard,
           [ guarded/3,                  % +Goal0, +KB, -Goal
-            checked/1                   % +Goal
+            guarded_now/2,              % +Goal0, -Goal
+            checked/1,                  % +Goal
+            extended/3                  % +Closure, +Arguments, -Goal
           ]).
 :- set_module(base(system)).
 :- set_prolog_flag(optimise, true).
@@ -36,18 +38,25 @@ and When is `now` if the goal is about to be called, or else `later`.
 guarded(Goal0, KB, Goal) :-
     goal(Goal0, scope(KB, KB, later), Goal).
 
+%!  guarded_now(+Goal0, -Goal) is det.
+%
+%   As guarded/3, for a goal that is about to be called in the current KB.
+
+guarded_now(Goal0, Goal) :-
+    (   unknown_yet(Goal0)
+    ->  throw(error(instantiation_error, context(system:call/1, _)))
+    ;   current_kb(KB),
+        goal(Goal0, scope(KB, KB, now), Goal)
+    ).
+
 %!  checked(+Goal) is nondet.
 %!  checked(+Closure, ?Argument, ...) is nondet.
 %
 %   As call/N in the current KB, once the goal is known to be safe.
 
 checked(Goal0) :-
-    current_kb(KB),
-    (   unknown_yet(Goal0)
-    ->  throw(error(instantiation_error, context(system:call/1, _)))
-    ;   goal(Goal0, scope(KB, KB, now), Goal),
-        KB:Goal
-    ).
+    guarded_now(Goal0, Goal),
+    in_kb(Goal).
 
 checked(Closure, A) :-                      applied(Closure, [A]).
 checked(Closure, A, B) :-                   applied(Closure, [A, B]).
@@ -230,7 +239,7 @@ grammar(Body, Scope, Guarded) :-
 %   special(+Goal0, +Scope, -Goal): the calls that a meta-predicate declaration does not describe.
 
 special(catch(Goal0, Ball, Recovery0), Scope, catch(Goal, Ball, Checked)) :-
-    Checked = (crewlog_bridge:tick(_), Recovery),   % Or one that retries outlives its time limit.
+    Checked = (crewlog_guard:caught(Ball), Recovery),
     goal(Goal0, Scope, Goal),
     goal(Recovery0, Scope, Recovery).
 special(why(Goal, Proof), Scope, why(call(Goal), Proof)) :-
@@ -268,6 +277,14 @@ special(Goal0, scope(_, _, When), crewlog_guard:checked(Goal0)) :-
     ->  true
     ;   functor(Goal0, Name, Arity),
         throw(error(instantiation_error, context(system:Name/Arity, _)))
+    ).
+
+%   A goal that retries must not outlive its time limit, nor take an uncertain fact for false.
+
+caught(Ball) :-
+    (   subsumes_term('$uncertain'(_), Ball)
+    ->  throw(Ball)
+    ;   tick(_)
     ).
 
 own_clause(Head, Body) :-

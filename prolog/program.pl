@@ -1,7 +1,7 @@
 :- module(crewlog_program, []).
 :- set_module(base(system)).
 :- use_module(library(apply), [foldl/5, maplist/2, maplist/3, maplist/4, maplist/5]).
-:- use_module(library(lists), [append/2, member/2]).
+:- use_module(library(lists), [append/2, member/2, nth0/3]).
 :- use_module(bridge).
 :- use_module(catalogue).
 :- use_module(definitions).
@@ -102,7 +102,7 @@ new_program(KB, Evidence, Sandbox, Rules, Facts, Ties, Summaries) :-
     new_module(KB, Evidence),
     dynamic([ KB:'$own'/3, KB:'$rule'/3, KB:'$origin'/2, KB:'$written'/2, KB:'$goal'/4,
               KB:'$stream'/2, KB:'$replies'/1, KB:'$setting'/1, KB:'$treatment'/4,
-              KB:'$spelling'/4
+              KB:'$spelling'/4, KB:'$grounded'/3, KB:'$alternatives'/4
             ]),
     forget_replies(KB),
     sandbox(Sandbox, KB),
@@ -171,6 +171,22 @@ declare((Head --> Body), KB, Clause, Effects) :-
     !,
     dcg_translate_rule((Head --> Body), Translated),
     declare(Translated, KB, Clause, Effects).
+declare((Head <- Body), KB, Clause, Effects) :-
+    \+ KB:'$setting'(operator(<-)),
+    !,
+    declare((Head :- Body), KB, Clause, Effects).
+declare(Term, KB, choice(Probabilities, Heads, Body), Effects) :-
+    ( Term = (Left :- Body) -> true ; Left = Term, Body = true ),
+    ( subsumes_term(_::_, Left) ; subsumes_term((_::_ ; _), Left) ),
+    \+ KB:'$setting'(operator(::)),
+    !,
+    alternatives(Left, Probabilities, Heads),
+    (   maplist(number, Probabilities),
+        probability_fault(Probabilities, Format, Arguments)
+    ->  refuse(Format, Arguments)
+    ;   true
+    ),
+    findall(Effect, ( member(Head, Heads), declare((Head :- true), KB, _, [Effect]) ), Effects).
 declare(Term, KB, Clause, [defines(Name, Arity)]) :-
     (   Term = (Left => Body)
     ->  ( subsumes_term((_, _), Left) -> Left = (Head, Guard) ; Head = Left, Guard = true ),
@@ -182,6 +198,18 @@ declare(Term, KB, Clause, [defines(Name, Arity)]) :-
     ->  functor(Head, Name, Arity),
         define(KB, Name/Arity)
     ;   declare(Head, KB, _, _)
+    ).
+
+alternatives(Disjunction, [Probability|Probabilities], [Head|Heads]) :-
+    (   subsumes_term((_ ; _), Disjunction)
+    ->  Disjunction = (First ; Rest),
+        alternatives(Rest, Probabilities, Heads)
+    ;   First-Probabilities-Heads = Disjunction-[]-[]
+    ),
+    (   First = (Probability::Head),
+        callable(Head)
+    ->  true
+    ;   refuse("each head needs a probability, as in 0.2::a; 0.8::b", [])
     ).
 
 finish_directive(KB, read(Id, _, _, Effects)) :-
@@ -199,13 +227,16 @@ walk_rule(Scope, read(Id, Clause0, _, _), Clause, Mentions) :-
 
 clause_mentions((:- Goal), (:- Goal), _) --> [].
 clause_mentions((Head0 :- Body0), (Head :- Body), Scope) -->
-    head_mentions(Head0, Head, Scope),
+    head_mentions(Scope, Head0, Head),
     goal_mentions(Body0, Body, Scope).
 clause_mentions((Head0, Guard0 => Body0), (Head, Guard => Body), Scope) -->
-    head_mentions(Head0, Head, Scope),
+    head_mentions(Scope, Head0, Head),
     goal_mentions((Guard0, Body0), (Guard, Body), Scope).
+clause_mentions(choice(Shares, Heads0, Body0), choice(Shares, Heads, Body), Scope) -->
+    foldl(head_mentions(Scope), Heads0, Heads),
+    goal_mentions(Body0, Body, Scope).
 
-head_mentions(Head0, Head, Scope, Mentions, Rest) :-
+head_mentions(Scope, Head0, Head, Mentions, Rest) :-
     goal_mentions(Head0, Head, Scope, Found, Rest),
     (   subsumes_term([calls(_, _)|_], Found)
     ->  Found = [_|Mentions]
@@ -246,10 +277,48 @@ add_rule((:- Goal), _, KB) :-
     ).
 add_rule((Head :- Body0), Id, KB) :-
     callable_body(Body0, KB, Body),
-    add_written((Head :- Body0), (Head :- Body), Id, KB).
+    add_written((Head :- Body0), (Head :- Body), Id, KB),
+    (   Body == true
+    ->  true
+    ;   functor(Head, Name, Arity),
+        ( has_inner_cut(Body) -> How = natively ; How = tabled ),
+        note_grounding(KB, Name/Arity, How)
+    ).
+add_rule(choice(Probabilities, Heads, Body), Id, KB) :-
+    term_variables(Heads-Body-Probabilities, Variables),
+    assertz(KB:'$alternatives'(Id, Variables, Probabilities, Heads)),
+    forall(nth0(Index, Heads, Head),
+           add_alternative(Head, Body, '$choice'(Id, Index, Variables), Id, KB)).
 add_rule((Head, Guard => Body0), Id, KB) :-
     callable_body((Guard, !, Body0), KB, Body),
-    add_written((Head, Guard => Body0), ?=>(Head, Body), Id, KB).
+    add_written((Head, Guard => Body0), ?=>(Head, Body), Id, KB),
+    functor(Head, Name, Arity),
+    note_grounding(KB, Name/Arity, natively).
+
+add_alternative(Head, Body, Choice, Id, KB) :-
+    (   Body == true
+    ->  add_written((Head :- Choice), (Head :- Choice), Id, KB),
+        functor(Head, Name, Arity),
+        note_grounding(KB, Name/Arity, by_clause)
+    ;   add_rule((Head :- Body, Choice), Id, KB)
+    ).
+
+has_inner_cut((First, Second)) :-
+    ( has_inner_cut(First) ; has_inner_cut(Second) ).
+has_inner_cut(Branching) :-
+    branches(Branching, Branch),
+    has_cut(Branch).
+
+has_cut(Goal) :-
+    (   Goal == !
+    ;   ( Goal = (Part, _) ; Goal = (_, Part) ; branches(Goal, Part) ),
+        has_cut(Part)
+    ).
+
+branches((Either ; Or), Branch) :- ( Branch = Either ; Branch = Or ).
+branches((_ -> Then), Then).
+branches((_ *-> Then), Then).
+branches(\+ Goal, Goal).
 
 callable_body(Body0, KB, Body) :-
     (   Body0 == true

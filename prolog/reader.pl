@@ -1,6 +1,8 @@
 :- module(crewlog_reader,
           [ text_term/4,                % +Text, +Module, -Term, -Bindings
-            listed/2                    % -Item, +Items
+            listed/2,                   % -Item, +Items
+            op(700, xfx, ::),
+            op(1200, xfx, <-)
           ]).
 :- set_module(base(system)).
 :- use_module(bridge).
@@ -78,7 +80,7 @@ clause_kind(Text, Directives, Kind) :-
 %   A directive that is at fault is blamed when the program is loaded.
 
 follow(Directives, Module) :-
-    set_module(Module:base(system)),
+    set_module(Module:base(crewlog_reader)),
     forall(member(Text, Directives),
            catch(( term_string((:- Directive), Text, [module(Module)])
                  ->  adopt_syntax(Directive, Module)
@@ -97,7 +99,7 @@ kind_in(Module, Text, Kind) :-
         Kind = state(Indicators)
     ;   callable(Term),
         Term =.. [Name|Args],
-        \+ memberchk(Name, [:-, ?-, -->, =>, :, ',', ;, ->, '[|]']),
+        \+ memberchk(Name, [:-, ?-, -->, =>, :, ',', ;, ->, '[|]', ::, <-]),
         plain_arguments(Args, Plain)
     ->  Kind = fact(Name, Plain)
     ;   Kind = rule

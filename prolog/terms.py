@@ -105,6 +105,8 @@ def shown(value: object) -> str:
                 head, tail = tail.args
                 items.append(head)
             return f"[{', '.join(map(shown, items))}|{shown(tail)}]"
+        case Term("\\+", (goal,)):
+            return f"\\+ {_operand(goal)}"
         case Term("{}", (content,)):
             return f"{{{shown(content)}}}"
         case Term("," | ";" as name, (left, right)):

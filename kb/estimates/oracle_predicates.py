@@ -16,6 +16,7 @@ from ...records.relations import SYMMETRIC
 from ..query.predicate import Rows, predicate
 from ..storage.world import World
 from .fibers import ranked_shares
+from .guesses import raised_by
 from .record import Record
 
 MAX_CITATIONS = 5
@@ -128,6 +129,11 @@ def similar_reports(world: World, atoms: list[Term], _similar: object) -> Rows:
 def clause_origin(world: World, clause_id: int, _file: object, _line: object) -> Rows:
     clause = world.clauses.get(clause_id)
     return [(clause_id, clause.source, clause.line)] if clause else []
+
+
+def supporting_reports(world: World, guess: Term) -> list[Term]:
+    """A step of a proof for each of the reported atoms that raise a guess most."""
+    return _reported(world, map(Term._make, raised_by(world, *guess)))
 
 
 def _patterns(world: World, atom: object) -> Iterator[tuple[str, tuple[Any, ...]]]:

@@ -15,6 +15,7 @@ from .predicate import Predicate
 from .proofs import Proof, steps_of
 
 if TYPE_CHECKING:
+    from ...prolog.database import Asked
     from .mirror import Mirror
 
 DEFAULT_SECONDS = 10.0
@@ -99,6 +100,24 @@ class Logic:
         asked = f"why(({goal_text(goal)}\n), Proof__)"
         answers = self.answers(world, asked, parameters, limit, seconds)
         return [Proof(answer, steps_of(answer.pop("Proof__"))) for answer in answers]
+
+    def grounded(
+        self,
+        world: World,
+        goals: tuple[str | None, str | None],
+        parameters: Mapping[str, object],
+        asked: Asked,
+        seconds: float | None,
+    ) -> tuple[list[Answer], list[Term]]:
+        """The possible answers to a goal given another, and their ground program."""
+        from ...prolog.clauses import goal_text
+
+        mirror = self.mirror(world)
+        both = ",".join(f"call(({'true' if g is None else goal_text(g)}\n))" for g in goals)
+        if not mirror.knows(both, parameters):
+            for goal in filter(None, goals):
+                mirror.question(goal, {}, trusted=False)  # Errors speak of the goal as it was typed.
+        return mirror.grounded(both, parameters, asked, seconds)
 
     def suggestions(self, world: World, goal: str, parameters: Mapping[str, object]) -> list[str]:
         """Notes on likely slips in a goal."""

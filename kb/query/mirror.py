@@ -9,11 +9,12 @@ from typing import NamedTuple
 from ...errors import InputError
 from ...mdrs.tensors.counts import COUNT
 from ...prolog.bridge import PrologError
-from ...prolog.database import Answer, Database, Goal, Stream, share
+from ...prolog.database import Answer, Asked, Database, Goal, Stream, share
 from ...prolog.terms import Term, term_text
 from ...records.relations import RELATIONS
 from ..storage.parts import Clauses, Map, StoredPolicy
 from ..storage.world import World
+from .notes import cited
 from .predicate import Predicate
 from .program import NeedsTies, Program, Ties
 from .spelling import prolog_sorts
@@ -95,6 +96,10 @@ class Mirror:
             self.database.forget_rows()
         self._close_views()
 
+    def knows(self, text: str, parameters: Mapping[str, object]) -> bool:
+        """Whether a user's goal has been read already."""
+        return (text, False, *parameters) in self._questions
+
     def question(self, text: str, parameters: Mapping[str, object], trusted: bool) -> Question:
         key = (text, trusted, *parameters)
         if (question := self._questions.get(key)) is None:
@@ -127,6 +132,15 @@ class Mirror:
         mirror = view or self
         inputs = mirror._inputs(goal, parameters) if parameters else ""
         return mirror.database.answers(goal, inputs, limit, mirror._server, seconds)
+
+    def grounded(
+        self, text: str, parameters: Mapping[str, object], asked: Asked, seconds: float | None
+    ) -> tuple[list[Answer], list[Term]]:
+        """See `Database.grounded`."""
+        goal, view = self.question(text, parameters, trusted=False)
+        mirror = view or self
+        inputs = mirror._inputs(goal, parameters)
+        return mirror.database.grounded(goal, inputs, asked, mirror._server, seconds)
 
     def streams(
         self, text: str, parameters: Mapping[str, object]
@@ -191,6 +205,8 @@ class _Server:
                 return self._rows(*request.args)
             case "facts":
                 return self._page(*request.args)
+            case "cited":
+                return term_text(cited(self._world.clauses[request.args[0]]))
             case "texts":
                 return term_text([self._world.clauses[id_].text for id_ in request.args[0]])
         return term_text(self._program.goal_constants(*request.args))

@@ -41,7 +41,7 @@ def clause_notes(
     ]
     uses = Counter(m.args[0] for _, named in mentions for m in named if m.name == "name")
     unknown = ((c, note) for c, named in mentions for note in doubts(program.speller, named, uses))
-    notes = [f"{_where(c)}: {note}" for c, note in islice(chain(located, unknown), most + 1)]
+    notes = [f"{where(c)}: {note}" for c, note in islice(chain(located, unknown), most + 1)]
     return notes if len(notes) <= most else [*notes[:most], "and more of the same kind"]
 
 
@@ -136,5 +136,11 @@ def _check_modules(world: World, program: Program) -> None:
             raise InputError(f"{cause}; {advice}", clause.source, clause.line)
 
 
-def _where(clause: Clause) -> str:
+def cited(clause: Clause) -> str:
+    """A clause's file and line, and how it begins."""
+    text = " ".join(clause.text.removesuffix(".").split())
+    return f"{where(clause)}: `{text if len(text) <= 80 else text[:77] + '...'}`"
+
+
+def where(clause: Clause) -> str:
     return f"{clause.source}:{clause.line}" if clause.line else clause.source

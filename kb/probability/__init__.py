@@ -1,0 +1,1 @@
+"""The probability of a goal: its grounding, the weights of its facts, and the answers."""

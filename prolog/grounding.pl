@@ -1,0 +1,511 @@
+:- module(crewlog_grounding,
+          [ ground_program/5,           % ?Template, +Goal, +Given, -Answers, -Program
+            ground_queries/3,           % +Given, -Answers, -Program
+            ground_goal/2               % +Goal, -Program
+          ]).
+:- set_module(base(system)).
+:- set_prolog_flag(optimise, true).
+:- use_module(library(apply), [maplist/3]).
+:- use_module(library(lists), [member/2]).
+:- use_module(library(pairs), [group_pairs_by_key/2]).
+:- use_module(bridge).
+:- use_module(catalogue).
+:- use_module(definitions, [probability_fault/3]).
+:- use_module(guard, [checked/1, extended/3, guarded_now/2]).
+
+/** <module> From a goal to the ground program that it rests on
+
+This runs a goal as if every uncertain fact might hold, and notes each proof
+step as a ground rule. Calls of rules are tabled, so recursion may go round
+cycles, and a step that many proofs share is noted once.
+
+An atom is a positive integer, and its negation the negative one. What holds for
+sure is left out of the rules. The goals that come here have been guarded.
+
+A scope is scope(Run, Clause, Kept). Run is a trie that numbers the atoms,
+Clause is the reference of the rule to blame for an error, and the variables of
+Kept are those that the caller needs.
+*/
+
+:- thread_local noted/2.
+:- table rule_answer/3, rest_answer/4.
+
+%!  ground_program(?Template, +Goal, +Given, -Answers, -Program) is det.
+%
+%   Answers has each instance of Template for which Goal may hold. A ground
+%   Template always has one. Program is a list of:
+%
+%     - question(Atom, GivenAtom), for each answer in turn
+%     - evidence(Literal, ClauseId)
+%     - rule(Atom, Literals)
+%     - choice(Atoms, Probabilities, Heads, ClauseId), of which at most one holds
+%     - attempt(Atom, Robot, Process, Context)
+%     - unstaffed(Robot, Process, Context), for an attempt that no robot may make
+%     - left_out(Mass), the probability of guesses that were too unlikely to follow
+
+ground_program(Template, Goal, Given, Answers, Program) :-
+    grounding(questions(Template, Goal, Given, Answers), Program).
+
+%!  ground_queries(+Given, -Answers, -Program) is det.
+%
+%   The same for the KB's query/1, whose arguments are the Answers.
+
+ground_queries(Given, Answers, Program) :-
+    grounding(queries(Given, Answers), Program).
+
+%!  ground_goal(+Goal, -Program) is det.
+%
+%   Program has one question: whether Goal has any answer.
+
+ground_goal(Goal, Program) :-
+    ground_program([], Goal, true, _, Program).
+
+grounding(Questions, Program) :-
+    ( nb_current(crewlog_grounding, true) -> Nested = true ; Nested = false ),
+    b_setval(crewlog_grounding, true),
+    setup_call_cleanup(
+        ( trie_new(Run), trie_insert(Run, atoms, 0) ),
+        catch(once(( call(Questions, Run), evidence(Run), findall(Item, noted(Run, Item), Program) )),
+              '$uncertain'(Fact),
+              refuse("~q is uncertain, so it cannot come before a cut, or inside a call \c
+                      that needs its answers in order, such as once/1 or best/2", [Fact])),
+        finish(Run, Nested)),
+    b_setval(crewlog_grounding, Nested).
+
+finish(Run, Nested) :-
+    retractall(noted(Run, _)),
+    trie_destroy(Run),
+    (   Nested == true
+    ->  true
+    ;   abolish_module_tables(crewlog_grounding)
+    ).
+
+questions(Template, Goal, Given, Answers, Run) :-
+    Scope = scope(Run, none, Template),
+    alternatives(Goal, Scope, Found),
+    (   Found == [],
+        ground(Template)
+    ->  Pairs = [Template-false]
+    ;   Pairs = Found
+    ),
+    findall(Template, ( member(Template-Truth, Pairs), question(Truth, Given, Scope) ), Answers).
+
+question(Truth, Given, Scope) :-
+    Scope = scope(Run, _, _),
+    truth(Given, Scope, Condition),
+    maplist(as_atom(Run), [Truth, Condition], [Atom, GivenAtom]),
+    note(Run, question(Atom, GivenAtom)).
+
+queries(Given, Answers, Run) :-
+    findall(Answer,
+            (   stated(query(Query), Run, _),
+                guarded_now(Query, Goal),
+                questions(Query, Goal, Given, Instances, Run),
+                member(Answer, Instances)
+            ),
+            Answers).
+
+evidence(Run) :-
+    forall(( stated(evidence(Goal), Run, Clause), Value = true
+           ; stated(evidence(Goal, Value), Run, Clause)
+           ),
+           observe(Goal, Value, scope(Run, Clause, []))).
+
+observe(Goal0, Value, Scope) :-
+    Scope = scope(Run, Clause, _),
+    (   ground(Goal0-Value),
+        memberchk(Value-Sign, [true-1, false-(-1)])
+    ->  guarded_now(Goal0, Goal),
+        truth(Goal, Scope, Truth),
+        as_atom(Run, Truth, Atom),
+        Literal is Sign * Atom,
+        in_kb('$origin'(Id, Clause)),
+        note(Run, evidence(Literal, Id))
+    ;   blame(Scope, "evidence is a goal with no variables, and true or false", [])
+    ).
+
+stated(Head, Run, Clause) :-
+    current_kb(KB),
+    functor(Head, Name, Arity),
+    KB:'$own'(Name, Arity, _),
+    clause(KB:Head, Body, Clause),
+    alternatives(Body, scope(Run, Clause, Head), Pairs),
+    member(Head-Truth, Pairs),
+    (   Truth == true
+    ->  true
+    ;   blame(scope(Run, Clause, _), "~w/~w cannot itself be uncertain", [Name, Arity])
+    ).
+
+
+                 /*******************************
+                 *            BODIES            *
+                 *******************************/
+
+%   proof(+Goal, +Scope)// gives the literals of each proof, from left to right.
+
+proof(Goal, Scope) -->
+    step(Goal, [], Scope).
+
+steps([], _) --> [].
+steps([Goal|Goals], Scope) -->
+    step(Goal, Goals, Scope).
+
+step(true, Goals, Scope) -->
+    !,
+    steps(Goals, Scope).
+step((First, Second), Goals0, Scope) -->
+    !,
+    { conjuncts(Second, Goals, Goals0) },
+    step(First, Goals, Scope).
+step((Either ; Or), Goals, Scope) -->
+    !,
+    (   { Either = (If -> Then) }
+    ->  conditional(If, Then, Or, Goals, Scope)
+    ;   { Either = (If *-> Then) }
+    ->  step((If, Then ; \+ If, Or), Goals, Scope)
+    ;   ( proof(Either, Scope, Goals) ; proof(Or, Scope, Goals) ),
+        shared(Goals, Scope)
+    ).
+step((If -> Then), Goals, Scope) -->
+    !,
+    conditional(If, Then, fail, Goals, Scope).
+step(\+ Goal, Goals, Scope) -->
+    !,
+    { truth(Goal, Scope, Truth) },
+    negation(Truth),
+    steps(Goals, Scope).
+step(Module:Goal, Goals, Scope) -->
+    !,
+    (   { Module == crewlog_guard, Goal =.. [checked, Closure|Arguments] }
+    ->  { extended(Closure, Arguments, Called) -> true ; checked(Closure) },
+        { guarded_now(Called, Guarded) },
+        step(Guarded, Goals, Scope)
+    ;   { current_kb(Module) }
+    ->  step(Goal, Goals, Scope)
+    ;   { Module:Goal },
+        steps(Goals, Scope)
+    ).
+step(Goal, Goals, Scope) -->
+    { current_kb(KB),
+      functor(Goal, Name, Arity)
+    },
+    (   { grounded(Name, Arity, KB, How) }
+    ->  called(How, Goal, KB, Scope),
+        ( { ground(Goals) } -> steps(Goals, Scope) ; shared(Goals, Scope) )
+    ;   { unfolded(Goal, Body), \+ KB:'$own'(Name, Arity, _) }
+    ->  step(Body, Goals, Scope)
+    ;   { KB:Goal },
+        steps(Goals, Scope)
+    ).
+
+proof(Goal, scope(Run, Clause, Kept), Later) -->
+    proof(Goal, scope(Run, Clause, Kept-Later)).
+
+conjuncts(Goal) -->
+    (   { Goal = (First, Second) }
+    ->  conjuncts(First),
+        conjuncts(Second)
+    ;   [Goal]
+    ).
+
+unfolded(not(Goal), \+ Goal).
+unfolded(tnot(Goal), \+ Goal).
+unfolded(forall(Condition, Action), \+ ( Condition, \+ Action )).
+unfolded(call(Goal), Goal).
+unfolded(call(Closure, A), Goal) :-         extended(Closure, [A], Goal).
+unfolded(call(Closure, A, B), Goal) :-      extended(Closure, [A, B], Goal).
+unfolded(call(Closure, A, B, C), Goal) :-   extended(Closure, [A, B, C], Goal).
+unfolded(maplist(Closure, List), Body) :-
+    is_list(List),
+    (   List = [Item|Items]
+    ->  Body = ( call(Closure, Item), maplist(Closure, Items) )
+    ;   Body = true
+    ).
+
+%   A condition is ordinary Prolog, unless that meets an uncertain fact.
+
+conditional(If, Then, Else, Goals, Scope) -->
+    { catch(( in_kb(If) -> Branch = Then ; Branch = Else ), '$uncertain'(Fact), true) },
+    (   { var(Fact) }
+    ->  step(Branch, Goals, Scope)
+    ;   { ground(If) }
+    ->  step((If, Then ; \+ If, Else), Goals, Scope)
+    ;   { blame(Scope, "~q is uncertain, so the condition of -> can have no variables; \c
+                        *-> takes every answer", [Fact]) }
+    ).
+
+%   The rest of a long body is proved once, for all the proofs of its beginning.
+
+shared(Goals, Scope) -->
+    (   { Goals = [_, _, _|_], Scope = scope(Run, Clause, Kept), term_attvars(Kept-Goals, []) }
+    ->  { term_variables(Goals, Variables),
+          term_variables(Kept, Wanted),
+          include_shared(Variables, Wanted, Needed),
+          numbered(Run, rest(Needed, Goals), Number, New),
+          ( New == true -> trie_insert(Run, Number, rest(Needed, Goals, Clause)) ; true ),
+          rest_answer(Run, Number, Needed, Truth)
+        },
+        literal(Truth)
+    ;   steps(Goals, Scope)
+    ).
+
+include_shared([], _, []).
+include_shared([Variable|Variables], Wanted, Shared0) :-
+    (   member(Other, Wanted),
+        Other == Variable
+    ->  Shared0 = [Variable|Shared]
+    ;   Shared0 = Shared
+    ),
+    include_shared(Variables, Wanted, Shared).
+
+rest_answer(Run, Number, Needed, Truth) :-
+    trie_lookup(Run, Number, rest(Needed, Goals, Clause)),
+    steps(Goals, scope(Run, Clause, Needed), Literals, []),
+    concluded(Literals, Run, Number-Needed, Truth).
+
+
+                 /*******************************
+                 *             CALLS            *
+                 *******************************/
+
+%   grounded(+Name, +Arity, +KB, -How) fails for a predicate that is just called.
+
+grounded(Name, Arity, KB, How) :-
+    (   KB:'$grounded'(Name, Arity, Known)
+    ->  Known \== natively,
+        How = Known
+    ;   built_in(Name, Arity),
+        \+ KB:'$own'(Name, Arity, _),
+        \+ KB:'$relation'(Name, Arity, _)
+    ->  How = built_in
+    ).
+
+built_in('$choice', 3).
+built_in(attempt, 2).
+built_in(attempt, 3).
+built_in(likely, 1).
+built_in(findall, 3).
+
+called(by_clause, Goal, KB, scope(Run, _, _)) -->
+    by_clause(Goal, KB, Run).
+called(tabled, Goal, KB, scope(Run, _, _)) -->
+    (   { term_attvars(Goal, []) }
+    ->  { rule_answer(Run, Goal, Truth) },
+        literal(Truth)
+    ;   by_clause(Goal, KB, Run)
+    ).
+called(built_in, Goal, KB, Scope) -->
+    built_in(Goal, KB, Scope).
+
+rule_answer(Run, Goal, Truth) :-
+    current_kb(KB),
+    new_atom(Run, Call),
+    term_variables(Goal, Variables),
+    by_clause(Goal, KB, Run, Literals, []),
+    concluded(Literals, Run, Call-Variables, Truth).
+
+%   What comes before a cut is ordinary Prolog.
+
+by_clause(Head, KB, Run) -->
+    { clause(KB:Head, Body, Clause),
+      conjuncts(Body, Goals, [])
+    },
+    (   { memberchk(!, Goals) }
+    ->  { before_cuts(Goals, KB, Rest) },
+        !,
+        { after_cuts(Rest, KB, Last) },
+        steps(Last, scope(Run, Clause, Head))
+    ;   steps(Goals, scope(Run, Clause, Head))
+    ).
+
+before_cuts([Goal|Goals], KB, Rest) :-
+    (   Goal == !
+    ->  Rest = Goals
+    ;   KB:Goal,
+        before_cuts(Goals, KB, Rest)
+    ).
+
+after_cuts(Goals, KB, Last) :-
+    (   memberchk(!, Goals)
+    ->  once(before_cuts(Goals, KB, Rest)),
+        after_cuts(Rest, KB, Last)
+    ;   Last = Goals
+    ).
+
+built_in('$choice'(Id, Index, Variables), KB, Scope) -->
+    { Scope = scope(Run, _, _),
+      (   trie_lookup(Run, choice(Id, Variables), First)
+      ->  true
+      ;   KB:'$alternatives'(Id, Variables, Expressions, Heads),
+          new_choice(Id, Expressions, Heads, Scope, First),
+          trie_insert(Run, choice(Id, Variables), First)
+      ),
+      Atom is First + Index
+    },
+    [Atom].
+built_in(attempt(Robot, Process), KB, Scope) -->
+    built_in(attempt(Robot, Process, []), KB, Scope).
+built_in(attempt(Robot, Process, Written), _, Scope) -->
+    { Scope = scope(Run, _, _),
+      (   is_list(Written),
+          ground(Written)
+      ->  sort(Written, Context)
+      ;   blame(Scope, "the context of an attempt is a list of Key=Value, with no variables", [])
+      ),
+      (   crewlog_library:eligible(Robot, Process, Context)
+      *-> numbered(Run, attempt(Robot, Process, Context), Atom, New),
+          ( New == true -> note(Run, attempt(Atom, Robot, Process, Context)) ; true )
+      ;   note(Run, unstaffed(Robot, Process, Context)),
+          fail
+      )
+    },
+    [Atom].
+built_in(likely(Fact), _, scope(Run, _, _)) -->
+    { numbered(Run, guesses(Fact), _, First),
+      crewlog_library:likely_guesses(Fact, Guesses, Mass),
+      ( First == true, Mass > 0 -> note(Run, left_out(Mass)) ; true ),
+      member([Fact, Same, Probability], Guesses)
+    },
+    (   { Probability =:= 1 }
+    ->  []
+    ;   { numbered(Run, likely(Same), Atom, New),
+          ( New == true -> note(Run, choice([Atom], [Probability], [likely(Same)], _)) ; true )
+        },
+        [Atom]
+    ).
+built_in(findall(Template, Goal, List), KB, scope(Run, Clause, _)) -->
+    (   { catch(findall(Template, KB:Goal, Found), '$uncertain'(_), fail) }
+    ->  { List = Found }
+    ;   { alternatives(Goal, scope(Run, Clause, Template-Goal), Pairs) },
+        sublist(Pairs, List)
+    ).
+
+sublist([], []) --> [].
+sublist([(Item-_)-Truth|Pairs], List) -->
+    (   { List = [Item|Items] },
+        literal(Truth),
+        sublist(Pairs, Items)
+    ;   negation(Truth),
+        sublist(Pairs, List)
+    ).
+
+new_choice(Id, Expressions, Heads, Scope, First) :-
+    (   ground(Expressions-Heads)
+    ->  maplist(evaluated, Expressions, Probabilities)
+    ;   blame(Scope, "the heads and probabilities still have variables when it is used", [])
+    ),
+    (   probability_fault(Probabilities, Format, Arguments)
+    ->  blame(Scope, Format, Arguments)
+    ;   true
+    ),
+    Scope = scope(Run, _, _),
+    maplist(head_atom(Run), Heads, Atoms),
+    Atoms = [First|_],
+    note(Run, choice(Atoms, Probabilities, Heads, Id)).
+
+head_atom(Run, _, Atom) :-
+    new_atom(Run, Atom).
+
+evaluated(Expression, Value) :-
+    (   number(Expression)
+    ->  Value is float(Expression)
+    ;   catch(checked(Value is float(Expression)), error(type_error(_, _), _), Value = Expression)
+    ).
+
+
+                 /*******************************
+                 *             ATOMS            *
+                 *******************************/
+
+%   A truth is `true`, `false`, or the literal that decides it.
+
+literal(Truth) -->
+    ( { Truth == true } -> [] ; [Truth] ).
+
+negation(Truth) -->
+    (   { integer(Truth) }
+    ->  { Literal is -Truth },
+        [Literal]
+    ;   { Truth == false }
+    ).
+
+%!  truth(+Goal, +Scope, -Truth) is det.
+%
+%   Whether Goal has any answer. It binds nothing.
+
+truth(Goal, scope(Run, Clause, _), Truth) :-
+    (   alternatives(Goal, scope(Run, Clause, []), [_-Found])
+    ->  Truth = Found
+    ;   Truth = false
+    ).
+
+%!  alternatives(+Goal, +Scope, -Pairs) is det.
+%
+%   Pairs has an Instance-Truth for each instance of the scope's Kept, in
+%   standard order. That takes all answers, which a table cannot give to a call
+%   that it is waiting for: then Goal depends on its own negation.
+
+alternatives(Goal, Scope, Pairs) :-
+    Scope = scope(Run, _, Kept),
+    catch(findall(Key-(Kept-Literals), ( proof(Goal, Scope, Literals, []), key(Kept, Key) ), Found),
+          error(existence_error(reset, _), _),
+          blame(Scope, "~q depends on its own negation, or on the list of its own answers", [Goal])),
+    keysort(Found, Sorted),
+    group_pairs_by_key(Sorted, Groups),
+    maplist(disjunction(Run), Groups, Pairs).
+
+key(Term, Key) :-
+    copy_term_nat(Term, Key),
+    numbervars(Key, 0, _).
+
+disjunction(Run, _-Proofs, Instance-Truth) :-
+    Proofs = [Instance-_|_],
+    (   memberchk(_-[], Proofs)
+    ->  Truth = true
+    ;   Proofs = [_-[Only]]
+    ->  Truth = Only
+    ;   new_atom(Run, Truth),
+        forall(member(_-Literals, Proofs), note(Run, rule(Truth, Literals)))
+    ).
+
+as_atom(Run, Truth, Atom) :-
+    (   integer(Truth),
+        Truth > 0
+    ->  Atom = Truth
+    ;   numbered(Run, truth(Truth), Atom, New),
+        (   New == true,
+            Truth \== false
+        ->  literal(Truth, Literals, []),
+            note(Run, rule(Atom, Literals))
+        ;   true
+        )
+    ).
+
+concluded([], _, _, true).
+concluded([Literal|Literals], Run, Answer, Atom) :-
+    numbered(Run, Answer, Atom, _),
+    note(Run, rule(Atom, [Literal|Literals])).
+
+numbered(Run, Key, Atom, New) :-
+    (   trie_lookup(Run, Key, Known)
+    ->  Atom-New = Known-false
+    ;   new_atom(Run, Atom),
+        trie_insert(Run, Key, Atom),
+        New = true
+    ).
+
+new_atom(Run, Atom) :-
+    trie_lookup(Run, atoms, Last),
+    Atom is Last + 1,
+    trie_update(Run, atoms, Atom).
+
+note(Run, Item) :-
+    assertz(noted(Run, Item)).
+
+blame(scope(_, Clause, _), Format, Arguments) :-
+    (   in_kb('$origin'(Id, Clause))
+    ->  python(cited(Id), Cited),
+        format(string(Message), Format, Arguments),
+        refuse("~w: ~w", [Cited, Message])
+    ;   refuse(Format, Arguments)
+    ).
