@@ -57,6 +57,7 @@ class _Commands(click.Group):
         inspection.info,
         executions.executions,
         query.query,
+        query.prob,
         repl.repl,
         service.serve,
         service.mcp,

@@ -34,6 +34,8 @@ from .estimates.fibers import numbered, ranked_shares
 from .history.circumstances import robot_weights
 from .history.selection import listed, selected
 from .predicates import PREDICATES
+from .probability import inference
+from .probability.results import Likeliest
 from .query.logic import DEFAULT_SECONDS, Answer, Logic
 from .query.proofs import Proof
 from .query.solutions import Solutions
@@ -423,6 +425,59 @@ class KnowledgeBase:
         """As `query`, but with each answer's proof: the rules used, and where each fact is from."""
         with self._session.reading() as world:
             return self._logic.proofs(world, goal, parameters, limit, seconds)
+
+    def prob(
+        self,
+        goal: str | None = None,
+        given: str | None = None,
+        *,
+        limit: int | None = None,
+        seconds: float | None = DEFAULT_SECONDS,
+        why: bool = False,
+        **parameters: object,
+    ) -> list[Answer]:
+        """The answers to a goal that rests on uncertain facts, each with its exact probability.
+
+        Args:
+            goal: A Prolog goal. With none, the KB's `query/1` facts are answered.
+            given: A goal that is known to hold. The KB's `evidence` facts always count too.
+            limit: Give only this many of the likeliest answers.
+            seconds: How long it may take; None for no limit.
+            why: Give each answer the key `why`, with the facts that matter most to it.
+            parameters: Values for the variables of these names. They are never read as Prolog.
+
+        Returns:
+            Answers as `query` gives them, likeliest first, each with the key `probability`.
+            A goal with no named variables always has one.
+
+        Raises:
+            QueryError: As for `query`; or what is given cannot be true.
+            LimitError: The goal is too hard for exact inference.
+        """
+        with self._session.reading() as world:
+            return inference.prob(
+                self._logic, world, goal, given, parameters, limit=limit, seconds=seconds, why=why
+            )
+
+    def likeliest(
+        self,
+        given: str | None = None,
+        *,
+        seconds: float | None = DEFAULT_SECONDS,
+        **parameters: object,
+    ) -> Likeliest:
+        """The most probable values of the uncertain facts that a goal and the evidence rest on.
+
+        Args:
+            given: A goal that is known to hold.
+            seconds: How long it may take; None for no limit.
+            parameters: Values for the variables of these names. They are never read as Prolog.
+
+        Raises:
+            QueryError: As for `prob`.
+        """
+        with self._session.reading() as world:
+            return inference.likeliest(self._logic, world, given, parameters, seconds)
 
     def count(self, relation: str, *constants: str) -> int:
         """How often the atom `relation(*constants)` was reported.

@@ -5,6 +5,7 @@ from .estimates import oracle_predicates as oracle
 from .estimates import predicates as estimates
 from .history import predicates as history
 from .maps import predicates as maps
+from .probability import predicates as probability
 
 PREDICATES = (
     oracle.count,
@@ -32,4 +33,7 @@ PREDICATES = (
     maps.map_route,
     maps.map_reach,
     policies.policy,
+    probability.answer_probabilities,
+    probability.likeliest_world,
+    probability.likely_guesses,
 )
