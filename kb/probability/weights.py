@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import LimitError, QueryError
 from ...probability.program import Body, GroundProgram
-from ...records.executions import CASE
+from ...records.executions import CASE, Value
 from ...records.times import seconds_of
 from ..dispatch.eligibility import work_context
 from ..estimates.jobs import Attempt, JobChances, job_chances
@@ -25,10 +25,11 @@ MAX_JOINT_ATTEMPTS = 10
 
 
 class Job(NamedTuple):
-    """Attempts that are independent given one hidden class. Those of no case have one class."""
+    """Attempts that are independent given their job's hidden class. With no case, each is a job."""
 
     atoms: list[int]
     classes: JobChances
+    case: Value | None
 
 
 def jobs(world: World, attempts: Mapping[int, GroundAttempt], now: float | None) -> Iterator[Job]:
@@ -44,10 +45,7 @@ def jobs(world: World, attempts: Mapping[int, GroundAttempt], now: float | None)
         time = seconds_of(written["time"], zone=world.zone) if "time" in written else now
         by_case[context.get(CASE)][atom] = Attempt(robot, process, context, time)
     for case, of_case in by_case.items():
-        weights, chances = classes = job_chances(world, case, list(of_case.values()))
-        if case is None or len(of_case) == 1:
-            classes = JobChances(np.ones(1), (weights @ chances)[None])
-        yield Job(list(of_case), classes)
+        yield Job(list(of_case), job_chances(world, case, list(of_case.values())), case)
 
 
 class Fact(NamedTuple):
@@ -77,11 +75,16 @@ class Weighted:
             choice = self._choice(atoms, shares)
             for outcome, (term, share) in enumerate(zip(terms, shares, strict=True)):
                 self.facts.append(Fact(term, share, [(choice, outcome)], clause))
-        for atoms, (weights, chances) in jobs(world, grounding.attempts, None):
-            add = self._independent if len(weights) == 1 else self._joint if joint else self._classes
-            outcomes = add(atoms, weights.tolist(), chances.T.tolist())
-            for atom, chance, each in zip(atoms, weights @ chances, outcomes, strict=True):
-                self.facts.append(Fact(grounding.attempts[atom].term(), float(chance), each))
+        for atoms, (weights, chances), case in jobs(world, grounding.attempts, None):
+            marginals = (weights @ chances).tolist()
+            if case is None or 1 in chances.shape:
+                pairs = zip(atoms, marginals, strict=True)
+                outcomes = [[(self._choice([atom], [chance]), 0)] for atom, chance in pairs]
+            else:
+                add = self._joint if joint else self._classes
+                outcomes = add(atoms, weights.tolist(), chances.T.tolist())
+            for atom, chance, each in zip(atoms, marginals, outcomes, strict=True):
+                self.facts.append(Fact(grounding.attempts[atom].term(), chance, each))
 
     def _choice(self, atoms: Sequence[int], shares: Sequence[float]) -> int:
         rest = 1 - math.fsum(shares)
@@ -89,11 +92,6 @@ class Weighted:
         self._choices.append(tuple(atoms) if is_complete else (*atoms, 0))
         self.weights.append(shares if is_complete else (*shares, rest))
         return len(self._choices) - 1
-
-    def _independent(
-        self, atoms: list[int], _weights: list[float], chances: list[list[float]]
-    ) -> list[list[tuple[int, int]]]:
-        return [[(self._choice([a], chance), 0)] for a, chance in zip(atoms, chances, strict=True)]
 
     def _classes(
         self, atoms: list[int], weights: list[float], chances: list[list[float]]

@@ -1,0 +1,19 @@
+import pytest
+
+from crewlog import KnowledgeBase
+
+
+@pytest.fixture
+def told(tmp_path):
+    """Makes a KB of a program, which is learned as rules.pl."""
+    opened = []
+
+    def make(program):
+        (tmp_path / "rules.pl").write_text(program)
+        opened.append(kb := KnowledgeBase())
+        kb.learn(tmp_path / "rules.pl")
+        return kb
+
+    yield make
+    for kb in opened:
+        kb.close()
