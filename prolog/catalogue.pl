@@ -1,7 +1,6 @@
 :- module(crewlog_catalogue,
           [ declared/5,                 % ?Name, ?Arity, ?Kind, ?Sorts, ?Help
             kb_predicate/5,             % +KB, ?Name, ?Arity, -Kind, -Sorts
-            reserved/1,                 % +Indicator
             written_clause/4,           % +KB, +Head, ?Body, -Reference
             told_fact/1,                % +Fact
             current_kb/1,               % -KB
@@ -18,9 +17,9 @@ They live in the module crewlog_library, which KBs and the files of library/
 inherit from. It holds the exports of those files, the predicates that Python
 computes, and stand-ins that pass evidence and state on to the current KB.
 
-A KB may define any of them that is not reserved/1. Its goals and rules then
-get its own, and the libraries go on calling theirs. So a predicate can be added
-here without changing what an existing KB means.
+A KB may define any of them. Its goals and rules then get its own, and the
+libraries go on calling theirs. So a predicate can be added here
+without changing what an existing KB means.
 */
 
 :- set_module(crewlog_library:base(system)).
@@ -44,18 +43,6 @@ kb_predicate(KB, Name, Arity, Kind, Sorts) :-
     declared(Name, Arity, Kind, Sorts, _),
     \+ KB:'$own'(Name, Arity, _),
     \+ KB:'$relation'(Name, Arity, _).
-
-%!  reserved(+Indicator) is semidet.
-%
-%   No KB may give this predicate a meaning of its own. The list must never grow.
-
-reserved(Indicator) :-
-    memberchk(Indicator,
-              [ at/2, best/2, blocked/2, busy/1, can/2, can_reach/3, cannot/2, capability/2,
-                count/2, duration/3, edge/3, eligible/2, fiber/2, ineligible/3, never_does/2,
-                place/1, policy/4, retired/1, route/5, score/2, sort_of/2, speed/2, success/3,
-                unexplored/1, visit_time/3, visited/1, why/2
-              ]).
 
 %!  written_clause(+KB, +Head, ?Body, -Reference) is nondet.
 %

@@ -126,10 +126,9 @@ class Database:
         """The name, kind, sorts and help of each predicate."""
         return list(self._call("goals:predicates"))
 
-    def built_in_names(self) -> tuple[set[Indicator], set[Indicator]]:
-        """The reserved predicates, and the public ones that the KB's own definitions hide."""
-        reserved, hidden = self._call("goals:built_in_names")
-        return set(reserved), set(hidden)
+    def hidden(self) -> set[Indicator]:
+        """The public predicates that the KB's own definitions hide."""
+        return set(self._call("goals:hidden"))
 
     def prepare(
         self, text: str, parameters: Iterable[str], server: bridge.Server, *, trusted: bool = False

@@ -18,7 +18,7 @@
 
 define(KB, Name/Arity) :-
     (   kb_predicate(KB, Name, Arity, Kind, _),
-        ( Kind \== library ; reserved(Name/Arity) )
+        Kind \== library
     ->  definable(Kind, Name/Arity)
     ;   claim(KB, Name/Arity),
         length(Sorts, Arity),
@@ -27,8 +27,6 @@ define(KB, Name/Arity) :-
 
 definable(own, _).
 definable(state, _).
-definable(library, Indicator) :-
-    refuse("~q is built in and cannot be redefined", [Indicator]).
 definable(evidence, Indicator) :-
     refuse("~q is evidence: it takes plain facts and no rules or variables", [Indicator]).
 

@@ -288,7 +288,7 @@ grounded(KB, Id, Inputs, Asked, [Answers, Program]) :-
     ignore(Body = call_cleanup(_:truth(Plain, _), _)),
     ignore(Plain = Body),
     Plain = (call(Goal), call(Given)),
-    Answer =.. [_|Values],
+    compound_name_arguments(Answer, _, Values),
     pairs_keys_values(Bindings, Names, Values),
     term_variables(Goal, Variables),
     include(binds_one_of(Variables), Bindings, Shown),
@@ -317,12 +317,11 @@ predicates(KB, Predicates) :-
             ),
             Predicates).
 
-%!  built_in_names(+KB, -Names) is det.
+%!  hidden(+KB, -Hidden) is det.
 %
-%   Names is Reserved-Hidden, each a list of Name-Arity.
+%   Hidden has the Name-Arity of each public predicate that KB defines for itself.
 
-built_in_names(KB, Reserved-Hidden) :-
-    findall(Name-Arity, ( declared(Name, Arity, _, _, _), reserved(Name/Arity) ), Reserved),
+hidden(KB, Hidden) :-
     findall(Name-Arity,
             (   declared(Name, Arity, Kind, _, Help),
                 Help \== "",

@@ -36,10 +36,7 @@ new_module(Module, Base) :-
 new_relation(Module, Signature) :-
     Signature =.. [Name|Sorts],
     length(Sorts, Arity),
-    (   reserved(Name/Arity)
-    ->  refuse("~q is built in; give the relation another name", [Name/Arity])
-    ;   claim(Module, Name/Arity)
-    ),
+    claim(Module, Name/Arity),
     assertz(Module:'$relation'(Name, Arity, Sorts)),
     unload(Module, Name/Arity).
 

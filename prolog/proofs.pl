@@ -74,6 +74,7 @@ steps(findall(Template, Goal, List), Module, _) -->
     },
     [gathered(findall(Template, Goal, List), Steps)].
 steps(best(Score, Goal), Module, _, Steps, Rest) :-
+    predicate_property(Module:best(_, _), meta_predicate(_)),
     !,
     best(Score, opaque(Goal, Module, Steps, Rest)).
 steps(limit(Count, Goal), Module, _, Steps, Rest) :-

@@ -97,7 +97,7 @@ class Logic:
         from ...prolog.clauses import goal_text
 
         self.mirror(world).question(goal, parameters, trusted=False)  # Errors speak of the goal.
-        asked = f"why(({goal_text(goal)}\n), Proof__)"
+        asked = f"'$why'(({goal_text(goal)}\n), Proof__)"
         answers = self.answers(world, asked, parameters, limit, seconds)
         return [Proof(answer, steps_of(answer.pop("Proof__"))) for answer in answers]
 

@@ -18,6 +18,22 @@ if TYPE_CHECKING:
     from .program import Program
     from .spelling import Speller
 
+CORE_PREDICATES = frozenset(
+    (name, arity)
+    for arity, names in {
+        1: "busy place retired unexplored visited",
+        2: "at best blocked can cannot capability count eligible fiber never_does score sort_of "
+        "speed why",
+        3: "can_reach duration edge ineligible success visit_time",
+        4: "policy",
+        5: "route",
+    }.items()
+    for name in names.split()
+)
+"""A misspelling of one of these, or a wrong sort in it, is an error and not just a note.
+
+The set must never grow, or rules that a KB holds already could be refused.
+"""
 _SLIP = 0.85
 """How alike two names of predicates are if one is a slip for the other."""
 _EXPANSIONS = {(name, arity) for name in ("term_expansion", "goal_expansion") for arity in (2, 4)}
@@ -85,7 +101,7 @@ def _missing(world: World, program: Program, clause: Clause, mentions: list[Term
     for name, arity in dict.fromkeys(m.args for m in mentions if m.name == "unknown"):
         indicator = f"{quote(name)}/{arity}"
         evidence = (key for key, (kind, *_) in program.predicates.items() if kind == "evidence")
-        if nearest := nearest_predicate(name, arity, [*program.reserved, *evidence], _SLIP):
+        if nearest := nearest_predicate(name, arity, [*CORE_PREDICATES, *evidence], _SLIP):
             advice = f"write {nearest}, or declare it with `:- dynamic {indicator}.`"
             raise InputError(f"unknown predicate {indicator}; {advice}", clause.source, clause.line)
         yield f"nothing defines {indicator} yet, so it is false"

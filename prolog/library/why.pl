@@ -1,14 +1,16 @@
 :- module(crewlog_why,
-          [ why/2                       % :Goal, -Proof
+          [ why/2,                      % :Goal, -Proof
+            '$why'/2
           ]).
 :- autoload('../proofs', [proof/2]).
 
 /** <module> Proofs, down to the file and line of each fact
 */
 
-:- meta_predicate why(0, -).
+:- meta_predicate why(0, -), '$why'(0, -).
 
 signature(why(0, _), "Each proof of a goal, down to the file and line of its facts.").
+signature('$why'(0, _), "").
 
 %!  why(:Goal, -Proof) is nondet.
 %
@@ -26,4 +28,9 @@ signature(why(0, _), "Each proof of a goal, down to the file and line of its fac
 %   A place is File:Line.
 
 why(Goal, Proof) :-
+    proof(Goal, Proof).
+
+%   The same under a name that no KB can take.
+
+'$why'(Goal, Proof) :-
     proof(Goal, Proof).

@@ -4,29 +4,29 @@ import pytest
 
 from crewlog import InputError
 from crewlog.kb.query import program
+from crewlog.kb.query.notes import CORE_PREDICATES
 from crewlog.prolog.clauses import read_program
 from crewlog.prolog.terms import fact_text
 
 
-def unreserved(kb, kinds):
+def names_of(kb, kinds):
     """Every predicate of crewlog's that a KB may define."""
     with kb._session.reading() as world:
         known = kb._logic.mirror(world).program.predicates
-    reserved = "crewlog_catalogue:reserved(Name/Arity)"
-    with kb._session.reading() as world:
-        return [
-            (name, arity)
-            for (name, arity), (kind, *_) in known.items()
-            if kind in kinds and arity
-            if not kb._logic.solve(world, reserved, Name=name, Arity=arity)
-        ]
+    return [
+        (name, arity)
+        for (name, arity), (kind, *_) in known.items()
+        if kind in kinds and arity and name[0] != "$"
+    ]
 
 
 @pytest.mark.parametrize("declared", [False, True])
-def test_a_kb_may_define_any_unreserved_predicate(kb, declared):
-    asked = ["eligible(R, moving)", "success(R, grasping, C)", "sort_of(R, robot)"]
-    before = [kb.query(goal) for goal in asked], str(kb.who("grasping"))
-    names = unreserved(kb, ["library", "state"] if declared else ["library"])
+def test_a_kb_may_define_any_predicate(kb, declared):
+    def answers():
+        return str(kb.who("grasping")), kb.count("process", "ugv1", "grasping"), kb.prob("true")
+
+    before = answers()
+    names = names_of(kb, ["library", "state"] if declared else ["library"])
     names = list(dict(names).items()) if declared else names
     assert ("known_constant", 2) in names
     facts = [fact_text(name, ["mine"] * arity) for name, arity in names]
@@ -35,12 +35,12 @@ def test_a_kb_may_define_any_unreserved_predicate(kb, declared):
     for name, arity in names:
         variables = [f"X{n}" for n in range(arity)]
         assert kb.query(f"{name}({', '.join(variables)})") == [dict.fromkeys(variables, "mine")]
-    assert ([kb.query(goal) for goal in asked], str(kb.who("grasping"))) == before
-    assert kb.why("eligible(ugv2, moving)")
+    assert answers() == before
+    assert kb.why("score(mine, mine), best(mine, mine)")
 
 
 def test_facts_of_newer_state_are_taken_whatever_their_sorts(kb):
-    for name, arity in unreserved(kb, ["state"]):
+    for name, arity in sorted({*names_of(kb, ["state"])} - CORE_PREDICATES):
         fact = fact_text(name, ["grasping", *[7] * (arity - 1)])
         kb.tell(fact)
         assert kb.query(fact) == [{}]
