@@ -17,6 +17,7 @@ from ..kb.dispatch.result import Allocation
 from ..kb.dispatch.silence import Silence
 from ..kb.ingest.receipts import Forgotten, Learned, Told
 from ..kb.knowledge_base import KnowledgeBase
+from ..kb.probability.results import Likeliest
 from ..kb.review.overview import Overview
 from ..planning.exploration.plan import Plan
 from ..readers.logs.options import ReadOptions
@@ -87,6 +88,8 @@ OPERATIONS = {
         Operation("allocate", "searches", Allocation),
         Operation("explore", "searches", Plan),
         Operation("query", "goals", _Rows),
+        Operation("prob", "goals", _Rows),
+        Operation("likeliest", "goals", Likeliest),
         Operation("predicates", "goals", dict[str, str]),
         Operation("executions", "reports", _Rows),
         Operation("review", "reports", Review),
