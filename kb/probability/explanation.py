@@ -5,11 +5,11 @@ from __future__ import annotations
 from decimal import Decimal, localcontext
 
 from ...probability.circuit import ARITHMETIC, Circuit
+from ...prolog.terms import shown
 from ..estimates.oracle_predicates import supporting_reports
 from ..query.notes import where
 from ..query.proofs import steps_of
 from ..storage.world import World
-from ...prolog.terms import shown
 from .results import Influence
 from .weights import Fact, Weighted
 
@@ -34,7 +34,9 @@ def influences(
             if row := given[output].get(choice):
                 share = Decimal(repr(weighted.weights[choice][outcome]))
                 true += row[outcome] - total
-                other = row[1 - outcome] if len(row) == 2 else _otherwise(total, row[outcome], share)
+                other = (
+                    row[1 - outcome] if len(row) == 2 else _otherwise(total, row[outcome], share)
+                )
                 false += other - total
         return true, false
 

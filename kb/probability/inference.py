@@ -139,7 +139,9 @@ def _kept_circuits(_world: World) -> dict[str, Circuit]:
     return {}
 
 
-def _contradiction(world: World, grounding: Grounding, weighted: Weighted, tick: Tick) -> QueryError:
+def _contradiction(
+    world: World, grounding: Grounding, weighted: Weighted, tick: Tick
+) -> QueryError:
     """Names the first evidence that cannot hold beside the earlier."""
     literals = [literal for literal, _ in grounding.evidence]
 
@@ -150,5 +152,7 @@ def _contradiction(world: World, grounding: Grounding, weighted: Weighted, tick:
     if first == len(literals):
         beside = ", beside the evidence" if literals else ""
         return QueryError(f"what is given cannot be true{beside}")
-    cause = "contradicts the evidence before it" if possible([literals[first]]) else "cannot be true"
+    cause = (
+        "contradicts the evidence before it" if possible([literals[first]]) else "cannot be true"
+    )
     return QueryError(f"{grounding.evidence[first][1]} {cause}")

@@ -17,7 +17,7 @@ from ...records.times import seconds_of
 from ..dispatch.eligibility import work_context
 from ..estimates.jobs import Attempt, JobChances, job_chances
 from ..estimates.predicates import NO_OUTCOMES
-from ..estimates.record import Record
+from ..estimates.record import Context, Record
 from ..storage.world import World
 from .grounding import GroundAttempt, Grounding
 
@@ -30,6 +30,8 @@ class Job(NamedTuple):
     atoms: list[int]
     classes: JobChances
     case: Value | None
+    contexts: list[Context]
+    """Each attempt's, as a log would have given it."""
 
 
 def jobs(world: World, attempts: Mapping[int, GroundAttempt], now: float | None) -> Iterator[Job]:
@@ -45,7 +47,8 @@ def jobs(world: World, attempts: Mapping[int, GroundAttempt], now: float | None)
         time = seconds_of(written["time"], zone=world.zone) if "time" in written else now
         by_case[context.get(CASE)][atom] = Attempt(robot, process, context, time)
     for case, of_case in by_case.items():
-        yield Job(list(of_case), job_chances(world, case, list(of_case.values())), case)
+        asked = list(of_case.values())
+        yield Job(list(of_case), job_chances(world, case, asked), case, [a.context for a in asked])
 
 
 class Fact(NamedTuple):
@@ -75,7 +78,7 @@ class Weighted:
             choice = self._choice(atoms, shares)
             for outcome, (term, share) in enumerate(zip(terms, shares, strict=True)):
                 self.facts.append(Fact(term, share, [(choice, outcome)], clause))
-        for atoms, (weights, chances), case in jobs(world, grounding.attempts, None):
+        for atoms, (weights, chances), case, _ in jobs(world, grounding.attempts, None):
             marginals = (weights @ chances).tolist()
             if case is None or 1 in chances.shape:
                 pairs = zip(atoms, marginals, strict=True)

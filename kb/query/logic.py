@@ -116,7 +116,9 @@ class Logic:
         both = ",".join(f"call(({'true' if g is None else goal_text(g)}\n))" for g in goals)
         if not mirror.knows(both, parameters):
             for goal in filter(None, goals):
-                mirror.question(goal, {}, trusted=False)  # Errors speak of the goal as it was typed.
+                mirror.question(
+                    goal, {}, trusted=False
+                )  # Errors speak of the goal as it was typed.
         return mirror.grounded(both, parameters, asked, seconds)
 
     def suggestions(self, world: World, goal: str, parameters: Mapping[str, object]) -> list[str]:

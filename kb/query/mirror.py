@@ -14,7 +14,7 @@ from ...prolog.terms import Term, term_text
 from ...records.relations import RELATIONS
 from ..storage.parts import Clauses, Map, StoredPolicy
 from ..storage.world import World
-from .notes import cited
+from .notes import CORE_STATE, cited
 from .predicate import Predicate
 from .program import NeedsTies, Program, Ties
 from .spelling import prolog_sorts
@@ -57,6 +57,9 @@ class Mirror:
         self._views: dict[Ties, Mirror] = {}
         self._revisions = world.revisions.copy()
         self.revision = world.revisions.total()
+        for name, arity in CORE_STATE:
+            if len(world.signatures.get(name, ())) == arity:
+                raise InputError(f"{name}/{arity} is built in; give the relation another name")
         share(RELATIONS, {predicate.signature: predicate.help for predicate in predicates})
         try:
             self.database = Database(prolog_sorts(world), sandbox=sandbox)

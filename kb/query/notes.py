@@ -18,22 +18,17 @@ if TYPE_CHECKING:
     from .program import Program
     from .spelling import Speller
 
-CORE_PREDICATES = frozenset(
-    (name, arity)
-    for arity, names in {
-        1: "busy place retired unexplored visited",
-        2: "at best blocked can cannot capability count eligible fiber never_does score sort_of "
-        "speed why",
-        3: "can_reach duration edge ineligible success visit_time",
-        4: "policy",
-        5: "route",
-    }.items()
-    for name in names.split()
-)
-"""A misspelling of one of these, or a wrong sort in it, is an error and not just a note.
-
-The set must never grow, or rules that a KB holds already could be refused.
-"""
+CORE_STATE = {
+    "at": 2, "blocked": 2, "busy": 1, "can": 2, "cannot": 2, "capability": 2, "retired": 1,
+    "speed": 2, "visit_time": 3,
+}.items()
+"""The state in which a wrong sort is an error, and that no relation may be named after."""
+_CORE_LIBRARY = {
+    "best": 2, "can_reach": 3, "count": 2, "duration": 3, "edge": 3, "eligible": 2, "fiber": 2,
+    "ineligible": 3, "never_does": 2, "place": 1, "policy": 4, "route": 5, "score": 2,
+    "sort_of": 2, "success": 3, "unexplored": 1, "visited": 1, "why": 2,
+}.items()
+"""A misspelling of either kind is an error. Neither may grow, or a KB's rules could be refused."""
 _SLIP = 0.85
 """How alike two names of predicates are if one is a slip for the other."""
 _EXPANSIONS = {(name, arity) for name in ("term_expansion", "goal_expansion") for arity in (2, 4)}
@@ -101,7 +96,9 @@ def _missing(world: World, program: Program, clause: Clause, mentions: list[Term
     for name, arity in dict.fromkeys(m.args for m in mentions if m.name == "unknown"):
         indicator = f"{quote(name)}/{arity}"
         evidence = (key for key, (kind, *_) in program.predicates.items() if kind == "evidence")
-        if nearest := nearest_predicate(name, arity, [*CORE_PREDICATES, *evidence], _SLIP):
+        if nearest := nearest_predicate(
+            name, arity, [*CORE_STATE, *_CORE_LIBRARY, *evidence], _SLIP
+        ):
             advice = f"write {nearest}, or declare it with `:- dynamic {indicator}.`"
             raise InputError(f"unknown predicate {indicator}; {advice}", clause.source, clause.line)
         yield f"nothing defines {indicator} yet, so it is false"

@@ -14,7 +14,7 @@ from ...prolog.database import Database, Indicator
 from ...prolog.terms import String, Term, fact_text, quote
 from ..storage.parts import Clause, Clauses
 from ..storage.world import World
-from .notes import CORE_PREDICATES, nearest_predicate
+from .notes import CORE_STATE, nearest_predicate
 from .spelling import ANY, Speller, plain_sort
 
 _HELP = {"evidence": "What was reported.", "own": "Defined by this KB's facts and rules."}
@@ -65,7 +65,7 @@ class Program:
         """The predicates of crewlog's that this KB defines for itself."""
         # A KB may have used the name of some state for its own ends before crewlog had it.
         state = {key for key, (kind, *_) in self.predicates.items() if kind == "state"}
-        self.speller = Speller(world, self._mixed_sorts(), lenient=state - CORE_PREDICATES)
+        self.speller = Speller(world, self._mixed_sorts(), lenient=state - CORE_STATE)
 
         spelled = self._spelled(clauses)
         if self.speller.is_stale():  # A clause named a robot that a later one introduces.

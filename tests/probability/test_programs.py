@@ -120,7 +120,11 @@ def test_why_gives_the_facts_that_matter_most(told):
 @pytest.mark.parametrize(
     ("program", "goal", "message"),
     [
-        ("0.5::a.\nb :- a, \\+ c.\nc :- b.", "b", r"rules.pl:2: `b :- a, \\\+ c`: c depends on its"),
+        (
+            "0.5::a.\nb :- a, \\+ c.\nc :- b.",
+            "b",
+            r"rules.pl:2: `b :- a, \\\+ c`: c depends on its",
+        ),
         (WEATHER + "evidence(rain).\nevidence(wet, false).", "leak", "rules.pl:7: .* contradicts"),
         ("0.0::a.\nevidence(a).", "a", r"rules.pl:2: `evidence\(a\)` cannot be true"),
         ("0.5::a. evidence(a, yes).", "a", "true or false"),
@@ -191,7 +195,7 @@ def test_a_goal_that_is_too_hard_stops_at_a_limit(told, monkeypatch):
 def test_the_command_line_and_the_toplevel(tmp_path):
     path = str(tmp_path / "team.db")
     with KnowledgeBase(path) as kb:
-        kb.tell(WEATHER)
+        kb.tell(f":- dynamic wet/0. {WEATHER}")
 
     def run(command, *args, **options):
         return CliRunner().invoke(main, [command, path, *args], **options).output

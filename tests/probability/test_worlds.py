@@ -23,7 +23,9 @@ def random_clauses(rng):
             body = []
             for _ in range(rng.randint(level > 0, 2)):
                 other = rng.randint(0, level)
-                body.append((f"a{other}{rng.randrange(WIDTH)}", other == level or rng.random() < 0.6))
+                body.append(
+                    (f"a{other}{rng.randrange(WIDTH)}", other == level or rng.random() < 0.6)
+                )
             clauses.append((level, list(zip(heads, shares, strict=True)), body))
     return clauses
 

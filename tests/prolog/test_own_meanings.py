@@ -4,7 +4,7 @@ import pytest
 
 from crewlog import InputError
 from crewlog.kb.query import program
-from crewlog.kb.query.notes import CORE_PREDICATES
+from crewlog.kb.query.notes import CORE_STATE
 from crewlog.prolog.clauses import read_program
 from crewlog.prolog.terms import fact_text
 
@@ -16,7 +16,7 @@ def names_of(kb, kinds):
     return [
         (name, arity)
         for (name, arity), (kind, *_) in known.items()
-        if kind in kinds and arity and name[0] != "$"
+        if kind in kinds and arity and name[0] != "$" and (name, arity) not in CORE_STATE
     ]
 
 
@@ -40,7 +40,7 @@ def test_a_kb_may_define_any_predicate(kb, declared):
 
 
 def test_facts_of_newer_state_are_taken_whatever_their_sorts(kb):
-    for name, arity in sorted({*names_of(kb, ["state"])} - CORE_PREDICATES):
+    for name, arity in names_of(kb, ["state"]):
         fact = fact_text(name, ["grasping", *[7] * (arity - 1)])
         kb.tell(fact)
         assert kb.query(fact) == [{}]

@@ -146,8 +146,6 @@ def test_a_library_predicate_may_be_defined_after_it_was_used(kb, values):
 @pytest.mark.parametrize(
     ("rule", "cause"),
     [
-        ("score(_, 1).", "score/2 is built in"),
-        ("eligible(ugv2, moving).", "eligible/2 is built in"),
         ("process(R, flying) :- busy(R).", "process/2 is evidence"),
         ("findall(a, b, c).", "part of Prolog"),
         ("user:portray(_) :- true.", "part of Prolog"),
