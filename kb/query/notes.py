@@ -18,16 +18,19 @@ if TYPE_CHECKING:
     from .program import Program
     from .spelling import Speller
 
-CORE_STATE = {
-    "at": 2, "blocked": 2, "busy": 1, "can": 2, "cannot": 2, "capability": 2, "retired": 1,
-    "speed": 2, "visit_time": 3,
-}.items()
+
+def _indicators(text: str) -> set[Indicator]:
+    return {(name, int(arity)) for name, arity in (word.split("/") for word in text.split())}
+
+
+CORE_STATE = _indicators(
+    "at/2 blocked/2 busy/1 can/2 cannot/2 capability/2 retired/1 speed/2 visit_time/3"
+)
 """The state in which a wrong sort is an error, and that no relation may be named after."""
-_CORE_LIBRARY = {
-    "best": 2, "can_reach": 3, "count": 2, "duration": 3, "edge": 3, "eligible": 2, "fiber": 2,
-    "ineligible": 3, "never_does": 2, "place": 1, "policy": 4, "route": 5, "score": 2,
-    "sort_of": 2, "success": 3, "unexplored": 1, "visited": 1, "why": 2,
-}.items()
+_CORE_LIBRARY = _indicators(
+    "best/2 can_reach/3 count/2 duration/3 edge/3 eligible/2 fiber/2 ineligible/3 never_does/2 "
+    "place/1 policy/4 route/5 score/2 sort_of/2 success/3 unexplored/1 visited/1 why/2"
+)
 """A misspelling of either kind is an error. Neither may grow, or a KB's rules could be refused."""
 _SLIP = 0.85
 """How alike two names of predicates are if one is a slip for the other."""
