@@ -695,6 +695,8 @@ class KnowledgeBase:
         min_chance: float | None = None,
         without: Iterable[str] | str = (),
         another: Iterable[str] | str = (),
+        robots: Iterable[Mapping[str, Any]] | None = None,
+        reserve: float = 20,
         patience: float | None = None,
         seconds: float = SEARCH_SECONDS,
         why: bool = False,
@@ -711,12 +713,16 @@ class KnowledgeBase:
             min_chance: No robot gets a task at which its chance is lower.
             without: Robots to leave out of this answer.
             another: Robots to add a copy of, for this answer.
+            robots: The whole team for this answer, as dicts with `robot` and any of `at`,
+                `free_at`, `battery` and keys of context. What a dict leaves out is as told.
+            reserve: No task takes a battery below this percentage.
             patience: Where no time is known, the seconds of travel that halve a robot's score.
             seconds: The longest that the call may take.
             why: Give each assignment its reasons.
 
         Returns:
-            The assignments, and each task that is left unassigned with the reason.
+            The assignments, each task that is left unassigned with the reason, and the robots
+            that should `charge`.
 
         Raises:
             InputError: A task or an option cannot be used.
@@ -726,11 +732,21 @@ class KnowledgeBase:
         from .dispatch.allocation import Options, allocate
 
         options = Options(
-            seconds, previous, max_tasks, now, failure_cost, min_chance, without, another
+            seconds,
+            previous=previous,
+            max_tasks=max_tasks,
+            now=now,
+            failure_cost=failure_cost,
+            min_chance=min_chance,
+            without=without,
+            another=another,
+            robots=robots,
+            reserve=reserve,
+            patience=patience,
         )
         with self._session.reading() as world:
-            team = Team(world, self._logic.solve, patience)
-            return allocate(team, tasks, options, started, self.why if why else None)
+            prove = self.why if why else None
+            return allocate(world, self._logic.solve, tasks, options, started, prove)
 
     def silent(self, robot: str, doing: str, *, stimuli: Iterable[str] | str = ()) -> Silence:
         """What a robot that fell silent is probably doing now.
