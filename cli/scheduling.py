@@ -45,6 +45,13 @@ from .common import (
     "--another", multiple=True, metavar="ROBOT", help="Add a copy of one; may be repeated."
 )
 @click.option(
+    "--reserve",
+    default=20.0,
+    metavar="PERCENT",
+    show_default=True,
+    help="No task takes a battery below this.",
+)
+@click.option(
     "--patience",
     type=float,
     metavar="SECONDS",

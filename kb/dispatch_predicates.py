@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import CrewlogWarning, QueryError
 from ..prolog.terms import Term, shown
-from .dispatch.eligibility import is_overdue
+from ..records.times import seconds_of
+from .dispatch.eligibility import context_term, own_contexts, own_keys, words_in_rules
+from .dispatch.live_state import free_time, is_overdue
 from .query.predicate import Predicate, Rows, predicate
 from .storage.world import World
 
@@ -24,7 +26,21 @@ _SEARCH_SHARE = 0.8
 
 @predicate("+_", "+_", kept=False)
 def overdue_since(world: World, robot: str, free_at: object) -> Rows:
-    return [(robot, free_at)] if is_overdue(world, robot, free_at, time.time()) else []
+    due = free_time(world, robot, free_at)
+    return [(robot, free_at)] if is_overdue(world, robot, due, time.time()) else []
+
+
+@predicate("_")
+def rules_read_own_context(world: World, _key: object) -> Rows:
+    return [(key,) for key in own_keys(world) if key in words_in_rules(world)]
+
+
+@predicate("+_", "+_", "_", kept=False)
+def own_context(world: World, robot: str, context: object, _whole: object) -> Rows:
+    given = _settings(context)
+    moment = seconds_of(given["time"], zone=world.zone) if "time" in given else time.time()
+    [own] = own_contexts(world, [robot], moment)
+    return [(robot, context, context_term(own | given, words_in_rules(world)))]
 
 
 def dispatch_predicates(kb: KnowledgeBase) -> list[Predicate]:
@@ -59,7 +75,8 @@ def dispatch_predicates(kb: KnowledgeBase) -> list[Predicate]:
             warnings.warn(cause, CrewlogWarning, stacklevel=1)
         return [(options, [[r, route, plan.times[r]] for r, route in plan.routes.items()])]
 
-    return [overdue_since, ranked_robots, allocated_tasks, silence_hypotheses, planned_routes]
+    of_eligibility = overdue_since, rules_read_own_context, own_context
+    return [*of_eligibility, ranked_robots, allocated_tasks, silence_hypotheses, planned_routes]
 
 
 def _arguments(method: Callable[..., object], options: object) -> dict[str, Any]:
@@ -85,6 +102,8 @@ def _argument(key: str, value: Any, annotation: str) -> object:
     """An option's value as the type that the method declares."""
     if annotation.startswith("Mapping"):
         return _settings(value)
+    if key == "robots":
+        return [_settings(state) for state in _listed(value)]
     if annotation == "bool" and value in ("true", "false"):
         return value == "true"
     if annotation.startswith(("int", "float")):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache, partial
@@ -12,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from ..planning.allocation.tasks import Task
 from ..records.evidence import EARLIEST_DATE, SkippedRow
 from ..records.executions import Value, context_key, plain_number
 from ..records.names import Names
+from ..records.times import DAY
 from .tables.columns import Column, Floats
 from .tables.json_rows import read_json
 from .tables.table import Table, read_records, read_table
@@ -46,6 +49,10 @@ _HEADINGS = {
 }
 _ALSO_CONTEXT = ("place", "dropoff", "priority", "robots")
 _PRIORITIES = {"low": "0", "medium": "1", "normal": "1", "high": "2", "urgent": "3"}
+_FEW, _PLAIN_NUMBER = 200, re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)
+_SPREADSHEET_DAY_OF_1970, _NEAR_DAYS = 25569, 1000
+_LATEST_SECONDS = 4.2e9
+"""A larger number counts smaller units since 1970."""
 
 
 Tasks = File | Iterable[Task | Mapping[str, object]] | Any
@@ -55,14 +62,14 @@ class Known(NamedTuple):
     """What tasks are read against."""
 
     robots: Names
-    find_place: Callable[[str], str] | None
-    """Gives a place as the map spells it. None if there is no map."""
+    has_map: bool
     context_keys: Collection[str]
     now: float
+    zone: ZoneInfo
 
 
 def read_tasks(source: Tasks, known: Known) -> tuple[list[Task], list[str]]:
-    """The checked tasks in the KB's spelling, and the headings of the columns that have no use.
+    """The checked tasks, and the headings of the columns that have no use.
 
     Raises:
         InputError: A task cannot be used.
@@ -78,14 +85,14 @@ def read_tasks(source: Tasks, known: Known) -> tuple[list[Task], list[str]]:
         levels = [_PRIORITIES.get(text.casefold(), text) for text in column.texts]
         table.columns["priority"] = column._replace(texts=levels)
 
-    def values(key: str, read: Callable[[Column], Floats] = numbers) -> list[float | None]:
+    def values(key: str, read: Callable[[Column], Floats] = _numbers) -> list[float | None]:
         if key not in table.columns or not any(table.columns[key].texts):
             return [None] * len(table.lines)
         return [None if math.isnan(value) else value for value in read(table.columns[key]).tolist()]
 
     sizes, priorities, seconds = map(values, ("robots", "priority", "seconds"))
     releases, deadlines = (
-        values(key, partial(_from_now, now=known.now)) for key in ("release", "deadline")
+        values(key, partial(_from_now, known=known)) for key in ("release", "deadline")
     )
     place = cache(partial(_place, table, known))
 
@@ -117,7 +124,7 @@ def read_tasks(source: Tasks, known: Known) -> tuple[list[Task], list[str]]:
             )
             if not 0 <= (task.seconds or 0) < EARLIEST_DATE:
                 raise InputError(f"seconds is how long the work takes, unlike {task.seconds:g}")
-            if task.dropoff and not task.place and known.find_place:
+            if task.dropoff and not task.place and known.has_map:
                 raise InputError("a task with a dropoff needs a place to start at")
             if not task.process:
                 raise InputError(f"task {task.task!r} has no process")
@@ -127,7 +134,7 @@ def read_tasks(source: Tasks, known: Known) -> tuple[list[Task], list[str]]:
             raise InputError(error.cause, table.source, line) from None
         tasks.append(task)
     try:
-        TopologicalSorter({task.task: task.after for task in tasks}).prepare()
+        TopologicalSorter({task.task: task.after for task in tasks if task.after}).prepare()
     except CycleError as error:
         circle = " after ".join(reversed(error.args[1]))
         line = table.lines[names.add(error.args[1][0])]
@@ -185,35 +192,50 @@ def _contexts(table: Table, known: Known) -> tuple[list[dict[str, Value]], list[
 
 
 def _values(column: Column) -> list[Value | None]:
-    cells = zip(column.texts, numbers(column, lenient=True).tolist(), strict=True)
+    cells = zip(column.texts, _numbers(column, lenient=True).tolist(), strict=True)
     return [
         (text or None) if math.isnan(number) else plain_number(number) for text, number in cells
     ]
 
 
+def _numbers(column: Column, *, lenient: bool = False) -> Floats:
+    """As `numbers`. A dispatcher asks about a few tasks at a time, for which Arrow is slow."""
+    texts = list(column.texts[: _FEW + 1])
+    if len(texts) <= _FEW:
+        if all(map(_PLAIN_NUMBER.fullmatch, filter(None, texts))):
+            return np.array([float(text or "nan") for text in texts])
+        if lenient and all(text[:1].isalpha() for text in texts if text):
+            return np.full(len(texts), np.nan)
+    return numbers(column, lenient=lenient)
+
+
 def _place(table: Table, known: Known, field: str, name: str | None) -> str | None:
-    """A place on the map. With no map, a place can still be context."""
-    if not name:
-        return None
-    if known.find_place:
-        return known.find_place(name)
-    if {field, context_key(table.columns[field].heading)}.isdisjoint(known.context_keys):
+    """With no map, a place can still be context."""
+    keys = {field, context_key(table.columns[field].heading)} if name else set()
+    if keys and not known.has_map and keys.isdisjoint(known.context_keys):
         raise InputError("the KB has no map; learn one first")
-    return name
+    return name or None
 
 
-def _from_now(column: Column, now: float) -> Floats:
+def _from_now(column: Column, known: Known) -> Floats:
     """Dates and small numbers, which one column may mix, as seconds from now."""
-    seconds = numbers(column, lenient=True)
-    is_date = ~(np.abs(seconds) < EARLIEST_DATE) & column.filled
-    if is_date.any():
+    seconds, now = _numbers(column, lenient=True), known.now
+    today = (now if now > EARLIEST_DATE else time.time()) / DAY + _SPREADSHEET_DAY_OF_1970
+    could_be_days = (np.abs(seconds - today) < _NEAR_DAYS) & (seconds % 10 != 0)
+    if could_be_days.any() and (could_be_days | np.isnan(seconds)).all():
+        cause = (
+            "could be a spreadsheet's date or seconds; write a date, or round the seconds to tens"
+        )
+        raise column.error(int(could_be_days.argmax()), cause)
+    is_date = ~(np.abs(seconds) < EARLIEST_DATE)
+    if not (seconds[is_date] < _LATEST_SECONDS).all():
+        is_date &= column.filled
         texts = [text if date else "" for text, date in zip(column.texts, is_date, strict=True)]
-        [dates] = times([column._replace(texts=texts)])
-        for row in np.flatnonzero(is_date & (np.minimum(dates, now) < EARLIEST_DATE)).tolist():
-            cause = "has no date" if dates[row] < EARLIEST_DATE else "is a date, and now is not"
-            raise column.error(row, f"{cause}; give dates, or seconds from now")
-        seconds[is_date] = dates[is_date] - now
-    return seconds
+        seconds[is_date] = times([column._replace(texts=texts)])[0, is_date]
+    for row in np.flatnonzero(is_date & (np.minimum(seconds, now) < EARLIEST_DATE)).tolist():
+        cause = "has no date" if seconds[row] < EARLIEST_DATE else "is a date, and now is not"
+        raise column.error(row, f"{cause}; give dates, or seconds from now")
+    return np.asarray(seconds - now * is_date)
 
 
 def _flat(row: Any) -> Any:

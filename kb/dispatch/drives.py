@@ -27,44 +27,44 @@ class Drive(NamedTuple):
     """The standard deviation of the durations' logarithm that it leaves unexplained."""
 
 
-def without_drives(team: Team, work: Sequence[tuple[str, Context]], forecast: Forecast) -> Forecast:
+def forecast_without_drives(
+    team: Team, work: Sequence[tuple[str, Context]], time: float | None = None
+) -> Forecast:
     """The forecast with only the work left in its durations, for the map to add each drive to."""
     drives = team.world.derived(_no_drives_yet, Map)
-    pieces = []
-    for piece, (process, context) in enumerate(work):
-        if all(end in context for end in _ENDS):
-            if process not in drives:
+    keys = team.world.executions.keys
+    pieces, contexts = [], [context for _, context in work]
+    for piece, (process, context) in enumerate(work if team.world.places else ()):
+        if all(end in context and end in keys for end in _ENDS):
+            if drives.get(process, (None, 0))[1] < _FEWEST:
                 drives[process] = _logged_drive(team, process)
-            if drive := drives[process]:
-                rest = {key: value for key, value in context.items() if key not in _ENDS}
-                pieces.append((piece, team.record.column(process), rest, *drive))
-    if not pieces:
-        return forecast
-    rows, columns, contexts, drive_seconds, spreads = map(list, zip(*pieces, strict=True))
-    whole = team.record.durations(np.array(columns), contexts)[0][:, team.seats]
-    seconds, spread, failed = (
-        table.copy() for table in (forecast.seconds, forecast.spread, forecast.failure_seconds)
-    )
-    seconds[rows] = np.maximum(whole - np.array(drive_seconds)[:, None], 0)
-    failed[rows] *= seconds[rows] / np.maximum(whole, 1e-9)
-    # The spread is of the whole, and so is that much greater as a share of the work alone.
-    spread[rows] = np.array(spreads)[:, None] * whole / np.maximum(seconds[rows], 1e-9)
-    return forecast._replace(seconds=seconds, spread=spread, failure_seconds=failed)
+            if drive := drives[process][0]:
+                contexts[piece] = {key: context[key] for key in context if key not in _ENDS}
+                pieces.append((piece, *drive))
+    forecast = team.forecast(work, time, contexts)
+    if pieces:
+        rows, drive_seconds, spreads = map(np.array, zip(*pieces, strict=True))
+        whole = forecast.seconds[rows]
+        seconds = forecast.seconds[rows] = np.maximum(whole - drive_seconds[:, None], 0)
+        forecast.failure_seconds[rows] *= seconds / np.maximum(whole, 1e-9)
+        # The spread is of the whole, and so is that much greater as a share of the work alone.
+        forecast.spread[rows] = spreads[:, None] * whole / np.maximum(seconds, 1e-9)
+    return forecast
 
 
-def _no_drives_yet(_: object) -> dict[str, Drive | None]:
+def _no_drives_yet(_: object) -> dict[str, tuple[Drive | None, int]]:
     """What was found for each process, which is kept until the next fit or map."""
     return {}
 
 
-def _logged_drive(team: Team, process: str) -> Drive | None:
-    """None unless the process's durations grow with the drive, at half its rate or more."""
+def _logged_drive(team: Team, process: str) -> tuple[Drive | None, int]:
+    """With the number of deliveries. None unless durations grow by at least half the drive."""
     trips, seconds = _deliveries(team, process)
     if len(trips) < _FEWEST or np.cov(trips, seconds)[0, 1] < np.var(trips, ddof=1) / 2:
-        return None
+        return None, len(trips)
     handling = max(np.median(seconds - trips), 0)
     spread = np.log(seconds / np.maximum(handling + trips, 1e-9)).std()
-    return Drive(float(np.median(seconds) - handling), float(spread))
+    return Drive(float(np.median(seconds) - handling), float(spread)), len(trips)
 
 
 def _deliveries(team: Team, process: str) -> tuple[Floats, Floats]:

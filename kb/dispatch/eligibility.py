@@ -1,25 +1,20 @@
-"""What stands between a robot and some work, by `prolog/library/eligibility.pl` and the clock."""
+"""What stands between a robot and some work, by `prolog/library/eligibility.pl`."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from ...errors import InputError
+from ...chances.context import folded
 from ...prolog.terms import Term
-from ...records.evidence import EARLIEST_DATE
 from ...records.executions import Value, context_key, plain_number
-from ...records.times import seconds_of
 from ...records.values import context_value, text_of
 from ..estimates.asking import asked_context
-from ..history.state import StateFact, last_change
+from ..estimates.context import HOUR, PREVIOUS_PROCESS, WEEKDAY, values_by_robot
+from ..estimates.told import ToldState
 from ..storage.parts import Clauses
 from ..storage.world import World
-
-OVERDUE_AFTER = 300.0
-"""The seconds past its `free_at/2` for which a robot is still expected at any moment."""
 
 OBSTACLES = {
     "retired": "is retired",
@@ -32,37 +27,29 @@ OBSTACLES = {
     "never_does": "has a long record with no such work (can/2 overrides that)",
     "new_work": "has no can/2 for this work, which no robot has done yet",
 }
+ABSENCES = "retired", "offline", "faulted", "manual", "busy"
+NOT_GIVEN = "is not among the robots that were given"
 FORBIDDEN_IN_CONTEXT = "is forbidden by cannot/3"
 
-
-def is_overdue(world: World, robot: str, free_at: object, now: float) -> bool:
-    """Whether a robot is long past the time when it was to be free, with its work not reported."""
-    try:
-        due = seconds_of(free_at if isinstance(free_at, int | float) else str(free_at))
-    except InputError as error:
-        raise InputError(f"free_at/2 of {robot}: {error.cause}") from None
-    if now <= due + OVERDUE_AFTER or due < EARLIEST_DATE <= now:  # A small number counts from now.
-        return False
-    table, told = world.executions, last_change(world, StateFact("free_at", (robot,), "_"))
-    own = np.flatnonzero(table["robot"] == world.names["robot"].find(robot))
-    finished = own[np.isnan(table["start"][own]) | ~np.isnan(table["end"][own])]
-    finished = np.union1d(finished, own[np.abs(table["outcome"][own]) == 1])
-    ended_since = table["end"][finished] >= due - OVERDUE_AFTER
-    if told > -np.inf:
-        ended_since |= np.fmax(table["end"][finished], table["told_at"][finished]) >= told
-    return not ended_since.any()
+_ATOM = re.compile(r"'([^'\n]*)'|\b([^\W\dA-Z_]\w*)")
 
 
-def words_in_rules(world: World) -> frozenset[str]:
-    """The keys that `cannot/3` might read: none without such a rule, else any word of a clause."""
+def words_in_rules(world: World) -> Mapping[str, str]:
+    """The keys and values that `cannot/3` might read, each under its folded spelling.
+
+    There are none without such a clause. With one, they are all that the clauses use.
+    """
     return world.derived(_words_in_rules, Clauses)
 
 
-def _words_in_rules(world: World) -> frozenset[str]:
+def _words_in_rules(world: World) -> dict[str, str]:
     clauses = world.clauses.values()
     if not any(_is_about_context(clause.text) for clause in clauses if "cannot" in clause.text):
-        return frozenset()
-    return frozenset(re.findall(r"\w+", " ".join(clause.text for clause in clauses)))
+        return {}
+    rules = " ".join(clause.text for clause in clauses if clause.name is None)
+    words = [arg for clause in clauses for arg in clause.args if isinstance(arg, str)]
+    words += (quoted or plain for quoted, plain in _ATOM.findall(rules))
+    return {folded(word): word for word in dict.fromkeys(words)}
 
 
 def _is_about_context(clause: str) -> bool:
@@ -79,9 +66,42 @@ def work_context(world: World, given: Mapping[str, object]) -> dict[str, Value]:
     return asked_context(world, others) | ruled
 
 
-def context_term(context: Mapping[str, Value]) -> list[Term]:
-    """Context as a list of `Key=Value`, in which a whole number is an integer."""
+def own_contexts(world: World, robots: Sequence[str], time: float) -> list[dict[str, Value]]:
+    """The context that each robot has without being given it, as far as rules might read it."""
+    keys = [key for key in own_keys(world) if key in words_in_rules(world)]
+    columns = {key: own_values(world, key, time) for key in keys}
+    rows = (world.names["robot"].find(robot) for robot in robots)
     return [
-        Term("=", (key, value if isinstance(value, str) else plain_number(float(value))))
-        for key, value in context.items()
+        {
+            key: value
+            for key in keys
+            if (value := columns[key][-1 if row is None else row]) is not None
+        }
+        for row in rows
     ]
+
+
+def own_keys(world: World) -> Sequence[str]:
+    """The keys of context that a robot has at any time."""
+    return list(dict.fromkeys([HOUR, WEEKDAY, PREVIOUS_PROCESS, *state_keys(world)]))
+
+
+def state_keys(world: World) -> list[str]:
+    """The keys of context that are told state."""
+    return [name for name in ToldState.of(world).names if name not in ("at", "free_at")]
+
+
+def own_values(world: World, key: str, time: float) -> list[Value | None]:
+    """By row of the record. State is as it was last told, whatever the time, as `at/2` is."""
+    return values_by_robot(world, key, math.inf if key in state_keys(world) else time)
+
+
+def context_term(context: Mapping[str, Value], words: Mapping[str, str] = {}) -> list[Term]:
+    """Context as a list of `Key=Value`, with whole numbers as integers and texts as in `words`."""
+
+    def spelled(value: Value) -> object:
+        return (
+            words.get(folded(value), value) if isinstance(value, str) else plain_number(1.0 * value)
+        )
+
+    return [Term("=", (key, spelled(value))) for key, value in context.items()]

@@ -89,8 +89,8 @@ class Explainer:
     def _obstacles(self, robot: str, asked: Question) -> list[str]:
         record, process = self.team.record, asked.process
         goal = "ineligible(R, P, _)"
-        if asked.context and words_in_rules(self.team.world):
-            goal = f"ineligible(R, P, {term_text(context_term(asked.context))}, _)"
+        if asked.context and (words := words_in_rules(self.team.world)):
+            goal = f"ineligible(R, P, {term_text(context_term(asked.context, words))}, _)"
         lines = self._proofs(goal, robot, process)
         row, column = record.row(robot), record.column(process)
         if lines and record.never_does[row, column]:

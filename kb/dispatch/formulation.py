@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import CrewlogWarning
-from ...planning.allocation import pricing
+from ...planning.allocation import pricing, urgency
 from ...planning.allocation.problem import Flags, Floats, Prices, Work
-from .pauses import pause_after_failure, rest_ranks
+from .batteries import UNTIMED_TASK
+from .habits import pause_after_failure
+from .pauses import rest_ranks
 from .result import Held
 from .staffing import Staffing
 
@@ -24,8 +26,8 @@ LUCKY_RUN = 8
 EXPERIENCE_POWER = 0.1
 """Where no outcome is known, a share of experience counts as a chance by this power: twice the
 experience is not twice the chance, and would heap all work on veterans."""
-UNTIMED_TASK = 60.0
-"""The seconds that stand in for a task's length when nothing at all is known of it."""
+NOT_YET_DUE = 0.01
+"""The weight of a task that is released later, beside one that could be done first."""
 
 
 class Formulation(NamedTuple):
@@ -45,7 +47,6 @@ class Formulation(NamedTuple):
 def formulate(
     staffing: Staffing,
     previous: Mapping[str, Held],
-    waits: Mapping[str, float],
     *,
     max_tasks: int,
     failure_cost: float | None,
@@ -56,7 +57,6 @@ def formulate(
     Args:
         staffing: The tasks and robots.
         previous: The earlier allocation.
-        waits: The seconds until each robot that is at work is free.
         max_tasks: The most tasks that one robot gets.
         failure_cost: The seconds that a failure costs; by default learned.
         may_wait: Whether a task may be left to wait for a much better robot.
@@ -64,15 +64,15 @@ def formulate(
     tasks, allowed = staffing.tasks, staffing.allowed
     before, kept = staffing.previous(previous)
     carrying = np.where(allowed, staffing.carrying, 0)
-    seconds, is_timed = _durations(staffing, carrying)
+    seconds, is_timed = staffing.seconds, staffing.is_timed
     releases = np.array([task.release or 0.0 for task in tasks])
     deadlines = np.array([math.inf if t.deadline is None else t.deadline for t in tasks])
-    has_times = bool(is_timed or waits or (releases > 0).any() or (deadlines < math.inf).any())
+    has_times = is_timed or any(
+        some.any() for some in (staffing.ready, releases > 0, deadlines < math.inf)
+    )
     in_seconds = has_times or max_tasks > 1 or failure_cost is not None
     if not has_times:
-        seconds += UNTIMED_TASK
-    claims = [(task.priority, bool(task.pin)) for task in tasks]
-    rank = {claim: rank for rank, claim in enumerate(sorted(set(claims)))}
+        seconds = seconds + UNTIMED_TASK
     work = Work(
         allowed,
         staffing.pinned,
@@ -80,11 +80,11 @@ def formulate(
         seconds,
         setbacks=np.zeros(seconds.shape),
         sizes=np.array([min(task.robots, len(staffing.names) + 1) for task in tasks], np.int64),
-        ranks=np.array([rank[claim] for claim in claims], np.int64),
+        ranks=np.zeros(len(tasks), np.int64),
         after=[[staffing.number[first] for first in task.after] for task in tasks],
         releases=releases,
         deadlines=deadlines,
-        ready=np.array([waits.get(name, 0.0) for name in staffing.names]),
+        ready=staffing.ready,
         roads=staffing.roads,
         max_tasks=min(max_tasks, int(allowed.any(1).sum())),
     )
@@ -99,6 +99,10 @@ def formulate(
     retries = _failed_seconds(staffing, seconds)
     retries += carrying
     priorities = np.array([task.priority for task in tasks], float).clip(-1e9, 1e9)
+    priorities, is_early = urgency.yielded(work, priorities), urgency.not_yet_due(work)
+    claims = list(zip(priorities.tolist(), (bool(task.pin) for task in tasks), strict=True))
+    rank = {claim: rank for rank, claim in enumerate(sorted(set(claims)), 1)}
+    work.ranks[:] = np.where(is_early, 0, [rank[claim] for claim in claims])
     rest = rest_ranks(staffing.team.world)[staffing.rows]
 
     if not in_seconds:
@@ -115,6 +119,7 @@ def formulate(
             )
             warnings.warn(advice, CrewlogWarning, stacklevel=5)
         weights, chances = pricing.priority_weights(priorities), _hopes(staffing, work, rest)
+        weights[is_early] *= NOT_YET_DUE
         failures = pricing.expected_failures(chances)
         np.multiply(failures, retries + pause, out=work.setbacks, where=staffing.is_judged[:, None])
         failures[before] -= 1e-4  # A task that is open again stays put on a tie.
@@ -129,22 +134,6 @@ def formulate(
     bonds = {key: worth[key[0]] * staffing.bond(*key) for key in staffing.partners()}
     prices = prices._replace(bonds=bonds)
     return Formulation(work, prices, spared, has_times, failure_cost, pause, retries)
-
-
-def _durations(staffing: Staffing, carrying: Floats) -> tuple[Floats, bool]:
-    """The seconds of an attempt, and whether any task's are known.
-
-    A task that was never timed is taken to be as long as the typical one that was.
-    """
-    seconds = staffing.forecast.seconds[staffing.pieces]
-    for row, task in zip(seconds, staffing.tasks, strict=True):
-        if task.seconds is not None:
-            row[:] = task.seconds
-    means = seconds.mean(1)
-    known = ~np.isnan(means)
-    seconds[~known] = np.median(means[known]) if known.any() else 0
-    seconds += carrying
-    return seconds, bool(known.any())
 
 
 def _failed_seconds(staffing: Staffing, seconds: Floats) -> Floats:

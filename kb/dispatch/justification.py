@@ -24,7 +24,10 @@ ALWAYS_EXPLAINED = 100
 class Justifier:
     """Words the reasons for one plan."""
 
-    def __init__(self, staffing: Staffing, problem: Formulation, slots: Sequence[Slot]) -> None:
+    def __init__(
+        self, staffing: Staffing, problem: Formulation, slots: Sequence[Slot], drained: set[int]
+    ) -> None:
+        self.drained = drained
         self.staffing, self.problem, self.slots = staffing, problem, slots
         self.staffed = {slot.task for slot in slots}
         self.duties: list[list[str]] = [[] for _ in staffing.names]
@@ -45,6 +48,9 @@ class Justifier:
             if staffing.number[first] not in self.staffed:
                 return comes_after(first)
         able = self.problem.work.allowed[number]
+        flat = [robot for robot in sorted(self.drained) if staffing.allowed[number, robot]]
+        if flat and np.count_nonzero(able & ~self.is_full) < task.robots:
+            return staffing.listed(flat, lambda _: "would go below its battery's reserve")
         if (spared := np.flatnonzero(self.problem.spared[number] & ~self.is_full)).size:
             best = int(np.where(able, staffing.chances[number], 0).argmax())
             return f"it waits for {self._contrast(number, best, spared)}"

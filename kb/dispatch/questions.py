@@ -36,7 +36,7 @@ def success(
     record, seat, column = _pair(world, solve, robot, process)
     if not record.has_outcomes:
         raise QueryError(f"{NO_OUTCOMES}; who ranks by experience instead")
-    moment = None if time is None else seconds_of(time)
+    moment = None if time is None else seconds_of(time, zone=world.zone)
     return float(record.steps(column, asked_context(world, given), moment).now.mean[seat, 0])
 
 

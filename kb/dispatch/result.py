@@ -63,6 +63,8 @@ class Allocation:
     """The seconds that a failure was taken to cost, beyond its retry. None if no time is known."""
     unused: Sequence[str] = ()
     """The columns of the tasks that had no effect."""
+    charge: Sequence[str] = ()
+    """The robots that should charge now, or as soon as they are free."""
 
     @property
     def robots(self) -> dict[str, list[str]]:
@@ -83,6 +85,8 @@ class Allocation:
         lines = [annotated(rows, [one.why for one in self.assignments])] if rows else []
         lines += (f"{one.task} {one.waits}" for one in self.assignments if one.waits)
         lines += (f"{task} is not assigned: {reason}" for task, reason in self.unassigned)
+        if self.charge:
+            lines.append(f"should charge: {', '.join(self.charge)}")
         if self.moved:
             lines.append(f"moved: {', '.join(self.moved)}")
         return "\n".join(lines) or "no tasks"

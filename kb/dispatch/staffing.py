@@ -14,8 +14,11 @@ from ...grammar.words import name_key
 from ...planning.allocation.problem import Flags, Floats, Ints
 from ...planning.allocation.roads import carrying_times, roads_of
 from ...planning.allocation.tasks import Task
+from ...records.executions import CASE
+from ...records.values import context_value
 from ..estimates.fits import MAX_PAIRS
-from .drives import without_drives
+from .batteries import UNTIMED_TASK, drain_rates
+from .drives import forecast_without_drives
 from .result import Held
 from .team import Forecast, Pairing, Team
 
@@ -34,6 +37,7 @@ class Staffing:
         min_chance: No robot may do a task at which its chance is lower.
         without: Robots to leave out.
         another: Robots to add a copy of, which is free and stands where the original does.
+        reserve: No task may take a battery below this percentage.
     """
 
     def __init__(
@@ -46,8 +50,10 @@ class Staffing:
         min_chance: float = 0,
         without: Sequence[str] = (),
         another: Sequence[str] = (),
+        reserve: float = 0,
     ) -> None:
         self.team, self.tasks, self._min_chance = team, list(tasks), min_chance
+        self.time, self.reserve = time, reserve
         self.number = {task.task: number for number, task in enumerate(tasks)}
         self._without = [team.robots.add(team.robot(robot)) for robot in without]
         copied = [team.robots.add(team.robot(robot)) for robot in another]
@@ -62,7 +68,7 @@ class Staffing:
 
         self.hopeless: dict[str, str] = {}
         """Why each task could not be staffed even if it were the only one."""
-        self._spell_processes()
+        self._spell_names()
         self.columns = np.array([team.record.column(task.process) for task in self.tasks], np.intp)
         self.forecast, self.pieces = self._forecast_each_piece_once(time)
         """A row for each distinct process and context, and which row each task has."""
@@ -71,10 +77,38 @@ class Staffing:
         """Whether any outcome of each task's process is known."""
         travel = team.travel if team.world.places and any(t.place for t in tasks) else None
         robots = [team.robots[robot] for robot in self.originals.tolist()]
-        self.roads = roads_of(travel, robots, self.tasks, between_tasks=several)
+        first = team.trips[self.originals] if travel else None
+        self.roads = roads_of(travel, first, robots, self.tasks, between_tasks=several)
         self.travel = self.roads.first
         self.carrying = carrying_times(travel, robots, self.tasks)
+        self.seconds, self.is_timed = self._durations()
+        """The seconds of an attempt with its drive, and whether any task's are known."""
+        self.ready = np.append(team.waits, np.zeros(len(copied)))
+        """The seconds until each robot is free."""
         self.allowed, self.pinned = self._permissions()
+
+    @cached_property
+    def batteries(self) -> Floats:
+        """Each robot's charge once it is free; NaN where none is known, or no reserve is kept."""
+        levels = self.team.batteries[self.originals] * (1 if self.reserve else np.nan)
+        if np.isnan(levels).all():
+            return levels
+        return np.asarray(levels - self.ready * drain_rates(self.team.world)[self.rows, -1])
+
+    def drains(self, trips: Floats | float, tasks: int | slice = slice(None)) -> Floats:
+        """The percent that tasks take of each robot's battery, with the trips there."""
+        rates = drain_rates(self.team.world)[self.rows].T[self.columns[tasks]]
+        return np.asarray(
+            rates * (trips + self.seconds[tasks] + UNTIMED_TASK * (not self.is_timed))
+        )
+
+    @cached_property
+    def too_flat(self) -> Flags:
+        """The pairs that would take a battery below the reserve."""
+        if np.isnan(self.batteries).all():
+            return np.zeros(self.chances.shape, bool)
+        trips = np.where(self.travel < math.inf, self.travel, 0)
+        return np.asarray(self.batteries - self.drains(trips) < self.reserve)
 
     @cached_property
     def merits(self) -> Floats:
@@ -111,6 +145,11 @@ class Staffing:
             return self.team.travel.obstacle(name, str(task.dropoff), task.place)
         if (chance := self.chances[number, robot]) < self._min_chance:
             return f"has a chance of {chance:.2f}, under {self._min_chance:g}"
+        if self.too_flat[number, robot]:
+            level = self.team.batteries[self.originals[robot]]
+            return (
+                f"has {level:g}% of its battery, too little to keep a reserve of {self.reserve:g}%"
+            )
         return None
 
     def listed(self, robots: Sequence[int], reason: Callable[[int], object]) -> str:
@@ -167,28 +206,41 @@ class Staffing:
 
         return at
 
-    def _spell_processes(self) -> None:
-        @cache
-        def spelled(process: str) -> str | InputError:
-            try:
-                return self.team.process(process)
-            except InputError as error:
-                return error
-
+    def _spell_names(self) -> None:
+        """Give each task the KB's spellings. One that names what the KB lacks is hopeless."""
+        team = self.team
+        process, place = cache(team.process), cache(lambda name: name and team.travel.place(name))
+        has_cases = CASE in team.world.executions.keys
         for number, task in enumerate(self.tasks):
-            if isinstance(process := spelled(task.process), InputError):
-                self.hopeless[task.task] = process.cause
-            elif process != task.process:
-                self.tasks[number] = task._replace(process=process)
+            context = dict(task.context)
+            if has_cases:
+                context.setdefault(CASE, context_value(task.task) or 0)
+            try:
+                spelled = {"process": process(task.process)}
+                if team.world.places:
+                    spelled |= {"place": place(task.place), "dropoff": place(task.dropoff)}
+            except InputError as error:
+                self.hopeless[task.task], spelled = error.cause, {"place": None, "dropoff": None}
+            self.tasks[number] = task._replace(**spelled, context=context)
+
+    def _durations(self) -> tuple[Floats, bool]:
+        """A task that was never timed is taken to be as long as the typical one that was."""
+        seconds = self.forecast.seconds[self.pieces]
+        for row, task in zip(seconds, self.tasks, strict=True):
+            if task.seconds is not None:
+                row[:] = task.seconds
+        known = ~np.isnan(seconds[:, :1]).any(1)
+        if not known.all():
+            seconds[~known] = np.median(seconds[known].mean(1)) if known.any() else 0
+        seconds += np.where(self.carrying < math.inf, self.carrying, 0)
+        return seconds, bool(known.any())
 
     def _forecast_each_piece_once(self, time: float | None) -> tuple[Forecast, Ints]:
         pieces: dict[tuple[str, tuple[tuple[str, str | float], ...]], int] = {}
         keys = ((task.process, tuple(task.context.items())) for task in self.tasks)
         numbers = [pieces.setdefault(key, len(pieces)) for key in keys]
         work = [(process, dict(context)) for process, context in pieces]
-        forecast = self.team.forecast(work, time)
-        if self.team.world.places:
-            forecast = without_drives(self.team, work, forecast)
+        forecast = forecast_without_drives(self.team, work, time)
         if len(self.names) > len(self.team.robots):
             forecast = Forecast._make(table[:, self.originals] for table in forecast)
         return forecast, np.array(numbers, np.int64)
@@ -202,10 +254,11 @@ class Staffing:
     def _permissions(self) -> tuple[Flags, Flags]:
         """The pairs that are allowed, and those that are pinned. Notes each hopeless task."""
         allowed = (self.travel < math.inf) & (self.carrying < math.inf)
-        allowed &= ~(self.chances < self._min_chance)
+        allowed &= ~(self.chances < self._min_chance) & ~self.too_flat
         allowed[:, self._without] = False
         pinned, robots = np.zeros_like(allowed), self.team.robots
-        for name in TopologicalSorter({t.task: t.after for t in self.tasks}).static_order():
+        waits = {task.task: task.after for task in self.tasks}
+        for name in TopologicalSorter(waits).static_order() if any(waits.values()) else waits:
             number = self.number[name]
             task, able = self.tasks[number], allowed[number]
             if name not in self.hopeless:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import statistics
 import time as clock
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +14,27 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...mdrs.signature import Floats, Pattern
 from ...mdrs.tensors.counts import COUNT
-from ...records.names import Names, key_function
+from ...records.executions import Value
 from ...records.relations import CONCURRENT, SYMMETRIC
+from ...records.values import context_value
+from ..estimates.context import PerRobot
 from ..estimates.record import NO_CONTEXT, NO_RECORD, Context, Record
 from ..query.logic import Solve
-from ..storage.parts import Clauses
 from ..storage.world import World
-from .eligibility import FORBIDDEN_IN_CONTEXT, OBSTACLES, context_term, is_overdue, words_in_rules
+from .eligibility import (
+    ABSENCES,
+    FORBIDDEN_IN_CONTEXT,
+    NOT_GIVEN,
+    OBSTACLES,
+    context_term,
+    own_contexts,
+    own_values,
+    state_keys,
+    words_in_rules,
+)
+from .habits import typical_seconds
+from .live_state import free_time, is_overdue, seconds_left
+from .roster import LIVE_STATE, Roster
 
 if TYPE_CHECKING:
     from ...planning.maps.travel import Travel
@@ -69,19 +84,38 @@ class Forecast(NamedTuple):
 
 
 class Team:
-    """Robots are numbered in the order of their names, which is how ties are broken."""
+    """Robots are numbered in the order of their names, which is how ties are broken.
 
-    def __init__(self, world: World, solve: Solve, patience: float | None = None) -> None:
+    Args:
+        world: The KB.
+        solve: Runs a Prolog goal in it.
+        patience: The seconds of travel that halve a score.
+        now: The moment in question; by default this one.
+        states: The whole team, by name, with what holds of each in place of what was told.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        solve: Solve,
+        patience: float | None = None,
+        *,
+        now: float | None = None,
+        states: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
         if patience is not None and not patience > 0:
             raise InputError(f"patience is a number of seconds above 0, not {patience}")
         self.world, self.record = world, Record.of(world)
         self.solve, self.patience = solve, patience
-        roster = world.derived(_Roster, Clauses)
-        self.robots, self.processes, self.rows, self.seats = roster.called(world, solve)
+        self.now = clock.time() if now is None else now
+        roster = Roster.of(world, solve)
+        if newcomers := sorted(name for name in states or () if name not in roster.robots):
+            roster = Roster.of(world, solve, newcomers)
+        self._roster, self.robots, self.processes = roster, roster.robots, roster.processes
+        self.rows, self.seats = roster.rows, roster.seats
+        self._given = None if states is None else {self.robots.add(r): states[r] for r in states}
         self._able: dict[str, Floats] = {}
         self._unfit: dict[tuple[object, ...], dict[int, str]] = {}
-        self.now = clock.time()
-        """The moment by which robots are overdue. Set it before asking who is eligible."""
 
     def robot(self, name: str) -> str:
         return self.robots.known("robot", name)
@@ -91,23 +125,72 @@ class Team:
 
     @cached_property
     def travel(self) -> Travel:
+        from ...planning.maps.travel import Travel
         from ..maps.travel import travel_in
 
-        return travel_in(self.world, self.solve)
+        def position(robot: str) -> str | None:
+            place = self._live["at"].get(self.robots.add(robot))
+            return None if place is None else str(place)
 
-    def forecast(self, work: Sequence[tuple[str, Context]], time: float | None = None) -> Forecast:
+        mobility = "capability", "speed", "blocked"
+        told = self._roster.kept("ways", mobility, lambda: travel_in(self.world, self.solve))
+        return Travel(told.graph, position, told.ways)
+
+    @cached_property
+    def waits(self) -> Floats:
+        """The seconds until each robot is free."""
+        waits = np.zeros(len(self.robots))
+        for robot, due in self._free_times.items():
+            waits[robot] = max(seconds_left(self.robots[robot], due, self.now), 0)
+        return waits
+
+    @cached_property
+    def batteries(self) -> Floats:
+        """Each robot's charge in percent; NaN where no number is known."""
+        batteries = np.full(len(self.robots), np.nan)
+        for robot, level in self._live["battery"].items():
+            if isinstance(level, int | float):
+                batteries[robot] = level
+        return batteries
+
+    @cached_property
+    def _free_times(self) -> dict[int, float]:
+        told = self._live["free_at"].items()
+        return {robot: free_time(self.world, self.robots[robot], time) for robot, time in told}
+
+    @cached_property
+    def _live(self) -> dict[str, dict[int, Any]]:
+        """By predicate and robot, the value that was given, or else the one that was told."""
+        given = self._given or {}
+        live: dict[str, dict[int, Any]] = {}
+        for name in LIVE_STATE:
+            is_whole = self._given is not None and all(name in one for one in given.values())
+            values = {} if is_whole else self._roster.told(self.world, self.solve, name)
+            values |= {robot: state[name] for robot, state in given.items() if name in state}
+            live[name] = {robot: v for robot, v in values.items() if v is not None and v == v}
+        return live
+
+    def forecast(
+        self,
+        work: Sequence[tuple[str, Context]],
+        time: float | None = None,
+        timed_in: Sequence[Context] | None = None,
+    ) -> Forecast:
         """Every robot's chance and duration at each process in its context.
 
         Keys that are not among `record.context_keys` have no effect. `time` is in seconds since
-        1970, and by default is the moment after the latest execution.
+        1970, and by default is the moment after the latest execution. `timed_in` has other
+        contexts for the durations.
         """
-        record, contexts = self.record, [context for _, context in work]
+        record, contexts = self.record, self.with_own_state(context for _, context in work)
         columns = np.array([record.column(process) for process, _ in work], np.intp)
         chance, variance = (
             table[:, self.seats] for table in record.chances(columns, contexts, time)
         )
         chance[[not record.judges_success(column) for column in columns.tolist()]] = np.nan
-        seconds, spread = (table[:, self.seats] for table in record.durations(columns, contexts))
+        contexts = contexts if timed_in is None else self.with_own_state(timed_in)
+        lengths = record.durations(columns, contexts, time=time)
+        seconds, spread = (table[:, self.seats] for table in lengths)
         failures = record.failure_seconds[columns, None]
         failures = np.where(np.isnan(failures), seconds, failures)
         able, retry = np.ones(chance.shape), np.zeros(chance.shape, bool)
@@ -132,10 +215,7 @@ class Team:
         if process not in self._able:
             able = self._able[process] = self.record.able[self.seats, self.record.column(process)]
             if (able < 1).any():
-                goal = "member(R, Robots), once(can(R, P))"
-                doubted = [self.robots[robot] for robot in np.flatnonzero(able < 1).tolist()]
-                for answer in self.solve(self.world, goal, Robots=doubted, P=process):
-                    able[self.robots.add(answer["R"])] = 1
+                able[self._robots_for("once(can(R, P))", ["can"], P=process)] = 1
         return self._able[process]
 
     def retry(self, process: str) -> NDArray[np.bool_]:
@@ -173,7 +253,7 @@ class Team:
             elif expected.any():
                 scores = expected / expected.sum()
         if place:
-            travel = self._trips[:, self.travel.number(place)]
+            travel = self.trips[:, self.travel.number(place)]
             for robot in np.flatnonzero(np.isinf(travel)).tolist():
                 if robot not in obstacles:
                     obstacles[robot] = self.travel.obstacle(self.robots[robot], place)
@@ -226,30 +306,97 @@ class Team:
     @cached_property
     def absent(self) -> dict[int, str]:
         """The robots that take no work of any kind for now, and why."""
-        goal = """findall([R, Why], robot_absent(R, Why), Absent),
-            findall([R, T], (sort_of(R, robot), once(free_at(R, T))), Free)"""
-        [told] = self.solve(self.world, goal)
-        late = [
-            [r, "overdue"] for r, due in told["Free"] if is_overdue(self.world, r, due, self.now)
-        ]
-        return {self.robots.add(r): OBSTACLES[why] for r, why in reversed(told["Absent"] + late)}
+
+        def told() -> dict[int, str]:
+            return self._obstacles("member(R, Robots), robot_absent(R, Why)")
+
+        given = self._given or {}
+        absent = {
+            robot: OBSTACLES["overdue"]
+            for robot, due in self._free_times.items()
+            if "free_at" not in given.get(robot, ())
+            and is_overdue(self.world, self.robots[robot], due, self.now)
+        }
+        absent |= self._roster.kept("absent", ABSENCES, told)
+        if self._given is not None:
+            absent |= dict.fromkeys(set(range(len(self.robots))) - set(given), NOT_GIVEN)
+        return absent
 
     def unfit_for(self, process: str, context: Context = NO_CONTEXT) -> dict[int, str]:
         """The robots that would not be given a process in a context even if they were free."""
-        context = context if words_in_rules(self.world) else NO_CONTEXT
-        if (work := (process, *context.items())) not in self._unfit:
-            goal = "robot_unfit(R, P, Context, Why), (cannot(R, P) -> Always = 1 ; Always = 0)"
-            answers = self.solve(self.world, goal, P=process, Context=context_term(context))
-            self._unfit[work] = {
-                self.robots.add(a["R"]): FORBIDDEN_IN_CONTEXT
-                if a["Why"] == "forbidden" and not a["Always"]
-                else OBSTACLES[a["Why"]]
-                for a in reversed(answers)
-            }
+        is_read = bool(words_in_rules(self.world))
+        if (work := (process, *(context.items() if is_read else ()))) not in self._unfit:
+            ruled_out = self.record.never_does[:, self.record.column(process)].tobytes()
+            goal = "robot_untried(Robots, P, R, Why)"
+            unfit = self._roster.kept(
+                (goal, process, ruled_out), ["can"], lambda: self._obstacles(goal, P=process)
+            ).copy()
+            if is_read:
+                unfit |= dict.fromkeys(self._forbidden(process, context), FORBIDDEN_IN_CONTEXT)
+            forbidden = self._robots_for("once(cannot(R, P))", ["cannot"], P=process)
+            self._unfit[work] = unfit | dict.fromkeys(forbidden, OBSTACLES["forbidden"])
         return self._unfit[work]
 
+    def _forbidden(self, process: str, context: Context) -> list[int]:
+        """By `cannot/3`, which sees each robot's own context too."""
+        words = words_in_rules(self.world)
+        own = [
+            [robot, context_term({k: v for k, v in its.items() if k not in context}, words)]
+            for robot, its in zip(self.robots, self._own_contexts, strict=True)
+        ]
+        goal = "member([R, Its], Own), append(Context, Its, Whole), robot_forbidden(R, P, Whole)"
+        goal = f"findall(R, ({goal}), Forbidden)"
+        asked = {"Own": own, "P": process, "Context": context_term(context, words)}
+        return list(map(self.robots.add, self.solve(self.world, goal, **asked)[0]["Forbidden"]))
+
     @cached_property
-    def _trips(self) -> Floats:
+    def _own_contexts(self) -> list[dict[str, Value]]:
+        contexts = own_contexts(self.world, list(self.robots), self.now)
+        for key in self._states.keys() & words_in_rules(self.world).keys():
+            for robot, value in self._states[key].items():
+                contexts[self.robots.add(robot)][key] = value
+        return contexts
+
+    @cached_property
+    def _states(self) -> dict[str, dict[str, Value]]:
+        """By key and robot, the context that is each robot's own: as given, or as last told."""
+        states: dict[str, dict[str, Any]] = {}
+        for key in state_keys(self.world):
+            told = own_values(self.world, key, self.now)
+            states[key] = dict(zip(self.world.names["robot"], told, strict=False))
+        states["battery"] = {self.robots[n]: level for n, level in self._live["battery"].items()}
+        for robot, state in (self._given or {}).items():
+            for key in state.keys() - LIVE_STATE:
+                states.setdefault(key, {})[self.robots[robot]] = context_value(state[key])
+        known = {key: {r: v for r, v in of.items() if v is not None} for key, of in states.items()}
+        return {key: of for key, of in known.items() if of}
+
+    def with_own_state(self, contexts: Iterable[Context]) -> list[Context]:
+        """Contexts in which each robot has its own state, for the keys that they leave out."""
+        rows = self.world.names["robot"]
+        own: dict[str, Any] = {
+            key: PerRobot({robot: value for robot, value in values.items() if robot in rows})
+            for key, values in self._states.items()
+        }
+        return [{**own, **context} for context in contexts]
+
+    def _robots_for(self, goal: str, state: Sequence[str], **parameters: str) -> list[int]:
+        """The robots `R` for which a goal about some state holds."""
+
+        def found() -> list[int]:
+            each = f"member(R, Robots), {goal}"
+            answers = self.solve(self.world, each, Robots=list(self.robots), **parameters)
+            return [self.robots.add(answer["R"]) for answer in answers]
+
+        return self._roster.kept((goal, *parameters.values()), state, found)
+
+    def _obstacles(self, goal: str, **parameters: str) -> dict[int, str]:
+        """For each robot `R` among a goal's answers, the first `Why`, in words."""
+        answers = self.solve(self.world, goal, Robots=list(self.robots), **parameters)
+        return {self.robots.add(a["R"]): OBSTACLES[a["Why"]] for a in reversed(answers)}
+
+    @cached_property
+    def trips(self) -> Floats:
         """Seconds from where each robot is to each place."""
         trips = [self.travel.trips(robot) for robot in self.robots]
         return np.reshape(trips, (len(trips), len(self.world.places)))
@@ -257,36 +404,12 @@ class Team:
     @cached_property
     def _longest_trip(self) -> float:
         """The longest trip that the typical robot could make."""
-        longest = self._trips.max(1, initial=0, where=np.isfinite(self._trips))
-        return float(np.median(longest[longest > 0])) if longest.any() else 1.0
+        longest = self.trips.max(1, initial=0, where=np.isfinite(self.trips))
+        return statistics.median(longest[longest > 0].tolist()) if longest.any() else 1.0
 
     def halving_time(self, column: int) -> float:
         """The seconds of travel that halve a score."""
-        work = np.nan_to_num(self.record.durations(np.array([column]))[0][0, NO_RECORD])
-        return self.patience or self._longest_trip + float(work)
-
-
-class _Roster:
-    """The robots and processes that Prolog knows, which include those that only state names."""
-
-    def __init__(self, _: World) -> None:
-        self._sizes: tuple[int, int] | None = None
-
-    def called(
-        self, world: World, solve: Solve
-    ) -> tuple[Names, Names, NDArray[np.intp], NDArray[np.intp]]:
-        """The robots, the processes, and each robot's row and seat in the record."""
-        if self._sizes != (sizes := (len(world.names["robot"]), len(world.names["process"]))):
-            goal = "findall(R, sort_of(R, robot), Robots), findall(P, sort_of(P, process), Work)"
-            [answer] = solve(world, goal)
-            robots, processes = (
-                Names(key_function(sort), sorted(map(str, names), key=str.casefold))
-                for sort, names in (("robot", answer["Robots"]), ("process", answer["Work"]))
-            )
-            record = Record.of(world)
-            rows, seats = (np.fromiter(map(f, robots), np.intp) for f in (record.row, record.seat))
-            self._sizes, self._called = sizes, (robots, processes, rows, seats)
-        return self._called
+        return self.patience or self._longest_trip + typical_seconds(self.world).get(column, 0)
 
 
 def reported_counts(world: World, relation: str, pattern: Pattern) -> Floats:

@@ -7,6 +7,9 @@ from scipy.optimize import linear_sum_assignment
 
 from .problem import Flags, Ints, Plan, Prices, Work, first_costs
 
+_SPARE = 1e-4
+"""The share of the range of costs that all the tasks of rank 0 may weigh together."""
+
 
 def matched(work: Work, prices: Prices, tasks: Ints) -> Plan:
     """The best robots for some tasks, in the order given, where none affects another's time.
@@ -23,7 +26,9 @@ def matched(work: Work, prices: Prices, tasks: Ints) -> Plan:
     gains = (savings - least) / (most - least or 1)
     # The sets of tasks that can be staffed form a matroid, so any increasing weights respect rank.
     unit = min(allowed.shape) + 1.0
-    gains += unit * work.kept[seats] + unit**2 * (work.ranks[seats] + 1)[:, None]
+    gains += unit * work.kept[seats] + unit**2 * work.ranks[seats][:, None]
+    if (is_spare := work.ranks[seats] == 0).any():
+        gains[is_spare] = _SPARE * (gains[is_spare] + unit) / unit**2
     crews: dict[int, list[int]] = {}
     for seat, robot in zip(*linear_sum_assignment(np.where(allowed, gains, 0), True), strict=True):
         if allowed[seat, robot]:

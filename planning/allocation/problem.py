@@ -68,7 +68,7 @@ class Work:
     sizes: Ints
     """How many robots each task needs."""
     ranks: Ints
-    """From 0 up."""
+    """From 0 up. Tasks of rank 0 get only the robots that the others leave."""
     after: Sequence[Sequence[int]]
     """The tasks that each one waits for."""
     releases: Floats

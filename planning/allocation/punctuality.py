@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +14,19 @@ from .problem import Floats, Slot, Work
 _MOST_RUNS, _FEWEST_RUNS, _DRAWS = 1000, 100, 1_000_000
 
 
+class Odds(NamedTuple):
+    """How each slot's attempts go. They are independent once the job's hidden class is given."""
+
+    weights: Floats
+    """Shape (slots, classes): the probability of each class."""
+    chances: Floats
+    """Shape (slots, classes): that an attempt succeeds."""
+    tries: float
+    """After so many failures a job is given up."""
+
+
 def on_time(
-    work: Work, slots: Sequence[Slot], chances: Floats, spreads: Floats, failure_costs: Floats
+    work: Work, slots: Sequence[Slot], odds: Odds, spreads: Floats, failure_costs: Floats
 ) -> list[float]:
     """The probability that each slot's task has succeeded by its deadline.
 
@@ -23,15 +36,18 @@ def on_time(
     Args:
         work: The tasks and robots.
         slots: The plan's timetable.
-        chances: For each slot, the chance that an attempt succeeds.
+        odds: The chances of each slot's attempts.
         spreads: The standard deviation of the logarithm of its duration.
         failure_costs: The seconds that each of its failures adds.
     """
     shape = len(slots), min(max(_DRAWS // max(len(slots), 1), _FEWEST_RUNS), _MOST_RUNS)
-    rng, planned = np.random.default_rng(0), np.array([slot.end - slot.start for slot in slots])
-    failures = rng.geometric(np.clip(chances, LEAST_CHANCE, 1)[:, None], shape) - 1
-    seconds = planned[:, None] * np.exp(spreads[:, None] * rng.standard_normal(shape))
-    seconds += failures * failure_costs[:, None]
+    shares, waits, normals = _draws(shape)
+    classes = (shares > odds.weights.cumsum(1).T[:-1, :, None]).sum(0)
+    rates = -np.log1p(-odds.chances.clip(LEAST_CHANCE, 1 - 1e-12))
+    failures = np.floor(waits / np.take_along_axis(rates, classes, 1))  # Geometric.
+    planned = np.array([slot.end - slot.start for slot in slots])
+    seconds = planned[:, None] * np.exp(spreads[:, None] * normals)
+    seconds += np.minimum(failures, odds.tries - 1) * failure_costs[:, None]
 
     free: list[Floats] = list(work.ready)
     ends: dict[int, Floats] = {}
@@ -45,4 +61,12 @@ def on_time(
         for robot in slot.robots:
             free[robot] = ends[slot.task]
     met = np.array(list(ends.values())).reshape(shape) <= work.deadlines[list(ends), None] + 1e-6
-    return list(met.mean(1).tolist())
+    return list((met & (failures < odds.tries)).mean(1).tolist())
+
+
+@lru_cache(8)
+def _draws(shape: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
+    """Uniform, exponential and normal numbers. The first two are spread evenly along each row."""
+    rng = np.random.default_rng(0)
+    even = np.broadcast_to((np.arange(shape[1]) + 0.5) / shape[1], shape)
+    return rng.permuted(even, axis=1), -np.log(rng.permuted(even, axis=1)), rng.normal(size=shape)

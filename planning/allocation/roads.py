@@ -20,10 +20,18 @@ MAX_TRIPS = 100_000_000
 
 
 def roads_of(
-    travel: Travel | None, robots: Sequence[str], tasks: Sequence[Task], *, between_tasks: bool
+    travel: Travel | None,
+    first: Floats | None,
+    robots: Sequence[str],
+    tasks: Sequence[Task],
+    *,
+    between_tasks: bool,
 ) -> Roads:
-    """The trips from each robot to each task and, if asked for, from task to task."""
-    if travel is None:
+    """The trips from each robot to each task and, if asked for, from task to task.
+
+    `first` has the seconds from where each robot is to each place of the map.
+    """
+    if travel is None or first is None:
         return Roads.none(len(tasks), len(robots))
     ends = [(task.place, task.dropoff or task.place) for task in tasks]
     places = dict.fromkeys(place for both in ends for place in both if place)
@@ -35,11 +43,10 @@ def roads_of(
     if len(kinds) * len(stops) ** 2 > MAX_TRIPS:
         raise LimitError(f"kinds of robot times places squared may be at most {MAX_TRIPS:,}")
     trips = np.zeros((len(robots) + len(kinds) * len(stops), len(stops) + 1))
-    for row, robot in zip(trips, robots, strict=False):
-        row[:-1] = travel.trips(robot)[numbers]
+    trips[: len(robots), :-1] = first[:, numbers]
     offsets = len(robots) + len(stops) * np.arange(max(len(kinds), 1))
-    used = np.unique(dropoffs[dropoffs != NOWHERE])
     for offset, ways in zip(offsets, kinds, strict=False):
+        used = np.unique(dropoffs[dropoffs != NOWHERE])
         trips[offset + used, :-1] = ways.between(numbers[used], numbers)
     return Roads(trips, offsets[kind_of], pickups, dropoffs)
 
@@ -49,14 +56,14 @@ def carrying_times(travel: Travel | None, robots: Sequence[str], tasks: Sequence
     carried = [number for number, task in enumerate(tasks) if task.dropoff]
     if travel is None or not carried:
         return np.zeros((len(tasks), len(robots)))
-    ends = [(travel.number(tasks[n].place), travel.number(tasks[n].dropoff)) for n in carried]
-    (sources, rows), (targets, columns) = (
-        np.unique(places, return_inverse=True) for places in zip(*ends, strict=True)
+    ends = sorted(
+        (travel.number(tasks[n].place), travel.number(tasks[n].dropoff), n) for n in carried
     )
     kinds, kind_of = _kinds(travel, robots)
     seconds = np.zeros((len(tasks), len(kinds)))
     for kind, ways in enumerate(kinds):
-        seconds[carried, kind] = ways.between(sources, targets)[rows, columns]
+        for place, dropoff, task in ends:
+            seconds[task, kind] = ways.tree(place).seconds[dropoff]
     return seconds.take(kind_of, axis=1)
 
 

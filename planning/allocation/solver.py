@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
+import os
+import subprocess
+import sys
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from .greedy import first_plan
 from .problem import Plan, Prices, Work, shortfall, timetable
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
 
 _MATCHING_STEPS = 1e9
 """In a second, at least. A matching cannot be interrupted, so it must be seen to fit."""
@@ -50,13 +51,13 @@ def solve(work: Work, prices: Prices, deadline: float, seconds: float) -> tuple[
     is_small = len(possible) <= _PROVABLE_TASKS and pairs * len(possible) <= _PROVABLE_ARCS
     is_provable = is_small or (one_each and pairs <= _PROVABLE_PAIRS)
     needs_program = is_provable or (pairs <= _STAFFABLE_PAIRS and _may_staff_more(work, plan))
-    if needs_program and _is_loaded("program", deadline):
+    if needs_program and time.monotonic() < deadline:
         from .program import solved
 
         plan, proven = solved(work, prices, plan, deadline, seconds, priced=is_provable)
         if proven:
             return plan, True
-    if plan and pairs <= _SEARCHABLE_PAIRS and _is_loaded("annealing", deadline):
+    if plan and pairs <= _SEARCHABLE_PAIRS and _can_anneal(deadline):
         from .annealing import annealed
 
         # With one task a robot there is no order to find, and a matching finishes the search.
@@ -94,12 +95,32 @@ def _may_staff_more(work: Work, plan: Plan) -> bool:
     return work.is_coupled and ranks != sorted(work.ranks[list(plan)], reverse=True)
 
 
-def _is_loaded(module: str, deadline: float) -> bool:
-    """Whether a solver is ready in time. Its first import, or compilation, takes seconds."""
-    wait([_loading(module)], max(deadline - time.monotonic(), 0))
+def _can_anneal(deadline: float) -> bool:
+    """Whether the search is compiled in time, which takes seconds after an install.
+
+    Another process compiles it into numba's cache. A thread would not do, since the compiler
+    catches warnings, and that swallows those of every thread.
+    """
+    if time.monotonic() < deadline and (compiler := _compiler()):
+        with suppress(subprocess.TimeoutExpired):
+            compiler.wait(max(deadline - time.monotonic(), 0))
     return time.monotonic() < deadline
 
 
 @cache
-def _loading(module: str) -> Future[object]:
-    return ThreadPoolExecutor(1).submit(import_module, f"{__package__}.{module}")
+def _compiler() -> subprocess.Popen[bytes] | None:
+    """None if the cache has the search already, or there is no cache to fill."""
+    from . import moves
+
+    folder = cast("Any", moves.walk).stats.cache_path
+    written = Path(moves.__file__).stat().st_mtime
+    indices = Path(folder).glob("moves.walk-*.nbi") if folder else ()
+    if not (folder and sys.executable) or any(i.stat().st_mtime >= written for i in indices):
+        return None
+    command = [sys.executable, "-P", "-c", f"import {__package__}.annealing"]
+    quiet, path = subprocess.DEVNULL, {"PYTHONPATH": os.pathsep.join(sys.path)}
+    compiler = subprocess.Popen(
+        command, stdin=quiet, stdout=quiet, stderr=quiet, env=os.environ | path
+    )
+    atexit.register(compiler.wait)
+    return compiler

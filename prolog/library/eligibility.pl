@@ -1,11 +1,12 @@
 :- module(crewlog_eligibility,
           [ eligible/2, eligible/3,
             ineligible/3, ineligible/4,
-            robot_absent/2, robot_unfit/4,
+            robot_absent/2, robot_forbidden/3, robot_untried/4,
             success/3, success/4,
             duration/3, duration/4
           ]).
 :- use_module(library(error), [must_be/2]).
+:- use_module(library(lists), [member/2]).
 
 /** <module> Who may be given a process, and how it is likely to go
 
@@ -23,7 +24,8 @@ signature(eligible(robot, process, _), "The same in a context, such as [place=ra
 signature(ineligible(robot, process, _), "Why not, such as busy, offline, forbidden or never_does.").
 signature(ineligible(robot, process, _, _), "Why not, in a context.").
 signature(robot_absent(robot, _), "").
-signature(robot_unfit(robot, process, _, _), "").
+signature(robot_forbidden(robot, process, _), "").
+signature(robot_untried([robot], process, robot, _), "").
 signature(success(robot, process, _), "The probability that an attempt succeeds, highest first.").
 signature(success(robot, process, _, _), "The same in a context, such as [place=ramp, payload=40].").
 signature(duration(robot, process, _), "The seconds that it typically takes, where logs have times.").
@@ -53,18 +55,40 @@ ineligible(Robot, Process, Obstacle) :-
 ineligible(Robot, Process, Context, Obstacle) :-
     must_be(list, Context),
     sort_of(Process, process),
-    (   robot_absent(Robot, Obstacle)
-    ;   Obstacle = overdue,
-        robot_overdue(Robot)
-    ;   robot_unfit(Robot, Process, Context, Obstacle)
+    findall(Robot, sort_of(Robot, robot), Robots),
+    obstacle(Obstacle, Robots, Robot, Process, Context).
+
+obstacle(Obstacle, Robots, Robot, _, _) :-
+    member(Robot, Robots),
+    absence(Obstacle, Robot).
+obstacle(overdue, Robots, Robot, _, _) :-
+    member(Robot, Robots),
+    once(free_at(Robot, Time)),
+    overdue_since(Robot, Time).
+obstacle(forbidden, Robots, Robot, Process, Context) :-
+    member(Robot, Robots),
+    with_own_context(Robot, Context, Whole),
+    robot_forbidden(Robot, Process, Whole).
+obstacle(Obstacle, Robots, Robot, Process, _) :-
+    robot_untried(Robots, Process, Robot, Obstacle).
+
+%   The hour, the robot's battery and so on, unless the question gives them.
+
+with_own_context(Robot, Context, Whole) :-
+    (   rules_read_own_context(_)
+    ->  own_context(Robot, Context, Whole)
+    ;   Whole = Context
     ).
 
 %!  robot_absent(?Robot, ?Obstacle) is nondet.
 %
-%   Robot takes no work of any kind for now.
+%   Robot takes no work of any kind for now. If it is given, it need not be known.
 
 robot_absent(Robot, Obstacle) :-
-    sort_of(Robot, robot),
+    (   var(Robot)
+    ->  sort_of(Robot, robot)
+    ;   true
+    ),
     absence(Obstacle, Robot).
 
 absence(retired, Robot) :- once(retired(Robot)).
@@ -73,24 +97,25 @@ absence(faulted, Robot) :- once(faulted(Robot)).
 absence(manual, Robot)  :- once(manual(Robot)).
 absence(busy, Robot)    :- once(busy(Robot)).
 
-robot_overdue(Robot) :-
-    sort_of(Robot, robot),
-    once(free_at(Robot, Time)),
-    overdue_since(Robot, Time).
+%!  robot_forbidden(+Robot, +Process, +Context:list) is semidet.
 
-%!  robot_unfit(?Robot, +Process, +Context:list, ?Obstacle) is nondet.
+robot_forbidden(Robot, Process, _) :-
+    cannot(Robot, Process),
+    !.
+robot_forbidden(Robot, Process, Context) :-
+    once(cannot(Robot, Process, Context)).
+
+%!  robot_untried(+Robots:list, +Process, ?Robot, ?Obstacle) is nondet.
 %
-%   Robot would not be given this work even if it were free.
+%   Robot is one of Robots, and nothing shows that it does this work.
 
-robot_unfit(Robot, Process, Context, forbidden) :-
-    sort_of(Robot, robot),
-    once(( cannot(Robot, Process) ; cannot(Robot, Process, Context) )).
-robot_unfit(Robot, Process, _, never_does) :-
+robot_untried(Robots, Process, Robot, never_does) :-
     never_does(Robot, Process),
+    memberchk(Robot, Robots),
     \+ can(Robot, Process).
-robot_unfit(Robot, Process, _, new_work) :-
+robot_untried(Robots, Process, Robot, new_work) :-
     \+ known_constant(Process, process),
-    sort_of(Robot, robot),
+    member(Robot, Robots),
     \+ can(Robot, Process).
 
 %!  success(?Robot, ?Process, ?Chance) is nondet.

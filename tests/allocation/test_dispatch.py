@@ -2,13 +2,17 @@
 
 import io
 import json
+import os
+import random
+import subprocess
+import sys
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from xml.etree import ElementTree
 
 import pytest
 
-from crewlog import CrewlogWarning, InputError
+from crewlog import CrewlogWarning, InputError, KnowledgeBase
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 
@@ -176,7 +180,12 @@ def test_the_gantt_chart_has_a_bar_for_each_task_and_keeps_names_as_text(uneven)
         ({"deadline": "2026-03-02"}, {"now": 50}, "is a date, and now is not"),
         ({"seconds": -1}, {}, ":1: seconds is how long"),
         ({"dropoff": "hall"}, {}, ":1: a task with a dropoff needs a place"),
-        ({"place": "dock", "dropoff": "shpo"}, {}, "is it 'shop'"),
+        ({"deadline": 46095.3368}, {"now": NOW}, ":1: deadline '46095.3368' could be a spread"),
+        ({}, {"reserve": 101}, "reserve is a number from 0 to 100"),
+        ({}, {"robots": ["a"]}, "robots is a list of dicts"),
+        ({}, {"robots": [{"robot": "a"}, {"robot": "A"}]}, "robots has A twice"),
+        ({}, {"robots": [{"robot": "a", "battery": "low"}]}, "battery of a is a percentage"),
+        ({}, {"robots": [{"robot": "a", "free_at": "soon"}]}, "free_at/2 of a: 'soon' is not"),
         ({"dedline": 5}, {}, "did you mean 'deadline'"),
         ({}, {"without": "c"}, "no robot is called 'c'"),
         ({}, {"min_chance": 90}, "min_chance is a number from 0 to 1"),
@@ -201,3 +210,75 @@ def test_the_drive_to_the_dropoff_counts_once(kb, learn, logs_the_drive):
     for stops in (1, 5):
         [one] = kb.allocate([job(place="p0", dropoff=f"p{stops}")]).assignments
         assert one.end == pytest.approx(200 + 100 * stops, abs=25)
+
+
+def test_an_unknown_place_leaves_only_its_own_task_unassigned(depot):
+    plan = depot.allocate([job("lost", place="dock", dropoff="shpo"), job("fine", place="dock")])
+    assert plan.robots == {"fine": ["a"]}
+    assert plan.unassigned == [("lost", "the map has no place 'shpo'; is it 'shop'?")]
+
+
+@pytest.mark.parametrize("max_tasks", [1, 2])
+def test_a_task_that_is_released_in_hours_holds_no_robot_from_a_short_job(team, max_tasks):
+    tasks = [job("later", release=7200, priority="urgent"), job("short")]
+    plan = team({"a": {"x": (9, 1, 60)}}).allocate(tasks, max_tasks=max_tasks)
+    assert (plan.assignments[0].task, plan.assignments[0].start) == ("short", 0)
+
+
+def test_a_later_task_gets_only_a_robot_that_the_present_ones_can_spare(team):
+    kb = team({"a": {"x": (49, 1, 60)}, "b": {"x": (40, 10, 60)}})
+    tasks = [job("later", release=7200, priority="urgent"), job("short")]
+    assert kb.allocate(tasks).robots == {"later": ["b"], "short": ["a"]}
+    kb.tell("free_at(b, 3600)")
+    assert kb.allocate([tasks[0] | {"exclude": "b"}, tasks[1]]).robots == {"short": ["a"]}
+
+
+@pytest.mark.parametrize("max_tasks", [1, 2])
+@pytest.mark.parametrize(("slack", "first"), [(86400, "low"), (90, "high"), (None, "high")])
+def test_a_late_task_overtakes_only_one_that_can_wait(team, max_tasks, slack, first):
+    tasks = [job("high", priority=3, deadline=slack), job("low", priority=0, deadline=-86400)]
+    plan = team({"a": {"x": (9, 1, 60)}}).allocate(tasks, max_tasks=max_tasks)
+    assert plan.assignments[0].task == first or (max_tasks, slack) == (2, None)
+
+
+def test_a_deadline_with_no_zone_is_in_the_zone_of_the_kb():
+    with KnowledgeBase(timezone="Europe/Berlin") as kb:
+        kb.record("a", "x", True, 0, 60)
+        kb.tell("free_at(a, '2026-03-02T10:01')")
+        for now in (NOW, "2026-03-02T10:00"):
+            [one] = kb.allocate([job(deadline="2026-03-02 10:05")], now=now).assignments
+            assert (one.start, one.deadline) == (60, 300)
+
+
+def test_a_job_that_fails_every_try_is_not_saved_by_retries(kb):
+    rng, rows = random.Random(0), []
+    for case in range(700):
+        for _ in range(3):
+            won = case % 20 >= 3 and rng.random() < 0.9
+            row = {"case": f"job{case}", "robot": rng.choice("ab"), "process": "x", "outcome": won}
+            rows.append(row | {"start": 100 * len(rows), "end": 100 * len(rows) + 60})
+            if won:
+                break
+    kb.learn(rows)
+    kb.record_all([{"robot": "a", "process": "x", "outcome": False, "case": "hard"}] * 2)
+    fresh = kb.allocate([job("new", deadline=86400)]).assignments[0]
+    assert fresh.on_time == pytest.approx(0.85, abs=0.03)
+    for task in (job("hard"), job("again", case="hard")):
+        assert kb.allocate([task]).assignments[0].chance < 0.2 < 0.7 < fresh.chance
+
+
+def test_a_warning_is_not_lost_while_the_search_is_compiled(tmp_path):
+    program = """if True:
+        import warnings
+        from crewlog import KnowledgeBase
+        kb = KnowledgeBase(auto_refit=False)
+        kb.record("a", "x", True, 0, 60)
+        tasks = [{"task": n, "process": "x", "deadline": 50 * n} for n in range(12)]
+        assert len(kb.allocate(tasks, max_tasks=12, seconds=2).assignments) == 12
+        import threading
+        assert threading.active_count() == 1, "a thread would share the filters of warnings"
+        from crewlog.planning.allocation.solver import _compiler
+        _compiler().kill()
+    """
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

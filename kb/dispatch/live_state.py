@@ -1,0 +1,91 @@
+"""Where each robot is, when it is free and how full its battery is: as told, or as given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ...grammar.words import name_key
+from ...records.evidence import EARLIEST_DATE
+from ...records.executions import context_key
+from ...records.times import seconds_of
+from ...records.values import context_value, text_of
+from ..history.state import StateFact, last_change
+from ..storage.world import World
+
+OVERDUE_AFTER = 300.0
+"""The seconds past its `free_at/2` for which a robot is still expected at any moment."""
+
+RobotStates = Iterable[Mapping[str, Any]]
+"""A dict for each robot, with the keys `robot`, `at`, `free_at`, `battery` and any context."""
+
+
+def read_states(robots: RobotStates) -> dict[str, dict[str, Any]]:
+    """Each robot's other keys, by its name.
+
+    Raises:
+        InputError: A robot has no name, is given twice, or has a battery that is no percentage.
+    """
+    states: dict[str, dict[str, Any]] = {}
+    keys = set()
+    for given in [robots] if isinstance(robots, str | Mapping) else robots:
+        if not isinstance(given, Mapping) or context_value(given.get("robot")) is None:
+            example = '{"robot": "ugv1", "at": "dock"}'
+            raise InputError(f"robots is a list of dicts such as {example}, not of {given!r:.60}")
+        state = {context_key(str(key)): value for key, value in given.items()}
+        name = text_of(state.pop("robot"))
+        if name_key(name) in keys:
+            raise InputError(f"robots has {name} twice")
+        keys.add(name_key(name))
+        if (battery := context_value(state.get("battery"))) is not None:
+            if isinstance(battery, str) or not 0 <= battery <= 100:
+                raise InputError(f"the battery of {name} is a percentage, unlike {battery!r:.60}")
+            state["battery"] = battery
+        states[name] = state
+    return states
+
+
+def free_time(world: World, robot: str, free_at: Any) -> float:
+    """A robot's `free_at` in seconds.
+
+    Raises:
+        InputError: It is no time.
+    """
+    if isinstance(free_at, Real) and abs(free_at) < 1e11:
+        return float(free_at)
+    try:
+        return seconds_of(free_at, zone=world.zone)
+    except InputError as error:
+        raise InputError(f"free_at/2 of {robot}: {error.cause}") from None
+
+
+def seconds_left(robot: str, due: float, now: float) -> float:
+    """Until a robot is free; below 0 after that. If `now` is a date, a small `due` counts from it.
+
+    Raises:
+        InputError: Only `due` is a date.
+    """
+    if now < EARLIEST_DATE <= due:
+        raise InputError(f"free_at/2 of {robot} is a date, and now is not")
+    return max(due, 0) if due < EARLIEST_DATE <= now else due - now
+
+
+def is_overdue(world: World, robot: str, due: float, now: float) -> bool:
+    """Whether a robot is long past its told `free_at/2`, and no work of its has ended since."""
+    if seconds_left(robot, due, now) >= -OVERDUE_AFTER:
+        return False
+    table, row = world.executions, world.names["robot"].find(robot)
+    told = last_change(world, StateFact("free_at", (robot,), "_"))
+    # A robot that merely stands idle is among the latest executions, so those are tried first.
+    for rows in (slice(-500, None), slice(None)):
+        own = table["robot"][rows] == row
+        ends, reported, outcomes = (table[of][rows][own] for of in ("end", "told_at", "outcome"))
+        has_ended = ~np.isnan(ends) | (np.abs(outcomes) == 1) | np.isnan(table["start"][rows][own])
+        is_news = has_ended & (np.fmax(ends, reported) >= told) & (told > -np.inf)
+        if is_news.any() or (ends >= due - OVERDUE_AFTER).any():
+            return False
+    return True
