@@ -103,6 +103,8 @@ def formulate(
     claims = list(zip(priorities.tolist(), (bool(task.pin) for task in tasks), strict=True))
     rank = {claim: rank for rank, claim in enumerate(sorted(set(claims)), 1)}
     work.ranks[:] = np.where(is_early, 0, [rank[claim] for claim in claims])
+    if is_early.any():
+        work = dataclasses.replace(work, is_early=is_early)
     rest = rest_ranks(staffing.team.world)[staffing.rows]
 
     if not in_seconds:

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from .problem import Flags, Ints, Plan, Prices, Work, first_costs
 
 _SPARE = 1e-4
-"""The share of the range of costs that all the tasks of rank 0 may weigh together."""
+"""The share of the range of costs that all the early tasks may weigh together."""
 
 
 def matched(work: Work, prices: Prices, tasks: Ints) -> Plan:
@@ -26,9 +26,9 @@ def matched(work: Work, prices: Prices, tasks: Ints) -> Plan:
     gains = (savings - least) / (most - least or 1)
     # The sets of tasks that can be staffed form a matroid, so any increasing weights respect rank.
     unit = min(allowed.shape) + 1.0
-    gains += unit * work.kept[seats] + unit**2 * work.ranks[seats][:, None]
-    if (is_spare := work.ranks[seats] == 0).any():
-        gains[is_spare] = _SPARE * (gains[is_spare] + unit) / unit**2
+    gains += unit * work.kept[seats] + unit**2 * (work.ranks[seats] + 1)[:, None]
+    if work.is_early is not None:
+        gains[work.is_early[seats]] *= _SPARE / unit**3
     crews: dict[int, list[int]] = {}
     for seat, robot in zip(*linear_sum_assignment(np.where(allowed, gains, 0), True), strict=True):
         if allowed[seat, robot]:

@@ -68,7 +68,7 @@ class Work:
     sizes: Ints
     """How many robots each task needs."""
     ranks: Ints
-    """From 0 up. Tasks of rank 0 get only the robots that the others leave."""
+    """From 0 up."""
     after: Sequence[Sequence[int]]
     """The tasks that each one waits for."""
     releases: Floats
@@ -79,6 +79,8 @@ class Work:
     """When each robot is free."""
     roads: Roads
     max_tasks: int
+    is_early: Flags | None = None
+    """The tasks, all of the lowest rank, that get only robots which the others can spare."""
 
     @cached_property
     def earliest_ends(self) -> Floats:

@@ -252,9 +252,9 @@ def test_a_deadline_with_no_zone_is_in_the_zone_of_the_kb():
 
 def test_a_job_that_fails_every_try_is_not_saved_by_retries(kb):
     rng, rows = random.Random(0), []
-    for case in range(700):
+    for case, kind in enumerate(rng.sample(range(700), 700)):
         for _ in range(3):
-            won = case % 20 >= 3 and rng.random() < 0.9
+            won = kind % 20 >= 3 and rng.random() < 0.9
             row = {"case": f"job{case}", "robot": rng.choice("ab"), "process": "x", "outcome": won}
             rows.append(row | {"start": 100 * len(rows), "end": 100 * len(rows) + 60})
             if won:
@@ -267,18 +267,16 @@ def test_a_job_that_fails_every_try_is_not_saved_by_retries(kb):
         assert kb.allocate([task]).assignments[0].chance < 0.2 < 0.7 < fresh.chance
 
 
-def test_a_warning_is_not_lost_while_the_search_is_compiled(tmp_path):
+def test_the_search_is_compiled_by_no_thread_that_could_swallow_warnings(tmp_path):
     program = """if True:
-        import warnings
-        from crewlog import KnowledgeBase
-        kb = KnowledgeBase(auto_refit=False)
-        kb.record("a", "x", True, 0, 60)
-        tasks = [{"task": n, "process": "x", "deadline": 50 * n} for n in range(12)]
-        assert len(kb.allocate(tasks, max_tasks=12, seconds=2).assignments) == 12
-        import threading
-        assert threading.active_count() == 1, "a thread would share the filters of warnings"
-        from crewlog.planning.allocation.solver import _compiler
-        _compiler().kill()
+        import threading, time
+        from crewlog.planning.allocation import moves, solver
+        is_ready = solver._can_anneal(time.monotonic() + 0.05)
+        threads, compiler = threading.active_count(), solver._compiler()
+        is_compiling = compiler.poll() is None
+        compiler.kill()
+        print(is_ready, threads, is_compiling, moves.walk.signatures)
     """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert printed == "False 1 True []\n"

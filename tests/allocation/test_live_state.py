@@ -69,7 +69,7 @@ def test_the_reserve_holds_over_several_tasks(fleet):
 
 def test_the_given_robots_are_the_whole_team_for_one_answer(team, learn):
     kb = team({"a": {"short": (49, 1, 60)}, "b": {"short": (49, 1, 60)}})
-    learn(kb, "map.csv", "from,to,cost", "dock,far,500")
+    learn(kb, "map.csv", "from,to,cost", "dock,far,500", "far,dock,500")
     kb.tell("at(a, dock). at(b, far). free_at(a, 30). cannot(_, short, [load=99|_]).")
     task = [job(place="dock")]
 
