@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Literal
 
 from ..grammar.treebank import is_treebank
@@ -17,7 +16,7 @@ from .maps.formats import map_format
 from .tables.headings import heading_key
 from .tables.json_rows import is_json
 from .tables.table import binary_table, read_top_rows
-from .tables.text import COLOUR_CODE, read_first_block, read_start, suffix
+from .tables.text import COLOUR_CODE, Readable, read_first_block, read_start, suffix
 
 Format = Literal["reports", "treebank", "log", "rules", "ontology", "map"]
 
@@ -42,14 +41,14 @@ _RDF = re.compile(r"<rdf:RDF\b|^(@prefix|PREFIX) +[\w-]*: *<", re.MULTILINE)
 _XML = re.compile(r"\s*<\w*[?!l]")
 
 
-def format_of(path: Path, name: str, options: LogOptions) -> Format:
+def format_of(path: Readable, name: str, options: LogOptions) -> Format:
     """What a file holds, by its name and its first lines.
 
     Raises:
         InputError: It is in a format that is known and not read.
     """
     first = read_first_block(path, name)
-    is_log = bool(options.relation or options.columns or options.fill)
+    is_log = bool(options.relation or options.columns or options.fill or options.header)
     if is_bag(first):
         return "log"
     if binary_table(first, name):

@@ -10,8 +10,7 @@ from typing import Any
 from ...errors import InputError
 from ...extras import require
 from ...tabulation import counted
-from .messages import Digest
-from .resuming import Memory
+from ..tables.frames import Record
 from .ros_actions import STATUS_TOPIC, STATUS_TYPE, UNNAMED_ROBOT, GoalTracker
 
 METADATA = "metadata.yaml"
@@ -39,8 +38,8 @@ def bag_file(path: Path) -> Path | None:
     return storage[0] if path.is_dir() and len(storage) == 1 else None
 
 
-def read_bag(path: Path, name: str, robot: str | None) -> Digest:
-    """A row for each goal that ended, numbered from 1 and timed by the recorder's clock.
+def read_bag(path: Path, name: str, robot: str | None) -> tuple[list[Record], list[str]]:
+    """A row for each goal that ended, numbered from 1 and timed by the recorder's clock, and notes.
 
     `robot` is the robot of the actions whose namespace names none.
     """
@@ -65,7 +64,7 @@ def read_bag(path: Path, name: str, robot: str | None) -> Digest:
         notes.append(f"joined {preempted} to the goals that took over from them")
     if outside := tracker.missed + tracker.running:
         notes.append(f"passed over {counted(outside, 'goal')} that did not end while it recorded")
-    return Digest(list(enumerate(rows, 1)), notes, Memory(()))
+    return list(enumerate(rows, 1)), notes
 
 
 def _statuses(path: Path, name: str) -> Iterator[tuple[str, Any, float]]:

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from ...records.evidence import EARLIEST_DATE
-from ..tables.columns import Column
+from ..tables.columns import Column, is_number
 from ..tables.grid import Grid
 from ..tables.headings import Wanted, heading_key, heading_words, listed
 from ..tables.table import Table
-from ..tables.values import is_number, sample
 from .options import COLUMNS, DESTINATIONS, ORIGINS, LogOptions
 from .words import ANSWERS, FAILURE, SUCCESS, is_known_word, meaning
 
@@ -20,54 +19,25 @@ TRIP = "moving"
 """The process of a table of trips, which has places to go from and to, and names no process."""
 
 _TIMES = ("start", "end", "time")
-_CLOCK_WORDS = frozenset(
-    [
-        "time",
-        "date",
-        "datetime",
-        "timestamp",
-        "stamp",
-        "ts",
-        "t",
-        "at",
-        "on",
-        "utc",
-        "local",
-        "unix",
-        "epoch",
-        "ns",
-        "us",
-        "ms",
-        "millis",
-        "s",
-        "sec",
-        "secs",
-        "seconds",
-        "min",
-        "mins",
-        "minutes",
-        "h",
-        "hours",
-    ]
+_CLOCK_WORDS = re.compile(
+    "time|date|datetime|timestamp|stamp|ts|t|at|on|utc|local|unix|epoch"
+    "|ns|us|ms|millis|s|secs?|seconds|mins?|minutes|h|hours"
 )
-_IDLE_WORDS = _CLOCK_WORDS | {
-    "actual",
-    "task",
-    "job",
-    "action",
-    "activity",
-    "execution",
-    "header",
-    "of",
-    "in",
-}
+_IDLE_WORDS = re.compile(
+    f"{_CLOCK_WORDS.pattern}|actual|task|job|action|activity|execution|header|of|in"
+)
+_NOT_THE_WORK = (
+    "wait|queue|idle|paus|block|delay|expect|estimat|plan|predict|target|m[ai][xn]|av|mean"
+)
 _KEY_WORDS = {
     "start": "start|started|begin|began|begun|departure|departed",
     "end": "end|ended|finish|finished|complete|completed|completion|stop|stopped|arrival|arrived",
     "time": "|event|log|logged|recorded",
-    "duration": "duration|elapsed",
+    "duration": rf"((?!{_NOT_THE_WORK})\w+ )?duration|elapsed",
 }
-_DATE = re.compile(r"\d:\d\d|^(\d{4}|\d\d?)([-/.])(\d\d?|[A-Za-z]{3})\2(\d{4}|\d\d?)(?![\d.])")
+_DATE = re.compile(
+    r"\d:\d\d|^\d{8}T\d{4}|^(\d{4}|\d\d?)([-/.])(\d\d?|[A-Za-z]{3})\2(\d{4}|\d\d?)(?![\d.])"
+)
 _NAME = re.compile(r"[^\W\d_](?!.*(\d{4}|\d:\d)).*")
 _TIME_HINTS = frozenset(["time", "timestamp", "datetime", "stamp", "date", "duration", "elapsed"])
 _OUTCOME_HINT = re.compile(r"status|result|outcome|succe|fail|error|reject|exit|returncode|abort")
@@ -139,10 +109,14 @@ def pick_columns(
             roles[role] = column
     if ("outcome" in roles or "outcome" in named) and "failed_if" not in named:
         roles.pop("failed_if", None)
-    for column in columns.besides(list(roles)):
-        timed = _time_role(column)
-        if timed and timed not in named and (timed != "time" or roles.keys().isdisjoint(_TIMES)):
-            roles.setdefault(timed, column)
+    timed = [(_time_role(column), column) for column in columns.besides(list(roles))]
+    # A heading such as print_duration is taken only if no other could be meant.
+    has_rivals = sum(role == "duration" for role, _ in timed) > 1
+    for key, column in timed:
+        is_doubtful = key == "duration" and has_rivals and " " in _telling(column.heading)
+        is_spare = key == "time" and not roles.keys().isdisjoint(_TIMES)
+        if key and key not in named and not is_doubtful and not is_spare:
+            roles.setdefault(key, column)
 
     if "process" not in roles and "process" not in named and is_trips(grid.header):
         roles["process"] = Column("process", [TRIP] * len(grid.lines), grid.lines, name)
@@ -169,7 +143,7 @@ def look_alike_notes(unused: Sequence[Column], options: LogOptions) -> Iterator[
     """Name the columns that look like a time or an outcome, and were not read as one."""
     times, outcomes = [], []
     for column in unused:
-        texts, key = sample(column), heading_key(column.heading)
+        texts, key = column.sample(), heading_key(column.heading)
         if not texts or key in _EXPORTED:
             continue
         words = set(heading_words(column.heading))
@@ -213,9 +187,13 @@ def _answers(role: str, heading: str) -> Collection[str]:
     return ANSWERS.keys() - {"0", "1"} if re.search("status|state|result", heading) else ANSWERS
 
 
+def _telling(heading: str) -> str:
+    return " ".join(word for word in heading_words(heading) if not _IDLE_WORDS.fullmatch(word))
+
+
 def _key_word(heading: str) -> str | None:
     """The time that a heading such as `date_started` or `End (UTC)` names."""
-    telling = " ".join(word for word in heading_words(heading) if word not in _IDLE_WORDS)
+    telling = _telling(heading)
     return next((role for role, words in _KEY_WORDS.items() if re.fullmatch(words, telling)), None)
 
 
@@ -223,11 +201,11 @@ def _time_role(column: Column) -> str | None:
     role = _key_word(column.heading)
     if role is None or role == "duration":
         return role
-    texts, words = sample(column), set(heading_words(column.heading))
+    texts, words = column.sample(), set(heading_words(column.heading))
     if _mostly(map(_DATE.search, texts)):
         is_day = "date" in words and not any(":" in text for text in texts)
         return role if not is_day else "date" if role == "time" else f"{role}_date"
-    if not (words & _CLOCK_WORDS and _mostly(map(is_number, texts))):
+    if not (any(map(_CLOCK_WORDS.fullmatch, words)) and _mostly(map(is_number, texts))):
         return None
     is_since_1970 = len(texts[0].partition(".")[0]) >= len(str(int(EARLIEST_DATE)))
     return role if role != "time" or is_since_1970 else None
@@ -235,7 +213,7 @@ def _time_role(column: Column) -> str | None:
 
 def _holds_names(column: Column) -> bool:
     """A trip's `start` and `end` may be places."""
-    texts = sample(column)
+    texts = column.sample()
     return bool(texts) and all(map(_NAME.fullmatch, texts))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...grammar.words import name_key
-from ...records.evidence import Rows
+from ...records.evidence import Outcome, Rows
 from ...records.executions import EXECUTION, ContextColumn, Executions, Half, is_decided
 from ...records.identity import RELATED
 from ...records.intervals import concurrency_bound
@@ -21,8 +21,8 @@ from .findings import Findings, Named, is_missing
 from .lifecycle import Keys, Spans, find_spans, outcomes_of, rows_to_carry
 from .options import LogOptions
 from .outcomes import Marks, read_marks
-from .resuming import Memory
-from .timing import Timing, either, read_timing
+from .resuming import PLAIN, Memory
+from .timing import Timing, either, latest_start, read_timing
 from .words import Phase
 
 _BOUNDARY = re.compile(r"(start|end)(_?event)?")
@@ -30,11 +30,11 @@ _MARKED_BOUNDARY = re.compile(r"\[(start|end)\]|artificial_?(start|end)(_?event)
 
 
 def read_events(
-    columns: LogColumns, options: LogOptions, findings: Findings
-) -> tuple[Executions, Memory | None]:
+    columns: LogColumns, options: LogOptions, findings: Findings, *, is_settled: bool
+) -> tuple[Executions, Memory]:
     """The executions, and what must be remembered of these rows to read later ones aright.
 
-    That is None if each row stands alone.
+    With `is_settled` the rows are crewlog's own, and a time that one lacks says nothing.
     """
     roles = columns.roles
     leave_out(columns, options, findings)
@@ -53,26 +53,29 @@ def read_events(
         findings.notes.append(f"passed over {repeats} that only repeated an execution's status")
     findings.check(len(spans.first))
 
-    used = ["robot", "process", "case", *timing.roles, "outcome", "lifecycle"]
+    used = ["robot", "process", "case", *timing.roles, "outcome", "lifecycle", "failed_if"]
     others = columns.besides(used)
     rows = _rows(spans, marks, timing, findings.lines)
+    if not is_settled and "end" in timing.roles:
+        _heed_missing_times(rows, spans, "outcome" in roles or "failed_if" in roles, findings)
     robot = spans.at_first(robots.spelled)
     if (marks.phase == Phase.REASSIGN).any():
         robot = spans.at_closing(robots.spelled)
     _, rows["robot"], robot_names = ContextColumn.of_texts(robot, robots.spellings).compacted()
     process = ContextColumn.of_texts(spans.at_first(processes.spelled), processes.spellings)
     _, rows["process"], process_names = process.compacted()
-    context = read_context(roles, others, spans)
+    as_text = [columns.named(heading).heading for heading in options.text]
+    context = read_context(roles, others, spans, as_text, findings)
     executions = Executions(list(robot_names), list(process_names), rows, context)
     _relate(executions, spans.at_first(case), findings)
-    used += ["instance", "failed_if"]
+    used += ["instance"]
     findings.notes += look_alike_notes(columns.besides(used), options)
     findings.account = {
         **{role: repr(roles[role].heading) for role in used if role in roles},
         **findings.account,
         **({"context": listed([column.heading for column in others])} if others else {}),
     }
-    return executions, _memory(spans, keys, marks, findings.lines, trust_ids)
+    return executions, _memory(spans, keys, marks, timing, findings.lines, trust_ids)
 
 
 def leave_out(columns: LogColumns, options: LogOptions, findings: Findings) -> None:
@@ -121,11 +124,15 @@ def _rows(spans: Spans, marks: Marks, timing: Timing, lines: Indices) -> Rows:
     if (is_paired := spans.first != spans.closing).any():
         ending = either(end, spans.at_closing(timing.start), spans.at_first(timing.end))
         end = np.where(is_paired, ending, end)
+        start = latest_start(start, spans.at_first(timing.again), end)
         seconds = either(np.where(is_paired, end - start, np.nan), seconds)
+    phase = spans.at_closing(marks.phase)
+    if marks.opens.any():  # Where starts have rows of their own, an end's one time is its end.
+        is_lone_end = (phase == Phase.END) & np.isnan(end) & ("start" not in timing.roles)
+        start, end = np.where(is_lone_end, np.nan, start), np.where(is_lone_end, start, end)
     rows = np.zeros(len(start), EXECUTION)
     rows["line"], rows["outcome"] = spans.at_first(lines), outcomes_of(spans, marks)
     rows["start"], rows["end"], rows["seconds"] = start, end, seconds
-    phase = spans.at_closing(marks.phase)
     is_running = phase == Phase.RUNNING
     rows["half"][is_running | (phase == Phase.START)] = Half.START
     rows["half"][(phase == Phase.END) & ~is_decided(rows)] = Half.END
@@ -133,16 +140,31 @@ def _rows(spans: Spans, marks: Marks, timing: Timing, lines: Indices) -> Rows:
     return rows
 
 
+def _heed_missing_times(rows: Rows, spans: Spans, has_outcomes: bool, findings: Findings) -> None:
+    """In a log of intervals, work that never started did not fail, nor did unended work succeed."""
+    has_start, has_end = ~np.isnan(rows["start"]), ~np.isnan(rows["end"])
+    has_intervals = (has_start & has_end & (spans.first == spans.closing)).any()
+    is_unstarted = (rows["outcome"] == Outcome.FAILED) & has_end & ~has_start & has_intervals
+    is_unended = (rows["outcome"] == Outcome.UNMARKED) & has_start & ~has_end & has_outcomes
+    for flags, lack in ((is_unstarted, "failed with no start"), (is_unended, "gave no end")):
+        if count := np.count_nonzero(flags):
+            rows["outcome"][flags] = Outcome.UNKNOWN
+            neither = counted(int(count), "execution")
+            findings.notes.append(f"counted as neither success nor failure: {neither} that {lack}")
+
+
 def _memory(
-    spans: Spans, keys: Keys, marks: Marks, lines: Indices, trust_ids: bool
-) -> Memory | None:
+    spans: Spans, keys: Keys, marks: Marks, timing: Timing, lines: Indices, trust_ids: bool
+) -> Memory:
+    went_back = np.flatnonzero(np.diff(timing.again) < 0)  # These rows show which hour is which.
+    clock = lines[np.append(went_back, went_back + 1)].tolist()
     if not trust_ids and not marks.opens.any():
-        return None
+        return Memory(clock, basis=PLAIN)
     rows = np.append(
         rows_to_carry(spans, keys.robot), np.flatnonzero(marks.phase == Phase.REASSIGN)
     )
     carried = [*lines[rows].tolist(), int(lines[-1])]  # The last row may be half written.
-    return Memory(carried, carried, "stream" if spans.is_stream else "pairs")
+    return Memory(carried + clock, carried, "stream" if spans.is_stream else "pairs")
 
 
 def _relate(executions: Executions, cases: Indices, findings: Findings) -> None:

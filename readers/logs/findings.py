@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from ...records.executions import Executions
 from ...records.intervals import evidence_of
 from ...records.names import Names, key_function
 from ..tables.columns import Column, Flags, Indices
+from .messages import RobotState
 from .resuming import Resume
 
 if TYPE_CHECKING:
@@ -37,6 +38,10 @@ class Log(NamedTuple):
     """None if it must always be read whole."""
     account: Mapping[str, str] = {}
     """How it was read: its format, the column in each role, and what each outcome word meant."""
+    conventions: Mapping[str, Any] = {}
+    """The `LogOptions` that its rows have settled, by which to read the next file of its feed."""
+    states: Sequence[RobotState] = ()
+    """The latest state of each robot, if it is a fleet's own messages."""
 
     @property
     def evidence(self) -> Evidence:
@@ -66,6 +71,7 @@ class Findings:
         self.kept = np.ones(len(lines), bool)
         self.skipped, self.notes = list(skipped), list(notes)
         self.account: dict[str, str] = {}
+        self.conventions: dict[str, Any] = {}
 
     def drop(self, rows: Flags) -> int:
         """Stop using rows that have nothing wrong with them. Returns how many were in use."""
@@ -78,8 +84,8 @@ class Findings:
         self.skipped += [SkippedRow(line, cause) for line in lines]
         self.drop(rows)
 
-    def skip_cells(self, column: Column, rows: Iterable[int], cause: str) -> None:
-        for row in rows:
+    def skip_cells(self, column: Column, faults: Iterable[tuple[int, str]]) -> None:
+        for row, cause in faults:
             if self.kept[row]:
                 self.kept[row] = False
                 self.skipped.append(SkippedRow(column.lines[row], column.error(row, cause).cause))

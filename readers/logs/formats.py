@@ -15,12 +15,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ...aliases import File
 from ...errors import InputError
 from ...records.relations import Sorts
+from ..tables.cells import Cells
 from ..tables.grid import CUT_SHORT, Grid
 from ..tables.headings import heading_key
 from ..tables.table import Table
+from ..tables.text import Readable
 from .columns import LogColumns, pick_columns
 from .events import leave_out, read_events
 from .findings import Findings, Log
@@ -28,26 +29,28 @@ from .options import COLUMNS, LogOptions
 from .outcomes import check_outcome_options
 from .relation_table import read_facts
 from .resuming import resume_of
-from .sources import from_file, from_rows
+from .sources import RawLog, from_file, from_rows
 
 _EXPORTED = ("id", "case", "robot", "process", "start", "end", "outcome", "chain")
 """The first columns of crewlog's own export. The others have no role, whatever their headings."""
 
 
 def read_log(
-    source: File | Iterable[Mapping[str, object]] | Any,
+    source: Readable | Iterable[Mapping[str, object]] | Any,
     options: LogOptions = LogOptions(),  # noqa: B008
     *,
     name: str | None = None,
     signatures: Mapping[str, Sorts] = {},
+    owners: Mapping[str, str] = {},
 ) -> Log:
     """Read a table, XES, JSON, a fleet's messages or a ROS 2 bag; a data frame; or dicts.
 
     Args:
-        source: A path, or the rows.
+        source: A path, a file's content, or the rows.
         options: How to read it, where it does not say itself.
         name: What messages call the source.
         signatures: The declared relations, which matter only if `options.relation` is given.
+        owners: The maker or fleet of each known robot, which tells its namesakes from it.
 
     Raises:
         NothingToLearnError: It is a log, but so far it reports no work.
@@ -56,39 +59,50 @@ def read_log(
     check_outcome_options(options)
     if isinstance(source, str | PathLike):
         name = name or str(source)
-        raw = from_file(Path(source), name, options)
+        raw = from_file(Path(source), name, options, owners)
+    elif isinstance(source, bytes):
+        raw = from_file(source, name := name or "content", options, owners)
     else:
-        name = name or "rows"
-        raw = from_rows(source, name)
+        raw = from_rows(source, name := name or "rows", options, owners)
+    return read_cells(raw, name, options, signatures)
+
+
+def read_cells(
+    raw: RawLog, name: str, options: LogOptions, signatures: Mapping[str, Sorts] = {}
+) -> Log:
+    """Give a log's cells their meaning."""
     grid = _filled(raw.grid, options.fill)
-    findings = Findings(name, grid.lines, options.strict, raw.skipped, [*grid.notes, *raw.notes])
+    findings = Findings(name, grid.lines, options.strict, grid.skipped, grid.notes)
     if grid.cut_short:
         findings.skip(findings.lines == grid.lines[-1], CUT_SHORT)
     if not len(grid.lines):
         findings.check(0)
+    if options.relation is not None:
+        table = Table.of(grid, {}, name, others=True)
+        leave_out(LogColumns({}, list(table.columns.values())), options, findings)
+        log = read_facts(table, options.relation, signatures, findings)
+        return log._replace(account={**raw.account, **findings.account})
 
-    if options.relation is None:
-        options = options._replace(time_unit=raw.time_unit or options.time_unit)
-        if tuple(grid.header[: len(_EXPORTED)]) == _EXPORTED:
-            roles = {role: role if role in _EXPORTED else "" for role in COLUMNS}
-            options = options._replace(columns={**roles, **options.columns})
-        columns = pick_columns(grid, name, options, raw.own_headings, findings.notes)
-        content, memory = read_events(columns, options, findings)
-        resume = None if raw.starts is None else resume_of(raw.starts, raw.memory or memory)
-        account = {**raw.account, **findings.account}
-        return Log(
-            content,
-            len(grid.lines),
-            content.size,
-            findings.skipped,
-            findings.notes,
-            resume,
-            account,
-        )
-    table = Table.of(grid, {}, name, others=True)
-    leave_out(LogColumns({}, list(table.columns.values())), options, findings)
-    log = read_facts(table, options.relation, signatures, findings)
-    return log._replace(account={**raw.account, **findings.account})
+    if raw.is_digest:
+        options = options._replace(time_unit="s")
+    if is_export := tuple(grid.header[: len(_EXPORTED)]) == _EXPORTED:
+        roles = {role: role if role in _EXPORTED else "" for role in COLUMNS}
+        options = options._replace(columns={**roles, **options.columns})
+    if raw.account["format"] == "CSV":
+        findings.conventions["header"] = raw.grid.header
+    columns = pick_columns(grid, name, options, raw.own_headings, findings.notes)
+    content, memory = read_events(columns, options, findings, is_settled=raw.is_digest or is_export)
+    return Log(
+        content,
+        len(grid.lines),
+        content.size,
+        findings.skipped,
+        findings.notes,
+        None if raw.starts is None else resume_of(raw.starts, raw.memory or memory),
+        {**raw.account, **findings.account},
+        findings.conventions,
+        raw.states,
+    )
 
 
 def _filled(grid: Grid, fill: Mapping[str, str]) -> Grid:
@@ -104,4 +118,4 @@ def _filled(grid: Grid, fill: Mapping[str, str]) -> Grid:
         else:
             header.append(heading)
             columns.append([str(value)] * len(grid.lines))
-    return grid._replace(header=header, columns=columns).in_arrow()
+    return grid._replace(header=header, columns=list(map(Cells.of, columns)))

@@ -1,26 +1,71 @@
-"""What the readers of fleets' messages share: MQTT envelopes, and robots with the same name."""
+"""What the readers of fleets' messages share: MQTT envelopes, robots' names and their states."""
 
 from __future__ import annotations
 
 import json
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
-
-from ..tables.frames import Record
-from .resuming import Memory
 
 Message = dict[str, Any]
 
 _TRANSPORT = frozenset({"payload", "message", "payloadlen", "qos", "retain", "mid", "properties"})
 
 
-class Digest(NamedTuple):
-    """A stream of messages, as one row for each execution."""
+class RobotState(NamedTuple):
+    """What a robot's latest messages say of it. A field is None where they do not say."""
 
-    rows: list[Record]
-    notes: list[str]
-    memory: Memory
+    robot: str
+    time: float | None = None
+    """Of the latest message that is timed by the robot, in seconds since 1970."""
+    at: str | None = None
+    battery: float | None = None
+    """In percent."""
+    work: str | None = None
+    """The process that it is busy with, or "" if it is idle."""
+    since: float | None = None
+    free_at: float | None = None
+    """When that work began, and when its fleet expects it to end."""
+    destination: str | None = None
+    offline: bool | None = None
+    faulted: bool | None = None
+    manual: bool | None = None
+    group: str = ""
+    """Its maker or its fleet."""
+
+
+class Namesakes:
+    """Names robots. The first of a name keeps it, and one of another fleet or maker is GROUP/NAME.
+
+    >>> names = Namesakes({"0001": "acme"})
+    >>> names.name("0001", "acme", 1), names.name("0001", "bolt", 2), names.name("0001", "", 3)
+    ('0001', 'bolt/0001', '0001')
+
+    Args:
+        owners: The fleet or maker of each robot that is known already.
+    """
+
+    def __init__(self, owners: Mapping[str, str]) -> None:
+        self._owners = dict(owners)
+        self.lines: set[int] = set()
+        """Where each robot's group was first named."""
+        self.renamed: dict[str, str] = {}
+        """The name of each robot that has its group in it, and its own."""
+
+    def group(self, name: str) -> str:
+        return self._owners.get(name, "")
+
+    def name(self, own: str, group: str, line: int) -> str:
+        if not own or not group:
+            return own
+        name = f"{group}/{own}"
+        if name not in self._owners and self._owners.get(own, group) == group:
+            name = own
+        else:
+            self.renamed[name] = own
+        if name not in self._owners:
+            self._owners[name] = group
+            self.lines.add(line)
+        return name
 
 
 def opened(message: Message) -> Message:
@@ -56,21 +101,11 @@ def parts(value: object) -> list[Message]:
     return [member for member in members if isinstance(member, dict)]
 
 
-def tell_namesakes_apart(rows: Sequence[Record], group: str, notes: list[str]) -> str:
-    """Name a robot GROUP/ROBOT where several fleets or makers have one of its name.
+def number(value: object) -> float | None:
+    """A field that should hold a number."""
+    return float(value) if isinstance(value, int | float) and abs(value) < 1e30 else None
 
-    Returns:
-        Those names.
-    """
-    groups = defaultdict(set)
-    for _, row in rows:
-        groups[row["robot"]].add(row[group])
-    shared = {robot for robot in groups if robot and len(groups[robot] - {""}) > 1}
-    for _, row in rows:
-        if row["robot"] in shared:
-            row["robot"] = f"{row[group]}/{row['robot']}"
-    if shared:
-        notes.append(
-            f"several {group}s have a {min(shared)}, so such robots are named {group.upper()}/ROBOT"
-        )
-    return " ".join(sorted(shared))
+
+def forget_oldest(remembered: dict[str, Any], size: int) -> None:
+    while len(remembered) > size:
+        del remembered[next(iter(remembered))]

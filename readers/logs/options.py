@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, tzinfo
 from typing import NamedTuple, TypedDict
+
+from ...records.times import zone_named
 
 COLUMNS = {
     "robot": (
         "robot", "org:resource", "robot_id", "robot_name", "resource", "resource_id", "agent",
         "agent_id", "agent_name", "vehicle", "vehicle_id", "worker", "actor", "performer",
-        "vehicle_name", "agv", "agv_id", "amr", "amr_id", "drone", "drone_id",
+        *(
+            f"{kind} {label}"
+            for kind in ("robot", "vehicle", "agv", "amr", "drone")
+            for label in ("", "id", "name", "sn", "serial", "serial number", "number", "no", "code")
+        ),
     ),
     "process": (
         "process", "activity", "concept:name", "activity_name", "process_name", "action",
@@ -50,16 +57,8 @@ COLUMNS = {
 
 ORIGINS = ("from", "source", "src", "from place", "from node", "start node", "origin", "u")
 DESTINATIONS = (
-    "to",
-    "target",
-    "dst",
-    "to place",
-    "to node",
-    "end node",
-    "destination",
-    "dest",
-    "v",
-)
+    "to", "target", "dst", "to place", "to node", "end node", "destination", "dest", "v",
+)  # fmt: skip
 """The headings of the two ends of a trip, or of an edge of a map."""
 
 
@@ -90,6 +89,16 @@ class LogOptions(NamedTuple):
     """The encoding of the text, such as cp1250. None detects it."""
     sheet: str | None = None
     """The sheet of a workbook. None takes the one that looks most like a log."""
+    text: Sequence[str] = ()
+    """Columns whose cells are text, even where they look like numbers."""
+    timezone: str | None = None
+    """The IANA name of the zone of times that name none. None is UTC."""
+    header: Sequence[str] = ()
+    """The headings of a CSV file that turns out to have none, as after a rotation."""
+
+    @property
+    def zone(self) -> tzinfo:
+        return zone_named(self.timezone) if self.timezone else UTC
 
 
 class ReadOptions(TypedDict, total=False):
@@ -107,3 +116,4 @@ class ReadOptions(TypedDict, total=False):
     fill: Mapping[str, str]
     encoding: str | None
     sheet: str | None
+    text: Sequence[str]

@@ -153,9 +153,9 @@ def _answers(column: Column, options: LogOptions, findings: Findings) -> dict[st
         )
     words, positions = column.cells.distinct
     is_doubtful = np.array([word_key(word) in doubtful for word in words])[positions]
-    for row in np.flatnonzero(is_doubtful & findings.kept)[:1]:
-        raise column.error(row, remedy)
-    return meanings
+    if column.is_usual(is_doubtful := is_doubtful & findings.kept):
+        raise column.error(int(is_doubtful.argmax()), remedy)
+    return {key: meant for key, meant in meanings.items() if key not in doubtful}
 
 
 def _read_failures(column: Column) -> Codes:

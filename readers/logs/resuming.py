@@ -5,16 +5,19 @@ from __future__ import annotations
 import io
 from collections import deque
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..tables.columns import Flags, Indices
+from ..tables.text import Readable, open_bytes
 
 MAX_CARRIED = 20_000
 """Past this many lines to carry, a grown log is read whole."""
+
+PLAIN = ""
+"""The basis of a table in which each row stands alone."""
 
 _OPENING_ROWS = 100
 _BLOCK = 1 << 20
@@ -52,10 +55,10 @@ class Excerpt(NamedTuple):
     """The file's line for each of the excerpt's, which count from 1."""
 
     @classmethod
-    def of(cls, path: Path, resume: Resume) -> Excerpt:
+    def of(cls, path: Readable, resume: Resume) -> Excerpt:
         earlier = sorted({*range(1, min(resume.opening + 1, resume.line)), *resume.carried})
         wanted, pieces = deque(earlier), []
-        with path.open("rb") as stream:
+        with open_bytes(path) as stream:
             first, tail = 1, b""  # The first line of the block in hand.
             while first <= resume.line and (block := stream.read(_BLOCK) + stream.readline()):
                 stop = first + block.count(b"\n") + (not block.endswith(b"\n"))
@@ -87,17 +90,18 @@ class Memory(NamedTuple):
 
     carried: Collection[int]
     unsettled: Collection[int] = ()
-    basis: str = ""
+    basis: str = "messages"
 
 
-def resume_of(rows: Indices, memory: Memory | None) -> Resume | None:
+def resume_of(rows: Indices, memory: Memory) -> Resume | None:
     """From the first line of every row or message of a file, and what its reader remembers."""
     last = int(rows[-1])
-    if memory is None:
-        return Resume(int(rows[min(_OPENING_ROWS, len(rows) - 1)]) - 1, last)
+    if memory.basis == PLAIN:
+        opening = int(rows[min(_OPENING_ROWS, len(rows) - 1)]) - 1
+        return Resume(opening, last, sorted(line for line in memory.carried if line < last))
     if len(memory.carried) > MAX_CARRIED:
         return None
-    firsts = sorted({*memory.carried, last})
+    firsts = sorted({last, *(line for line in memory.carried if line < last)})
     # A row may take up several lines, and those of the last follow it.
     stops = np.append(rows, last + 1)[np.searchsorted(rows, firsts, "right")].tolist()
     carried = [

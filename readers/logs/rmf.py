@@ -1,4 +1,4 @@
-"""Open-RMF task states (`task_state.json` of `rmf_api_msgs`) as rows of an event log.
+"""Open-RMF's task and fleet states (`rmf_api_msgs`) as rows of an event log, and robots' states.
 
 A task is sent many times. Its status is only that of its latest phase, so `completed` may be said
 of a task that was cancelled, met an error, or has phases to go.
@@ -7,18 +7,21 @@ of a task that was cancelled, met an error, or has phases to go.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ..tables.frames import Record
-from .messages import Digest, Message, part, parts, tell_namesakes_apart
+from .messages import Message, Namesakes, RobotState, number, part, parts
 from .resuming import Memory
 
 _ENDED = ("completed", "failed", "canceled", "killed", "skipped")
 _WAITING = ("uninitialized", "queued", "standby", "")
 _ERRORS = ("error", "failed")
+_TIMES = ("unix_millis_start_time", "unix_millis_finish_time")
 _RECENT_TASKS = 16
+"""How many of a robot's ended tasks are known again in a log that grows."""
+_MAX_TASKS = 100_000
 
 
 @dataclass
@@ -26,11 +29,15 @@ class _Task:
     line: int
     state: Message
     """The latest, and its line."""
+    robot: str = ""
+    waiting_line: int | None = None
+    """Where it was seen to wait, unless it has been seen under way since."""
     error_line: int | None = None
     """Where it first met an error."""
     cause: str = ""
     outcome_line: int | None = None
     """Where it first had an outcome, and so where it is cited."""
+    end_line: int | None = None
 
     @property
     def outcome(self) -> str | None:
@@ -47,52 +54,138 @@ class _Task:
         return "unknown" if self.state.get("pending") else status
 
     @property
-    def has_ended(self) -> bool:
-        return _status(self.state) in _ENDED and self.outcome != "unknown"
+    def has_started(self) -> bool:
+        """A task may be cancelled, or fail, while it waits in a robot's queue."""
+        state = self.state
+        if (
+            self.cause
+            or state.get("active")
+            or state.get("completed")
+            or self.outcome == "completed"
+        ):
+            return True
+        return self.waiting_line is None and "unix_millis_start_time" in state
 
 
-def is_task_state(message: Message) -> bool:
-    return "id" in part(_state(message), "booking")
+def is_rmf(message: Message) -> bool:
+    """Whether a message is the state of a task or of a fleet."""
+    state = _state(message)
+    return "id" in part(state, "booking") or ("name" in state and bool(part(state, "robots")))
 
 
-def read_tasks(messages: Iterable[Record]) -> Digest:
-    """A row for each task that has ended or has met an error. Its times are milliseconds."""
-    tasks: list[_Task] = []
-    latest: dict[str, _Task] = {}
-    others = 0
-    for line, message in messages:
-        if not is_task_state(message):
-            others += 1
-            continue
+class TaskTracker:
+    """Follows the tasks of any number of fleets, and reports each once, when it ends."""
+
+    def __init__(self, names: Namesakes) -> None:
+        self._names = names
+        self._tasks: dict[str, _Task] = {}
+        self._robots: dict[str, RobotState] = {}
+        self._task_of: dict[str, str] = {}
+        self._heard: set[str] = set()
+
+    def take(self, line: int, message: Message) -> Iterator[Record]:
+        """Take the next message, and give the rows of the tasks that it ends."""
         state = _state(message)
-        task = latest.get(key := str(state["booking"]["id"]))
-        if task is None or _is_another(task.state, state):
-            tasks.append(task := _Task(line, state))
-            latest[key] = task
+        if "id" not in part(state, "booking"):
+            self._take_fleet(line, state)
+            return
+        task = self._tasks.pop(key := str(state["booking"]["id"]), None)
+        if task and _is_another(task.state, state):
+            yield from _rows(task)
+            task = None
+        task = self._tasks[key] = task or _Task(line, state)
+        if len(self._tasks) > _MAX_TASKS:
+            yield from _rows(self._tasks.pop(next(iter(self._tasks))))
         task.line, task.state = line, state
+        if task.end_line:
+            return
+        task.robot = self._names.name(_robot(state), _fleet(state), line)
+        if (status := _status(state)) not in (*_ENDED, *_ERRORS):
+            task.waiting_line = line if status in _WAITING and not task.outcome_line else None
         if task.error_line is None and (cause := _error(state)) is not None:
             task.error_line, task.cause = line, cause
         if task.outcome_line is None and task.outcome:
             task.outcome_line = line
+        if status in _ENDED and task.outcome != "unknown":
+            yield from _rows(task)
+            task.end_line = line
+        self._note_work(key, task)
 
-    tasks.sort(key=lambda task: task.outcome_line or task.line)
-    rows, passed = [], Counter[str]()
-    for task in tasks:
-        if task.outcome_line and (task.error_line or _robot(task.state)):
-            rows.append((task.outcome_line, _row(task)))
-        else:
-            passed[_status(task.state)[:20] or "without a status"] += 1
-    notes = []
-    if passed:
+    def unfinished(self) -> list[Record]:
+        """The rows of the tasks that have an outcome so far, and have not ended."""
+        return [row for task in self._tasks.values() for row in _rows(task)]
+
+    def states(self) -> list[RobotState]:
+        """The state of each robot that has been heard of since the last call."""
+        heard, self._heard = self._heard, set()
+        return [self._robots[robot] for robot in sorted(heard)]
+
+    def notes(self) -> list[str]:
+        passed = Counter(
+            _status(task.state)[:20] or "without a status"
+            for task in self._tasks.values()
+            if not (task.outcome_line and task.has_started)
+        )
         counts = ", ".join(f"{count:,} {status}" for status, count in passed.most_common(12))
-        notes.append(f"passed over tasks that no robot has brought to an end: {counts}")
-    if others:
-        notes.append(f"passed over messages that are not task states: {others:,}")
-    return Digest(rows, notes, _memory(tasks, tell_namesakes_apart(rows, "fleet", notes)))
+        return [f"passed over tasks that no robot has started and ended: {counts}"] * bool(passed)
+
+    def memory(self) -> Memory:
+        """The tasks under way, and each robot's latest, which may be sent again."""
+        by_robot = defaultdict(list)
+        for task in self._tasks.values():
+            by_robot[task.robot].append(task)
+        live = [task for own in by_robot.values() for task in own[-_RECENT_TASKS:]]
+        live += [task for task in self._tasks.values() if not task.end_line]
+        unsettled = {task.outcome_line for task in live if task.outcome_line and not task.end_line}
+        # A line may list many tasks.
+        live += [task for task in self._tasks.values() if task.outcome_line in unsettled]
+        lines = (
+            line
+            for task in live
+            for line in (
+                task.waiting_line,
+                task.error_line,
+                task.outcome_line,
+                task.end_line,
+                task.line,
+            )
+        )
+        return Memory(set(filter(None, lines)), unsettled)
+
+    def _take_fleet(self, line: int, fleet: Message) -> None:
+        for own, robot in fleet["robots"].items():
+            if isinstance(robot, dict):
+                name = self._names.name(str(own), str(fleet["name"]), line)
+                status, charge = _status(robot), number(robot.get("battery"))
+                if robot.get("task_id") == "":
+                    self._update(name, work="", since=None, free_at=None)
+                self._update(
+                    name,
+                    time=_seconds(robot.get("unix_millis_time")),
+                    battery=None if charge is None else round(100 * charge, 6),
+                    offline=status in ("uninitialized", "offline", "shutdown"),
+                    faulted=status == "error",
+                )
+
+    def _note_work(self, key: str, task: _Task) -> None:
+        """A task that waits, or that ends after its robot took up another, changes nothing."""
+        if not task.robot or _status(task.state) in _WAITING:
+            return
+        if not task.end_line:
+            self._task_of[task.robot] = key
+            since, free_at = (_seconds(task.state.get(time)) for time in _TIMES)
+            work = str(task.state.get("category") or "task")
+            self._update(task.robot, work=work, since=since, free_at=free_at)
+        elif self._task_of.get(task.robot, key) == key:
+            self._update(task.robot, work="", since=None, free_at=None)
+
+    def _update(self, robot: str, **fields: Any) -> None:
+        self._robots[robot] = self._robots.get(robot, RobotState(robot))._replace(**fields)
+        self._heard.add(robot)
 
 
 def _state(message: Message) -> Message:
-    return message if "booking" in message else part(message, "data")
+    return message if "booking" in message else part(message, "data") or message
 
 
 def _status(state: Message) -> str:
@@ -123,7 +216,7 @@ def _is_another(known: Message, state: Message) -> bool:
 
 
 def _span(state: Message) -> tuple[float, float]:
-    start, finish = (state.get(f"unix_millis_{end}_time") for end in ("start", "finish"))
+    start, finish = map(state.get, _TIMES)
     start = start if isinstance(start, int | float) else float("nan")
     return start, finish if isinstance(finish, int | float) else start
 
@@ -137,15 +230,22 @@ def _error(state: Message) -> str | None:
     return "" if _status(state) in _ERRORS else None
 
 
-def _row(task: _Task) -> dict[str, Any]:
+def _seconds(milliseconds: object) -> float | None:
+    return None if (count := number(milliseconds)) is None else count / 1000
+
+
+def _rows(task: _Task) -> Iterator[Record]:
+    """The task's row, if it has one and that has not been given."""
+    if task.end_line or not task.outcome_line or not task.has_started:
+        return
     state, booking = task.state, task.state["booking"]
     labels = booking.get("labels") if isinstance(booking.get("labels"), list) else ()
+    start, finish = (_seconds(state.get(time)) for time in _TIMES)
     row = {
-        "robot": _robot(state),
+        "robot": task.robot,
         "process": state.get("category"),
-        "start": state.get("unix_millis_start_time"),
-        # Until a task ends, its finish is an estimate.
-        "end": state.get("unix_millis_finish_time") if _status(state) in _ENDED else None,
+        "start": start,
+        "end": finish if _status(state) in _ENDED else None,  # Until then it is an estimate.
         "outcome": task.outcome,
         "task_id": booking["id"],
         "fleet": _fleet(state),
@@ -155,17 +255,4 @@ def _row(task: _Task) -> dict[str, Any]:
     for key, equals, value in (str(label).partition("=") for label in labels):
         if equals:
             row[f"label {key}" if key.lower() in row else key] = value
-    return row
-
-
-def _memory(tasks: list[_Task], basis: str) -> Memory:
-    """The tasks under way, and each robot's latest, which may be sent again."""
-    by_robot = defaultdict(list)
-    for task in sorted(tasks, key=lambda task: task.line):
-        by_robot[_fleet(task.state), _robot(task.state)].append(task)
-    live = [task for own in by_robot.values() for task in own[-_RECENT_TASKS:]]
-    live += [task for task in tasks if not task.has_ended]
-    unsettled = {task.outcome_line for task in live if task.outcome_line}
-    live += [task for task in tasks if task.outcome_line in unsettled]  # A line may list many.
-    lines = (line for task in live for line in (task.line, task.error_line, task.outcome_line))
-    return Memory(set(filter(None, lines)), unsettled, basis)
+    yield task.outcome_line, row

@@ -15,11 +15,12 @@ from ...errors import InputError
 from ...records.evidence import SkippedRow
 from ..tables.columns import Indices
 from ..tables.frames import Record, grid_of, numbered_rows
-from ..tables.grid import Grid
-from ..tables.headings import Wanted
+from ..tables.grid import OPEN_QUOTE, Grid
+from ..tables.headings import MAX_TITLE, Wanted, heading_key, heading_keys
 from ..tables.json_rows import flattened, is_json, is_json_lines, read_json
 from ..tables.table import binary_table, read_grid
 from ..tables.text import (
+    Readable,
     choose_encoding,
     has_plain_lines,
     read_first_block,
@@ -28,11 +29,10 @@ from ..tables.text import (
 )
 from .bags import is_bag, read_bag
 from .columns import wanted_headings
-from .messages import Digest, opened
+from .fleets import FleetReader, fleet_format
+from .messages import Message, RobotState, opened, parts
 from .options import LogOptions
 from .resuming import Memory
-from .rmf import is_task_state, read_tasks
-from .vda5050 import is_vehicle_state, read_actions
 from .xes import XesReader
 
 SUFFIXES = {
@@ -43,6 +43,8 @@ SUFFIXES = {
 
 _TELLING_MESSAGES = 5000
 """How many messages are looked through for one of a fleet's own kind."""
+_CELL_LINES = 20
+"""How many lines a cell may have by now, if its writer has yet to close its quote."""
 _XML = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
 
 
@@ -52,25 +54,25 @@ class RawLog(NamedTuple):
     grid: Grid
     account: Mapping[str, str]
     """See `Log.account`."""
-    skipped: Sequence[SkippedRow] = ()
-    notes: Sequence[str] = ()
     own_headings: Wanted = {}  # noqa: RUF012
     """The headings that the format gives to some roles."""
-    time_unit: str | None = None
+    is_digest: bool = False
+    """Its rows were worked out from messages, and their times are in seconds."""
     starts: Indices | None = None
     """The first line of each row or message, if the file can be read again from any of them."""
     memory: Memory | None = None
     """What a reader of messages must see again. None if the rows are the file's own."""
+    states: Sequence[RobotState] = ()
 
 
-def from_file(path: Path, name: str, options: LogOptions) -> RawLog:
+def from_file(path: Readable, name: str, options: LogOptions, owners: Mapping[str, str]) -> RawLog:
     first = read_first_block(path, name)
     kind = binary_table(first, name)
     if options.sheet and kind != "workbook":
         raise InputError("is no workbook, so it has no sheets to choose from", name)
     wanted = {} if options.relation else wanted_headings(options, {})
-    if is_bag(first):
-        return _digested("ROS 2 bag", read_bag(path, name, options.fill.get("robot")), "s")
+    if is_bag(first) and isinstance(path, Path):
+        return digested("ROS 2 bag", *read_bag(path, name, options.fill.get("robot")))
     if kind:
         return RawLog(read_grid(path, name, wanted, sheet=options.sheet), {"format": kind})
     known = SUFFIXES.get(suffix(name))
@@ -85,36 +87,82 @@ def from_file(path: Path, name: str, options: LogOptions) -> RawLog:
         skipped: list[SkippedRow] = []
         starts = array("q")
         messages = _noted(read_json(path, name, skipped, encoding), starts)
-        raw = _from_messages(messages, "JSON")._replace(skipped=skipped)
-        lines: Sequence[int] | None = starts if is_json_lines(start) else None
+        raw = _from_messages(messages, "JSON", wanted, owners)
+        grid, lines = (
+            raw.grid._replace(skipped=skipped),
+            np.asarray(starts if is_json_lines(start) else []),
+        )
     else:
-        raw = RawLog(read_grid(path, name, wanted, encoding=encoding), {"format": "CSV"})
-        lines = raw.grid.lines
+        header = () if _has_header(start, wanted, options.header) else options.header
+        grid = read_grid(path, name, wanted, encoding=encoding, header=header)
+        raw, lines = RawLog(grid, {"format": "CSV"}), _settled_lines(grid)
     return raw._replace(
+        grid=grid._replace(notes=[*guessed, *grid.notes]),
         account={**raw.account, "encoding": encoding},
-        notes=[*guessed, *raw.notes],
-        starts=np.asarray(lines) if lines and has_plain_lines(path, encoding) else None,
+        starts=lines if len(lines) and has_plain_lines(path, encoding) else None,
     )
 
 
-def from_rows(rows: Any, name: str) -> RawLog:
-    return _from_messages(numbered_rows(rows, name), "rows")
+def from_rows(rows: Any, name: str, options: LogOptions, owners: Mapping[str, str]) -> RawLog:
+    return _from_messages(numbered_rows(rows, name), "rows", wanted_headings(options, {}), owners)
 
 
-def _from_messages(records: Iterable[Record], kind: str) -> RawLog:
+def digested(kind: str, rows: Iterable[Record], notes: Sequence[str] = ()) -> RawLog:
+    """The rows that a reader of messages has worked out."""
+    grid = grid_of(sorted(rows, key=lambda row: row[0]))._replace(notes=notes)
+    return RawLog(grid, {"format": kind}, is_digest=True)
+
+
+def _from_messages(
+    records: Iterable[Record], kind: str, wanted: Wanted, owners: Mapping[str, str]
+) -> RawLog:
     messages = ((line, opened(message)) for line, message in records)
     first = list(islice(messages, _TELLING_MESSAGES))
-    if any(is_task_state(message) for _, message in first):
-        return _digested("Open-RMF task states", read_tasks(chain(first, messages)), "ms")
-    if any(is_vehicle_state(message) for _, message in first):
-        return _digested("VDA 5050 states", read_actions(chain(first, messages)), None)
-    rows = ((line, flattened(row)) for line, row in chain(first, messages))
+    if own_kind := next(filter(None, (fleet_format(message) for _, message in first)), None):
+        fleet = FleetReader(owners)
+        raw = digested(
+            own_kind, fleet.take(chain(first, messages)) + fleet.unfinished(), fleet.notes()
+        )
+        return raw._replace(memory=fleet.memory(), states=fleet.states())
+    processes = heading_keys({"process": wanted.get("process", ())})
+    shared = heading_keys({role: wanted.get(role, ()) for role in ("robot", "case")})
+    rows = (
+        (line, flattened(row))
+        for line, message in chain(first, messages)
+        for row in _steps(message, processes, shared) or [message]
+    )
     return RawLog(grid_of(rows), {"format": kind})
 
 
-def _digested(kind: str, digest: Digest, time_unit: str | None) -> RawLog:
-    grid = grid_of(digest.rows)
-    return RawLog(grid, {"format": kind}, (), digest.notes, {}, time_unit, memory=digest.memory)
+def _steps(run: Message, processes: set[str], shared: set[str]) -> list[Message]:
+    """If an object names no process, the objects in its lists that do, with its robot and case."""
+    if list not in map(type, run.values()) or _names_any(run, processes):
+        return []
+    common = {key: value for key, value in run.items() if heading_key(str(key)) in shared}
+    steps = (step for value in run.values() if isinstance(value, list) for step in parts(value))
+    return [common | step for step in steps if _names_any(step, processes)]
+
+
+def _names_any(row: Iterable[object], keys: set[str]) -> bool:
+    return not keys.isdisjoint(heading_key(str(heading)) for heading in row)
+
+
+def _has_header(start: str, wanted: Wanted, usual: Sequence[str]) -> bool:
+    """Whether a line near a CSV file's top has the robot's heading, or most of the usual ones."""
+    robots, keys = heading_keys({"robot": wanted.get("robot", ())}), set(map(heading_key, usual))
+    rows = (re.split(r"[,;\t|]", line) for line in start.split("\n", MAX_TITLE)[:MAX_TITLE])
+    return not usual or any(
+        _names_any(row, robots) or 2 * len(keys.intersection(map(heading_key, row))) > len(keys)
+        for row in rows
+    )
+
+
+def _settled_lines(grid: Grid) -> Indices:
+    """The lines of a CSV file's rows, short of a quote near its end that may yet be closed."""
+    lines = np.asarray(grid.lines)
+    quotes = (line for line, cause in grid.skipped if cause == OPEN_QUOTE)
+    late = next((line for line in quotes if line + _CELL_LINES > lines.max(initial=0)), None)
+    return lines[lines < late] if late else lines
 
 
 def _noted(records: Iterable[Record], lines: array[int]) -> Iterator[Record]:

@@ -10,8 +10,7 @@ import numpy as np
 from ...records.evidence import EARLIEST_DATE
 from ...tabulation import counted
 from ..tables.columns import Column, Floats
-from ..tables.headings import heading_words
-from ..tables.values import UNIT_NAMES, durations, times, unread
+from ..tables.values import durations, read_times, unit_of, unread
 from .findings import Findings
 from .options import LogOptions
 
@@ -26,6 +25,18 @@ class Timing(NamedTuple):
     seconds: Floats
     roles: list[str]
     """Those of the columns that were used."""
+    precision: dict[str, float]
+    """The seconds to which `start` and `end` are written. One that is worked out has none."""
+    again: Floats
+    """How much later the clocks showed each start once more, as they do when they go back; or 0."""
+
+
+class _Moments(NamedTuple):
+    """One column of `Times`."""
+
+    seconds: Floats
+    again: Floats
+    precision: float | None = None
 
 
 def read_timing(roles: Mapping[str, Column], options: LogOptions, findings: Findings) -> Timing:
@@ -39,15 +50,17 @@ def read_timing(roles: Mapping[str, Column], options: LogOptions, findings: Find
         given["time"] = roles["date"]
         used.append("date")
     read = _read(given, options, findings)
-    unknown = np.broadcast_to(np.nan, len(findings.kept))
-    start, end, time = (read.get(key, unknown) for key in ("start", "end", "time"))
+    count = len(findings.kept)
+    unknown = _Moments(np.broadcast_to(np.nan, count), np.broadcast_to(0.0, count))
+    time = read.get("time", unknown)
     # Beside one end of an interval, a plain time is the other end.
-    if "start" not in read and "end" in read:
-        start = time
-    elif "end" not in read and "start" in read:
-        end = time
+    first = read.get("start", time)
+    last = read.get("end", time if "start" in read else unknown)
+    start, end = first.seconds, last.seconds
     if "date" in used or "start_date" in used:
         end = _past_midnight(roles, start, end)
+    end = np.where(end < start, end + last.again, end)
+    start = latest_start(start, first.again, end)
     seconds = end - start
     if "duration" in roles and np.isnan(seconds).all():
         used.append("duration")
@@ -55,8 +68,15 @@ def read_timing(roles: Mapping[str, Column], options: LogOptions, findings: Find
         start, end = either(start, end - seconds), either(end, start + seconds)
     findings.skip(seconds < 0, "ends before it starts")
     if "time" in read:
-        start = np.where(np.isnan(end), either(start, time), start)
-    return Timing(start, end, seconds, used)
+        start = np.where(np.isnan(end), either(start, time.seconds), start)
+    written = {"start": first.precision, "end": last.precision}
+    precision = {key: seconds for key, seconds in written.items() if seconds}
+    return Timing(start, end, seconds, used, precision, np.where(np.isnan(end), first.again, 0))
+
+
+def latest_start(start: Floats, again: Floats, end: Floats) -> Floats:
+    """Work that began at a time that the clocks showed twice is taken to be as short as it can."""
+    return np.where(start + again <= end, start + again, start) if again.any() else start
 
 
 def either(first: Floats, *others: Floats) -> Floats:
@@ -66,21 +86,23 @@ def either(first: Floats, *others: Floats) -> Floats:
 
 def _read(
     given: Mapping[str, Column], options: LogOptions, findings: Findings
-) -> dict[str, Floats]:
+) -> dict[str, _Moments]:
     if not given:
         return {}
-    units = {_unit(column) for column in given.values()}
+    units = {unit_of(column.heading) for column in given.values()}
     unit = options.time_unit or (units.pop() if len(units) == 1 else None)
-    values = times(list(given.values()), day_first=options.day_first, unit=unit, lenient=True)
-    for column, seconds in zip(given.values(), values, strict=True):
-        findings.skip_cells(column, unread(column, seconds), "is not a time")
-    if (values > EARLIEST_DATE).any():
-        values[values <= 0] = np.nan  # Among dates, the zero of a clock is a time never set.
-    return dict(zip(given, values, strict=True))
+    read = read_times(list(given.values()), options.day_first, unit, options.zone)
+    for at, column in enumerate(given.values()):
+        findings.skip_cells(column, read.faults(at, column))
+    if read.day_first is not None:
+        findings.conventions["day_first"] = read.day_first
+    if (read.seconds > EARLIEST_DATE).any():
+        read.seconds[read.seconds <= 0] = np.nan  # Among dates, a clock's zero was never set.
+    return dict(zip(given, map(_Moments, read.seconds, read.again, read.precisions), strict=True))
 
 
 def _read_durations(column: Column, findings: Findings) -> Floats:
-    unit = _unit(column)
+    unit = unit_of(column.heading)
     seconds = durations(column, unit or "s")
     unusable = len(list(unread(column, seconds)))
     if unusable or not unit:
@@ -89,11 +111,6 @@ def _read_durations(column: Column, findings: Findings) -> Floats:
             + (f", except {counted(unusable, 'cell')} with no number" if unusable else "")
         )
     return seconds
-
-
-def _unit(column: Column) -> str | None:
-    """The unit in a heading such as `duration_ms` or `Start (min)`."""
-    return next(filter(None, map(UNIT_NAMES.get, heading_words(column.heading))), None)
 
 
 def _dated(roles: Mapping[str, Column], key: str, used: list[str]) -> Column | None:

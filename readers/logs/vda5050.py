@@ -1,160 +1,384 @@
-"""VDA 5050 `state` messages as rows of an event log: one for each action that a vehicle ends.
+"""VDA 5050 messages (2.0, 2.1 and 3.0) as rows of an event log, and as vehicles' states.
 
 A vehicle sends its whole state several times a second, and lists an action until its next order.
+Each attempt at an action is a row, and so is each order.
 """
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from ...tabulation import counted
 from ..tables.frames import Record
 from ..tables.headings import heading_key
-from .messages import Digest, Message, part, parts, tell_namesakes_apart
+from .messages import Message, Namesakes, RobotState, forget_oldest, number, part, parts
 from .resuming import Memory
 
-_STATES = ("actionstates", "instantactionstates", "zoneactionstates", "actionstate")
 _STATE_KEYS = frozenset({"actionStates", "action_states", "ActionStates", "actionState"})
-_AT_WORK = ("INITIALIZING", "RUNNING", "PAUSED", "RETRIABLE")
+_OTHER_KEYS = frozenset({"connectionState", "connection_state", "instantActions"})
+_ORDER_LISTS = ("actionstates", "actionstate")
+_LISTS = (*_ORDER_LISTS, "instantactionstates", "zoneactionstates")
+_WATCHED = (*_LISTS, "orderid", "orderupdateid", "lastnodeid", "errors", "operatingmode", "driving")
+
+_AT_WORK = ("INITIALIZING", "RUNNING", "PAUSED")
 _ENDED = ("FINISHED", "FAILED")
-_CANCEL = "cancelOrder"
-_PROTOCOL = (_CANCEL, "stateRequest", "factsheetRequest", "startPause", "stopPause", "logReport")
+_STOPPING_LEVELS = ("CRITICAL", "FATAL")
+_CLEARING_MODES = ("MANUAL", "SERVICE", "TEACHIN", "TEACH_IN", "STARTUP")
+_CLEARING_ACTIONS = ("cancelOrder", "startHibernation")
+_PROTOCOL = re.compile(
+    "cancelOrder|(start|stop)(Pause|Hibernation)|shutdown|(state|factsheet)Request|logReport"
+    "|(download|enable|delete)(Map|ZoneSet)|clear(Instant|Zone)Actions|init(ialize)?Position"
+    "|trigger|retry|skipRetry|updateCertificate"
+)
+"""The actions by which a vehicle is managed, which are no work."""
+
 _REMEMBERED = 32
 """How many of a vehicle's actions are known again, beyond those that it lists."""
 _MAX_ORDERED = 1000
 _UUID = re.compile(r"(?i)[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}")
 
+Row = dict[str, Any]
 
-@dataclass
+
+class _Ordered(NamedTuple):
+    """What an `order` or `instantActions` message says of an action. A state need not repeat it."""
+
+    line: int = 0
+    kind: str = ""
+    node: Any = None
+    is_instant: bool = False
+
+
+@dataclass(eq=False)
 class _Action:
+    id: str
     kind: str
     case: Any
+    place: Any
+    is_instant: bool
     lines: list[int]
-    """Where it was first listed and began, or else where it ended."""
-    began: dict[str, Any] | None = None
-    """The fields of its row that were known as it began."""
-    has_ended: bool = False
+    """Where it was ordered, and where its status changed."""
+    status: str = ""
+    began: Row | None = None
+    """The fields of its row that were known as its latest attempt began."""
+    failure: Row | None = None
+    """The end and the cause of its latest attempt, if that failed."""
+    is_called_off: bool = False
+    """It was ended from outside, and not because an update of the order replaced it."""
+
+    def gives_way_to(self, kind: str, status: str, case: Any) -> bool:
+        """Whether an entry under its id is of another action. Two publishers may repeat a UUID."""
+        if kind and kind != self.kind:
+            return True
+        if status in _ENDED or (case == self.case and _UUID.fullmatch(self.id)):
+            return False
+        return self.status in _ENDED or not (case == self.case or self.is_instant)
 
 
 @dataclass
+class _Order:
+    case: Any
+    began: Row
+    lines: list[int] = field(default_factory=list)
+    """Where the vehicle's state changed, up to the order's end."""
+    actions: list[_Action] = field(default_factory=list)
+    destination: Any = None
+    travels: bool = False
+    has_started: bool = False
+    has_ended: bool = False
+    is_idle: bool = False
+    """Nothing of it is left to do. A vehicle keeps an order that has failed."""
+
+    @property
+    def process(self) -> str:
+        is_transport = {action.kind for action in self.actions} >= {"pick", "drop"}
+        return "transport" if is_transport else "moving"
+
+    def row(self, outcome: str, ending: Row) -> Row:
+        """A transport goes from its first pick to its last drop."""
+        ends = {"dropoff": self.destination}
+        if self.process == "transport":
+            pick = next(action for action in self.actions if action.kind == "pick")
+            drop = next(action for action in reversed(self.actions) if action.kind == "drop")
+            ends = {"place": pick.place, "dropoff": drop.place or self.destination}
+        process = self.process if all(action.kind for action in self.actions) else ""
+        return (
+            {"process": process, "case": self.case, "outcome": outcome} | self.began | ends | ending
+        )
+
+
 class _Vehicle:
-    line: int = 0
-    order: Any = None
-    listed: list[Any] | None = None
-    """These three are from its latest message."""
-    actions: dict[str, _Action] = field(default_factory=dict)
-    ordered: dict[str, tuple[int, str]] = field(default_factory=dict)
-    """The line and the type of each action that it was given. A state need not repeat the type."""
+    def __init__(self) -> None:
+        self.line = 0
+        self.state: Message = {}
+        """Its latest state, and the line of that."""
+        self.is_offline = False
+        self.order: _Order | None = None
+        self.actions: dict[str, _Action] = {}
+        self.ordered: dict[str, _Ordered] = {}
+        self._seen: list[Any] = []
 
+    def take(self, line: int, state: Message) -> list[Row]:
+        """Take its next state, and give the rows of what that is the first to end."""
+        before, self.state, self.line, self.is_offline = self.state, state, line, False
+        seen = [bool(state.get("nodestates")), *map(state.get, _WATCHED)]
+        if seen == self._seen:
+            return []
+        self._seen = seen
+        listed = self._listed(before)
+        is_cleared = _mode(state) in _CLEARING_MODES or any(
+            action.kind in _CLEARING_ACTIONS and action.status not in _ENDED and _is_obeyed(entry)
+            for action, entry in listed
+        )
+        is_update = state.get("orderupdateid") != before.get("orderupdateid")
+        rows = [row for each in listed for row in self._advance(*each, is_cleared, is_update)]
+        if self.order and self.order.case != state.get("orderid"):
+            rows += self._end_order(self.order, is_replaced=True)
+            self.order = None
+        return rows + self._follow_order(before, is_cleared, is_update)
 
-def is_vehicle_state(message: Message) -> bool:
-    return not _STATE_KEYS.isdisjoint(message)
+    def take_actions(self, line: int, message: Message) -> None:
+        """Take an `order` or `instantActions` message."""
+        for holder in [message, *parts(message.get("nodes")), *parts(message.get("edges"))]:
+            node = _fields(holder).get("nodeid")
+            for action in map(_fields, parts(_first(holder, "actions", "instantactions"))):
+                self.ordered[_id(action)] = _Ordered(line, _kind(action), node, holder is message)
+        forget_oldest(self.ordered, _MAX_ORDERED)
 
+    def now(self, name: str) -> RobotState:
+        state, order = self.state, self.order
+        if not state:
+            return RobotState(name, offline=self.is_offline)
+        stop = str(_first(_fields(part(state, "safetystate")), "estop", "activeemergencystop"))
+        known = RobotState(
+            name,
+            number(_time(state)),
+            str(_first(state, "lastnodeid")) or None,
+            number(_situation(state)["battery"]),
+            work="",
+            offline=self.is_offline,
+            # An AUTOACK stop is that of a protective field, and clears by itself.
+            faulted=bool(_stopping_errors(state)) or stop.upper() in ("MANUAL", "REMOTE"),
+            manual=_mode(state) in (*_CLEARING_MODES, "INTERVENED"),
+        )
+        if order is None or order.is_idle:
+            return known
+        since, destination = number(order.began["start"]), str(order.destination or "") or None
+        return known._replace(work=order.process, since=since, destination=destination)
 
-def read_actions(messages: Iterable[Record]) -> Digest:
-    """A row for each action that finished or failed, at the line that first says so."""
-    vehicles: dict[tuple[str, str], _Vehicle] = {}
-    makers: dict[str, str] = {}
-    rows: list[Record] = []
-    others = 0
-    for line, written in messages:
-        message = _fields(written)
-        topic = ["", "", "", *str(message.get("topic") or "").split("/")]
-        maker = str(message.get("manufacturer") or "")
-        serial = str(message.get("serialnumber") or topic[-2])
-        # Some of a vehicle's messages may name no maker, so only a second maker sets one apart.
-        first_maker = makers.setdefault(serial, maker) if maker else ""
-        key = serial, "" if maker == first_maker else maker
-        if is_vehicle_state(written):
-            vehicle = vehicles.setdefault(key, _Vehicle())
-            for row in _ended_actions(vehicle, line, message):
-                rows.append((line, {"robot": serial, **row, "manufacturer": maker}))
-            continue
-        others += 1
-        for action in _ordered_actions(message):
-            ordered = vehicles.setdefault(key, _Vehicle()).ordered
-            ordered[_id(action)] = line, _kind(action)
-            _forget_oldest(ordered, _MAX_ORDERED)
+    def lines(self) -> set[int]:
+        """The lines that bring a new reader to where this one is."""
+        lines = {line for action in self.actions.values() for line in action.lines}
+        lines |= {self.line, *(ordered.line for ordered in self.ordered.values())}
+        return lines.union(self.order.lines if self.order else ()) - {0}
 
-    notes = []
-    if protocol := Counter(row["process"] for _, row in rows if row["process"] in _PROTOCOL):
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in protocol.items())
-        notes.append(f"passed over the protocol's own actions: {counts}")
-        rows = [(line, row) for line, row in rows if row["process"] not in _PROTOCOL]
-    actions = [action for vehicle in vehicles.values() for action in vehicle.actions.values()]
-    if waiting := sum(not action.has_ended for action in actions):
-        notes.append(f"passed over {counted(waiting, 'action')} that had not ended")
-    if others:
-        notes.append(f"passed over messages that are not vehicles' states: {others:,}")
-    carried = {line for action in actions for line in action.lines}
-    carried |= {vehicle.line for vehicle in vehicles.values() if vehicle.line}
-    carried |= {line for vehicle in vehicles.values() for line, _ in vehicle.ordered.values()}
-    basis = tell_namesakes_apart(rows, "manufacturer", notes)
-    return Digest(rows, notes, Memory(carried, basis=basis))
-
-
-def _ended_actions(vehicle: _Vehicle, line: int, message: Message) -> Iterator[dict[str, Any]]:
-    """Take a vehicle's next state, and give the rows of the actions that it is the first to end."""
-    order, listed = message.get("orderid"), [message.get(key) for key in _STATES]
-    vehicle.line = line
-    if listed == vehicle.listed and order == vehicle.order:
-        return
-    states = {
-        _id(state): state
-        for each in listed
-        for state in map(_fields, [each] if isinstance(each, dict) else parts(each))
-    }
-    if order != vehicle.order:  # Any id but a UUID may be used again by the next order.
-        vehicle.actions = {
-            key: action
-            for key, action in vehicle.actions.items()
-            if key in states or _UUID.fullmatch(key)
+    def _listed(self, before: Message) -> list[tuple[_Action, Message]]:
+        """Each action that the state lists, with its entry there."""
+        entries = {
+            _id(entry): (entry, key not in _ORDER_LISTS)
+            for key in _LISTS
+            for entry in _entries(self.state.get(key))
         }
-    vehicle.order, vehicle.listed = order, listed
+        case = self.state.get("orderid")
+        if case != before.get("orderid"):  # Any id but a UUID may be used again by the next order.
+            self.actions = {
+                key: action
+                for key, action in self.actions.items()
+                if key in entries or _UUID.fullmatch(key)
+            }
+        listed = []
+        for key, (entry, is_instant) in entries.items():
+            ordered = self.ordered.get(key, _Ordered())
+            kind, action = _kind(entry) or ordered.kind, self.actions.pop(key, None)
+            if not action or action.gives_way_to(kind, _status(entry), case):
+                kind = kind or str(_first(entry, "actiondescription", "actiondescriptor"))
+                is_instant |= ordered.is_instant or bool(_PROTOCOL.fullmatch(kind))
+                lines = [ordered.line, *(action.lines[-1:] if action else ())]
+                action = _Action(key, kind, case, ordered.node, is_instant, lines)
+            self.actions[key] = action
+            listed.append((action, entry))
+        forget_oldest(self.actions, len(entries) + _REMEMBERED)
+        return listed
 
-    changed = []
-    for key, state in states.items():
-        status = str(_first(state, "actionstatus", "state", "status")).upper()
-        kind = _kind(state) or vehicle.ordered.get(key, (0, ""))[1]
-        action = vehicle.actions.pop(key, None)
-        is_late = action and action.case == order and _UUID.fullmatch(key)
-        is_again = action and action.has_ended and status not in _ENDED and not is_late
-        if action is None or is_again or (kind and action.kind and kind != action.kind):
-            action = _Action(kind or str(state.get("actiondescription") or ""), order, [line])
-        vehicle.actions[key] = action
-        if not action.has_ended:
-            changed.append((action, status, state))
-    _forget_oldest(vehicle.actions, len(states) + _REMEMBERED)
+    def _advance(
+        self, action: _Action, entry: Message, is_cleared: bool, is_update: bool
+    ) -> Iterator[Row]:
+        """Give an action its new status, and the row of the attempt that this ends."""
+        was, status, state = action.status, _status(entry), self.state
+        if was in _ENDED or status == was:
+            return
+        action.status = status
+        action.lines.append(self.line)
+        if status in _ENDED:
+            self.ordered.pop(action.id, None)
+        if status in _AT_WORK and was not in _AT_WORK:
+            action.began, action.failure = {"start": _time(state), **_situation(state)}, None
+            action.place = action.place or state.get("lastnodeid")
+        if status not in (*_ENDED, "RETRIABLE") or was == "RETRIABLE":
+            return
+        ending, outcome = {"end": _time(state)}, "FINISHED"
+        if status != "FINISHED":
+            # The standard has a vehicle say FAILED of whatever it drops, for any reason.
+            errors = [error for error in _errors(state) if action.id in _refers(error, "actionid")]
+            never_began = was == "WAITING" and status == "FAILED" and not errors
+            if never_began or (is_cleared and status == "FAILED" and not (errors and action.began)):
+                action.is_called_off, outcome = is_cleared or not is_update, "canceled"
+            else:
+                cause = _first(entry, "resultdescription", "actionresult")
+                ending["cause"] = errors[0].get("errortype") if errors else cause
+                action.failure, outcome = ending, "FAILED"
+        if action.began or outcome != "canceled":
+            action.place = action.place or state.get("lastnodeid")
+            began = action.began or _situation(state)
+            fields = {"process": action.kind, "case": action.case, "outcome": outcome}
+            yield fields | began | {"action_id": action.id} | ending
 
-    # The standard has a vehicle report the actions of a cancelled order as failed.
-    is_cancelling = any(action.kind == _CANCEL for action, _, _ in changed)
-    for action, status, state in changed:
-        if status in _AT_WORK and action.began is None:
-            action.began = {"start": _time(message), **_situation(message)}
-            action.lines.append(line)
-        elif status in _ENDED:
-            action.has_ended, action.lines = True, [line]
-            vehicle.ordered.pop(_id(state), None)
-            is_cancelled = is_cancelling and status == "FAILED"
-            if action.began or not is_cancelled:
-                yield {
-                    "process": action.kind,
-                    "case": action.case,
-                    "end": _time(message),
-                    "outcome": "canceled" if is_cancelled else status,
-                    **(action.began or _situation(message)),
-                    "action_id": _id(state),
-                    "cause": _cause(message, state) if status == "FAILED" else None,
-                }
+    def _follow_order(self, before: Message, is_cleared: bool, is_update: bool) -> list[Row]:
+        """Begin, go on with or end the order that the state names."""
+        state, order = self.state, self.order
+        case, nodes = state.get("orderid"), list(map(_fields, parts(state.get("nodestates"))))
+        own = [each for each in self.actions.values() if each.case == case and not each.is_instant]
+        unended = [action for action in own if action.status not in _ENDED]
+        is_idle = not (nodes or unended)
+        if order is None or (order.is_idle and is_update):  # An update may extend a finished order.
+            if is_idle or case in (None, ""):
+                return []
+            # The first two nodes are numbered 0 and 2.
+            is_late = order is None and nodes and (number(nodes[0].get("sequenceid")) or 0) > 2
+            began = {"start": None if is_late else _time(state), **_situation(state)}
+            earlier = order.lines[-2:] if order else []
+            order = self.order = _Order(case, began, earlier, own if order is None else [])
+            before = state
+        was_idle, order.is_idle = order.is_idle, order.is_idle or is_idle
+        if not order.has_ended or order.is_idle != was_idle:
+            order.lines.append(self.line)
+        if order.has_ended:
+            return []
+        order.actions += [action for action in unended if action not in order.actions]
+        if nodes or is_update:
+            order.destination = nodes[-1].get("nodeid") if nodes else None
+        here = state.get("lastnodeid")
+        has_moved = bool(state.get("driving")) or here != before.get("lastnodeid")
+        order.travels |= has_moved or any(node.get("nodeid") != here for node in nodes)
+        order.has_started |= has_moved or any(action.began for action in order.actions)
+        return self._end_order(order, self._new_error(before), is_cleared)
+
+    def _new_error(self, before: Message) -> Message | None:
+        """An error that has just stopped the order. That of a retriable action has not, yet."""
+        known = [error.get("errortype") for error in _stopping_errors(before)]
+        retriable = {key for key, action in self.actions.items() if action.status == "RETRIABLE"}
+        for error in _stopping_errors(self.state):
+            is_ours = _refers(error, "orderid") <= {str(self.state.get("orderid"))}
+            is_ours &= retriable.isdisjoint(_refers(error, "actionid"))
+            if is_ours and error.get("errortype") not in known:
+                return error
+        return None
+
+    def _end_order(
+        self,
+        order: _Order,
+        error: Message | None = None,
+        is_cleared: bool = False,
+        *,
+        is_replaced: bool = False,
+    ) -> list[Row]:
+        """The order's row, if it ends now. One that stays in its place is only its actions."""
+        settled = (each for each in order.actions if each.status in _ENDED or is_replaced)
+        failures = [action.failure for action in settled if action.failure]
+        if order.has_ended or not (failures or error or is_cleared or is_replaced or order.is_idle):
+            return []
+        order.has_ended, ending = True, {"end": _time(self.state)}
+        if error and not failures:
+            return [order.row("FAILED", ending | {"cause": error.get("errortype")})]
+        if not order.travels and order.process != "transport":
+            return []
+        if failures:
+            return [order.row("FAILED", failures[0])]
+        has_arrived = order.destination in (None, self.state.get("lastnodeid"))
+        is_done = all(each.status in _ENDED and not each.is_called_off for each in order.actions)
+        if has_arrived and is_done and not is_cleared:
+            order.destination = self.state.get("lastnodeid")
+            return [order.row("FINISHED", ending)]
+        return [order.row("canceled", ending)] if order.has_started else []
+
+
+def is_vda5050(message: Message) -> bool:
+    """Whether a message is a vehicle's state or connection, or gives it something to do."""
+    if not (_STATE_KEYS.isdisjoint(message) and _OTHER_KEYS.isdisjoint(message)):
+        return True
+    has_serial = "serialNumber" in message or "serial_number" in message
+    is_order = "nodes" in message and (has_serial or "edges" in message)
+    return is_order or (has_serial and isinstance(message.get("actions"), list))
+
+
+class VehicleTracker:
+    """Follows any number of vehicles, and reports each action and order once, when it ends."""
+
+    def __init__(self, names: Namesakes) -> None:
+        self._names = names
+        self._vehicles: dict[str, _Vehicle] = {}
+        self._heard: set[str] = set()
+        self._protocol = Counter[str]()
+        self.lacks_orders = False
+        """Some action's type is in no state, and its order was not seen."""
+
+    def take(self, line: int, written: Message) -> Iterator[Record]:
+        """Take the next message, and give the rows of what it ends."""
+        message = _fields(written)
+        *_, maker, serial, _ = ["", "", "", *str(message.get("topic") or "").split("/")]
+        maker = str(message.get("manufacturer") or maker)
+        name = self._names.name(str(message.get("serialnumber") or serial), maker, line)
+        vehicle = self._vehicles.get(name) or self._vehicles.setdefault(name, _Vehicle())
+        if not _STATE_KEYS.isdisjoint(written):
+            for row in vehicle.take(line, message):
+                if _PROTOCOL.fullmatch(row["process"]):
+                    self._protocol[row["process"]] += 1
+                elif row["process"]:
+                    yield line, {"robot": name, **row, "manufacturer": maker}
+                else:
+                    self.lacks_orders = True
+        elif "connectionstate" in message:
+            vehicle.is_offline = str(message["connectionstate"]).upper() != "ONLINE"
+        else:
+            vehicle.take_actions(line, message)
+            return
+        self._heard.add(name)
+
+    def states(self) -> list[RobotState]:
+        """The state of each vehicle that has been heard since the last call."""
+        heard, self._heard = self._heard, set()
+        return [self._vehicles[name].now(name) for name in sorted(heard - {""})]
+
+    def notes(self) -> list[str]:
+        notes, vehicles = [], self._vehicles.values()
+        if self._protocol:
+            counts = ", ".join(f"{count:,} {kind}" for kind, count in self._protocol.items())
+            notes.append(f"passed over the protocol's own actions: {counts}")
+        unended = {
+            "action": sum(a.status not in _ENDED for v in vehicles for a in v.actions.values()),
+            "order": sum(not vehicle.order.has_ended for vehicle in vehicles if vehicle.order),
+        }
+        if waiting := [counted(count, noun) for noun, count in unended.items() if count]:
+            notes.append(f"passed over {' and '.join(waiting)} that had not ended")
+        return notes
+
+    def memory(self) -> Memory:
+        return Memory({line for vehicle in self._vehicles.values() for line in vehicle.lines()})
 
 
 def _fields(message: Message) -> Message:
     """An object whose keys are as `heading_key` has them, since makers differ in letter case."""
     return {heading_key(str(key)): value for key, value in message.items()}
+
+
+def _entries(listed: object) -> list[Message]:
+    """The states of some actions. One dialect has a single object in place of the list."""
+    return list(map(_fields, [listed] if isinstance(listed, dict) else parts(listed)))
 
 
 def _first(fields: Message, *keys: str) -> Any:
@@ -169,32 +393,54 @@ def _kind(action: Message) -> str:
     return str(_first(action, "actiontype", "command", "type"))
 
 
-def _time(message: Message) -> Any:
-    return _first(message, "timestamp", "tst")
+def _status(action: Message) -> str:
+    return str(_first(action, "actionstatus", "state", "status")).upper()
 
 
-def _situation(message: Message) -> dict[str, Any]:
-    battery = _fields(part(message, "batterystate") or part(message, "powersupply"))
+def _is_obeyed(action: Message) -> bool:
+    return _status(action) not in ("WAITING", "FAILED")
+
+
+def _mode(state: Message) -> str:
+    return str(state.get("operatingmode")).upper()
+
+
+def _time(state: Message) -> Any:
+    """In seconds since 1970, or else as it is written. The standard's times are in UTC."""
+    written = _first(state, "timestamp", "tst")
+    if count := number(written):
+        return count / 1000 if count > 1e11 else count
+    try:
+        moment = datetime.fromisoformat(str(written))
+    except ValueError:
+        return written
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _situation(state: Message) -> Row:
+    battery = _fields(part(state, "batterystate") or part(state, "powersupply"))
     charge = _first(battery, "batterycharge", "stateofcharge")
-    return {"place": message.get("lastnodeid"), "battery": charge}
+    return {"place": state.get("lastnodeid"), "battery": charge}
 
 
-def _cause(message: Message, state: Message) -> Any:
-    """The type of the error that refers to an action, or else what its state says of it."""
-    for error in map(_fields, parts(message.get("errors"))):
-        references = map(_fields, parts(error.get("errorreferences")))
-        if any(reference.get("referencevalue") == _id(state) for reference in references):
-            return error.get("errortype")
-    return _first(state, "resultdescription", "actionresult")
+def _errors(state: Message) -> list[Message]:
+    return list(map(_fields, parts(state.get("errors"))))
 
 
-def _ordered_actions(message: Message) -> list[Message]:
-    """The actions of an `order` or `instantActions` message."""
-    holders = [message, *parts(message.get("nodes")), *parts(message.get("edges"))]
-    lists = [holder.get(key) for holder in holders for key in ("actions", "instantactions")]
-    return [_fields(action) for each in lists for action in parts(each)]
+def _stopping_errors(state: Message) -> list[Message]:
+    """Those that keep a vehicle from its order. UNSUPPORTED_PARAMETER only refuses a message."""
+    return [
+        error
+        for error in _errors(state)
+        if str(error.get("errorlevel")).upper() in _STOPPING_LEVELS
+        and error.get("errortype") != "UNSUPPORTED_PARAMETER"
+    ]
 
 
-def _forget_oldest(remembered: dict[str, Any], size: int) -> None:
-    while len(remembered) > size:
-        del remembered[next(iter(remembered))]
+def _refers(error: Message, key: str) -> set[str]:
+    """The ids of one kind, such as `actionid`, that an error refers to."""
+    return {
+        str(reference.get("referencevalue"))
+        for reference in map(_fields, parts(error.get("errorreferences")))
+        if heading_key(str(reference.get("referencekey"))) == key
+    }

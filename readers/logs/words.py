@@ -48,9 +48,9 @@ ANSWERS = {
 # Each pattern is for a word's key. Those with dots are the states of BPAF, which XES adopts.
 _WORDS = {
     r"success(ful(ly)?)?|succeed(s|ed)?|ok(ay)?|complete[ds]?|done|finishe[ds]|pass(es|ed)?"
-    r"|(completed|finished)successfully|(closed\.)?completed\.success": SUCCESS,
+    r"|good|(completed|finished)successfully|(closed\.)?completed\.success": SUCCESS,
     r"fail(s|ed|ure)?|unsuccessful|error(s|ed)?|fault(ed)?|abort(s|ed)?|time(d|s)?out|no?t?ok"
-    r"|(closed\.)?completed\.failed|closed\.cancelled\.error": FAILURE,
+    r"|bad|(closed\.)?completed\.failed|closed\.cancelled\.error": FAILURE,
     r"start(s|ed|ing)?|beg[iau]n(s|ning)?|initiali[sz]ing": Meaning(Phase.START),
     r"running|active|executing|underway|inprogress|ongoing|working|cancell?ing"
     r"|open\.running(\.inprogress)?": Meaning(Phase.RUNNING),

@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterator
 from xml.parsers import expat
 
-from ...aliases import File
 from ...errors import InputError, LimitError
 from ..tables.frames import Record
 from ..tables.headings import Wanted
-from ..tables.text import MAX_NESTING, read_blocks
+from ..tables.text import MAX_NESTING, Readable, read_blocks
 
 MAX_TAG = 1 << 20
 """Bytes in one tag or comment."""
@@ -41,7 +40,7 @@ class XesReader:
         self._parser.StartElementHandler, self._parser.EndElementHandler = self._root, self._end
         self._parser.EntityDeclHandler = self._refuse_entity
 
-    def events(self, path: File) -> Iterator[Record]:
+    def events(self, path: Readable) -> Iterator[Record]:
         """Each event's line and attributes. Those of its trace are among them, as `case:KEY`."""
         fed = 0
         try:

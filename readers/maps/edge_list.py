@@ -36,7 +36,7 @@ _ANSWERS = {
 
 
 def read_edge_list(path: File, name: str, encoding: str | None, sheet: str | None) -> MapFile:
-    grid = read_grid(path, name, COLUMNS, encoding=encoding, sheet=sheet)
+    grid = read_grid(path, name, COLUMNS, encoding=encoding, sheet=sheet).whole(name)
     table = Table.of(grid, COLUMNS, name, others=True)
     table.require(COLUMNS, "from", "to")
     if not table.lines:

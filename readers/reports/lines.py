@@ -12,6 +12,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, tzinfo
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from ...grammar.vocabulary import Vocabulary
 from ...records.evidence import Evidence, SkippedRow
 from ...records.executions import Executions
 from ..tables.text import COLOUR_CODE
-from ..tables.values import Column, times
+from ..tables.values import Column, read_times
 from .constants import KnownNames
 from .statements import StatementCollector
 
@@ -64,6 +65,8 @@ class Reports(NamedTuple):
     """One for each `process/2` atom of the evidence."""
     notes: list[str]
     """The nouns and verbs that were taken to name one process."""
+    precision: float | None = None
+    """The seconds to which the timestamps are written."""
 
 
 def read_reports(
@@ -75,11 +78,12 @@ def read_reports(
     strict: bool = False,
     day_first: bool | None = None,
     unit: str | None = None,
+    zone: tzinfo = UTC,
 ) -> Reports:
     """Read statements, given the terms declared so far and the names that are `known`.
 
     A line outside the grammar is skipped or, if `strict`, raises an InputError. `day_first` and
-    `unit` settle timestamps that could be read in two ways.
+    `unit` settle timestamps that could be read in two ways, and those with no zone are in `zone`.
     """
     reader = _Reader(source, terms, known or KnownNames(), strict)
     read, add, statements = reader.vocabulary.read, reader.collector.add, reader.statements
@@ -100,7 +104,7 @@ def read_reports(
                 reader.admit(line, text, stamp, words, shape)
         except InputError as error:
             reader.skip(line, error)
-    return reader.reports(day_first, unit)
+    return reader.reports(day_first, unit, zone)
 
 
 def read_treebank(
@@ -112,6 +116,7 @@ def read_treebank(
     strict: bool = False,
     day_first: bool | None = None,
     unit: str | None = None,
+    zone: tzinfo = UTC,
 ) -> Reports:
     """Read trees as `read_reports` does statements. The statement before a tree gives its time."""
     reader = _Reader(source, terms, known or KnownNames(), strict, has_trees=True)
@@ -125,7 +130,7 @@ def read_treebank(
                 reader.admit(line, " ".join([stamp, *words]).lstrip(), stamp, words, shape)
         except InputError as error:
             reader.skip(line, error)
-    return reader.reports(day_first, unit)
+    return reader.reports(day_first, unit, zone)
 
 
 def treebank(
@@ -194,17 +199,20 @@ class _Reader:
             raise type(error)(error.cause, self._source, line) from None
         self._skipped.append(SkippedRow(line, error.cause))
 
-    def reports(self, day_first: bool | None, unit: str | None) -> Reports:
+    def reports(self, day_first: bool | None, unit: str | None, zone: tzinfo) -> Reports:
         seconds = np.full(max(self.statements, default=0) + 1, np.nan)
-        unreadable = []
+        unreadable, precision = [], None
         if self._stamps:
             lines = list(self._stamps)
             column = Column("timestamp", list(self._stamps.values()), lines, self._source)
-            [seconds[lines]] = times([column], day_first=day_first, unit=unit, lenient=True)
-            for row in np.flatnonzero(np.isnan(seconds[lines])).tolist():
-                self.skip(lines[row], column.error(row, "is not a time"))
+            read = read_times([column], day_first, unit, zone)
+            [seconds[lines]], [precision] = read.seconds, read.precisions
+            for row, cause in read.faults(0, column):
+                self.skip(lines[row], column.error(row, cause))
                 unreadable.append(lines[row])
                 del self.statements[lines[row]]
         evidence, executions, notes = self.collector.finish(seconds, unreadable)
         skipped = sorted(self._skipped)
-        return Reports(evidence, self.statements, skipped, self._terms, executions, notes)
+        return Reports(
+            evidence, self.statements, skipped, self._terms, executions, notes, precision
+        )

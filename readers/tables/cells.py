@@ -11,10 +11,8 @@ each import pandas wherever it is installed, which takes longer than reading mos
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, lru_cache
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
@@ -22,77 +20,47 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-TEXT = pa.string()
-ENCODED = pa.dictionary(pa.int32(), TEXT)
-MEMORY = pa.system_memory_pool()
-"""Arrow's own pool is slower to get new memory from the system, and to give it back."""
-THREADS = 2
-
-_CHUNK = 1 << 14
+TEXT = pa.large_string()
 
 
 class Cells(Sequence[str]):
-    """A read-only sequence of texts. Patterns are in RE2's syntax.
+    """A read-only sequence of texts, in an array of `TEXT`. Patterns are in RE2's syntax."""
 
-    Args:
-        stored: An array of `TEXT`, which may be in chunks, or else of the type `ENCODED`, whose
-            dictionary has just the texts that are used, in the order of their first use.
-    """
-
-    def __init__(self, stored: pa.Array | pa.ChunkedArray) -> None:
-        self._stored = stored
-        self.is_encoded: bool = stored.type == ENCODED
+    def __init__(self, array: pa.Array | pa.ChunkedArray) -> None:
+        self.array = array
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Cells:
         if isinstance(texts, Cells):
             return texts
-        if len(texts) > _CHUNK:
-            return cls.chained(
-                [cls.of(texts[at : at + _CHUNK]) for at in range(0, len(texts), _CHUNK)]
-            )
         joined = "".join(texts)
         sized = texts if joined.isascii() else [text.encode(errors="replace") for text in texts]
-        offsets = np.fromiter(accumulate(map(len, sized), initial=0), np.int32, len(texts) + 1)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined.encode(errors="replace"))]
-        return cls(pa.Array.from_buffers(TEXT, len(texts), buffers))
+        sizes = np.fromiter(map(len, sized), np.int64, len(texts))
+        return cls.within(joined.encode(errors="replace"), np.append(0, sizes.cumsum()))
 
     @classmethod
-    def chained(cls, runs: Sequence[Cells]) -> Cells:
-        """Several runs of cells, one after another."""
-        if len(runs) < 2:
-            return runs[0] if runs else cls.of([])
-        if any(run.is_encoded for run in runs):
-            return cls(pa.chunked_array([run._encoded for run in runs]).combine_chunks())
-        return cls(pa.chunked_array([chunk for run in runs for chunk in _chunks(run.array)]))
+    def within(cls, content: bytes, bounds: NDArray[np.int64]) -> Cells:
+        """The texts that lie between each bound and the next in some UTF-8. Nothing is copied."""
+        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(content)]
+        return cls(pa.Array.from_buffers(TEXT, len(bounds) - 1, buffers))
 
     def __len__(self) -> int:
-        return len(self._stored)
+        return len(self.array)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._listed)
+        return iter(self[:])
 
     @overload
     def __getitem__(self, index: int) -> str: ...
     @overload
     def __getitem__(self, index: slice) -> list[str]: ...
     def __getitem__(self, index: int | slice) -> Any:
-        part = self._stored[index]
+        part = self.array[index]
         return part.to_pylist() if isinstance(index, slice) else part.as_py()
 
     @cached_property
-    def array(self) -> pa.Array | pa.ChunkedArray:
-        """The cells as `TEXT`."""
-        return self._stored.dictionary_decode() if self.is_encoded else self._stored
-
-    @cached_property
     def _encoded(self) -> pa.DictionaryArray:
-        return self._stored if self.is_encoded else _whole(self._stored.dictionary_encode())
-
-    @cached_property
-    def _listed(self) -> list[str]:
-        texts, positions = self.distinct
-        return list(map(texts.__getitem__, positions.tolist()))
+        return _whole(self.array.dictionary_encode())
 
     @cached_property
     def dictionary(self) -> Cells:
@@ -110,54 +78,49 @@ class Cells(Sequence[str]):
         return self.dictionary[:], self.codes
 
     @property
-    def sizes(self) -> NDArray[np.int32]:
+    def sizes(self) -> NDArray[np.int64]:
         """The length of each cell, in bytes."""
         return _to_numpy(pc.binary_length(self.array))
 
     def flagged(self, flags: NDArray[np.bool_]) -> Cells:
-        """The cells that are flagged."""
-        return self if flags.all() else Cells(self.array.filter(_to_arrow(flags).cast(pa.bool_())))
+        return self if flags.all() else self.take(np.flatnonzero(flags))
 
     def take(self, rows: NDArray[np.integer]) -> Cells:
-        if self.is_encoded:
-            return self.dictionary.take(self.codes[rows])
-        return Cells(self.array.take(_to_arrow(rows)))
+        return Cells(self.array.take(to_arrow(rows)))
 
     def where(self, flags: NDArray[np.bool_], otherwise: Cells) -> Cells:
         """These cells where flagged, and the others' elsewhere."""
-        return Cells(pc.if_else(_to_arrow(flags).cast(pa.bool_()), self.array, otherwise.array))
+        return Cells(pc.if_else(to_arrow(flags).cast(pa.bool_()), self.array, otherwise.array))
 
     def among(self, texts: Iterable[str], *, any_case: bool = False) -> NDArray[np.bool_]:
         """Which cells are one of these texts, which are in lower case if `any_case`."""
-        if self.is_encoded:
-            return self.dictionary.among(texts, any_case=any_case).take(self.codes)
         array = pc.ascii_lower(self.array) if any_case else self.array
-        return _to_flags(pc.is_in(array, value_set=_constants(*texts)))
+        return _to_flags(pc.is_in(array, value_set=Cells.of(list(texts)).array))
 
     def matches(self, pattern: str) -> NDArray[np.bool_]:
         """Which cells hold a match of the pattern."""
-        return _to_flags(self._computed(lambda chunk: pc.match_substring_regex(chunk, pattern)))
+        return _to_flags(pc.match_substring_regex(self.array, pattern))
 
-    def replaced(self, pattern: str, replacement: str) -> Cells:
-        """The cells with their first match of the pattern replaced."""
-        how = pc.ReplaceSubstringOptions(pattern, replacement, max_replacements=1)
-        return Cells(self._computed(lambda chunk: pc.replace_substring_regex(chunk, options=how)))
+    def replaced(self, pattern: str, replacement: str, most: int | None = 1) -> Cells:
+        """The cells with their first match of the pattern replaced, or with `None` all."""
+        how = pc.ReplaceSubstringOptions(pattern, replacement, max_replacements=most)
+        return Cells(pc.replace_substring_regex(self.array, options=how))
 
     def extracted(self, pattern: str) -> list[Cells]:
         """For each named group of the pattern, what it matches in each cell, or else ""."""
-        groups = self._computed(lambda chunk: pc.extract_regex(chunk, pattern)).flatten()
-        return [Cells(pc.coalesce(group, _constants("")[0])) for group in groups]
+        return [Cells(group).tidied() for group in pc.extract_regex(self.array, pattern).flatten()]
 
-    def stripped(self) -> Cells:
-        texts = self.dictionary.array if self.is_encoded else self.array
-        if not any(map(_may_be_padded, _chunks(texts))):
-            return self
-        stripped = Cells(pc.utf8_trim_whitespace(texts))
-        return stripped.take(self.codes) if self.is_encoded else stripped
+    def tidied(self) -> Cells:
+        """The cells without the space around them, and with "" for Arrow's nulls."""
+        filled = (
+            self.array.fill_null(Cells.of([""]).array[0]) if self.array.null_count else self.array
+        )
+        return Cells(pc.utf8_trim_whitespace(filled))
 
-    def beside(self, other: Cells) -> Cells:
-        """Each cell, a space, and the other's cell."""
-        return Cells(pc.binary_join_element_wise(self.array, other.array, _constants(" ")[0]))
+    def beside(self, other: Cells, between: str = " ") -> Cells:
+        """Each cell, and then the other's."""
+        mark = Cells.of([between]).array[0]
+        return Cells(pc.binary_join_element_wise(self.array, other.array, mark))
 
     def floats(self) -> NDArray[np.float64] | None:
         """The cells as numbers, or None unless every one is a number as programs write them."""
@@ -170,41 +133,14 @@ class Cells(Sequence[str]):
     def _cast(self, kind: pa.DataType, stored: pa.DataType) -> NDArray[Any] | None:
         try:
             self.array[:20].cast(kind)  # Arrow is slow to refuse many cells, so a few go first.
-            cast = self._computed(lambda chunk: chunk.cast(kind, memory_pool=MEMORY).view(stored))
+            return _to_numpy(_whole(self.array.cast(kind)).view(stored))
         except pa.ArrowInvalid:
             return None
-        return np.concatenate(list(map(_to_numpy, _chunks(cast))))
-
-    def _computed(self, work: Callable[[pa.Array], pa.Array]) -> pa.Array | pa.ChunkedArray:
-        """The result of some work on the cells. Their chunks are shared out among threads."""
-        if len(chunks := _chunks(self.array)) < 2:
-            return work(_whole(self.array))
-        with ThreadPoolExecutor(THREADS) as threads:
-            return pa.chunked_array(list(threads.map(work, chunks)))
 
 
-@lru_cache(maxsize=256)
-def _constants(*texts: str) -> pa.Array:
-    return Cells.of(texts).array
-
-
-def _to_arrow(integers: NDArray[Any]) -> pa.Array:
+def to_arrow(integers: NDArray[Any]) -> pa.Array:
     buffer = pa.py_buffer(np.ascontiguousarray(integers, np.int64))
     return pa.Array.from_buffers(pa.int64(), len(integers), [None, buffer])
-
-
-def _may_be_padded(array: pa.Array) -> bool:
-    """Whether some text begins or ends with a space, a control character or more than ASCII."""
-    _, offsets, data = array.buffers()
-    if not data:
-        return False
-    bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
-    edges = np.frombuffer(data, np.int8).take([bounds, bounds - 1], mode="clip")
-    return bool(edges.min() <= ord(" "))
-
-
-def _chunks(array: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
-    return list(array.chunks) if isinstance(array, pa.ChunkedArray) else [array]
 
 
 def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -218,6 +154,4 @@ def _to_numpy(array: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
 
 
 def _to_flags(array: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
-    array = _whole(array)
-    bits = np.unpackbits(np.frombuffer(array.buffers()[1] or b"", np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)].view(bool)
+    return _to_numpy(array.cast(pa.uint8())).astype(bool)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +20,10 @@ Indices = NDArray[np.intp]
 
 BLANKS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null"})
 """What stands for no value where a number or a time belongs."""
+
+_NUMBER = re.compile(
+    r"[-+\u2212]?(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d+\.)[\d.,' \xa0\u202f]+([eE][-+]?\d+)?"
+)
 
 
 class Column(NamedTuple):
@@ -45,8 +50,24 @@ class Column(NamedTuple):
             filled[~filled] = ~cells.flagged(~filled).among(BLANKS, any_case=True)
         return filled
 
+    def sample(self, count: int = 40) -> list[str]:
+        """Some of the first cells that are not blank."""
+        texts = [text for text in self.texts[:count] if text.lower() not in BLANKS]
+        if 2 * len(texts) >= count or len(self.texts) <= count:
+            return texts
+        return self.cells.take(np.flatnonzero(self.filled)[:count])[:]
+
+    def is_usual(self, flags: Flags) -> bool:
+        """Whether half the filled cells are flagged. A few odd rows must not stop the rest."""
+        return bool(flags.any() and 2 * flags.sum() >= self.filled.sum())
+
     def error(self, row: int, cause: str) -> InputError:
         """An error that shows one cell and goes on with `cause`, such as "is not a number"."""
         return InputError(
             f"{self.heading} {self.texts[row][:60]!r} {cause}", self.source, int(self.lines[row])
         )
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell looks like a number, by any convention."""
+    return bool(_NUMBER.fullmatch(text))

@@ -1,4 +1,4 @@
-"""Columns of dates and times of day, as seconds since 1970.
+"""Columns of dates and times of day as they are written, and a zone's clock as times since 1970.
 
 Arrow reads a column that is all ISO 8601. In any other, the time of day is taken out of each cell,
 so that dateutil, which is slow, is asked only once for each day of a log.
@@ -7,81 +7,90 @@ so that dateutil, which is slow, is asked only once for each day of a log.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-from functools import cache
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache, partial
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...records.evidence import EARLIEST_DATE
+from ...records.times import DAY, LATEST_DATE
 from .columns import Column, Flags, Floats
 
 if TYPE_CHECKING:
     from .cells import Cells
 
 _EPOCH = datetime(1970, 1, 1)
-_ZONE_HOURS = {  # BST, CST and IST are left out, as each names several zones.
-    "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SGT": 8, "JST": 9, "KST": 9,
-    "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11,
-}  # fmt: skip
-
-_CLOCK = r"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
-_BEFORE_CLOCK = r"(?:^|,? |[T_,])"
+_CLOCK = r"(?:^|,? |[T_,])(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
 _TWELVE_HOURS = re.compile(r"(?i)\d\s*[ap]\.?m")
 _DATE_LIKE = re.compile(r"\d:\d\d|\d[-/.]\d+[-/.]\d|\d{14}|(?i:[a-z]{3}).*\d{4}|\d-\w{3}-\d")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
 _YEAR_LAST = re.compile(r"(?<![\d:])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 
 
-def read_dates(columns: Sequence[Column], day_first: bool | None) -> Floats:
-    """A row of seconds for each column, to the microsecond, with NaN for what is no date."""
-    is_day_first = cache(lambda: _is_day_first(columns) if day_first is None else day_first)
-    microseconds = np.empty((len(columns), len(columns[0].texts)))
-    zoned = np.zeros(microseconds.shape, bool)
-    for column, values, has_zone in zip(columns, microseconds, zoned, strict=True):
+def read_dates(
+    columns: Sequence[Column], day_first: bool | None, zone: tzinfo
+) -> tuple[Floats, Flags, bool | None]:
+    """Microseconds since 1970 or NaN, in a row for each column, and which cells name their zone.
+
+    The last result is `day_first` as it was given, or else as some date shows it.
+    """
+    microseconds = np.full((len(columns), len(columns[0].texts)), np.nan)
+    zoned, spelled = np.zeros(microseconds.shape, bool), {}
+    for at, column in enumerate(columns):
         filled = column.filled
         cells, rows = column.cells.flagged(filled), slice(None) if filled.all() else filled
-        values[~filled] = np.nan
-        values[rows], has_zone[rows] = _iso(cells) or _spelled(cells, is_day_first)
-    if zoned.any() and not zoned.all():
-        for at, row in np.argwhere(~zoned & (microseconds > 0))[:1]:
-            raise columns[at].error(row, "has no time zone, though other times have; add it")
-    microseconds /= 1e6
-    return microseconds
+        for has_zone in (False, True):
+            if (counts := cells.iso_nanoseconds(zoned=has_zone)) is not None:
+                microseconds[at, rows], zoned[at, rows] = (counts + 500) // 1000, has_zone
+                break
+        else:  # One o'clock is an hour on both the 12 and the 24-hour clock.
+            spelled[at] = column.cells.replaced(_CLOCK, " 01:00:00").distinct
+    if day_first is None:
+        orders = (_is_day_first(text) for days, _ in spelled.values() for text in days)
+        day_first = next((order for order in orders if order is not None), None)
+    for at, (days, day) in spelled.items():
+        moments = [_moment(text, day_first, zone) for text in days]
+        if day_first is None:
+            _refuse_doubtful(columns[at], days, day)
+        zoned[at] = np.array([bool(moment and moment.tzinfo) for moment in moments])[day]
+        on_twelve = np.array([bool(_TWELVE_HOURS.search(text)) for text in days])[day]
+        hour, minute, second = map(_figures, columns[at].cells.extracted(_CLOCK), (1, 0, 0))
+        hour = np.where(hour > 23, np.nan, np.where(on_twelve, hour % 12, hour))
+        past_one = np.round(1e6 * (3600 * (hour - 1) + 60 * minute + second))
+        microseconds[at] = np.array(list(map(_microseconds, moments)))[day] + past_one
+    return microseconds, zoned, day_first
 
 
-def _iso(cells: Cells) -> tuple[NDArray[np.int64], bool] | None:
-    """Each cell's microseconds, and whether they have a zone."""
-    for zoned in (False, True):
-        if (counts := cells.iso_nanoseconds(zoned=zoned)) is not None:
-            counts += 500
-            counts //= 1000
-            return counts, zoned
-    return None
+def in_zone(shown: Floats, zone: tzinfo) -> tuple[Floats, Floats]:
+    """When a zone's clocks first show some times, and how much later they show them again.
+
+    That is 0 but in the hour that is repeated when daylight saving ends.
+    """
+
+    def offsets(times: Floats, fold: int = 0) -> Floats:
+        moments = (_EPOCH + timedelta(seconds=time) for time in times.tolist())
+        found = (moment.replace(tzinfo=zone, fold=fold).utcoffset() for moment in moments)
+        return np.array([offset.total_seconds() if offset else 0.0 for offset in found])
+
+    first, again = shown.copy(), np.zeros(shown.shape)
+    is_dated = (shown > EARLIEST_DATE) & (shown < LATEST_DATE)
+    days, day = np.unique(shown[is_dated] // DAY * DAY, return_inverse=True)
+    first[is_dated] -= offsets(days)[day]
+    on_a_change = is_dated.copy()
+    on_a_change[is_dated] = (offsets(days) != offsets(days + DAY))[day]
+    before, after = (offsets(shown[on_a_change], fold) for fold in (0, 1))
+    first[on_a_change] = shown[on_a_change] - before
+    again[on_a_change] = np.maximum(before - after, 0)
+    return first, again
 
 
-def _spelled(cells: Cells, is_day_first: Callable[[], bool]) -> tuple[Floats, Flags]:
-    """Each cell's microseconds, and whether it has a zone."""
-    days, day = _at_one_oclock(cells).distinct
-    moments = [_moment(text, is_day_first) for text in days]
-    zoned = np.array([bool(moment and moment.tzinfo) for moment in moments], bool)
-    on_twelve = np.array([bool(_TWELVE_HOURS.search(text)) for text in days], bool)
-
-    hours, minutes, seconds = cells.extracted(_BEFORE_CLOCK + _CLOCK)
-    hour = _figures(hours, blank=1)
-    hour = np.where(hour > 23, np.nan, np.where(on_twelve[day], hour % 12, hour))
-    past_one = 3600 * (hour - 1) + 60 * _figures(minutes) + _figures(seconds)
-    return np.array(list(map(_microseconds, moments)))[day] + np.round(1e6 * past_one), zoned[day]
-
-
-def _at_one_oclock(cells: Cells) -> Cells:
-    """The cells with one time of day, which is an hour on both the 12 and the 24-hour clock."""
-    return cells.replaced(_BEFORE_CLOCK + re.sub(r"\?P<\w+>", "?:", _CLOCK), " 01:00:00")
-
-
-def _figures(cells: Cells, blank: float = 0) -> Floats:
+def _figures(cells: Cells, blank: float) -> Floats:
     texts, positions = cells.distinct
     return np.array([float(text.replace(",", ".") or blank) for text in texts]).take(positions)
 
@@ -92,7 +101,31 @@ def _microseconds(moment: datetime | None) -> float:
     return (moment - _EPOCH.replace(tzinfo=moment.tzinfo and UTC)) / timedelta(microseconds=1)
 
 
-def _moment(text: str, is_day_first: Callable[[], bool]) -> datetime | None:
+def _year_last(text: str) -> re.Match[str] | None:
+    return None if _YEAR_FIRST.search(text) else _YEAR_LAST.search(text)
+
+
+def _is_day_first(text: str) -> bool | None:
+    """What a date shows, if it can be read in one way only."""
+    date = _year_last(text)
+    return int(date[1]) > 12 if date and (int(date[1]) > 12) != (int(date[3]) > 12) else None
+
+
+def _is_doubtful(date: re.Match[str] | None) -> bool:
+    """Whether a date needs its order to be known. Nobody puts the month first with dots."""
+    return bool(date and date[2] != "." and int(date[1]) != int(date[3]))
+
+
+def _refuse_doubtful(column: Column, days: Sequence[str], day: NDArray[np.int32]) -> None:
+    """Refuse a column whose order nothing shows, unless most of its dates need none."""
+    dates = list(map(_year_last, days))
+    is_doubtful = np.array(list(map(_is_doubtful, dates)))[day]
+    if is_doubtful.any() and column.is_usual(np.array(list(map(bool, dates)))[day]):
+        cause = "could be day-first or month-first; say --day-first or --month-first"
+        raise column.error(int(is_doubtful.argmax()), cause)
+
+
+def _moment(text: str, day_first: bool | None, zone: tzinfo) -> datetime | None:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     if len(text) > 80 or not _DATE_LIKE.search(text):
@@ -103,9 +136,9 @@ def _moment(text: str, is_day_first: Callable[[], bool]) -> datetime | None:
         year, month, day = date.groups()
     elif date := _YEAR_LAST.search(text):
         month, mark, day, year = date.groups()
-        if len(year) == 2 and mark == "-":
+        if (len(year) == 2 and mark == "-") or (day_first is None and _is_doubtful(date)):
             return None  # 24-03-01 may as well begin with its year.
-        if is_day_first():
+        if day_first is not False:
             day, month = month, day
     if date:
         if int(month) > 12:
@@ -114,30 +147,26 @@ def _moment(text: str, is_day_first: Callable[[], bool]) -> datetime | None:
         text = f"{text[: date.start()]}{year}-{month:0>2}-{day:0>2}{text[date.end() :]}"
     # dateutil reads UTC+2 as POSIX does, two hours behind. People mean two hours ahead.
     text = re.sub(r"(UTC|GMT)(?=[-+])", "", text)
-    with suppress(ValueError, ArithmeticError, KeyError):
-        moment = parser.parse(text, default=_EPOCH, tzinfos=_offset)
+    with suppress(ValueError, ArithmeticError):
+        moment = parser.parse(text, default=_EPOCH, tzinfos=partial(_offset, zone))
         moment.utcoffset()  # Refuses an offset of a day or more.
         return moment
     return None
 
 
-def _offset(zone: str | None, seconds: int | None) -> int | None:
-    return _ZONE_HOURS[zone] * 3600 if zone and seconds is None else seconds
+def _offset(zone: tzinfo, name: str | None, seconds: int | None) -> int | None:
+    """Of a name such as CEST, as the given zone uses it, or else as all that use it agree."""
+    if seconds is not None or not name:
+        return seconds
+    [offset] = _abbreviations(zone).get(name) or _abbreviations(None).get(name, ())
+    return offset
 
 
-def _is_day_first(columns: Sequence[Column]) -> bool:
-    """What the first date that can be read in one way only says of all the others."""
-    doubt = None
-    for column in columns:
-        days, day = _at_one_oclock(column.cells).distinct
-        for at, text in enumerate(days):
-            if not _YEAR_FIRST.search(text) and (date := _YEAR_LAST.search(text)):
-                first, second = int(date[1]), int(date[3])
-                if (first > 12) != (second > 12):
-                    return first > 12
-                if first != second and date[2] != ".":  # Nobody puts the month first with dots.
-                    cause = "could be day-first or month-first; say --day-first or --month-first"
-                    doubt = doubt or column.error(int((day == at).argmax()), cause)
-    if doubt:
-        raise doubt
-    return True
+@cache
+def _abbreviations(zone: tzinfo | None) -> dict[str | None, set[int]]:
+    """The offsets that each name stands for this year, in one zone or in all."""
+    offsets, year = defaultdict(set), datetime.now(UTC).year
+    for each in [zone] if zone else map(ZoneInfo, available_timezones()):
+        for moment in (datetime(year, month, 1, tzinfo=each) for month in (1, 7)):
+            offsets[moment.tzname()].add(int((moment.utcoffset() or timedelta()).total_seconds()))
+    return offsets

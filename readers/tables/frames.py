@@ -9,8 +9,9 @@ from os import PathLike
 from typing import Any
 
 from ...errors import InputError
-from .grid import Grid, as_text, cleaned, is_plain
+from .grid import Grid, as_text, cleaned
 from .headings import heading_key
+from .values import unit_seconds
 
 Record = tuple[int, dict[str, Any]]
 """A row's line or number, and its values by column."""
@@ -42,7 +43,7 @@ def grid_of(records: Iterable[Record]) -> Grid:
         for field in dict.fromkeys(chain.from_iterable(rows)):
             key = heading_key(str(field))
             header.setdefault(key, cleaned(str(field)))
-            cells = _tidy([row.get(field, "") for row in rows])
+            cells = _tidy([row.get(field, "") for row in rows], unit_seconds(str(field)))
             if key in found:
                 cells = [old or new for old, new in zip(found[key], cells, strict=True)]
             found[key] = cells
@@ -54,11 +55,11 @@ def grid_of(records: Iterable[Record]) -> Grid:
     return Grid(list(header.values()), list(texts.values()), lines)
 
 
-def _tidy(values: list[Any]) -> list[str]:
+def _tidy(values: list[Any], unit: float) -> list[str]:
     """Values as stripped, clean text. Equal ones become one object, to save memory."""
-    cells = values if set(map(type, values)) == {str} else list(map(as_text, values))
-    if not is_plain("".join(cells)):
-        cells = list(map(cleaned, cells))
+    cells = values if set(map(type, values)) == {str} else [as_text(v, unit) for v in values]
+    if cleaned(joined := "".join(cells)) != joined or "\0" in joined:
+        cells = [cleaned(cell).replace("\0", "") for cell in cells]
     cells = list(map(str.strip, cells))
     first: dict[str, str] = {}
     return list(map(first.setdefault, cells, cells))

@@ -8,14 +8,18 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+from ...errors import InputError
+from ...records.evidence import SkippedRow
 from .text import COLOUR_CODE
 
 FORMULA = r"'*\s*[-+=@]"
 """How a cell begins that a spreadsheet could take for a formula. An export puts a ' before it."""
 
 CUT_SHORT = "is cut short, as if it was still being written"
+OPEN_QUOTE = "has a quote that is left open or out of place"
+NOT_TEXT = "holds NULs, or bytes that are no text in the file's encoding; see --encoding"
 
-_INVISIBLE = re.compile(rf"{COLOUR_CODE}|[\0\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile(rf"{COLOUR_CODE}|[\ufeff\ud800-\udfff]")
 
 
 class Grid(NamedTuple):
@@ -29,29 +33,27 @@ class Grid(NamedTuple):
     cut_short: bool = False
     """The last row lacks both cells and its line's end, as if it was still being written."""
     notes: Sequence[str] = ()
+    skipped: Sequence[SkippedRow] = ()
+    """The rows that could not be split into cells."""
 
-    def in_arrow(self) -> Grid:
-        """The same grid with `Cells` for columns, which keep what is worked out about them."""
-        from .cells import Cells
-
-        return self._replace(columns=list(map(Cells.of, self.columns)))
-
-
-def is_plain(text: str) -> bool:
-    """Whether `cleaned` surely has nothing to do."""
-    return text.isascii() and "\x1b" not in text and "\0" not in text
+    def whole(self, name: str) -> Grid:
+        """The same grid, unless it lacks a row of its file."""
+        for line, cause in self.skipped:
+            raise InputError(cause, name, line)
+        return self
 
 
 def cleaned(text: str) -> str:
     """Text without colour codes or stray marks, and with its accents composed."""
-    return text if is_plain(text) else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    is_plain = text.isascii() and "\x1b" not in text
+    return text if is_plain else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
-def as_text(value: object) -> str:
-    """A value from Python, JSON or a spreadsheet, as a CSV file would have it."""
-    if isinstance(value, str):
-        return value
+def as_text(value: object, unit: float = 1) -> str:
+    """A value as a CSV file would have it. A length of time counts units of so many seconds."""
+    if isinstance(value, timedelta):
+        value = value / timedelta(microseconds=1) / (1e6 * unit)
     if isinstance(value, float) and value.is_integer():  # Frames make floats of gappy integers.
         return str(int(value))
-    text = str(value.total_seconds() if isinstance(value, timedelta) else value)
-    return "" if text in ("None", "nan", "NaT", "<NA>") else text
+    text = str(value)
+    return "" if text in ("None", "nan", "NaT", "<NA>") and text is not value else text

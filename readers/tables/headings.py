@@ -12,7 +12,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from ...errors import InputError
-from .values import is_number
+from .columns import is_number
 
 Wanted = Mapping[str, Sequence[str]]
 """For each column that a reader wants, the headings that it may have, the likeliest first."""
@@ -68,14 +68,14 @@ def find_header(top: Sequence[str], wanted: Wanted, *, headless: bool = False) -
     known = heading_keys(wanted)
     lines = {index: line for index, line in enumerate(top) if line.strip()}
     separators = [mark for mark in _SEPARATORS if any(mark in line for line in top)]
-    if len(lines) > 1 and (declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', top[0], re.I)):
+    if len(lines) > 1 and (declared := re.fullmatch(r'"?sep=([\t -!#-~])"?\s*', top[0], re.I)):
         separators = [declared[1]]
         del lines[0]
     elif not separators:
         separators = [" " if len(known & set(map(heading_key, top[0].split()))) > 1 else ","]
     ranks = {}
     for separator in separators:
-        rows = {index: _cells(line, separator) for index, line in lines.items()}
+        rows = {index: cells_of(line, separator) for index, line in lines.items()}
         widths = Counter(map(len, rows.values()))
         filled = median_high(sum(map(bool, row)) or len(row) for row in rows.values())
         for index, row in rows.items():
@@ -87,9 +87,9 @@ def find_header(top: Sequence[str], wanted: Wanted, *, headless: bool = False) -
                 -index,
             )
     separator, above = max(ranks, key=ranks.__getitem__)
-    if headless and _is_data(first := _cells(top[above], separator)):
+    if headless and _is_data(first := cells_of(top[above], separator)):
         # The first row is not always the likeliest header: another may have more words.
-        above = next(at for at, line in enumerate(top) if _is_data(_cells(line, separator)))
+        above = next(at for at, line in enumerate(top) if _is_data(cells_of(line, separator)))
         return Header(separator, above, len(first))
     return Header(separator, above)
 
@@ -118,7 +118,8 @@ def find_columns(
     return positions
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells_of(line: str, separator: str) -> list[str]:
+    """The cells of one line that may be the header."""
     return next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
 
 

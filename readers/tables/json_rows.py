@@ -7,12 +7,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...aliases import File
 from ...errors import InputError, LimitError
 from ...records.evidence import SkippedRow
 from .frames import Record
-from .grid import CUT_SHORT
-from .text import read_lines, read_start, read_text
+from .grid import CUT_SHORT, NOT_TEXT
+from .text import AS_NUL, Readable, read_lines, read_start, read_text
 
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,]*")
@@ -41,16 +40,25 @@ def is_json_lines(start: str) -> bool:
 
 
 def read_json(
-    path: File, name: str, skipped: list[SkippedRow], encoding: str | None = None
+    path: Readable, name: str, skipped: list[SkippedRow], encoding: str | None = None
 ) -> Iterator[Record]:
     """A line that holds no object is added to `skipped`. A fault in an array is an error.
 
     A line of an MQTT capture gives `{"topic": …, "payload": …}`.
     """
     if is_json_lines(read_start(path, name, encoding)):
-        values = _lines(read_lines(path, name, encoding), name, skipped)
-    else:
-        values = _document(read_text(path, name, encoding).rstrip(), name)
+        return read_json_lines(read_lines(path, name, encoding, AS_NUL), skipped)
+    return _objects(_document(read_text(path, name, encoding).rstrip(), name), skipped)
+
+
+def read_json_lines(
+    lines: Iterable[str], skipped: list[SkippedRow], first: int = 1
+) -> Iterator[Record]:
+    """The objects on some lines, which are numbered from `first`."""
+    return _objects(_lines(_messages(lines, first), skipped), skipped)
+
+
+def _objects(values: Iterable[tuple[int, object]], skipped: list[SkippedRow]) -> Iterator[Record]:
     for line, value in values:
         for row in _unwrapped(value):
             if isinstance(row, dict):
@@ -97,31 +105,29 @@ def _unwrapped(value: object) -> list[object]:
 
 
 def _lines(
-    lines: Iterable[str], name: str, skipped: list[SkippedRow]
+    texts: Iterable[tuple[int, str]], skipped: list[SkippedRow]
 ) -> Iterator[tuple[int, object]]:
-    for line, written in _messages(lines):
+    for line, written in texts:
         text = written.strip(" \t\n,\ufeff")
         try:
-            if text.startswith("{") or not (captured := _CAPTURED.match(text)):
-                if text and not text.startswith("```"):
-                    yield line, _DECODER.decode(text)
-                continue
-            payload = text[captured.end() :]
-            message = {"tst": captured[1]} if captured[1] else {}
-            content = _DECODER.decode(payload) if payload.startswith("{") else payload
-            yield line, {**message, "topic": captured[2], "payload": content}
-        except ValueError as error:
+            if "\0" in text:
+                skipped.append(SkippedRow(line, NOT_TEXT if written.endswith("\n") else CUT_SHORT))
+            elif not text.startswith("{") and (captured := _CAPTURED.match(text)):
+                payload = text[captured.end() :]
+                message = {"tst": captured[1]} if captured[1] else {}
+                content = _DECODER.decode(payload) if payload.startswith("{") else payload
+                yield line, {**message, "topic": captured[2], "payload": content}
+            elif text and not text.startswith("```"):
+                yield line, _DECODER.decode(text)
+        except (ValueError, RecursionError) as error:
             is_cut = isinstance(error, json.JSONDecodeError) and not written.endswith("\n")
             skipped.append(SkippedRow(line, CUT_SHORT if is_cut else _cause(error)))
-        except RecursionError:
-            raise LimitError(_TOO_DEEP, name, line) from None
 
 
-def _messages(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _messages(lines: Iterable[str], first: int) -> Iterator[tuple[int, str]]:
     """Each line, or else each object that is indented over several, with its first line."""
     indented: list[str] = []
-    first = 0
-    for line, text in enumerate(lines, 1):
+    for line, text in enumerate(lines, first):
         if indented:
             if is_inside := text.startswith((" ", "\t", '"', "}", "]")):
                 indented.append(text)
@@ -159,7 +165,7 @@ def _next_value(text: str, at: int) -> int:
     return match.end() if (match := _BETWEEN.match(text, at)) else at
 
 
-def _cause(error: ValueError) -> str:
+def _cause(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"is not JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
-    return "holds a number that is too long"
+    return _TOO_DEEP if isinstance(error, RecursionError) else "holds a number that is too long"

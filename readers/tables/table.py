@@ -22,7 +22,7 @@ from .grid import FORMULA, Grid
 from .headings import Wanted as Wanted
 from .headings import find_columns, listed
 from .headings import heading_key as heading_key
-from .text import read_first_block, read_utf8, suffix
+from .text import Readable, read_first_block, read_utf8, suffix
 
 
 class Table(NamedTuple):
@@ -81,7 +81,7 @@ def read_table(
     """
     if isinstance(source, str | PathLike):
         name = name or str(source)
-        grid = read_grid(source, name, wanted, headless=headless, encoding=encoding)
+        grid = read_grid(source, name, wanted, headless=headless, encoding=encoding).whole(name)
     else:
         name = name or "rows"
         grid = grid_of(numbered_rows(source, name))
@@ -98,15 +98,19 @@ def read_records(
 
 
 def read_grid(
-    path: File,
+    path: Readable,
     name: str,
     wanted: Wanted,
     *,
     headless: bool = False,
     encoding: str | None = None,
     sheet: str | None = None,
+    header: Sequence[str] = (),
 ) -> Grid:
-    """All the columns of a table's file. The wanted headings help to find its header."""
+    """All the columns of a table's file. The wanted headings help to find its header.
+
+    Given a `header`, a CSV file has none of its own.
+    """
     match binary_table(read_first_block(path, name), name):
         case "Parquet":
             from .parquet import read_parquet
@@ -116,17 +120,17 @@ def read_grid(
             from .workbooks import read_workbook
 
             return read_workbook(path, name, wanted, headless, sheet)
-    from .delimited import BLOCK, read_delimited
+    from .delimited import read_delimited
 
-    return read_delimited(read_utf8(path, name, encoding, BLOCK), name, wanted, headless)
+    return read_delimited(read_utf8(path, name, encoding), name, wanted, headless, header)
 
 
-def read_top_rows(path: File, name: str, sheet: str | None) -> list[list[str]]:
+def read_top_rows(path: Readable, name: str, sheet: str | None) -> list[list[str]]:
     """The rows of a workbook or a Parquet file among which its header is."""
     if binary_table(read_first_block(path, name), name) == "Parquet":
-        from .parquet import parquet_headings
+        from .parquet import read_parquet
 
-        return [parquet_headings(path, name)]
+        return [read_parquet(path, name, only_header=True).header]
     from .workbooks import top_rows
 
     return top_rows(path, name, sheet)

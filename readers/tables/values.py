@@ -13,15 +13,21 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, tzinfo
+from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
 from ...records.evidence import EARLIEST_DATE
+from ...records.times import DAY
 from .columns import BLANKS as BLANKS
 from .columns import Column as Column
+from .columns import Flags
 from .columns import Floats as Floats
-from .dates import read_dates
+from .columns import is_number as is_number
+from .dates import in_zone, read_dates
+from .headings import heading_words
 
 MAX_NUMBER = 1e30
 """Anything larger is taken for no number, so that no arithmetic on it overflows."""
@@ -44,14 +50,34 @@ UNIT_NAMES = {
 
 _EPOCH_SECONDS = (EARLIEST_DATE, 4.2e9)  # To about 2100.
 _SPREADSHEET_DAYS = (36526, 55153)  # The years 2000 to 2050, as spreadsheets number their days.
+_SPREADSHEET_1970 = 25569
+_DISORDER = 120  # Seconds by which rows may be out of order, with no change of the clocks.
+_PRECISIONS = (DAY, 60, 1, 1e-3, 1e-6)
 
 _WITH_POINT = re.compile(r"[-+]?([1-9]\d{0,2}([, ']\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?")
 _WITH_COMMA = re.compile(r"[-+]?([1-9]\d{0,2}([. ']\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?")
-_NUMBER = re.compile(
-    r"[-+\u2212]?(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d+\.)[\d.,' \xa0\u202f]+([eE][-+]?\d+)?"
-)
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?) ?([a-zµ]+),? ?")
 _PACKED_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
+
+
+class Times(NamedTuple):
+    """What a table's time columns say. Each array has a row for each column."""
+
+    seconds: Floats
+    """Since 1970, or on the file's own clock. NaN for a blank, and for whatever is no time."""
+    again: Floats
+    """How much later the clocks show that time once more, as they do when they go back; or 0."""
+    is_odd: Flags
+    """Which times have a zone where most have none, or the reverse. They are not read."""
+    precisions: list[float]
+    """The seconds to which each column is written: a day, a minute, a second or less."""
+    day_first: bool | None
+
+    def faults(self, at: int, column: Column) -> Iterator[tuple[int, str]]:
+        """Each row of one column that holds something and gave no time, with the cause."""
+        odd = "has a time zone where most times have none, or the reverse"
+        for row in unread(column, self.seconds[at]):
+            yield row, odd if self.is_odd[at, row] else "is not a time"
 
 
 def numbers(column: Column, *, lenient: bool = False) -> Floats:
@@ -59,12 +85,13 @@ def numbers(column: Column, *, lenient: bool = False) -> Floats:
     column = column._replace(texts=column.cells)
     values, rows = np.full(len(column.texts), np.nan), column.filled
     if (plain := column.cells.flagged(rows).floats()) is None:
-        values = _written_numbers(column)
+        values = _written_numbers(column, lenient)
     else:
         values[rows] = plain
     values[np.abs(values) > MAX_NUMBER] = np.nan
     if not lenient:
-        _refuse_unread(column, values, "is not a number")
+        for row in unread(column, values):
+            raise column.error(row, "is not a number")
     return values
 
 
@@ -73,26 +100,47 @@ def times(
     *,
     day_first: bool | None = None,
     unit: str | None = None,
-    lenient: bool = False,
+    zone: tzinfo = UTC,
 ) -> Floats:
-    """Seconds since 1970, or on the file's own clock: a row for each of a table's time columns.
+    """The seconds of `read_times`, unless some cell is neither blank nor a time."""
+    read = read_times(columns, day_first, unit, zone)
+    for at, column in enumerate(columns):
+        for row, cause in read.faults(at, column):
+            raise column.error(row, cause)
+    return read.seconds
 
-    Dates with no zone are taken as UTC. Plain numbers count `unit`, one of `TIME_UNITS`; without
-    it they count seconds, unless their size shows them to be ms, µs or ns since 1970. Blanks give
-    NaN, and so does whatever is no time if `lenient`.
+
+def read_times(
+    columns: Sequence[Column], day_first: bool | None, unit: str | None, zone: tzinfo
+) -> Times:
+    """Read a table's time columns together. Dates that name no zone are in `zone`.
+
+    Plain numbers count `unit`, one of `TIME_UNITS`; without it they count seconds, unless their
+    size shows them to be ms, µs or ns since 1970.
     """
     columns = [column._replace(texts=column.cells) for column in columns]
-    texts = [text for column in columns for text in sample(column)]
+    texts = [text for column in columns for text in column.sample()]
     counted = [text for text in texts if is_number(text)]
     if 2 * len(counted) > len(texts) and (unit or not all(map(_PACKED_DATE.fullmatch, counted))):
         values = np.array([numbers(column, lenient=True) for column in columns])
-        values = in_seconds(values, unit or _unit(columns, values))
+        unit = unit or _unit(columns, values)
+        if is_local := unit == "days" and _are_spreadsheet_days(values[values > 0]):
+            values, unit = np.round((values - _SPREADSHEET_1970) * DAY, 3), "s"
+        seconds, is_odd = in_seconds(values, unit), np.zeros(values.shape, bool)
+        precisions = [_precision(np.round(1e6 * row), max(TIME_UNITS[unit], 1)) for row in seconds]
     else:
-        values = read_dates(columns, day_first)
-    if not lenient:
-        for column, seconds in zip(columns, values, strict=True):
-            _refuse_unread(column, seconds, "is not a time")
-    return values
+        microseconds, zoned, day_first = read_dates(columns, day_first, zone)
+        is_time = microseconds > 0
+        is_local = 2 * np.count_nonzero(zoned & is_time) <= np.count_nonzero(is_time)
+        microseconds[is_odd := is_time & (zoned == is_local)] = np.nan
+        precisions = list(map(_precision, microseconds, map(_written_precision, columns)))
+        seconds = microseconds / 1e6
+    again = np.broadcast_to(0.0, seconds.shape)
+    if is_local and str(zone) != "UTC":
+        seconds, again = in_zone(seconds, zone)
+        if len(columns) == 1:
+            _follow_clock_back(seconds[0], again[0])
+    return Times(seconds, again, is_odd, precisions, day_first)
 
 
 def durations(column: Column, unit: str) -> Floats:
@@ -117,17 +165,14 @@ def in_seconds(values: Floats, unit: str) -> Floats:
     return values / round(1 / seconds) if seconds < 1 else values * seconds
 
 
-def is_number(text: str) -> bool:
-    """Whether a cell looks like a number, by any convention."""
-    return bool(_NUMBER.fullmatch(text))
+def unit_of(heading: str) -> str | None:
+    """The one of the `TIME_UNITS` that a heading such as `duration_ms` or `Start (min)` names."""
+    return next(filter(None, map(UNIT_NAMES.get, heading_words(heading))), None)
 
 
-def sample(column: Column, count: int = 40) -> list[str]:
-    """Some of the first cells that are not blank."""
-    texts = [text for text in column.texts[:count] if text.lower() not in BLANKS]
-    if 2 * len(texts) >= count or len(column.texts) <= count:
-        return texts
-    return column.cells.take(np.flatnonzero(column.filled)[:count])[:]
+def unit_seconds(heading: str) -> float:
+    """What a length of time under a heading counts, in seconds."""
+    return TIME_UNITS[unit_of(heading) or "s"]
 
 
 def unread(column: Column, values: Floats) -> Iterator[int]:
@@ -136,9 +181,34 @@ def unread(column: Column, values: Floats) -> Iterator[int]:
     return iter(np.flatnonzero(missing & column.filled).tolist() if missing.any() else ())
 
 
-def _refuse_unread(column: Column, values: Floats, cause: str) -> None:
-    for row in unread(column, values):
-        raise column.error(row, cause)
+def _written_precision(column: Column) -> float:
+    written = " ".join(column.sample())
+    return (
+        1
+        if re.search(r"\d:\d\d:|T\d{6}|\d{14}", written)
+        else 60
+        if re.search(r":|T\d", written)
+        else DAY
+    )
+
+
+def _precision(microseconds: Floats, written: float) -> float:
+    """As written, or finer if some time is. Several times that are all midnight are dates."""
+    known = microseconds[np.abs(microseconds) < 2**62].astype(np.int64)
+    step = int(np.gcd.reduce(known))
+    if len(known) > 1 and step and step % (DAY * 10**6) == 0:
+        return DAY
+    return next(each for each in _PRECISIONS if each <= written and step % round(each * 1e6) == 0)
+
+
+def _follow_clock_back(seconds: Floats, again: Floats) -> None:
+    """Where rows are in order of time, those after the clock steps back are in its second hour."""
+    others = seconds[(again == 0) & ~np.isnan(seconds)]
+    rows = np.flatnonzero(again)[:: -1 if len(others) and others[0] > others[-1] else 1]
+    for hour in np.split(rows, np.flatnonzero(np.abs(np.diff(seconds[rows])) > DAY) + 1):
+        second = hour[1:][np.logical_or.accumulate(np.diff(seconds[hour]) < -_DISORDER)]
+        seconds[second] += again[second]
+        again[second] = 0
 
 
 def _written_duration(text: str) -> float:
@@ -153,7 +223,7 @@ def _written_duration(text: str) -> float:
     return sum(figure * TIME_UNITS[unit] for figure, unit in zip(figures, units, strict=True))
 
 
-def _written_numbers(column: Column) -> Floats:
+def _written_numbers(column: Column, lenient: bool) -> Floats:
     """Numbers with decimal commas or grouped thousands."""
     texts, positions = column.cells.distinct
     plain = {
@@ -164,13 +234,17 @@ def _written_numbers(column: Column) -> Floats:
     only_pointed = any(math.isnan(commaed[t]) and not math.isnan(pointed[t]) for t in plain)
     only_commaed = any(math.isnan(pointed[t]) and not math.isnan(commaed[t]) for t in plain)
     if only_pointed == only_commaed:  # The column does not settle it, so each cell has to.
-        for text in plain:
+        doubts = {}
+        for at, text in enumerate(texts):
             if math.isnan(pointed[text]):
                 pointed[text] = commaed[text]
             elif abs(pointed[text] - commaed[text]) > 0 and (only_commaed or "," in text):
-                readings = f"{pointed[text]:.15g} or {commaed[text]:.15g}"
-                cause = f"could be {readings}; write it as one of those"
-                raise column.error(int((positions == texts.index(text)).argmax()), cause)
+                doubts[at] = f"{pointed[text]:.15g} or {commaed[text]:.15g}"
+                pointed[text] = math.nan
+        is_doubtful = np.isin(positions, list(doubts))
+        if doubts and (not lenient or column.is_usual(is_doubtful)):
+            cause = f"could be {doubts[min(doubts)]}; write it as one of those"
+            raise column.error(int(is_doubtful.argmax()), cause)
     values = commaed if only_commaed and not only_pointed else pointed
     return np.array([values[text] for text in texts]).take(positions)
 
@@ -194,9 +268,13 @@ def _unit(columns: Sequence[Column], values: Floats) -> str:
             return unit
     if typical > _EPOCH_SECONDS[1]:
         cause = "is too large for seconds; say what it counts with --time-unit"
-    elif _SPREADSHEET_DAYS[0] <= known.min() and known.max() <= _SPREADSHEET_DAYS[1]:
+    elif _are_spreadsheet_days(known):
         cause = "could be a spreadsheet's date or seconds; say --time-unit days or --time-unit s"
     else:
         return "s"
     column, row = np.argwhere(values >= typical)[0]
     raise columns[column].error(row, cause)
+
+
+def _are_spreadsheet_days(values: Floats) -> bool:
+    return bool(((_SPREADSHEET_DAYS[0] <= values) & (values <= _SPREADSHEET_DAYS[1])).all())

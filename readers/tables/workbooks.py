@@ -6,48 +6,50 @@ import csv
 import io
 import zipfile
 from collections.abc import Sequence
-from pathlib import Path
+from datetime import timedelta
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from ...aliases import File
 from ...errors import InputError
 from .delimited import read_delimited
 from .grid import Grid, as_text
 from .headings import MAX_TITLE, Wanted, heading_key, heading_keys, listed
-from .text import check_unpacked, suffix
+from .text import Readable, check_unpacked, open_bytes, suffix
 
 
-def read_workbook(path: File, name: str, wanted: Wanted, headless: bool, sheet: str | None) -> Grid:
+def read_workbook(
+    path: Readable, name: str, wanted: Wanted, headless: bool, sheet: str | None
+) -> Grid:
     """The named sheet, or else the first with most of the wanted headings. Lines are its rows."""
-    sheets = _sheets(Path(path), name, sheet)
+    sheets = _sheets(path, name, sheet)
     known = heading_keys(wanted)
     chosen = max(sheets, key=lambda title: len(known & _top_cells(sheets[title])))
 
     text = io.StringIO()
     rows = _rows(sheets[chosen])
     csv.writer(text, lineterminator="\n").writerows(map(_one_line, row) for row in rows)
-    grid = read_delimited([text.getvalue().encode()], name, wanted, headless)
+    grid = read_delimited(text.getvalue().encode(), name, wanted, headless)
     if len(sheets) == 1:
         return grid
     others = listed([title for title in sheets if title != chosen])
     return grid._replace(notes=[f"read the sheet {chosen!r} and not {others}; see --sheet"])
 
 
-def top_rows(path: File, name: str, sheet: str | None) -> list[list[str]]:
+def top_rows(path: Readable, name: str, sheet: str | None) -> list[list[str]]:
     """The first rows of the named sheet, or else of each."""
-    sheets = _sheets(Path(path), name, sheet).values()
+    sheets = _sheets(path, name, sheet).values()
     return [list(map(str, row)) for each in sheets for row in each.to_python(nrows=MAX_TITLE)]
 
 
-def _sheets(path: Path, name: str, only: str | None) -> dict[str, CalamineSheet]:
+def _sheets(path: Readable, name: str, only: str | None) -> dict[str, CalamineSheet]:
     """The sheets that hold something, or only the one that is named."""
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-            check_unpacked(unpacked, path.stat().st_size, name)
-        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        with open_bytes(path) as stream:
+            content = stream.read()
+        if zipfile.is_zipfile(archive := io.BytesIO(content)):
+            unpacked = sum(member.file_size for member in zipfile.ZipFile(archive).infolist())
+            check_unpacked(unpacked, len(content), name)
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
             if only and only not in book.sheet_names:
                 raise InputError(f"no sheet {only!r} among {listed(book.sheet_names)}", name)
             sheets = {
@@ -75,4 +77,7 @@ def _top_cells(sheet: CalamineSheet) -> set[str]:
 
 
 def _one_line(value: object) -> str:
+    if isinstance(value, timedelta):  # As the sheet shows it, whatever unit its heading names.
+        minutes, seconds = divmod(value.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
     return " ".join(as_text(value).splitlines())

@@ -30,7 +30,7 @@ def test_an_execution_keeps_its_line_time_duration_and_outcome(read):
         [2, 3],
         [5, 9],
         [2.5, None],
-        [YES, UNMARKED],
+        [YES, Outcome.UNKNOWN],
     ]
     assert log.evidence.atoms["handover"][["line", "time"]].tolist() == [(3, 9)]
 

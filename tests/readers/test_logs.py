@@ -107,7 +107,7 @@ def test_broken_json_lines_are_skipped(saved):
         ("a.xes", '<log a="' + "x" * 3_000_000, LimitError, "a tag may have at most"),
         ("a.json", '[\n{"robot": "a"},\n{"robot"}]', InputError, ":3: is not JSON"),
         ("a.json", "[" * 100_000, LimitError, "nested too deeply"),
-        ("a.jsonl", '{"a":' * 100_000 + "}", LimitError, "nested too deeply"),
+        ("a.jsonl", '{"a":' * 100_000 + "}", InputError, "nested too deeply"),
         ("a.jsonl", '{"a":' + "9" * 9999 + "}", InputError, "too long"),
         ("a.json", "[]", InputError, "has no rows"),
     ],
@@ -219,7 +219,10 @@ def test_a_guessed_code_page_is_named_and_can_be_set(saved):
     assert "--encoding" in note
     log = read_log(path, LogOptions(encoding="cp1250"))
     assert (log.content.robots, log.notes) == (["Łukasz"], [])
-    for encoding, message in ("utf-8", "is not utf-8 text"), ("rot13", "no encoding is called"):
+    for encoding, message in (
+        ("utf-8", "no text in the file's encoding"),
+        ("rot13", "no encoding is called"),
+    ):
         with pytest.raises(InputError, match=message):
             read_log(path, LogOptions(encoding=encoding))
 

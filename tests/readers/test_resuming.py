@@ -3,7 +3,7 @@
 import gzip
 import json
 import random
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
 
@@ -12,7 +12,9 @@ from crewlog.errors import InputError
 from crewlog.kb.ingest import sources
 from crewlog.readers.logs import lifecycle, resuming, rmf
 from crewlog.readers.logs.formats import read_log
+from crewlog.readers.logs.options import LogOptions
 from crewlog.readers.logs.resuming import Excerpt
+from crewlog.readers.logs.streams import StreamReader
 
 ROBOTS = "abc"
 
@@ -63,17 +65,29 @@ def heartbeats(rng, with_ids=True):
 
 
 def vda5050(rng, indent=None):
+    def steps():
+        """What changes in the course of an order, which may be retried, stopped or cancelled."""
+        for kind, at, ahead in (("pick", "b", "c"), ("drop", "c", "")):
+            yield {"errors": [{"errorType": "lost", "errorLevel": "FATAL"}] * (rng.random() < 0.1)}
+            yield {"errors": [], "lastNodeId": at, "nodeStates": [{"nodeId": n} for n in ahead]}
+            retried = ["RUNNING", "RETRIABLE"] * (rng.random() < 0.2)
+            yield from ({kind: status} for status in retried + statuses(rng))
+            if rng.random() < 0.1:
+                yield {"drop": "FAILED", "cancelOrder": "FINISHED", "nodeStates": []}
+                return
+
     def lines_of(robot, now):
         for order in count():
-            listed = dict.fromkeys(("pick", "drop"), "WAITING")
-            for kind in listed:
-                for listed[kind] in statuses(rng):
-                    states = [
-                        {"actionId": f"{key}{order % 2}", "actionType": key, "actionStatus": status}
-                        for key, status in listed.items()
-                    ]
-                    state = {"orderId": order, "timestamp": now(), "actionStates": states}
-                    yield f"uagv/v2/acme/{robot}/state {json.dumps(state, indent=indent)}"
+            nodes = [{"nodeId": node} for node in "bc"]
+            state = {"pick": "WAITING", "drop": "WAITING", "lastNodeId": "a", "nodeStates": nodes}
+            for change in [{}, *steps()]:
+                state |= change | {"orderId": order, "timestamp": now()}
+                state["actionStates"] = [
+                    {"actionId": f"{key}{order % 2}", "actionType": key, "actionStatus": state[key]}
+                    for key in ("pick", "drop", "cancelOrder")
+                    if key in state
+                ]
+                yield f"uagv/v2/acme/{robot}/state {json.dumps(state, indent=indent)}"
 
     return interleaved(rng, lines_of)
 
@@ -108,8 +122,8 @@ LOGS = {
 }
 
 
-def by_line(log, lines=None):
-    robots, _, rows, context = log.content
+def by_line(executions, lines=None):
+    robots, _, rows, context = executions
     values = {key: column.values() for key, column in context.items()}
     return [
         (
@@ -147,11 +161,13 @@ def test_resuming_agrees_with_reading_whole(saved, monkeypatch, kind, seed):
             following = excerpt.next_resume(log.resume)
         if following:
             known = [each for each in known if not resume.renews(each[0])]
-            known += [each for each in by_line(log, excerpt.lines) if resume.renews(each[0])]
-            assert sorted(known) == sorted(by_line(expected))
+            known += [
+                each for each in by_line(log.content, excerpt.lines) if resume.renews(each[0])
+            ]
+            assert sorted(known) == sorted(by_line(expected.content))
             resumed += 1
         else:
-            known = by_line(expected)
+            known = by_line(expected.content)
         resume = following or expected.resume
     assert resumed >= 8
     assert resume.opening + len(resume.carried) < 0.7 * resume.line
@@ -187,3 +203,17 @@ def test_a_kb_that_follows_a_log_ends_as_one_that_reads_it_once(saved, monkeypat
         assert sizes[-1] < 0.75 * path.stat().st_size
         once.learn(path)
         assert following.executions() == once.executions()
+
+
+@pytest.mark.parametrize("kind", LOGS)
+def test_a_stream_gives_each_execution_of_the_whole_log_once(kind):
+    rng, reader, found = random.Random(0), StreamReader("pipe", LogOptions()), []
+    source = LOGS[kind](rng)
+    rows = [f"{next(source)}\n".encode() for _ in range(300)]
+    pieces = b"".join(rows).splitlines(True) if "indented" in kind else rows
+    cuts = [0, 1, *sorted(rng.sample(range(2, len(pieces)), 15)), len(pieces)]
+    for start, stop in pairwise(cuts):
+        news = reader.read(b"".join(pieces[start:stop]), is_last=stop == len(pieces))
+        assert news.error is None
+        found += by_line(news.executions)
+    assert sorted(found) == sorted(by_line(read_log(b"".join(rows)).content))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crewlog.errors import InputError, LimitError
+from crewlog.errors import InputError
 from crewlog.readers.logs.formats import read_log
 from crewlog.readers.tables import delimited
 from crewlog.readers.tables.table import read_table, write_csv
@@ -32,13 +32,6 @@ SAVED_AS = {
     "fenced": f"```csv\n{CLEAN}```\n",
     "coloured": CLEAN.replace("ugv2", "\x1b[31mugv2\x1b[0m"),
 }
-
-
-@pytest.fixture(autouse=True, params=["csv", "Arrow"])
-def parser(request, monkeypatch):
-    """Small files go to csv unless Arrow is made to take them."""
-    if request.param == "Arrow":
-        monkeypatch.setattr(delimited, "_SMALL_BLOCK", 0)
 
 
 def pairs(table):
@@ -81,8 +74,8 @@ def test_a_file_of_numbers_may_have_no_header(saved):
         ("\n", "is empty"),
         ("robot,job\na,b\n", "no process column: expected 'process', found 'robot', 'job'"),
         ("robot,robot,process\n", ":1: two columns are called 'robot'"),
-        ("robot,process\na,b\na,b,c\n", ":3: 3 cells under 2 headings"),
-        ('robot,process\na,"b\nc,d\n', ":2: a quote is left open"),
+        ("robot,process\na,b\na,b,c\n", ":3: has 3 cells under 2 headings"),
+        ('robot,process\na,"b\nc,d\n', ":2: has a quote that is left open"),
     ],
 )
 def test_faults_are_named(saved, content, message):
@@ -90,23 +83,22 @@ def test_faults_are_named(saved, content, message):
         read_table(saved(content), WANTED, required=WANTED)
 
 
-def test_a_huge_cell_is_refused(saved):
-    with pytest.raises(LimitError, match=":2: a cell may have at most"):
-        read_table(saved("robot,process\na," + "b" * 200_000), WANTED)
+def test_a_huge_row_is_refused(saved):
+    with pytest.raises(InputError, match=":2: is longer than the 1,048,576 bytes"):
+        read_table(saved("robot,process\na," + "b" * 3_000_000), WANTED)
 
 
-def test_blocks_may_end_anywhere(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_TITLE", 2)
-    path = saved('robot,process\na,"x\n\ny"\nb,z\nc\n\nd,"p,q"\ne, "r"\n')
-    for size in range(1, 30):
-        monkeypatch.setattr(delimited, "BLOCK", size)
-        table = read_table(path, WANTED)
-        assert pairs(table) == [("a", "x\n\ny"), ("b", "z"), ("c", ""), ("d", "p,q"), ("e", "r")]
-        assert list(table.lines) == [2, 5, 6, 8, 9]
+def test_rows_may_be_short_padded_or_over_several_lines(saved):
+    table = read_table(
+        saved('robot,process\na,"x\n\ny"\nb,z,\nc\n\nd,"p,q"\ne, "r,s" \nf,5" nail'), WANTED
+    )
+    cells = ["x\n\ny", "z", "", "p,q", "r,s", '5" nail']
+    assert pairs(table) == list(zip("abcdef", cells, strict=True))
+    assert list(table.lines) == [2, 5, 6, 8, 9, 10]
 
 
 def test_a_long_file_gives_what_the_csv_module_does(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", 9000)
+    monkeypatch.setattr(delimited, "MAX_ROW", 4000)  # So that Arrow reads it in many blocks.
     rng, stream = random.Random(0), io.StringIO()
     odd = ["", " a ", "é", "'=1", "x,y", 'a "b"', "two\nlines"]
     rows = [
@@ -130,7 +122,7 @@ def test_a_log_of_many_blocks_gives_what_one_block_does(saved, monkeypatch, spel
     )
     path = saved("\n".join(["robot,process,start,load,serial,bay", *rows, "r1,x,,,,"]))
     whole = read_log(path).content
-    monkeypatch.setattr(delimited, "BLOCK", 9000)
+    monkeypatch.setattr(delimited, "MAX_ROW", 4000)
     in_blocks = read_log(path).content
     assert in_blocks.rows.tobytes() == whole.rows.tobytes()
     assert whole.rows["start"][1499] - whole.rows["start"][0] == 97 * 1499
@@ -142,8 +134,6 @@ def test_reading_imports_no_pandas_and_survives_a_fork(saved):
     program = """
 import os, sys
 from crewlog.readers.logs.formats import read_log
-from crewlog.readers.tables import delimited
-delimited.BLOCK = 9000
 read_log(sys.argv[1])
 if not os.fork():
     os._exit(read_log(sys.argv[1]).records // 5)

@@ -103,7 +103,7 @@ def test_one_telling_date_settles_every_column():
     [
         (["01/01/2024", "01/02/2024"], "'01/02/2024' could be day-first .* --day-first"),
         (["13/01/2024", "01/13/2024"], "is not a time"),
-        (["2024-03-14 10:00Z", "2024-03-14 10:00"], "has no time zone"),
+        (["2024-03-14 10:00", "2024-03-14 10:00Z"], "has a time zone where most"),
         (["2024-03-14 10:00Z", "2024-03-14 10:00 IST"], "is not a time"),
         (["2024-03-14", "24-03-14"], "is not a time"),
         (["2024-03-14", "12"], "is not a time"),
