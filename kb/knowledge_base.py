@@ -942,12 +942,15 @@ class KnowledgeBase:
         with self._session.reading() as world:
             return reviewed(world, self._logic.solve, since, until).review
 
-    def report(self, since: Time | None = None, until: Time | None = None) -> str:
+    def report(
+        self, since: Time | None = None, until: Time | None = None, *, live: bool = False
+    ) -> str:
         """The `review` as one HTML page that needs nothing else, with trends, chances and the map.
 
         Args:
             since: As for `review`.
             until: As for `review`.
+            live: Give the page that `crewlog serve` shows, which follows the KB and asks it.
 
         Raises:
             InputError: As for `review`.
@@ -955,7 +958,8 @@ class KnowledgeBase:
         from .review.report.page import page
 
         with self._session.reading() as world:
-            return page(world, self._logic, self.path.stem if self.path else "team", since, until)
+            title = self.path.stem if self.path else "team"
+            return page(world, self._logic, title, since, until, live=live)
 
     # Watching an expert
 
