@@ -10,10 +10,11 @@ import numpy as np
 from ...errors import InputError, QueryError
 from ...prolog.terms import Term, shown
 from ...records.arrays import Positions
-from ...records.executions import context_key, plain_number, times_of
+from ...records.executions import ContextColumn, context_key, plain_number, times_of
 from ...records.identity import id_number, id_text, is_dated
 from ...records.intervals import relation_between
 from ...records.times import seconds_of
+from ..estimates.context import PREVIOUS_PROCESS, context_column, context_keys
 from ..query.predicate import Rows, predicate
 from ..storage.world import World
 from .selection import in_time_order, matching, outcome_word, selected
@@ -31,6 +32,7 @@ class _Index:
         self._ids = np.zeros(0, np.uint64)
         self._timelines: dict[int, tuple[Positions, Positions]] = {}
         self._cursor, self._lookups = self._table.cursor, 0
+        self._previous: tuple[object, ContextColumn] | None = None
 
     def row(self, id_: object) -> Positions:
         """The execution's row alone, or no row."""
@@ -45,6 +47,14 @@ class _Index:
         if at < len(self._ids) and self._ids[at] == wanted:
             return self._by_id[at : at + 1]
         return len(self._ids) + np.flatnonzero(ids[len(self._ids) :] == wanted)
+
+    def context(self, key: str, rows: Positions) -> ContextColumn:
+        """A key's values. One previous process costs as much as all, so all are kept."""
+        if key != PREVIOUS_PROCESS:
+            return context_column(self._world, key, rows)
+        if self._previous is None or self._previous[0] != self._table.cursor:
+            self._previous = self._table.cursor, context_column(self._world, key)
+        return self._previous[1].take(rows)
 
     def timeline(self, robot: int) -> tuple[Positions, Positions]:
         """A robot's rows that follow another, sorted, and the row that each follows.
@@ -95,11 +105,11 @@ def selected_row(world: World, filters: Any, *_: Any) -> Rows:
 
 @predicate("_", "_", "_")
 def context(world: World, id_: Any, key: Any, value: Any) -> Rows:
-    """An execution's case, place, target, cause, or other column of its row."""
-    table = world.executions
-    rows = np.arange(len(table)) if id_ is None else world.derived(_Index).row(id_)
-    for name in table.keys if key is None else {context_key(str(key))} & set(table.keys):
-        column = table.context(name).take(rows)
+    """A column of an execution's row or, by name, its hour, weekday or previous_process."""
+    table, index = world.executions, world.derived(_Index)
+    rows = np.arange(len(table)) if id_ is None else index.row(id_)
+    for name in table.keys if key is None else {context_key(str(key))} & set(context_keys(world)):
+        column = index.context(name, rows)
         found = np.flatnonzero(column.given if value is None else matching(column, value))
         for chunk in _chunks(found):
             ids = map(id_text, table["id"][rows[chunk]].tolist())
