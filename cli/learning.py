@@ -20,6 +20,7 @@ from .common import (
     sandbox_option,
 )
 from .executions import key_values
+from .review import afterwards_option, beforehand_option, settle
 
 _COLUMNS = (
     "robot",
@@ -96,6 +97,8 @@ def read_options(given: dict[str, Any]) -> dict[str, Any]:
     help="What the files hold, if their names and content do not say.",
 )
 @reading_options
+@afterwards_option
+@beforehand_option
 @timezone_option
 @click.option("--relation", metavar="NAME", help="Read a table as the facts of this relation.")
 @click.option(
@@ -110,6 +113,8 @@ def read_options(given: dict[str, Any]) -> dict[str, Any]:
 def learn(
     kb_path: str,
     files: tuple[str, ...],
+    afterwards: tuple[str, ...],
+    beforehand: tuple[str, ...],
     timezone: str | None,
     sandbox: bool,
     as_json: bool,
@@ -127,6 +132,8 @@ def learn(
         progress_bar() as progress,
     ):
         learned = kb.learn(*sources, progress=progress, **read_options(options))
+        if not options["dry_run"]:
+            settle(kb, afterwards, beforehand)
     if as_json:
         echo_json(learned)
     else:
