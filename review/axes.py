@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..records.arrays import Positions
 from ..records.executions import Floats
-from .history import History, Labels, categories
+from .history import PREVIOUS_PROCESS, WEEK, History, Labels, categories
 
-_NUMBER_BINS = 10
+_NUMBER_BINS = 16
 _TIME_BINS = 12
 _MOST_VALUES = 200
-"""Of a key with more values, those with the most failures are looked at."""
+"""Of a key with more values, those with the greatest sum of responses are looked at."""
 _MOST_NUMBERS = 6
 """More whole numbers than this in one cluster are an amount, which a range describes better."""
 _SAMPLED = 5000
 """Executions that suffice to place the bins."""
+_CYCLE_SECONDS = {"hour": WEEK / 7, "weekday": WEEK}
+_CYCLES = 3
+"""In fewer weeks than this, a bad Monday cannot be told from bad Mondays."""
 
 
 class Axis(NamedTuple):
@@ -36,7 +40,19 @@ class Axis(NamedTuple):
     """How many of the values one cluster may have."""
 
 
-def time_axis(history: History, first: int) -> Axis:
+def axes_of(
+    history: History, response: Floats, keys: Sequence[str], first: int | None
+) -> list[Axis]:
+    """Time, if there is a period that begins at `first`, and the keys that can be scanned."""
+    axes = [] if first is None else [_time_axis(history, first)]
+    covered = np.fmax.reduce(history.time) - np.fmin.reduce(history.time)
+    for key in keys:
+        if not covered < _CYCLES * _CYCLE_SECONDS.get(key, 0):
+            axes += _context_axes(history, key, response)
+    return axes
+
+
+def _time_axis(history: History, first: int) -> Axis:
     """Bins that are narrower in the period, which begins at `first`, and yet more so at its end."""
     size = history.size
     cuts = [
@@ -48,7 +64,7 @@ def time_axis(history: History, first: int) -> Axis:
     return _ranges(None, history.time, edges)
 
 
-def context_axes(history: History, key: str) -> Iterator[Axis]:
+def _context_axes(history: History, key: str, response: Floats) -> Iterator[Axis]:
     """Whole numbers may be amounts or the names of places, so they are tried both ways."""
     column = history.context[key]
     step = history.size // _SAMPLED + 1
@@ -63,9 +79,11 @@ def context_axes(history: History, key: str) -> Iterator[Axis]:
     are_names = len(distinct) <= 2 or (len(distinct) <= _MOST_VALUES and not (distinct % 1).any())
     if are_names or column.texts:
         labels, values = categories(column)
-        failures = np.bincount(labels + 1, history.failed, len(values) + 1)[1:]
-        kept = np.argsort(-failures, kind="stable")[:_MOST_VALUES]
-        kept = kept[failures[kept] >= 2]
+        if key == PREVIOUS_PROCESS:  # What follows a failure is often a retry, and tells of that.
+            labels[_follows_a_failure(history)] = -1
+        sums = np.bincount(labels + 1, response, len(values) + 1)[1:]
+        kept = np.argsort(-sums, kind="stable")[:_MOST_VALUES]
+        kept = kept[sums[kept] >= 2]
         bins = np.append(np.full(len(values), len(kept)), -1)
         bins[kept] = np.arange(len(kept))
         if len(kept) and (choices := np.count_nonzero(np.bincount(labels + 1)[1:])) > 1:
@@ -77,3 +95,8 @@ def _ranges(key: str | None, numbers: Floats, lower_edges: Floats) -> Axis:
     edges = np.unique(lower_edges)[1:]
     labels = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))
     return Axis(key, labels, len(edges) + 1, numbers)
+
+
+def _follows_a_failure(history: History) -> Positions:
+    order = np.argsort(history.robot, kind="stable")
+    return order[1:][history.failed[order[:-1]] & (np.diff(history.robot[order]) == 0)]

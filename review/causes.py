@@ -1,15 +1,19 @@
-"""Context that only says how something failed, such as an error code, and so explains nothing."""
+"""Context that explains no failure: what says how it failed, and what may be its effect."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
+from ..chances.separation import nearly_separates
 from ..records.arrays import Flags
-from ..records.executions import OUTCOME_WORD
+from ..records.executions import CASE, OUTCOME_WORD, ContextColumn
 from .history import Cite, History, categories
-from .result import LINES_CITED, Cause
+from .result import LINES_CITED, Cause, Suspect
+from .wording import amount
 
 _CAUSE_KEY = re.compile(r"(^|_)(cause|reason|err|error|fault|exception|failure)(s|code)?(_|$)")
 _NOTHING_WRONG = frozenset(
@@ -18,7 +22,43 @@ _NOTHING_WRONG = frozenset(
 _MOST_LISTED = 10
 
 
-def is_cause(history: History, key: str) -> bool:
+class Keys(NamedTuple):
+    reasons: list[str]
+    """Those that a finding may name."""
+    causes: list[str]
+    suspects: list[Suspect]
+
+
+def sorted_keys(history: History, beforehand: Collection[str], afterwards: Collection[str]) -> Keys:
+    """What each key of the context is good for. What the user has settled comes first."""
+    keys, decided = Keys([], [], []), history.decided
+    failed = history.failed[decided]
+    for key, whole in history.context.items():
+        column = whole.take(decided)
+        if key in (CASE, "outcome_code"):
+            continue
+        if key not in beforehand and _is_cause(history, key):
+            keys.causes.append(key)
+        elif key in afterwards:
+            continue
+        elif key not in beforehand and nearly_separates(column.numbers, column.codes, failed):
+            bad, good = (_typical(column.take(rows)) for rows in (failed, ~failed))
+            detail = f"{key} is typically {bad} in failures and {good} in successes"
+            keys.suspects.append(Suspect(key, f"{detail}, which nearly tells them apart."))
+        else:
+            keys.reasons.append(key)
+    return keys
+
+
+def _typical(column: ContextColumn) -> str:
+    """The median number, or else the commonest value."""
+    if np.isnan(column.numbers).mean() < 0.5:
+        return amount(np.nanquantile(column.numbers, 0.5, method="lower"))
+    labels, values = categories(column)
+    return str(["empty", *values][np.bincount(labels + 1).argmax()])
+
+
+def _is_cause(history: History, key: str) -> bool:
     """Whether a key is named like a cause, or says something only of failures."""
     column = history.context[key]
     is_measured = (np.nan_to_num(column.numbers) % 1).any()
@@ -34,8 +74,8 @@ def commonest_causes(period: History, keys: list[str], cite: Cite) -> list[Cause
     failures, found = period.take(period.failed), []
     for key in keys:
         labels, values = categories(failures.context[key])
-        if key != OUTCOME_WORD:
-            labels[~_says_something(failures, key)] = -1
+        is_word = failures.context[key].codes >= 0  # An outcome that is a number only counts.
+        labels[~(is_word if key == OUTCOME_WORD else _says_something(failures, key))] = -1
         counts = np.bincount(labels + 1, minlength=1)[1:]
         if key == OUTCOME_WORD and np.count_nonzero(counts) < 2:
             continue

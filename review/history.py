@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ from ..records.times import Time, readable, seconds_of
 WEEK = 7 * 86400
 PERIODS_COMPARED = 6
 """A review looks back over this many periods, its own included, to learn what is usual."""
+_MOST_STRAYS = 10
+
+PREVIOUS_PROCESS = "previous_process"
 
 Labels = NDArray[np.integer]
 """A group's number for each execution."""
@@ -46,6 +50,8 @@ class History(NamedTuple):
     seconds: Floats
     outcome: NDArray[np.integer]
     context: Mapping[str, ContextColumn]
+    zone: tzinfo = UTC
+    """In which times are read and shown."""
 
     @property
     def size(self) -> int:
@@ -80,6 +86,7 @@ class History(NamedTuple):
             self.seconds[rows],
             self.outcome[rows],
             {key: column.take(rows) for key, column in self.context.items()},
+            self.zone,
         )
 
     def between(self, since: float, until: float) -> History:
@@ -93,30 +100,35 @@ class Period(NamedTuple):
     until: float
 
     @classmethod
-    def of(
-        cls, history: History, latest: float, since: Time | None, until: Time | None
-    ) -> Period | None:
+    def of(cls, history: History, since: Time | None, until: Time | None) -> Period | None:
         """The period asked for; by default the last week, or None if most work has no time.
 
         Raises:
             InputError: A time is unreadable, or the period is empty or cannot be applied.
         """
-        start, end = (None if t is None else seconds_of(t, lambda: latest) for t in (since, until))
-        timed = np.count_nonzero(~np.isnan(history.time))
-        if start is None and end is None and 2 * timed <= history.size:
+        timed, zone = history._replace(context={}).take(~np.isnan(history.time)), history.zone
+        latest = _end_of_work(timed) if timed.size else 0.0
+        start, end = (
+            None if time is None else seconds_of(time, lambda: latest, zone=zone)
+            for time in (since, until)
+        )
+        if start is None and end is None and 2 * timed.size <= history.size:
             return None
-        if not timed:
+        if not timed.size:
             raise InputError("no execution has a time, so leave out since and until")
-        last = float(np.nanmax(history.end))
-        if end is None and start is not None and start > last:
-            raise InputError(f"since is after the latest execution, at {readable(last)}")
         if start is None:
             start = (latest if end is None else end) - WEEK
-            if end is None or history.time[0] < end:
-                start = max(start, float(history.time[0]))
-        if end is not None and end <= start:
-            raise InputError(f"until, {readable(end)}, must be after since, {readable(start)}")
-        return cls(start, math.floor(last) + 1 if end is None else end)
+            if end is None:
+                start = max(start, float(timed.time[0]))
+        if end is None:
+            last = latest if start <= latest else float(timed.end.max())
+            if start > last:
+                raise InputError(f"since is after the latest execution, at {readable(last, zone)}")
+            end = math.floor(last) + 1.0
+        if end <= start:
+            ends = readable(end, zone), readable(start, zone)
+            raise InputError("until, {}, must be after since, {}".format(*ends))
+        return cls(start, end)
 
     @property
     def length(self) -> float:
@@ -130,3 +142,11 @@ class Period(NamedTuple):
     def with_past(self) -> Period:
         """This period, and the earlier ones with which it is compared."""
         return Period(self.until - PERIODS_COMPARED * max(self.length, WEEK), self.until)
+
+
+def _end_of_work(timed: History) -> float:
+    """The last moment of the executions, but for a few strays that follow a week with none."""
+    tail = timed.time[-_MOST_STRAYS - 1 :]
+    gaps = np.flatnonzero(np.diff(tail) > WEEK) if timed.size > 10 * _MOST_STRAYS else []
+    strays = len(tail) - 1 - gaps[0] if len(gaps) else 0
+    return float(timed.end[: timed.size - strays].max())

@@ -10,9 +10,11 @@ import numpy as np
 
 from ..records.arrays import Positions
 from ..tabulation import counted
-from .clusters import FALSE_ALARMS
+from .findings import Found
 from .history import Cite, History, Period
 from .result import LINES_CITED, Finding
+from .statistics import FALSE_ALARMS
+from .subjects import Subject
 from .totals import totals
 from .wording import listing, moment
 
@@ -28,7 +30,7 @@ _MOST_APART = 3
 
 def idleness(
     history: History, period: Period, excused: Collection[str], cite: Cite
-) -> Iterator[Finding]:
+) -> Iterator[Found]:
     """Among a history that ends with the period. It has no cost, since others did the work."""
     first = int(np.searchsorted(history.time, period.since))
     if first == history.size:
@@ -42,7 +44,7 @@ def idleness(
     for how, robots in groups.items():
         is_apart = how == "stopped" and len(robots) <= _MOST_APART
         for some in filter(None, [[robot] for robot in robots] if is_apart else [robots]):
-            yield _finding(history, how, some, first, cite)
+            yield _found(history, period, how, some, cite)
 
 
 def _how_idle(history: History, period: Period, rows: Positions) -> Idleness | None:
@@ -67,7 +69,8 @@ def _last_end(history: History, rows: Positions) -> float:
     return float((history.time[rows] + np.nan_to_num(history.seconds[rows])).max())
 
 
-def _finding(history: History, how: Idleness, robots: list[int], first: int, cite: Cite) -> Finding:
+def _found(history: History, period: Period, how: Idleness, robots: list[int], cite: Cite) -> Found:
+    first = int(np.searchsorted(history.time, period.since))
     rows, is_one = np.flatnonzero(np.isin(history.robot, robots)), len(robots) == 1
     names = sorted(history.robots[robot] for robot in robots)
     now, earlier = totals(history, rows[rows >= first]), totals(history, rows[rows < first])
@@ -75,7 +78,7 @@ def _finding(history: History, how: Idleness, robots: list[int], first: int, cit
     if how == "stopped":
         since = _last_end(history, rows)
         done = counted(int((history.time > since).sum()), "execution")
-        words = f"{'has' if is_one else 'have'} had no work since {moment(since)}"
+        words = f"{'has' if is_one else 'have'} had no work since {moment(since, history.zone)}"
         detail = f"The others have done {done} since."
     elif how == "starved":
         words = f"{'gets' if is_one else 'get'} little work"
@@ -86,6 +89,21 @@ def _finding(history: History, how: Idleness, robots: list[int], first: int, cit
     else:
         words = "had no work in this period or the one before"
         detail = f"The others did {done} in this one."
-    lines = cite(history.row[rows[::-1][:LINES_CITED]])
-    headline = f"{listing(names)} {words}"
-    return Finding("idle", names, None, {}, since, None, 0, headline, detail, now, earlier, lines)
+    shown = history.row[rows[::-1][:LINES_CITED]]
+    finding = Finding(
+        "idle",
+        names,
+        process=None,
+        context={},
+        since=since,
+        until=None,
+        cost=0,
+        headline=f"{listing(names)} {words}",
+        detail=detail,
+        these=now,
+        others=earlier,
+        lines=cite(shown),
+        goal=Subject(names).during(*period).goal(),
+        rule=None,
+    )
+    return Found(finding, shown, shown[:0], np.zeros(0))

@@ -3,117 +3,93 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from ..records.arrays import Flags
 from ..records.executions import Floats
-from .clusters import FALSE_ALARMS
-from .findings import Evidence, compared
-from .history import Cite, History, Labels
-from .result import LINES_CITED, Finding
-from .statistics import Baseline, Dispersion, contrast
-from .totals import totals
+from .history import History, Labels
+from .statistics import FALSE_ALARMS, Baseline, Bursts, contrast, odds_ratio
+from .subjects import Subject
 
-MIN_ODDS_RATIO = 8
-"""Robots always differ somewhat in skill, and processes in difficulty. That is no finding."""
-
-
-class _Comparison(NamedTuple):
-    """Robots are compared with the others at the same processes, and a process with all others."""
-
-    unit: Literal["robot", "process", "pair"]
-    min_rate: float
-    headline: str
-    peers: str
+LEAST_ODDS, PLAIN_ODDS = 2.5, 6
+"""Robots always differ in skill. An outlier's odds of failure are between these two times its
+peers', or more: `_DEVIATIONS` times as far out as the peers lie from each other."""
+_DEVIATIONS = 4.5
+_MAD_TO_DEVIATION = 1.4826
+PROCESS_ODDS, PROCESS_RATE = 8, 0.25
+"""Processes differ far more, so one must also fail this often."""
+_RECURRENCES = 8
+"""A process that failed in so many separate runs of executions did not just have one bad spell."""
 
 
-_SAME_WORK = "by other robots at the same work"
-_COMPARISONS = (
-    _Comparison("robot", 0.5, "{robot} mostly fails", _SAME_WORK),
-    _Comparison("process", 0.25, "Failures gather in {process}", "at other processes"),
-    _Comparison("pair", 0.5, "{robot} mostly fails at {process}", _SAME_WORK),
-)
+def outliers(history: History, first: int, known: Sequence[Subject]) -> Iterator[Subject]:
+    """The robots, processes and pairs that stand out, beyond what the known subjects explain.
 
-
-def outliers(evidence: Evidence, known: Sequence[Finding]) -> list[Finding]:
-    """Those of a period's robots, processes and pairs that no known finding accounts for.
-
-    Each must stand out in the period, but earlier executions may add to the proof.
+    Args:
+        history: Executions that succeeded or failed.
+        first: Where the period begins among them. Earlier ones add to the proof.
+        known: The troubles that were found, whose executions are left out.
     """
-    history, first, cite = evidence.history, evidence.first, evidence.cite
-    period = history.take(slice(first, None))
-    if not period.failed.any():
-        return []
-    baseline = Baseline(period, period.failed.astype(float))
-    dispersion = Dispersion(period, baseline.response - baseline.expected)
-    found: list[Finding] = []
-    for how in _COMPARISONS:
-        labels = getattr(history, how.unit)
-        units, strata = (
-            np.unique(labels, return_inverse=True)[1],
-            history.process.astype(np.intp) * (how.unit != "process"),
-        )
-        lately, ever = (
-            _ratios(history.failed[at:], units[at:], strata[at:], units.max() + 1, min_rate)
-            for at, min_rate in ((first, how.min_rate), (0, 0))
-        )
-        threshold = math.log(2 * len(_COMPARISONS) * len(ever) / FALSE_ALARMS)
-        strengths = np.maximum(lately, ever) * (lately > 0) / threshold
-        for unit in np.flatnonzero(strengths > 1).tolist():
-            inside, own = units[first:] == unit, strata[first:]
-            if strengths[unit] > dispersion.apart_from(np.flatnonzero(inside)):
-                finding = _finding(period, how, inside, ~inside & np.isin(own, own[inside]), cite)
-                if not any(_accounts_for(other, finding) for other in (*known, *found)):
-                    found.append(finding)
-    return found
+    is_free = ~np.any([np.zeros(history.size, bool), *(of.holds(history) for of in known)], axis=0)
+    rest, in_period = history.take(is_free), (np.arange(history.size) >= first)[is_free]
+    if not rest.failed[in_period].any():
+        return
+    own = Baseline(rest.failed.astype(float), rest.process, rest.robot, rest.pair)
+    residuals, bursts = own.response - own.expected, Bursts(rest)
+    is_open = np.ones(rest.size, bool)  # Those of an outlier are no measure for the next.
+    for sort, is_counted in product(("robot", "pair", "process"), (True, in_period)):
+        units, labels = np.unique(getattr(rest, sort), return_inverse=True)
+        strata, used = rest.process.astype(np.intp) * (sort != "process"), is_open & is_counted
+        tallies = _against_peers(rest.failed[used], labels[used], strata[used], len(units))
+        needed = math.log(6 * len(units) / FALSE_ALARMS)
+        for unit, ratio in _far_out(*tallies, is_process=sort == "process"):
+            rows = np.flatnonzero((labels == unit) & used)
+            recurs = sort == "process" and bursts.runs(rows[rest.failed[rows]]) >= _RECURRENCES
+            if ratio > needed and (recurs or ratio > needed * bursts.of(rows, residuals * used)):
+                is_open[labels == unit] = False
+                yield Subject(
+                    None if sort == "process" else [rest.robots[rest.robot[rows[0]]]],
+                    None if sort == "robot" else rest.processes[rest.process[rows[0]]],
+                )
 
 
-def _ratios(failed: Flags, units: Labels, strata: Labels, count: int, min_rate: float) -> Floats:
-    """Each unit's log-likelihood ratio against the others' rate on the same mix of strata.
-
-    It is 0 unless the unit fails often, and at far greater odds.
-    """
+def _against_peers(
+    failed: Flags, units: Labels, strata: Labels, count: int
+) -> tuple[Floats, Floats]:
+    """Each unit's tallies, expected at its peers' rate on its mix of strata; and their number."""
     _, firsts, cells = np.unique(strata * count + units, return_index=True, return_inverse=True)
     sizes, failures = np.bincount(cells), np.bincount(cells, failed)
     peers = np.bincount(strata)[strata[firsts]] - sizes
-    rates = (np.bincount(strata, failed)[strata[firsts]] - failures) / np.maximum(peers, 1)
-    size, observed, expected, peers_size = (
+    rates = (np.bincount(strata, failed)[strata[firsts]] - failures + 0.5) / (peers + 1)
+    sums = [
         np.bincount(units[firsts], of * (peers > 0), count)
         for of in (sizes, failures, sizes * rates, peers)
-    )
-    rate, usual = observed / np.maximum(size, 1), expected / np.maximum(size, 1)
-    whole = size + peers_size
-    pooled = observed + peers_size * usual
+    ]
+    return np.array(sums[:3]), sums[3]
+
+
+def _far_out(tallies: Floats, peers: Floats, *, is_process: bool) -> Iterator[tuple[int, float]]:
+    """The units beyond the usual spread, each with the log-likelihood ratio that this leaves it."""
+    size, observed, expected = tallies
+    effects = np.log(odds_ratio(tallies))
+    allowed = math.log(PROCESS_ODDS) if is_process else _usual_spread(effects, expected)
+    pooled, whole = observed + peers * expected / np.maximum(size, 1), size + peers
     inside = np.array([size, observed, pooled * size / np.maximum(whole, 1)])
-    is_far = rate * (1 - usual) >= MIN_ODDS_RATIO * usual * (1 - rate)
     ratios = contrast(inside, np.array([whole, pooled, pooled]))
-    return np.where(is_far & (rate >= min_rate), ratios, 0)
+    is_far = (effects > allowed) & (observed >= is_process * PROCESS_RATE * size)
+    for unit in np.flatnonzero(is_far).tolist():
+        chance = 0 if is_process else (allowed / effects[unit]) ** 2
+        yield unit, float(ratios[unit] * (1 - chance))
 
 
-def _finding(period: History, how: _Comparison, inside: Flags, peers: Flags, cite: Cite) -> Finding:
-    these, others = totals(period, inside), totals(period, peers)
-    robots = sorted(period.robots[robot] for robot in np.unique(period.robot[inside]).tolist())
-    process = period.processes[period.process[inside][0]] if how.unit != "robot" else None
-    return Finding(
-        "context",
-        robots,
-        process,
-        context={},
-        since=None,
-        until=None,
-        cost=round(these.failed - these.decided * (others.failure_rate or 0), 1),
-        headline=how.headline.format(robot=robots[0], process=process),
-        detail=f"{compared(these, others)} {how.peers}.",
-        these=these,
-        others=others,
-        lines=cite(period.row[inside & period.failed][::-1][:LINES_CITED]),
-    )
-
-
-def _accounts_for(known: Finding, new: Finding) -> bool:
-    is_same_work = known.process is None or new.process is None or known.process == new.process
-    is_about_them = set(known.robots) <= set(new.robots) or set(new.robots) <= set(known.robots)
-    return known.kind != "slower" and is_same_work and is_about_them and known.cost > new.cost / 2
+def _usual_spread(effects: Floats, expected: Floats) -> float:
+    """The log odds ratio up to which a unit is only as different as its peers are."""
+    measured = effects[expected > 0]
+    if len(measured) < 4:
+        return math.log(PLAIN_ODDS)
+    spread = _MAD_TO_DEVIATION * np.median(np.abs(measured - np.median(measured)))
+    variance = max(spread**2 - np.median(1 / expected[expected > 0]), 0)
+    return float(np.clip(_DEVIATIONS * variance**0.5, *np.log([LEAST_ODDS, PLAIN_ODDS])))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from ..records.evidence import EARLIEST_DATE
 from ..records.executions import Value
+from ..records.times import zone_named
 from ..tabulation import counted, tabulated
 from .history import Period
 from .wording import citations, moment, percent, share, span
@@ -48,12 +49,16 @@ class Finding(NamedTuple):
     process: str | None
     """None if it is not confined to one."""
     context: dict[str, Condition]
+    """All of these hold."""
     since: float | None
     """When it began, if that is known."""
     until: float | None
     """When it ended, if it has."""
     cost: float
-    """The executions' worth of work that it lost in the period, or if negative, gained."""
+    """The executions' worth of work that it lost in the period, or if negative, gained.
+
+    An execution that several findings cover is charged to the gravest.
+    """
     headline: str
     detail: str
     these: Totals
@@ -62,6 +67,10 @@ class Finding(NamedTuple):
     """Of those with which they are compared."""
     lines: list[str]
     """The file and line of the latest executions that show it."""
+    goal: str
+    """A Prolog goal whose solutions `E` are the executions concerned."""
+    rule: str | None
+    """A `cannot/3` clause to tell, where keeping some robots from some work would help."""
 
     @property
     def toll(self) -> str:
@@ -80,6 +89,20 @@ class Cause(NamedTuple):
     value: Value
     failures: int
     lines: list[str]
+
+
+class Suspect(NamedTuple):
+    """A key that nearly separates the failures from the successes, and may be their effect."""
+
+    key: str
+    detail: str
+
+    @property
+    def remedy(self) -> str:
+        return (
+            f"If it is known only after an attempt, say --afterwards {self.key}. "
+            f"If it is known before, --beforehand {self.key} lets it be a finding."
+        )
 
 
 class RobotTotals(NamedTuple):
@@ -102,6 +125,11 @@ class Review(NamedTuple):
     before: Totals
     undated: int
     """How many executions were left out for having no time."""
+    later: int
+    """How many started after the period."""
+    suspects: list[Suspect]
+    timezone: str
+    """The zone of the dates in words."""
 
     @property
     def span(self) -> Period | None:
@@ -111,8 +139,12 @@ class Review(NamedTuple):
     def dates(self) -> str:
         if self.since is None or self.until is None:
             return "All executions, with no dates"
-        zone = "UTC" if self.until > EARLIEST_DATE else "on the log's clock"
-        return f"{moment(self.since)} to {moment(self.until)} {zone}"
+        since, until = (
+            moment(time, zone_named(self.timezone)) for time in (self.since, self.until)
+        )
+        zone = self.timezone.removeprefix("Etc/")
+        clock = zone if self.until > EARLIEST_DATE else "on the log's clock"
+        return f"{since} to {until} {clock}"
 
     @property
     def verdict(self) -> str:
@@ -134,13 +166,23 @@ class Review(NamedTuple):
             totals.append(f"The period before: {_in_words(self.before)}.")
         if self.undated:
             totals.append(f"Left out for having no time: {counted(self.undated, 'execution')}.")
+        if self.later:
+            totals.append(f"After this period: {counted(self.later, 'execution')}.")
         yield "\n".join(totals)
         for number, finding in enumerate(self.findings, 1):
             lines = textwrap.wrap(_printable(f"{finding.detail} {finding.toll}"), 96)
             lines += [_printable("See " + _cited(finding.lines))] * bool(finding.lines)
+            if finding.rule:
+                lines += [
+                    "To avoid it, tell:",
+                    *("  " + _printable(of) for of in finding.rule.split("\n")),
+                ]
             yield "\n   ".join([f"{number}. {_printable(finding.headline)}", *lines])
         if not self.findings:
             yield self.verdict
+        for suspect in self.suspects:
+            words = f"Perhaps an effect of failing: {suspect.detail} {suspect.remedy}"
+            yield textwrap.fill(_printable(words), 99, break_on_hyphens=False)
         if self.causes:
             rows = [(f"{c.key}: {c.value}", c.failures, _cited(c.lines)) for c in self.causes]
             yield tabulated(("commonest causes", "failures", "see"), rows)

@@ -20,7 +20,6 @@ from .statistics import contrast, log_subsets
 OPEN_RANGES, CLOSED_RANGES = math.log(20), math.log(1000)
 """The penalties for a threshold and for a range with two ends. Neighbouring ranges hold nearly the
 same executions, so these are effective numbers of choices, which `benchmarks/review.py` checks."""
-_ALL_OR_SOME = math.log(2)
 _ALTERNATIONS = 4
 
 
@@ -36,14 +35,17 @@ class Block(NamedTuple):
     """Some rows of a table, and the bins in which they together stand out."""
 
     score: float
-    penalty: float
     units: Flags
-    bins: Flags
+    bins: Picks
 
 
-def best_bins(axis: Axis, table: Floats, precision: float) -> Picks:
-    """For each row of tallies of shape (3, rows, bins), the range or the set that scores best."""
-    whole, rows = table.sum(axis=2, keepdims=True), np.arange(table.shape[1])
+def best_bins(axis: Axis, table: Floats, precision: float, whole: Floats | None = None) -> Picks:
+    """For each row of tallies of shape (3, rows, bins), the range or the set that scores best.
+
+    It is contrasted with the rest of its row, or of the tallies `whole`.
+    """
+    whole = table.sum(axis=2, keepdims=True) if whole is None else whole.reshape(3, 1, 1)
+    rows = np.arange(table.shape[1])
     if axis.numbers is not None:
         sums = np.concatenate([np.zeros_like(whole), table.cumsum(axis=2)], axis=2)
         starts, ends = np.triu_indices(axis.bins + 1, 1)
@@ -62,42 +64,55 @@ def best_bins(axis: Axis, table: Floats, precision: float) -> Picks:
     return Picks(scores[rows, best], penalties[best], chosen)
 
 
+def best_units(inside: Floats, whole: Floats, precision: float) -> tuple[float, Flags]:
+    """The units, such as robots, whose tallies `inside` stand out most from their `whole` ones.
+
+    Those with nothing inside are no choice, so that it costs nothing to leave them out.
+    """
+    order = np.argsort(-contrast(inside, whole))
+    order = order[inside[0, order] > 0]
+    if not (count := len(order)):
+        return -math.inf, np.ones(inside.shape[1], bool)
+    ratios = contrast(inside[:, order].cumsum(axis=1), whole[:, order].cumsum(axis=1))
+    scores = precision * ratios - np.append(log_subsets(count, count - 1), 0)
+    best, units = scores.argmax(), np.zeros(inside.shape[1], bool)
+    units[order[: best + 1]] = True
+    return float(scores[best]), units
+
+
 def best_block(axis: Axis, table: Floats, precision: float, units: Flags) -> Block:
     """Starting from some rows, choose the bins for the rows and the rows for the bins in turn."""
     for _ in range(_ALTERNATIONS):
         picks = best_bins(axis, table[:, units].sum(axis=1, keepdims=True), precision)
-        block = _best_units(table, precision, picks.bins[0], picks.penalty[0])
-        if (block.units == units).all():
+        inside, previous = table[..., picks.bins[0]].sum(axis=2), units
+        score, units = best_units(inside, table.sum(axis=2), precision)
+        if (units == previous).all():
             break
-        units = block.units
-    return block
+    return Block(score - picks.penalty[0], units, picks)
 
 
-def _best_units(table: Floats, precision: float, bins: Flags, bins_penalty: float) -> Block:
-    inside, whole, count = table[..., bins].sum(axis=2), table.sum(axis=2), table.shape[1]
-    order = np.argsort(-contrast(inside, whole))
-    penalties = np.append(log_subsets(count, count - 1), 0) + _ALL_OR_SOME + bins_penalty
-    ratios = contrast(inside[:, order].cumsum(axis=1), whole[:, order].cumsum(axis=1))
-    scores = precision * ratios - penalties
-    best, units = scores.argmax(), np.zeros(count, bool)
-    units[order[: best + 1]] = True
-    return Block(scores[best], penalties[best], units, bins)
-
-
-def sharpened(numbers: Floats, tallies: Floats, inside: Flags, is_open: Flags) -> Flags:
+def sharpened(
+    numbers: Floats, tallies: Floats, whole: Floats, inside: Flags, is_open: Flags
+) -> tuple[float, float]:
     """Move the ends of a range from the edges of bins to the numbers at which it stands out most.
 
     Args:
         numbers: Each execution's number.
         tallies: Each execution's own, of shape (3, executions).
+        whole: The tallies with the rest of which the range is contrasted.
         inside: Which are in the range.
         is_open: Whether the range has no lower end, and whether no upper end.
+
+    Returns:
+        The least and the greatest number of the range, infinite where it is open.
     """
     distinct, levels = np.unique(numbers, return_inverse=True)
     sums = np.array([np.bincount(levels + 1, each).cumsum() for each in tallies])
-    start, end, whole = levels[inside].min(), levels[inside].max() + 1, sums[:, -1:]
+    start, end, whole = levels[inside].min(), levels[inside].max() + 1, whole[:, None]
     if not is_open[0]:
         start = contrast(sums[:, [end]] - sums[:, :end], whole).argmax()
     if not is_open[1]:
         end = start + 1 + contrast(sums[:, start + 1 :] - sums[:, [start]], whole).argmax()
-    return np.asarray((distinct[start] <= numbers) & (numbers <= distinct[end - 1]))
+    return distinct[start] if start else -np.inf, distinct[end - 1] if end < len(
+        distinct
+    ) else np.inf

@@ -15,14 +15,20 @@ from functools import cache
 
 import numpy as np
 
+from ..chances.dispersion import dispersion
 from ..records.arrays import Positions
 from ..records.executions import CASE, Floats, Selection
 from .history import History, Labels, categories
 
+FALSE_ALARMS = 0.02
+"""The chance allowed to each kind of search of finding something where there is nothing."""
+
 _TINY = 1e-9
 _PRIOR_EXECUTIONS = 4
 """A group's own rate outweighs what was expected of it once it has more executions than this."""
-MAX_DISPERSION = 10.0
+_RUN = 20
+_FEW_GROUPS = 20
+_MAX_DISPERSION = 10.0
 RANK_PRECISION = 3
 """The variance of a failure at even odds, 1/4, over that of a rank, 1/12."""
 
@@ -52,9 +58,13 @@ def odds_ratio(tallies: Floats) -> Floats:
 
 @cache
 def log_subsets(choices: int, most: int) -> Floats:
-    """The penalty for picking the best 1, 2, ... `most` of some choices, and how many."""
+    """The penalty for picking the best 1, 2, ... `most` of some choices.
+
+    The size k is given the prior 1 / (k (k + 1)), which sums to 1.
+    """
     sizes = np.arange(1, most + 1)
-    return np.asarray(np.cumsum(np.log((choices + 1 - sizes) / sizes)) + np.log(choices))
+    subsets = np.cumsum(np.log((choices + 1 - sizes) / sizes))
+    return np.asarray(subsets + np.log(sizes * (sizes + 1)))
 
 
 def group_ranks(values: Floats, groups: Labels) -> Floats:
@@ -73,12 +83,12 @@ def group_ranks(values: Floats, groups: Labels) -> Floats:
 
 
 class Baseline:
-    """The response expected of each execution, from its robot, its process and what was found."""
+    """The response expected of each execution, from the groups that it is in."""
 
-    def __init__(self, history: History, response: Floats) -> None:
+    def __init__(self, response: Floats, *groupings: Labels) -> None:
         self.response = response
         self.expected = np.full(len(response), (response.sum() + 0.5) / (len(response) + 1))
-        for labels in (history.process, history.robot, history.pair):
+        for labels in groupings:
             self.fit(slice(None), labels)
 
     def tallies(self, rows: Selection, labels: Labels, groups: int = 0) -> Floats:
@@ -92,31 +102,31 @@ class Baseline:
         self.expected[rows] = expected * ratio / (1 + expected * (ratio - 1))
 
 
-class Dispersion:
-    """How many executions carry the evidence of one, since they fail in bursts or by the case."""
+class Bursts:
+    """How far executions fail together: in a robot's runs of consecutive ones, or by the case."""
 
-    def __init__(self, history: History, residuals: Floats) -> None:
-        order = np.argsort(history.robot, kind="stable")
-        self._squares, self._products = residuals**2, np.zeros(history.size)
-        is_same_robot = np.diff(history.robot[order]) == 0
-        self._products[order[1:]] = residuals[order[1:]] * residuals[order[:-1]] * is_same_robot
-        self._cases, self._within_cases = np.full(history.size, -1), 0.0
+    def __init__(self, history: History) -> None:
+        runs = np.empty(history.size, np.intp)
+        runs[np.argsort(history.robot, kind="stable")] = np.arange(history.size) // _RUN
+        self._groupings: list[Labels] = [runs]
         if CASE in history.context:
-            self._cases = categories(history.context[CASE])[0].astype(np.intp)
-            sums = np.bincount(self._cases + 1, residuals)[1:]
-            inflation = sums @ sums / (self._squares[self._cases >= 0].sum() + _TINY)
-            self._within_cases = (inflation - 1) / max(_case_mates(self._cases), _TINY)
+            self._groupings.append(categories(history.context[CASE])[0])
 
-    def apart_from(self, rows: Positions) -> float:
-        """For some executions, but measured without them, lest a trouble explain itself away."""
-        products, squares = (of.sum() - of[rows].sum() for of in (self._products, self._squares))
-        correlation = np.clip(products / (squares + 1), 0, 0.99)
-        in_bursts = (1 + correlation) / (1 - correlation)
-        by_case = 1 + self._within_cases * _case_mates(self._cases[rows])  # Kish's design effect.
-        return float(min(max(in_bursts, by_case), MAX_DISPERSION))
+    def runs(self, rows: Positions) -> int:
+        return len(np.unique(self._groupings[0][rows]))
+
+    def of(self, rows: Positions, residuals: Floats) -> float:
+        """The dispersion of some executions. Where they lie in few groups, the others' tells it."""
+        others, found = residuals.copy(), 1.0
+        others[rows] = 0
+        for labels in self._groupings:
+            groups = len(np.unique(labels[rows]))
+            own, usual = _excess(residuals[rows], labels[rows]), _excess(others, labels)
+            found = max(found, 1 + (groups * own + _FEW_GROUPS * usual) / (groups + _FEW_GROUPS))
+        return min(found, _MAX_DISPERSION)
 
 
-def _case_mates(cases: Labels) -> float:
-    """How many others an execution has in its case, on average."""
-    sizes = np.bincount(cases + 1)[1:]
-    return float(sizes @ (sizes - 1) / max(sizes.sum(), 1))
+def _excess(residuals: Floats, labels: Labels) -> float:
+    """The dispersion beyond 1. Residuals that add up to less than one failure prove little."""
+    squares = float(residuals @ residuals)
+    return (dispersion(residuals, [labels]) - 1) * squares / (squares + 1)

@@ -7,18 +7,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from ..records.evidence import EARLIEST_DATE
 
 _MOST_LISTED = 8
 
 
-def moment(time: float) -> str:
-    """A date in UTC, or seconds on a log's own clock."""
+def moment(time: float, zone: tzinfo = UTC) -> str:
+    """A date, or seconds on a log's own clock."""
     if time < EARLIEST_DATE:
         return f"{time:,.0f} s"
-    date = datetime.fromtimestamp(time, UTC)
+    date = datetime.fromtimestamp(time, zone)
     return f"{date:%a} {date.day} {date:%b %Y %H:%M}"
 
 

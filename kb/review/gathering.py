@@ -11,18 +11,33 @@ from ...records.arrays import Positions
 from ...records.evidence import EARLIEST_DATE
 from ...records.executions import times_of
 from ...records.times import Time
+from ...review.findings import Found
 from ...review.history import Cite, History, Period
 from ...review.result import Review
 from ...review.reviewing import review
+from ..estimates.context import (
+    afterwards_keys,
+    beforehand_keys,
+    context_column,
+    context_keys,
+    unlogged_keys,
+)
 from ..query.logic import Solve
 from ..storage.world import World
 
 
 class Reviewed(NamedTuple):
     review: Review
+    found: list[Found]
+    """The review's findings, with their rows of the world's executions."""
     history: History
     retired: set[str]
     cite: Cite
+
+    @property
+    def executions(self) -> list[Positions]:
+        """For each finding, the rows that it is charged with. No failure is charged twice."""
+        return [of.charged for of in self.found]
 
 
 def reviewed(
@@ -42,10 +57,11 @@ def reviewed(
     if world.clauses:  # Only then is Prolog needed.
         robots |= dict.fromkeys(answer["R"] for answer in solve(world, "sort_of(R, robot)"))
         retired = {answer["R"] for answer in solve(world, "sort_of(R, robot), once(retired(R))")}
-    history = _history(world, list(robots))
-    latest = world.executions.latest or float(np.fmax.reduce(history.time, initial=0))
-    period = Period.of(history, latest, since, until)
-    return Reviewed(review(history, period, cite, retired), history, retired, cite)
+    history, afterwards = _history(world, list(robots)), afterwards_keys(world)
+    beforehand = {*beforehand_keys(world), *unlogged_keys(world)} - afterwards
+    period = Period.of(history, since, until)
+    whole, found = review(history, period, cite, retired, beforehand, afterwards)
+    return Reviewed(whole, found, history, retired, cite)
 
 
 def _history(world: World, robots: list[str]) -> History:
@@ -62,6 +78,7 @@ def _history(world: World, robots: list[str]) -> History:
         times,
         table["seconds"],
         table["outcome"],
-        {key: table.context(key) for key in table.keys},
+        {key: context_column(world, key) for key in context_keys(world)},
+        world.zone,
     )
     return history.take(np.argsort(times, kind="stable"))

@@ -31,7 +31,9 @@ MOST_GOALS = 300
 _OBSTACLES = {"forbidden": "forbidden", "never_does": "never does", "new_work": "never does"}
 
 
-def page(world: World, logic: Logic, title: str, since: Time | None, until: Time | None) -> str:
+def page(
+    world: World, logic: Logic, title: str, since: Time | None, until: Time | None, *, live: bool
+) -> str:
     """See `KnowledgeBase.report`."""
     known = sources(world)
     short = _short_names([source.name for source in known])

@@ -1,0 +1,169 @@
+"""Findings about failures: who got worse or better, where failures gather, and who lags."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ..records.executions import Floats
+from .axes import axes_of
+from .clusters import clusters
+from .findings import MIN_ODDS_RATIO, Evidence, Found, apart, compared, is_worse
+from .history import PREVIOUS_PROCESS, Period
+from .outliers import PROCESS_ODDS, outliers
+from .result import Kind, Totals
+from .search import Search
+from .statistics import Baseline
+from .subjects import Subject
+from .wording import share
+
+_MOST_INSIDE = 0.85
+"""Failures cannot be said to gather in a context that nearly all the work has."""
+_ROBOTS_OWN = frozenset([PREVIOUS_PROCESS, "battery"])
+"""Keys that tell of the robot and not of the job, so another robot could take the same job."""
+_FAILS, _FAILED = ("fails more often", "fail more often"), ("failed more often",) * 2
+
+
+def failures(evidence: Evidence, keys: Sequence[str]) -> list[Found]:
+    history = evidence.history.take(evidence.history.decided)
+    first, failed = evidence.first_of(history), history.failed.astype(float)
+    if first == history.size or not failed.any():
+        return []
+    axes = axes_of(history, failed, keys, first if evidence.period else None)
+    baseline = Baseline(failed, history.process, history.robot, history.pair)
+    found = clusters(Search(history, baseline, axes), first)
+    subjects = list(_joined(Subject.of(history, cluster) for cluster in found))
+    troubles = [_trouble(evidence, subject) for subject in subjects]
+    troubles += [_lagging(evidence, of) for of in outliers(history, first, subjects)]
+    mended = [_better(evidence, of, evidence.period) for of in subjects if evidence.period]
+    return [*apart(filter(None, troubles)), *filter(None, mended)]
+
+
+def _joined(subjects: Iterable[Subject]) -> Iterator[Subject]:
+    """One for each context, even where it troubles some robots more than others."""
+    alike: dict[str, list[Subject]] = {}
+    for subject in subjects:
+        about = subject._replace(robots=None) if subject.context else subject
+        alike.setdefault(repr(about), []).append(subject)
+    for group in alike.values():
+        robots = sorted({robot for subject in group for robot in subject.robots or ()})
+        yield group[0]._replace(robots=robots if all(of.robots for of in group) else None)
+
+
+def _trouble(evidence: Evidence, subject: Subject) -> Found | None:
+    """A stretch of failures is news if it lasts, or if it began in the period."""
+    period, since, until = evidence.period, subject.since, subject.until
+    if period and until is not None and (since is None or since < period.since):
+        return None
+    return _hot_spot(evidence, subject) if subject.context else _worse(evidence, subject)
+
+
+def _worse(evidence: Evidence, subject: Subject) -> Found | None:
+    inside, lasts = subject.holds(evidence.history), subject.until is None
+    these, usual = evidence.totals(inside), evidence.totals(evidence.like(inside) & ~inside)
+    if not is_worse(these, usual):
+        return None
+    detail = f"{compared(these, usual)} {'before' if lasts else 'at other times'}."
+    return _found(evidence, "worse", subject, subject, usual, detail)
+
+
+def _hot_spot(evidence: Evidence, subject: Subject) -> Found | None:
+    history, now = evidence.history, evidence.in_period(subject)
+    inside = now.holds(history)
+    around = now._replace(context={}).holds(history) & evidence.like(subject.holds(history))
+    these, others = evidence.totals(inside), evidence.totals(around & ~inside)
+    if inside.sum() > _MOST_INSIDE * around.sum() or not is_worse(these, others):
+        return None
+    detail = f"{compared(these, others)} otherwise."
+    if evidence.period:
+        is_new = subject.since is not None
+        before = subject.during(None, subject.since if is_new else evidence.period.since)
+        named = before._replace(robots=evidence.robots_of(now))
+        if (earlier := evidence.totals(named.holds(history))).decided:
+            rate = share(earlier.failed, earlier.decided)
+            detail += f" Before {'then' if is_new else 'this period'}, {rate} did."
+    return _found(evidence, "context", subject, now, others, detail)
+
+
+def _lagging(evidence: Evidence, subject: Subject) -> Found | None:
+    """A robot against the others at the same work, or a process against all others."""
+    history, now = evidence.history, evidence.in_period(subject)
+    inside, is_process = now.holds(history), subject.robots is None
+    peers = evidence.in_period(Subject()).holds(history) & ~inside
+    if not is_process:
+        peers &= np.isin(history.process, np.unique(history.process[inside]))
+    these, others = evidence.totals(inside), evidence.totals(peers)
+    if not is_worse(these, others, PROCESS_ODDS if is_process else MIN_ODDS_RATIO):
+        return None
+    headline, whose = f"Failures gather in {subject.process}", "at other processes"
+    if not is_process:
+        verb = "mostly fails" if these.failed > these.succeeded else "fails more than its like"
+        headline = evidence.headline(subject, now, (verb, verb))
+        whose = "by other robots at the same work"
+    detail = f"{compared(these, others)} {whose}."
+    return _found(evidence, "context", subject, now, others, detail, headline)
+
+
+def _better(evidence: Evidence, subject: Subject, period: Period) -> Found | None:
+    """The end of a stretch that began before the period, if it was long or reached into it."""
+    since, until = subject.since, subject.until
+    if until is None or until < period.before.since or (since or -np.inf) >= period.since:
+        return None
+    if since is not None and until < period.since and until - since < period.length / 2:
+        return None
+    after, history = subject.during(until, None), evidence.history
+    now, before = (evidence.totals(of.holds(history)) for of in (after, subject))
+    if not is_worse(before, now):
+        return None
+    found = evidence.found(
+        "better",
+        after,
+        after,
+        others=before,
+        headline=evidence.headline(after, after, ("fails less often", "fail less often")),
+        detail=f"{compared(now, before)} before.",
+        losses=_extra_failures(evidence, before),
+    )
+    return found if found.finding.cost < 0 else None
+
+
+def _found(
+    evidence: Evidence,
+    kind: Kind,
+    subject: Subject,
+    these: Subject,
+    usual: Totals,
+    detail: str,
+    headline: str = "",
+) -> Found:
+    lasts = subject.until is None
+    return evidence.found(
+        kind,
+        subject,
+        these,
+        others=usual,
+        headline=headline or evidence.headline(subject, these, _FAILS if lasts else _FAILED),
+        detail=detail,
+        losses=_extra_failures(evidence, usual),
+        rule=subject.rule() if lasts and _others_do_better(evidence, subject) else None,
+    )
+
+
+def _extra_failures(evidence: Evidence, usual: Totals) -> Floats:
+    history = evidence.history
+    return np.where(history.decided, history.failed - (usual.failure_rate or 0), np.nan)
+
+
+def _others_do_better(evidence: Evidence, subject: Subject) -> bool:
+    """Whether other robots have done each of the same jobs, and failed clearly less."""
+    history, inside = evidence.history, subject.holds(evidence.history)
+    job = {key: of for key, of in subject.context.items() if key not in _ROBOTS_OWN}
+    others = subject._replace(robots=None, context=job).holds(history) & ~inside & history.decided
+    processes = np.unique(history.process[inside])
+    others &= np.isin(history.process, processes)
+    return (
+        len(np.unique(history.robot[inside | others])) > 1
+        and len(np.unique(history.process[others])) == len(processes)
+        and is_worse(evidence.totals(inside), evidence.totals(others))
+    )

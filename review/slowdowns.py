@@ -1,0 +1,93 @@
+"""Findings about durations: who got slower, and where work is slow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..records.arrays import Flags
+from ..records.executions import Floats
+from ..tabulation import counted
+from .axes import Axis, axes_of
+from .clusters import clusters
+from .findings import Evidence, Found, apart
+from .history import History
+from .search import Search
+from .statistics import RANK_PRECISION, Baseline, group_ranks
+from .subjects import Subject
+from .wording import span
+
+MIN_SLOWDOWN = 1.1
+MIN_LASTING_SLOWDOWN = 1.5
+"""Some places are always further than others, so what has always been so must be much slower."""
+
+_FEW_NUMBERS = 10
+"""So many whole numbers may be names, such as floors. More are an amount, such as a load."""
+
+
+def slowdowns(evidence: Evidence, keys: Sequence[str]) -> list[Found]:
+    is_timed = (evidence.history.seconds > 0) & ~evidence.history.failed
+    history = evidence.history.take(is_timed)
+    if (first := evidence.first_of(history)) == history.size:
+        return []
+    ranks = group_ranks(history.seconds, history.pair)
+    axes = axes_of(history, ranks, keys, first if evidence.period else None)
+    excess = _excess(history, np.ones(history.size, bool))
+    slow = {axis.key for axis in axes if _has_a_slow_name(history, axis, excess)}
+    usual = [axis.labels + 1 for axis in axes if axis.key is not None and axis.key not in slow]
+    search = Search(history, Baseline(ranks, *usual, history.pair), axes, 1, RANK_PRECISION)
+    subjects = (Subject.of(history, cluster) for cluster in clusters(search, first))
+    news = (of for of in subjects if of.since is not None or of.robots or of.context.keys() & slow)
+    return list(apart(filter(None, (_slower(evidence, of, is_timed) for of in news))))
+
+
+def _has_a_slow_name(history: History, axis: Axis, excess: Floats) -> bool:
+    """The time that other keys take is expected: that of amounts, and of mild differences."""
+    if axis.key is None or axis.numbers is not None:
+        return False
+    sizes, sums = (np.bincount(axis.labels + 1, of, 2)[1:] for of in (None, excess))
+    are_names = bool(history.context[axis.key].texts) or axis.choices <= _FEW_NUMBERS
+    return are_names and np.ptp(sums[sizes > 0] / sizes[sizes > 0]) > math.log(MIN_LASTING_SLOWDOWN)
+
+
+def _slower(evidence: Evidence, subject: Subject, is_timed: Flags) -> Found | None:
+    history, is_new, lasts = evidence.history, subject.since is not None, subject.until is None
+    if not (is_new or lasts):
+        return None
+    inside = subject.holds(history) & is_timed
+    around = subject.during(None, None) if is_new else subject._replace(context={})
+    others = around.holds(history) & is_timed & evidence.like(inside) & ~inside
+    excess = _excess(history, others)
+    if np.isnan(excess[inside]).all():
+        return None
+    factor = math.exp(np.nanmedian(excess[inside]) - np.nanmedian(excess[others]))
+    if factor < (MIN_SLOWDOWN if is_new else MIN_LASTING_SLOWDOWN):
+        return None
+
+    these = subject if is_new else evidence.in_period(subject)
+    in_period = evidence.in_period(Subject()).holds(history) & is_timed
+    lost = np.where(is_timed, history.seconds * (1 - 1 / factor), np.nan)
+    when = ("did before" if lasts else "at other times") if is_new else "otherwise"
+    verbs = ("is slower", "are slower") if lasts else ("was slower", "were slower")
+    return evidence.found(
+        "slower",
+        subject,
+        these,
+        others=evidence.totals(others),
+        headline=evidence.headline(subject, these, verbs),
+        detail=(
+            f"{counted(int((these.holds(history) & is_timed).sum()), 'execution')} typically took "
+            f"{factor - 1:,.0%} longer than the same work {when}, "
+            f"which cost {span(lost[inside & in_period].sum())} in this period."
+        ),
+        losses=lost / history.seconds[in_period].mean(),
+    )
+
+
+def _excess(history: History, usual: Flags) -> Floats:
+    """Each log duration, less the mean of the usual ones of the same robot and process."""
+    logs, pair = np.log(np.where(history.seconds > 0, history.seconds, np.nan)), history.pair
+    sizes, sums = (np.bincount(pair[usual], of, pair.max() + 1) for of in (None, logs[usual]))
+    return np.asarray(logs - (sums / np.where(sizes, sizes, np.nan))[pair])
