@@ -33,6 +33,7 @@ from .estimates.custom import LabelledTensor
 from .estimates.fibers import numbered, ranked_shares
 from .history.circumstances import robot_weights
 from .history.selection import listed, selected
+from .missions.predicates import plan_predicate
 from .predicates import PREDICATES
 from .probability import inference
 from .probability.results import Likeliest
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from ..imitation.controllers import Controller
     from ..planning.allocation.pddl import Pddl
     from ..planning.exploration.plan import Plan
+    from ..planning.missions.plan import MissionPlan
     from ..readers.formats import Format
     from ..readers.logs.options import ReadOptions
     from ..readers.tasks import Tasks
@@ -103,7 +105,8 @@ class KnowledgeBase:
     ) -> None:
         file = None if path is None else Path(path)
         self._session = Session(file, create=create, timezone=timezone)
-        self._logic = Logic([*PREDICATES, *dispatch_predicates(self)], sandbox=sandbox)
+        own = [*dispatch_predicates(self), plan_predicate(lambda: self._logic)]
+        self._logic: Logic = Logic([*PREDICATES, *own], sandbox=sandbox)
         self.path, self.sandbox, self._auto_refit = self._session.path, sandbox, auto_refit
         self._background: BackgroundFit | None = None
 
@@ -787,6 +790,37 @@ class KnowledgeBase:
             return pddl(Team(world, self._logic.solve), tasks, reuse=reuse, seconds=SEARCH_SECONDS)
 
     # The map
+
+    def plan(
+        self,
+        goal: str,
+        deadline: float | None = None,
+        tries: int = 3,
+        now: Time | None = None,
+        *,
+        after: Sequence[bool | str] = (),
+        **parameters: object,
+    ) -> MissionPlan:
+        """Choose which attempts to make, and in what order, to make a goal true.
+
+        The plan has the best chance by the deadline, and then the least expected time.
+
+        Args:
+            goal: A Prolog goal that rests on `attempt/2,3`. Any of its answers will do.
+            deadline: The seconds from now within which it is to hold.
+            tries: How often one attempt may be made.
+            now: When the mission starts; by default this moment.
+            after: Give the plan from where its first attempts have `succeeded` or `failed` so.
+            parameters: Values for the variables of these names. They are never read as Prolog.
+
+        Raises:
+            QueryError: As for `prob`.
+            InputError: An argument is out of range, or a deadline is given for untimed work.
+        """
+        from .missions.planning import plan_goal
+
+        with self._session.reading() as world:
+            return plan_goal(self._logic, world, goal, parameters, deadline, tries, now, after)
 
     def explore(
         self,

@@ -1,9 +1,11 @@
-"""The earlier missions. `python -m crewlog.examples.rescue.history` prints `reports.txt`."""
+"""Earlier missions and drills. `python -m crewlog.examples.rescue.history` prints `reports.txt`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from random import Random
 
+from . import town
 from .mission import run_mission
 from .teams import Nearest
 
@@ -23,6 +25,21 @@ def reports() -> Iterator[str]:
     for number, crew in enumerate(crews, 1):
         yield f"# Mission {number}: {', '.join(crew)}"
         yield from run_mission(Nearest(), seed=-number, crew=crew).reports
+
+
+def drills(rounds: int = 200) -> Iterator[dict[str, object]]:
+    """A timed log in which each robot gets into a building, with and without a map."""
+    dice = Random(0)
+    for _ in range(rounds):
+        for robot, truth in town.ROBOTS.items():
+            helper = dice.choice([None, "ugv2" if robot == "uav1" else "uav1"])
+            work = [(helper, "mapping")] if helper else []
+            for who, process in [*work, (robot, truth.entering), (robot, "exploring")]:
+                succeeded, seconds = town.attempt(who, process, helper, dice)
+                row = {"robot": who, "process": process, "outcome": succeeded, "duration": seconds}
+                yield row | (
+                    {"mapped": "yes" if helper else "no"} if process == truth.entering else {}
+                )
 
 
 if __name__ == "__main__":

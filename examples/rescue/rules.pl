@@ -16,6 +16,21 @@ way_in(uav1, flying).
 
 building(Place) :- place(Place), sub_atom(Place, 0, _, _, building).
 
+% A mission: get in, perhaps once another robot has mapped the way from outside, and explore.
+searched(Robot, Building) :-
+    inside(Robot, Building),
+    attempt(Robot, exploring, [place=Building]).
+
+inside(Robot, Building) :-
+    way_in(Robot, Process),
+    attempt(Robot, Process, [place=Building, mapped=no]).
+inside(Robot, Building) :-
+    way_in(Robot, Process),
+    edge(Square, Building, _),
+    attempt(Helper, mapping, [place=Square]),
+    Helper \== Robot,
+    attempt(Robot, Process, [place=Building, mapped=yes]).
+
 % A robot that fails one attempt in four should have a map of the way in before it tries.
 needs_map(Robot) :-
     way_in(Robot, Process),

@@ -1,17 +1,19 @@
 """The demo: the paper's Examples 1 and 2, then its rescue mission.
 
-The events are the paper's, and are told to the KB as they happen. Every decision is an answer.
+Every decision is an answer of the KB. The simulated town decides how each attempt ends.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from random import Random
 from textwrap import indent
 
 from crewlog import KnowledgeBase
+from crewlog.planning.missions.plan import MissionPlan
 
-from . import town
+from . import history, town
 
 Say = Callable[[str], None]
 
@@ -20,6 +22,8 @@ EXAMPLE_1 = (
     f"best(S, (process(R, grasping), {_JOINT_GRASP},\n            score({_JOINT_GRASP}, S)))"
 )
 EXAMPLE_2 = f"best(S, (process(R, grasping), score({_JOINT_GRASP}, S)))"
+CHANCES = "searched(R, buildingB)"
+ORDERS = {"ugv1": "buildingB", "ugv2": "buildingH", "uav1": "buildingD"}
 
 
 def play(path: Path | None, say: Say) -> None:
@@ -27,16 +31,16 @@ def play(path: Path | None, say: Say) -> None:
     with KnowledgeBase(path) as kb:
         learn(kb, say)
         choose_a_partner(kb, say)
-        ask_for_help(kb, say)
+        search(kb, say)
         lose_contact(kb, say)
 
 
 def learn(kb: KnowledgeBase, say: Say) -> None:
-    kb.learn(town.REPORTS, town.MAP, town.RULES)
+    kb.learn(town.REPORTS, town.MAP, town.RULES, list(history.drills()))
     lines = town.REPORTS.read_text(encoding="utf-8").splitlines()
     reports = [line for line in lines if not line.startswith("#")]
-    say(f"Learned a town's map, the team's rules and {len(reports):,} reports of simulated rescue")
-    say("missions, such as:\n")
+    say(f"Learned a town's map, the team's rules, a log of drills and {len(reports):,} reports of")
+    say("simulated rescue missions, such as:\n")
     for word in ("grasping", "failed", "switched"):
         say(f"  {next(report for report in reports if word in report)}")
 
@@ -55,39 +59,42 @@ def choose_a_partner(kb: KnowledgeBase, say: Say) -> None:
             say(f"It has grasped with {others}, and from that the tensor predicts a score.")
 
 
-def ask_for_help(kb: KnowledgeBase, say: Say) -> None:
+def search(kb: KnowledgeBase, say: Say, seed: int = 0) -> None:
     say("\n== The mission: explore nine buildings with ugv1, ugv2 and uav1\n")
-    say("The operator sends ugv1 to building B, ugv2 to H and uav1 to D.\n")
-    _tell(
-        kb,
-        say,
-        "Robot uav1 completed exploring building D",
-        "Robot ugv1 completed moving to square 1",
-        "Robot ugv1 failed climbing the stairs of building B",
-    )
-    say("Who should map the way in, before ugv1 climbs again?\n")
-    ranked = kb.fiber("before", None, "mapping", "ugv1", "climbing")
-    helpers = [(robot, share) for robot, share in ranked if robot in ("ugv2", "uav1")]
-    for robot, share in helpers:
-        say(f"  {robot}  {share:.2f}  its share of before(_, mapping, ugv1, climbing)")
-    helper = helpers[0][0]
-    say(f"\nSo ugv1 asks {helper} for a map.\n")
-    _tell(
-        kb,
-        say,
-        f"Robot ugv1 requested map m2 of building B from robot {helper}",
-        f"Robot {helper} sent map m2 of building B to robot ugv1",
-        "Robot ugv1 completed exploring building B",
-        "Robot ugv2 completed exploring building H",
-    )
+    say("A building is searched if a robot gets in, with or without a map, and explores it. The")
+    say("rule's chances are learned. With one try of each attempt:\n")
+    say(f"?- prob({CHANCES}, P).\n")
+    for answer in kb.prob(CHANCES):
+        say(f"  R = {answer['R']}, P = {answer['probability']:.3f}")
+    say("\nThe operator sends ugv1 to building B, ugv2 to H and uav1 to D. Each follows a plan.")
+    dice = Random(seed)
+    for robot in ORDERS:
+        kb.tell(f"at({robot}, {town.BASE})")
+    for robot, building in ORDERS.items():
+        plan = kb.plan(f"searched({robot}, {building})")
+        say(f"\n{plan}\n" if robot == "ugv1" else f"\n{plan.heading}")
+        if _follow(kb, say, plan, dice):
+            kb.tell(f"Robot {robot} completed exploring building {building[-1]}")
+    say("")
+
+
+def _follow(kb: KnowledgeBase, say: Say, plan: MissionPlan, dice: Random) -> bool:
+    """Make the plan's attempts in the town. True if it reaches its goal."""
+    helper = None
+    while (attempt := plan.next) and (robot := attempt.robot):
+        is_mapped = attempt.context.get("mapped") == "yes"
+        succeeded, _ = town.attempt(robot, attempt.process, helper if is_mapped else None, dice)
+        helper = robot if attempt.process == "mapping" and succeeded else helper
+        say(f"  > {attempt}: {'succeeded' if succeeded else 'failed'}")
+        kb.tell(f"at({robot}, {attempt.context['place']})")
+        plan = plan.after(succeeded)
+    return plan.done
 
 
 def lose_contact(kb: KnowledgeBase, say: Say) -> None:
     say("On its way to building F, ugv2 goes silent. What is it doing?\n")
     silence = kb.silent("ugv2", doing="moving")
     say(indent(str(silence), "  "))
-    for fact in ("at(ugv1, buildingB)", "at(uav1, square1)", "at(ugv2, buildingH)"):
-        kb.tell(fact)
     goals = [answer["B"] for answer in kb.query("building(B), unexplored(B)")]
     if silence.continuing >= 0.5:
         say("\nIt has most likely carried on, so building F stays its own: nothing is reallocated.")
@@ -112,10 +119,3 @@ def _rank(kb: KnowledgeBase, say: Say, goal: str) -> list[str]:
         say(f"  R = {answer['R']}, S = {answer['S']:.4f}   (reported {times} times)")
     say("")
     return [answer["R"] for answer in answers]
-
-
-def _tell(kb: KnowledgeBase, say: Say, *reports: str) -> None:
-    for report in reports:
-        kb.tell(report)
-        say(f"  > {report}")
-    say("")

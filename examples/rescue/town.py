@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import networkx as nx
@@ -74,3 +75,12 @@ def way_in(robot: str, building: str) -> str | None:
 def travel_seconds(robot: str, origin: str, place: str) -> float:
     metres: float = nx.dijkstra_path_length(_town(), origin, place)
     return metres / ROBOTS[robot].speed
+
+
+def attempt(robot: str, process: str, helper: str | None, dice: Random) -> tuple[bool, float]:
+    """Whether a robot succeeds at getting in, mapping or exploring, and in how many seconds."""
+    seconds = {"mapping": MAPPING_SECONDS, "exploring": EXPLORING_SECONDS}.get(process)
+    fails = 0.02 if seconds else ROBOTS[robot].fails * (ROBOTS[helper].map_worth if helper else 1)
+    succeeded = dice.random() >= fails
+    seconds = seconds or ATTEMPT_SECONDS + (0 if succeeded else RECOVERY_SECONDS)
+    return succeeded, round(seconds * dice.uniform(0.9, 1.1))

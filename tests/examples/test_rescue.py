@@ -32,23 +32,25 @@ def test_the_demo_tells_the_papers_story_and_leaves_a_kb(tmp_path):
     text = told(story.play, tmp_path / "demo.db")
     assert "ugv3 comes first" in text
     assert "Logic alone misses ugv4" in text
-    assert "ugv1 asks uav1 for a map" in text
+    assert re.search(r"prob\(searched.*\n\n(  R = \w+, P = 0\.\d+\n){5}", text)
+    played = re.findall(r"> (\w+ \w+)", text.partition("goes silent")[0])
+    assert played[:2] == ["uav1 mapping", "ugv1 climbing"]
+    assert played.count("uav1 mapping") == 1  # ugv2 climbs well enough without a map.
     assert re.search(r"evidence\n +wifi_connection_lost +carried on", text)
     assert "nothing is reallocated" in text
     with KnowledgeBase(tmp_path / "demo.db") as kept:
         assert [answer["R"] for answer in kept.query(story.EXAMPLE_1)] == ["ugv3", "ugv2"]
         assert [answer["R"] for answer in kept.query(story.EXAMPLE_2)] == ["ugv3", "ugv2", "ugv4"]
         assert kept.explore().unreachable == []
+        assert len(kept.query("building(B), visited(B)")) == 3
 
 
 def test_other_reports_give_another_story(kb, tmp_path):
-    other = [
-        "Robot ugv2 switched from moving to returning due to wifi connection lost",
-        "Robot ugv2 completed mapping building A before robot ugv1 completed climbing the stairs",
-    ]
-    (tmp_path / "other.txt").write_text("\n".join(other * 200))
-    kb.learn(tmp_path / "other.txt")
-    assert "ugv1 asks ugv2 for a map" in told(story.ask_for_help, kb)
+    other = "Robot ugv2 switched from moving to returning due to wifi connection lost\n"
+    (tmp_path / "other.txt").write_text(other * 200)
+    grounded = {"robot": "uav1", "process": "mapping", "outcome": False, "duration": 40}
+    kb.learn(tmp_path / "other.txt", [*history.drills(20), *[grounded] * 300])
+    assert "> uav1 mapping" not in told(story.search, kb)
     assert "building F is reallocated" in told(story.lose_contact, kb)
 
 

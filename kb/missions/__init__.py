@@ -1,0 +1,1 @@
+"""A goal's plan: its ground program, with what the KB knows of each attempt."""

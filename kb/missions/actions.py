@@ -1,0 +1,111 @@
+"""A ground program's uncertain facts as actions: with chances, durations and places."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import CrewlogWarning
+from ...planning.missions.model import Action
+from ...prolog.terms import shown
+from ..dispatch.drives import forecast_without_drives
+from ..dispatch.team import Team
+from ..estimates.record import Context
+from ..probability.grounding import GroundAttempt, Grounding
+from ..probability.weights import jobs
+
+_ENDS = ("place", "dropoff")
+_WIDEST = 1.5
+"""The most spread that a duration is given. The mean of a wider one is all in its far tail."""
+
+
+class Repertory(NamedTuple):
+    """What a mission's plan may do."""
+
+    literals: list[int]
+    """What each action makes true if it succeeds."""
+    actions: list[Action]
+    jobs: list[list[float]]
+    untimed: list[str]
+    """The processes whose duration is not known. Each is taken to last as long as the others."""
+
+
+def repertory(team: Team, grounding: Grounding, tries: int, time: float | None) -> Repertory:
+    """An action for each attempt, and a look for each other uncertain fact and for its negation."""
+    found = Repertory([], [], [], [])
+    _add_attempts(found, team, grounding.attempts, tries, time)
+    for atoms, shares, facts, _ in grounding.choices:
+        for outcome, (atom, fact) in enumerate(zip(atoms, map(shown, facts), strict=True)):
+            holds = np.arange(len(shares) + 1) == outcome
+            for literal, text, chances in ((atom, fact, holds), (-atom, f"\\+ {fact}", ~holds)):
+                found.literals.append(literal)
+                found.actions.append(
+                    Action(None, text, {}, len(found.jobs), (1.0 * chances).tolist())
+                )
+        found.jobs.append([*shares, max(1 - math.fsum(shares), 0)])
+    return found
+
+
+def _add_attempts(
+    found: Repertory, team: Team, attempts: dict[int, GroundAttempt], tries: int, time: float | None
+) -> None:
+    """Attempts of one case are one job. Any other is a job of its own, which its retries share."""
+    written = {repr(one.context): one.context for one in attempts.values()}
+    ends = {text: dict(_ends_on_map(team, context)) for text, context in written.items()}
+    pieces: dict[tuple[str, str], int] = {}
+    work: list[tuple[str, Context]] = []
+    cells = []
+    for job in jobs(team.world, attempts, time):
+        weights, by_class = job.classes.weights.tolist(), job.classes.chances.T.tolist()
+        for atom, context, chances in zip(job.atoms, job.contexts, by_class, strict=True):
+            if job.case is None or atom == job.atoms[0]:
+                found.jobs.append(weights)
+            robot, process, given = attempts[atom]
+            places = ends[text := repr(given)]
+            if (process, text) not in pieces:
+                pieces[process, text] = len(work)
+                work.append((process, {**places, **context}))
+            cells.append((pieces[process, text], team.robots.add(robot)))
+            found.literals.append(atom)
+            found.actions.append(
+                Action(robot, process, given, len(found.jobs) - 1, chances, tries, **places)  # type: ignore[arg-type]
+            )
+    if cells:
+        _add_durations(found, team, work, cells, time)
+
+
+def _add_durations(
+    found: Repertory,
+    team: Team,
+    work: list[tuple[str, Context]],
+    cells: list[tuple[int, int]],
+    time: float | None,
+) -> None:
+    forecast = forecast_without_drives(team, work, time)
+    at = tuple(np.transpose(cells))
+    seconds, failures = forecast.seconds[at], forecast.failure_seconds[at]
+    is_untimed = np.isnan(seconds)
+    found.untimed.extend(sorted({found.actions[n].process for n in np.flatnonzero(is_untimed)}))
+    usual = 1.0 if is_untimed.all() else float(np.nanmedian(seconds))
+    spreads = np.minimum(np.nan_to_num(forecast.spread[at]), _WIDEST)
+    rows = np.nan_to_num([seconds, failures, spreads], nan=usual).T.tolist()
+    found.actions[:] = [
+        action._replace(seconds=good, failure_seconds=bad, spread=spread)
+        for action, (good, bad, spread) in zip(found.actions, rows, strict=True)
+    ]
+
+
+def _ends_on_map(team: Team, context: Context) -> Iterator[tuple[str, str]]:
+    """An attempt's place and drop-off, as far as the map has them."""
+    for end in _ENDS:
+        if end not in context or not team.world.places:
+            return
+        if str(context[end]) not in team.world.places:
+            message = f"no travel is counted to {context[end]}, which is not on the map"
+            warnings.warn(message, CrewlogWarning, stacklevel=1)
+            return
+        yield end, team.travel.place(context[end])

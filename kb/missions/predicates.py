@@ -1,0 +1,71 @@
+"""What `prolog/library/missions.pl` asks of Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ...errors import QueryError
+from ...prolog.terms import Term, shown
+from ..probability.grounding import Grounding
+from ..query.logic import Logic
+from ..query.predicate import Predicate, Rows, predicate
+from ..storage.world import World
+
+if TYPE_CHECKING:
+    from ...planning.missions.drawing import Fork
+
+_OPTIONS = ("deadline", "tries", "now", "after")
+
+
+def plan_predicate(logic: Callable[[], Logic]) -> Predicate:
+    """The predicate behind `plan/3`, which asks its own KB's logic about the team."""
+
+    @predicate("_", "+_", "_", kept=False)
+    def mission_plan(world: World, program: list[Term], options: object, _plan: object) -> Rows:
+        from .planning import plan_mission
+
+        grounding = Grounding.of(world, program)
+        plan = plan_mission(world, logic().solve, "", grounding, **_settings(options))
+        tree = plan.tree()
+        fields = {
+            "chance": plan.chance,
+            "seconds": "unknown" if plan.seconds is None else plan.seconds,
+            "next": _step(tree),
+            "optimal": str(plan.optimal).lower(),
+            "obstacles": plan.obstacles,
+            "tree": _tree(tree),
+        }
+        return [(program, options, [Term("=", field) for field in fields.items()])]
+
+    return mission_plan
+
+
+def _settings(options: object) -> dict[str, Any]:
+    settings = {}
+    for option in options if isinstance(options, list) else [None]:
+        match option:
+            case Term("=", (key, value)) | Term(key, (value,)) if (
+                key in _OPTIONS and value is not None
+            ):
+                settings[key] = value
+            case _:
+                keys = ", ".join(f"{key}=" for key in _OPTIONS)
+                raise QueryError(f"plan takes a list with values for {keys}, not {shown(options)}")
+    return settings
+
+
+def _step(fork: Fork) -> object:
+    if (attempt := fork.attempt) is None:
+        return "done" if fork.done else "give_up"
+    if attempt.robot is None:
+        return Term("check", (attempt.process,))
+    context = [Term("=", pair) for pair in attempt.context.items()]
+    return Term("attempt", (attempt.robot, attempt.process, context))
+
+
+def _tree(fork: Fork) -> object:
+    if fork.attempt is None:
+        return _step(fork)
+    ways = [_tree(way) if way else "more" for way in (fork.succeeded, fork.failed)]
+    return Term("try", (_step(fork), fork.attempt.chance, *ways))

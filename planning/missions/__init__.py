@@ -1,0 +1,1 @@
+"""From a goal's proofs to a plan with fallbacks."""

@@ -1,0 +1,227 @@
+"""The best action for each situation and each time left: dynamic programming on a state graph.
+
+The graph is grown from the start, likeliest situations first. If it is grown whole, the result is
+optimal. Otherwise a situation at its edge is valued as one with the same outline that is inside,
+or else by trying its open actions in turn.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from .formulas import TRUE
+from .model import NEGLIGIBLE, Floats, MissionModel, Moves, Situation
+from .ticks import Delay, Ticks
+
+EFFORT = 5000
+"""How many moves and situations are looked at, where a situation counts for more if it is wide."""
+_WIDE = 12
+LOOKAHEAD = 4
+"""How many moves are compared in a situation that the search did not look into."""
+_NEAR = 0.1
+"""The most that a twin's probability of a class may differ by."""
+_NEXT_MOVE = 0.3
+"""How much less each move deserves a look than the one before."""
+
+
+class Branch(NamedTuple):
+    """An action in one situation. Pairs are of its failure and its success."""
+
+    action: int
+    chance: float
+    approach: float
+    delays: tuple[Delay, Delay]
+    ends: tuple[Vertex, Vertex]
+
+
+class Vertex:
+    """A situation in the graph. Its `value` has two rows by the ticks left: chance and seconds."""
+
+    def __init__(self, model: MissionModel, situation: Situation) -> None:
+        self._model, self.situation = model, situation
+        self.branches: list[Branch] = []
+        self.twin: Vertex | None = None
+        """An earlier vertex that is like it, whose value stands in until there are branches."""
+        self.onward: Vertex | None = None
+        """Where its most promising move leads if it succeeds."""
+        self.value: Floats | None = None
+
+    @cached_property
+    def moves(self) -> Moves:
+        return self._model.moves(self.situation)
+
+    @cached_property
+    def beliefs(self) -> Floats:
+        return self._model.beliefs(self.situation, np.fromiter(self.situation.goal.first, np.intp))
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The moves in the order of looking, which brings forward the surest and the quickest."""
+        moves = self.moves
+        order = list(range(len(moves.actions)))
+        if len(order) > 2:
+            seconds = moves.approach + self._model.mean_seconds[moves.actions, 1] + moves.rest
+            surest, quickest = moves.chances[: 2 * LOOKAHEAD].argmax(), seconds.argmin()
+            order = list(dict.fromkeys([0, 1, int(surest), int(quickest), *order]))
+        return order
+
+    def lag(self, twin: Vertex) -> float:
+        """How many seconds more than its twin it needs, because its robots are elsewhere."""
+        if self.situation[2:] == twin.situation[2:]:
+            return 0.0
+        own, other = (one.moves.until_success[:1] + one.moves.rest[:1] for one in (self, twin))
+        return float((own - other).sum())
+
+    def needs(self) -> list[Vertex]:
+        """The vertices that its value is made from."""
+        if self.branches:
+            return [end for branch in self.branches for end in branch.ends]
+        return [vertex for vertex in (self.twin, self.onward) if vertex]
+
+
+class StateGraph:
+    """A search from one situation, which then answers for any that may follow."""
+
+    def __init__(
+        self, model: MissionModel, start: Situation, deadline: float | None, effort: int = EFFORT
+    ) -> None:
+        self.model, self.ticks = model, Ticks(deadline)
+        self._vertices: dict[Situation, Vertex] = {}
+        self._outlines: dict[Hashable, list[Vertex]] = {}
+        self._queue: list[tuple[float, int, Vertex]] = []
+        self._turns, self._is_growing = count(), True
+        self._spent = 0.0
+        self.is_whole = self._grow(start, effort)
+        self._is_growing = False
+        # Chance comes first. But where values are rough, a trifle of it must not outweigh time.
+        lengths = 1e9 if self.is_whole else 1 if deadline is None else 30
+        self._worth = lengths * max(min(start.goal.cost, deadline or 1e9), 1e-6)
+
+    def best(self, situation: Situation, elapsed: float) -> tuple[Branch | None, float, float]:
+        """What to do, or None to stop; with the chance of success and the expected seconds."""
+        if (left := self.ticks.left(elapsed)) < 0:
+            return None, 0.0, 0.0
+        vertex = self._vertex(situation)
+        branches = vertex.branches or [self._branch(vertex, m) for m in vertex.order[:LOOKAHEAD]]
+        best, chance, seconds = None, float(situation.goal is TRUE), 0.0
+        for branch in branches:
+            value = self._through(branch)[:, left]
+            if self._is_better(value, np.array([chance, seconds])):
+                best, (chance, seconds) = branch, value.tolist()
+        return best, min(chance, 1.0), seconds
+
+    # Growing
+
+    def _grow(self, start: Situation, effort: int) -> bool:
+        """Whether the graph was grown whole."""
+        self._vertex(start, 1.0)
+        while self._queue and self._spent < effort:
+            priority, _, vertex = heapq.heappop(self._queue)
+            looked = len(vertex.branches)
+            for move in vertex.order if vertex.twin else vertex.order[looked : looked + 1]:
+                vertex.branches.append(self._branch(vertex, move, -priority))
+                self._spent += 1
+            if len(vertex.branches) < len(vertex.order):
+                self._push(vertex, -priority * _NEXT_MOVE)
+        return not self._queue
+
+    def _push(self, vertex: Vertex, priority: float) -> None:
+        if self._is_growing:
+            heapq.heappush(self._queue, (-priority, next(self._turns), vertex))
+
+    def _vertex(self, situation: Situation, priority: float = 0.0) -> Vertex:
+        """A situation's vertex. A new one is joined to the graph by a line of successes.
+
+        Only a failure lowers the priority, so the last steps get as much thought as the first.
+        """
+        start, last = situation, None
+        while situation not in self._vertices:
+            vertex = self._vertices[situation] = Vertex(self.model, situation)
+            if last:
+                last.onward = vertex
+            vertex.twin = self._twin(vertex)
+            if vertex.twin:
+                self._push(vertex, 0.0)
+            if vertex.twin or not len(vertex.moves.actions):
+                return self._vertices[start]
+            if self._is_growing:  # Later questions must not change one another's answers.
+                self._outlines.setdefault(situation.outline, []).append(vertex)
+            self._push(vertex, priority)
+            self._spent += 1 + len(situation.goal.first) / _WIDE
+            action = vertex.moves.actions.item(0)
+            seconds = vertex.moves.approach.item(0) + self.model.mean_seconds.item(action, 1)
+            situation, last = self.model.after(situation, action, True, seconds), vertex
+        if last:
+            last.onward = self._vertices[situation]
+        return self._vertices[start]
+
+    def _twin(self, vertex: Vertex) -> Vertex | None:
+        """Of the vertices with the same outline, the one whose beliefs are nearest."""
+        alike = self._outlines.get(vertex.situation.outline)
+        if not alike or alike[0].situation.outcomes == vertex.situation.outcomes:
+            return alike[0] if alike else None
+        distances = [np.abs(vertex.beliefs - other.beliefs).max() for other in alike]
+        if self._is_growing and min(distances) > _NEAR:
+            return None
+        return alike[distances.index(min(distances))]
+
+    def _branch(self, vertex: Vertex, move: int, priority: float = 0.0) -> Branch:
+        model, moves, now = self.model, vertex.moves, vertex.situation
+        number, chance = moves.actions.item(move), moves.chances.item(move)
+        action, approach = model.actions[number], moves.approach.item(move)
+        failing = self.ticks.log_normal(approach, action.failure_seconds, action.spread)
+        succeeding = self.ticks.log_normal(
+            approach + model.drive(action), action.seconds, action.spread
+        )
+        success = self._vertex(model.after(now, number, True, succeeding.mean), priority)
+        failure = self._vertex(
+            model.after(now, number, False, failing.mean), priority * (1 - chance)
+        )
+        return Branch(number, chance, approach, (failing, succeeding), (failure, success))
+
+    # Values
+
+    def _value(self, root: Vertex) -> Floats:
+        stack = [root]
+        while root.value is None:
+            vertex = stack[-1]
+            if missing := [other for other in vertex.needs() if other.value is None]:
+                stack += missing
+            elif stack.pop().value is None:
+                vertex.value = self._evaluated(vertex)
+        return root.value
+
+    def _evaluated(self, vertex: Vertex) -> Floats:
+        if vertex.twin and not vertex.branches:
+            return self.ticks.shifted(self._value(vertex.twin), vertex.lag(vertex.twin))
+        best = np.zeros((2, self.ticks.size))
+        best[0] = vertex.situation.goal is TRUE
+        for value in self._candidates(vertex):
+            best = np.where(self._is_better(value, best), value, best)
+        return best
+
+    def _candidates(self, vertex: Vertex) -> Iterator[Floats]:
+        yield from map(self._through, vertex.branches)
+        if vertex.onward and not vertex.branches:
+            shares, seconds, in_vain = self.model.run_through(vertex.moves)
+            chance = shares.sum()
+            delay = self.ticks.delay(seconds, shares / chance, seconds @ shares / chance)
+            value = chance * delay.before(self._value(vertex.onward))
+            value[1] += (1 - chance) * in_vain
+            yield value
+
+    def _through(self, branch: Branch) -> Floats:
+        (failing, succeeding), (failure, success) = branch.delays, branch.ends
+        value = branch.chance * succeeding.before(self._value(success))
+        return value + (1 - branch.chance) * failing.before(self._value(failure))
+
+    def _is_better(self, value: Floats, best: Floats) -> np.ndarray:
+        """Any chance is better than stopping, and no chance is worth any time."""
+        gain = self._worth * (value[0] - best[0]) - (value[1] - best[1])
+        return np.asarray((value[0] > NEGLIGIBLE) & ((best[0] == 0) | (gain > 1e-15 * self._worth)))
