@@ -29,6 +29,7 @@ _COMMANDS = {
     ":reload": ("", "Load again the KB's rule files that have changed; so does make."),
     ":who": ("PROCESS ...", "Rank the eligible robots, as the command of that name does"),
     ":allocate": ("TASKS ...", "Assign a file of tasks, likewise"),
+    ":plan": ("GOAL ...", "Plan a mission, likewise; quote a goal that has spaces"),
     ":review": ("...", "Say what has changed of late, likewise"),
     ":why": ("GOAL", "Show the first proof of a goal"),
     ":help": ("[NAME]", "Show this, or the predicates with NAME in their name"),
@@ -210,7 +211,7 @@ class _Toplevel:
                 self._load(_words(files))
             case ":reload", "":
                 self._reload()
-            case ((":who" | ":allocate" | ":review") as name, arguments):
+            case ((":who" | ":allocate" | ":plan" | ":review") as name, arguments):
                 self._run(name[1:], _words(arguments))
             case ":forget", what if what:
                 echo_answer(self._kb.forget(what), self._as_json)
