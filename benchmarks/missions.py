@@ -1,0 +1,372 @@
+"""Missions with deadlines: `plan` beside up-aries with replanning, and the best robot at each step.
+
+python benchmarks/missions.py [workshops] [solvers] [speed]
+"""
+
+import csv
+import itertools
+import math
+import os
+import statistics
+import tempfile
+import time
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from harness import DATA, chosen, duration, median_seconds, table, timed
+
+from crewlog import KnowledgeBase
+
+FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
+
+
+class Option(NamedTuple):
+    robot: str
+    process: str
+
+
+class Workshop:
+    """A simulated site, drawn at random. None of its laws is in crewlog's model.
+
+    A part's difficulty is continuous and heavy-tailed, and differs by tool. A robot succeeds if
+    its skill exceeds that, give or take a knack for this very part, which a retry keeps, and a
+    little luck. Hard parts take longer, a failure ends at any moment, and one attempt in twenty
+    is held up.
+    """
+
+    TRIES, STEPS = 3, 4
+    ROBOTS = ("amr1", "amr2", "amr3", "amr4")
+    TOOLS = ("suction", "gripping")
+
+    def __init__(self, seed):
+        self.seed, rng = seed, Random(seed)
+        self.options = [Option(*pair) for pair in itertools.product(self.ROBOTS, self.TOOLS)]
+        self.skill = {option: rng.gauss(1.0, 0.6) for option in self.options}
+        self.seconds = {option: rng.uniform(20, 80) for option in self.options}
+        self.stations = [f"station{n}" for n in range(self.STEPS)]
+        self.points = {name: (rng.uniform(0, 60), rng.uniform(0, 60)) for name in self.stations}
+        self.starts = {robot: rng.choice(self.stations) for robot in self.ROBOTS}
+
+    def trip(self, origin, place):
+        return round(math.dist(self.points[origin], self.points[place]))
+
+    def attempt(self, part, option, number):
+        """Whether it succeeds, and its seconds. Every policy has the same luck."""
+
+        def dice(*about):
+            return Random(f"{self.seed} {part} {about}")
+
+        difficulty = dice().expovariate(1) - 1 + dice(option.process).gauss(0, 0.6)
+        luck = dice(option, number)
+        succeeded = self.skill[option] + dice(option).gauss(0, 0.4) + luck.gauss(0, 0.5) > difficulty
+        seconds = self.seconds[option] * luck.gammavariate(25, 1 / 25) * (1 + max(difficulty, 0) / 5)
+        seconds *= 1 if succeeded else luck.uniform(0.4, 1.6)
+        return succeeded, seconds + (luck.expovariate(1 / 40) if luck.random() < 0.05 else 0)
+
+    def learn(self, kb, parts=600):
+        """From a log in which robots are sent at random, until one succeeds or four have failed."""
+        rng, rows = Random(self.seed), []
+        for part in range(parts):
+            for number in range(4):
+                option = rng.choice(self.options)
+                succeeded, seconds = self.attempt(f"old{part}", option, number)
+                rows.append(row(option, f"old{part}", succeeded, seconds))
+                if succeeded:
+                    break
+        edges = [f"{a},{b},{self.trip(a, b)}" for a, b in itertools.permutations(self.stations, 2)]
+        learn_map(kb, edges)
+        kb.learn(rows)
+        kb.tell(" ".join(f"at({robot}, {at})." for robot, at in self.starts.items()))
+
+    def context(self, step):
+        return {"case": f"new{step}", "place": self.stations[step]}
+
+    def missions(self):
+        return [[f"m{mission}p{step}" for step in range(self.STEPS)] for mission in range(100)]
+
+
+class Solvers:
+    """Real runs of six path-finding solvers. A mission is to solve four problems, one by one.
+
+    A solver gives the same result each time, so each has one try. A failure takes 300 s.
+    """
+
+    TRIES, STEPS = 1, 4
+
+    def __init__(self, seed):
+        with (DATA / "outcomes" / "mapf.csv").open() as file:
+            self.runs = {
+                (f"{run['case']}/{run['NumOfAgents']}", Option(run["robot"], "solving")): (
+                    run["outcome"] == "1",
+                    float(run["duration"]),
+                )
+                for run in csv.DictReader(file)
+            }
+        self.options = sorted({option for _, option in self.runs})
+        problems = Counter(problem for problem, _ in self.runs)
+        problems = sorted(name for name, runs in problems.items() if runs == len(self.options))
+        scenarios = sorted({problem.split("/")[0] for problem in problems})
+        held_out = set(Random(seed).sample(scenarios, len(scenarios) * 3 // 10))
+        self.new = [problem for problem in problems if problem.split("/")[0] in held_out]
+        self.old = sorted(set(problems) - set(self.new))
+        self.starts, self.seed = {}, seed
+
+    def trip(self, origin, place):
+        return 0
+
+    def attempt(self, problem, option, number):
+        return self.runs[problem, option]
+
+    def learn(self, kb):
+        kb.learn([row(o, old, *self.runs[old, o]) for old in self.old for o in self.options])
+
+    def context(self, step):
+        return {"case": f"new{step}"}
+
+    def missions(self):
+        problems = Random(self.seed).sample(self.new, len(self.new))
+        return list(zip(*[iter(problems)] * self.STEPS, strict=False))
+
+
+def row(option, case, succeeded, seconds):
+    return {**option._asdict(), "case": case, "outcome": succeeded, "duration": seconds}
+
+
+def learn_map(kb, edges):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "map.csv").write_text("\n".join(["from,to,cost", *edges]))
+        kb.learn(Path(folder, "map.csv"))
+
+
+def listed(context):
+    return f"[{', '.join(f'{key}={value}' for key, value in context.items())}]"
+
+
+class Run:
+    """One mission as far as it has come."""
+
+    def __init__(self, site, jobs):
+        self.site, self.jobs, self.places = site, jobs, dict(site.starts)
+        self.step, self.failures, self.now = 0, Counter(), 0.0
+
+    def open_options(self):
+        return [one for one in self.site.options if self.failures[one] < self.site.TRIES]
+
+    def do(self, option):
+        place = self.site.context(self.step).get("place")
+        succeeded, seconds = self.site.attempt(self.jobs[self.step], option, self.failures[option])
+        seconds += self.site.trip(self.places.get(option.robot), place)
+        self.now, self.places[option.robot] = self.now + seconds, place
+        self.failures[option] += 1
+        if succeeded:
+            self.step, self.failures = self.step + 1, Counter()
+        return succeeded, seconds
+
+    def goes_on(self, deadline):
+        return self.step < self.site.STEPS and self.now <= deadline and self.open_options()
+
+
+class Planned:
+    name = "crewlog `plan`"
+
+    def __init__(self, kb, site):
+        self.plan = cache(lambda deadline: kb.plan("mission", deadline, site.TRIES))
+        processes = sorted({option.process for option in site.options})
+        for step in range(site.STEPS):
+            for process in processes:
+                kb.tell(f"step({step}) :- attempt(_, {process}, {listed(site.context(step))}).")
+        kb.tell(f"mission :- {', '.join(f'step({step})' for step in range(site.STEPS))}.")
+
+    def play(self, run, deadline):
+        plan = self.plan(deadline)
+        while attempt := plan.next:
+            plan = plan.after(*run.do(Option(attempt.robot, attempt.process)))
+
+
+class Likeliest:
+    name = "The likeliest robot at each step"
+
+    def __init__(self, kb, site):
+        self.site = site
+        self.chance = {option: kb.success(*option) for option in site.options}
+        self.seconds = {option: kb.duration(*option) for option in site.options}
+
+    def cost(self, option, origin, step):
+        """The expected seconds until success, which is what docs/planners.md recommends."""
+        way = self.site.trip(origin, self.site.context(step).get("place"))
+        return way + self.seconds[option] / self.chance[option]
+
+    def choose(self, run):
+        return max(run.open_options(), key=self.chance.get)
+
+    def play(self, run, deadline):
+        while run.goes_on(deadline):
+            run.do(self.choose(run))
+
+
+class Quickest(Likeliest):
+    name = "The quickest robot at each step, with travel and retries"
+
+    def choose(self, run):
+        return min(run.open_options(), key=lambda o: self.cost(o, run.places.get(o.robot), run.step))
+
+
+class Aries(Likeliest):
+    """The cheapest plan for the rest of the mission, made again after each failure."""
+
+    name = "up-aries with learned costs, replanning"
+
+    def __init__(self, kb, site):
+        super().__init__(kb, site)
+        self.solve = cache(self.solve)
+
+    def play(self, run, deadline):
+        plan = []
+        while run.goes_on(deadline):
+            state = run.step, tuple(sorted(run.places.items())), tuple(run.open_options())
+            first, *plan = plan or self.solve(*state)
+            if not run.do(first)[0]:
+                plan = []
+
+    def solve(self, first_step, places, open_options):
+        """A hierarchy with no recursion, on which Aries proves its plan optimal."""
+        import unified_planning.shortcuts as up
+        from unified_planning.model.htn import HierarchicalProblem, Method
+        from up_aries.solver import AriesOpt
+
+        problem, costs, options, at = HierarchicalProblem(), {}, {}, dict(places)
+        robots = {option.robot for option in self.site.options}
+        origins = {robot: {at.get(robot)} for robot in robots}
+
+        @cache
+        def is_at(robot, place):
+            fluent = up.Fluent(f"{robot}_at_{place}")
+            return problem.add_fluent(fluent, default_initial_value=at.get(robot) == place)
+
+        steps = []
+        for step in range(first_step, self.site.STEPS):
+            task, place = problem.add_task(f"step{step}"), self.site.context(step).get("place")
+            for option in open_options if step == first_step else self.site.options:
+                for origin in sorted(origins[option.robot]):
+                    action = up.InstantaneousAction(f"{'_'.join(option)}_{step}_from_{origin}")
+                    if origin != place:
+                        action.add_effect(is_at(option.robot, origin), False)
+                        action.add_effect(is_at(option.robot, place), True)
+                    action.add_precondition(is_at(option.robot, origin))
+                    problem.add_action(action)
+                    costs[action] = up.Int(round(10 * self.cost(option, origin, step)))
+                    options[action.name] = option
+                    method = Method(f"by_{action.name}")
+                    method.set_task(task)
+                    method.add_subtask(action)
+                    problem.add_method(method)
+            origins = {robot: earlier | {place} for robot, earlier in origins.items()}
+            steps.append(problem.task_network.add_subtask(task))
+        problem.task_network.set_ordered(*steps)
+        problem.add_quality_metric(up.MinimizeActionCosts(costs))
+        with AriesOpt() as planner:
+            result = planner.solve(problem)
+        assert result.status.name == "SOLVED_OPTIMALLY"
+        return [options[step.action.name] for step in result.plan.action_plan.actions]
+
+
+class Rotating(Aries):
+    name = "The same, never repeating an attempt while another is untried"
+
+    def play(self, run, deadline):
+        plan = []
+        while run.goes_on(deadline):
+            fewest = min(run.failures[option] for option in run.open_options())
+            fresh = tuple(one for one in run.open_options() if run.failures[one] == fewest)
+            first, *plan = plan or self.solve(run.step, tuple(sorted(run.places.items())), fresh)
+            if not run.do(first)[0]:
+                plan = []
+
+
+def compare(title, sites, deadlines, policies):
+    """A mission that no sequence of attempts could finish in time counts against every policy."""
+    missed = {(policy, deadline): [] for policy in policies for deadline in deadlines}
+    promised = {deadline: [] for deadline in deadlines}
+    for site in sites:
+        with KnowledgeBase() as kb:
+            site.learn(kb)
+            players = {policy: policy(kb, site) for policy in policies}
+            for (policy, deadline), misses in missed.items():
+                for jobs in site.missions():
+                    players[policy].play(run := Run(site, jobs), deadline)
+                    misses.append(run.step < site.STEPS or run.now > deadline)
+            for deadline, chances in promised.items():
+                chances.append(players[Planned].plan(deadline).chance)
+
+    def cell(policy, deadline):
+        theirs, ours = missed[policy, deadline], missed[Planned, deadline]
+        if policy is Planned:
+            return f"{statistics.fmean(ours):.1%}"
+        more = [their - our for their, our in zip(theirs, ours, strict=True)]
+        half = 196 * statistics.stdev(more) / math.sqrt(len(more))
+        return f"{statistics.fmean(theirs):.1%} ({100 * statistics.fmean(more):+.1f} ± {half:.1f})"
+
+    rows = [[policy.name, *(cell(policy, d) for d in deadlines)] for policy in policies]
+    rows.insert(1, ["Its own forecast", *(f"{1 - statistics.fmean(promised[d]):.1%}" for d in deadlines)])
+    count = len(missed[Planned, deadlines[0]])
+    table(f"{title}: missed deadlines in {count} missions", ["", *(f"{d} s" for d in deadlines)], rows)
+
+
+def workshops():
+    sites = [Workshop(seed) for seed in range(FIRST_SEED, FIRST_SEED + 6)]
+    compare("Simulated workshops", sites, (300, 450, 600, 900), POLICIES)
+
+
+def solvers():
+    compare("Real solver runs", [Solvers(FIRST_SEED)], (150, 450, 750, 1500), POLICIES)
+
+
+def speed():
+    """30 steps, each with three alternatives and 20 robots, on a map."""
+    rng, steps = Random(0), 30
+    robots, processes = [f"r{n}" for n in range(20)], ("lifting", "pushing", "towing")
+    log = [
+        row(option, f"old{job}", rng.random() < ease * skill, seconds * rng.lognormvariate(0, 0.2))
+        for options in [[(Option(r, p), rng.uniform(0.6, 1), rng.uniform(30, 90)) for r in robots for p in processes]]
+        for job in range(1500)
+        for ease in [rng.choice([0.95, 0.95, 0.95, 0.3])]
+        for option, skill, seconds in rng.sample(options, 3)
+    ]
+    with KnowledgeBase() as kb:
+        kb.learn(log)
+        learn_map(kb, [f"p{n},p{(n + way) % steps},10" for n in range(steps) for way in (1, -1)])
+        kb.tell(" ".join(f"at({robot}, p{rng.randrange(steps)})." for robot in robots))
+        for process in processes:
+            kb.tell(f"step(Place) :- attempt(_, {process}, [case=Place, place=Place]).")
+        kb.tell(f"mission :- {', '.join(f'step(p{n})' for n in range(steps))}.")
+
+        def measured(deadline):
+            def planned():
+                plan = kb.plan("mission", deadline)
+                return plan, plan.chance, plan.next
+
+            (plan, _, _), first = timed(planned)
+            again, afters = median_seconds(planned, 3), []
+            for _ in range(10):
+                now = plan
+                while attempt := now.next:
+                    started = time.perf_counter()
+                    now = now.after(rng.random() < attempt.chance)
+                    _ = now.next
+                    afters.append(time.perf_counter() - started)
+            hundredths = statistics.quantiles(afters, n=100)
+            times = first, again, hundredths[49], hundredths[98]
+            return [deadline or "None", f"{plan.chance:.3f}", *map(duration, times)]
+
+        header = ["Deadline", "Chance", "First plan", "Again", "`after`, median", "99th percentile"]
+        table("30 steps, 3 alternatives, 20 robots", header, map(measured, (None, 3000)))
+
+
+POLICIES = (Planned, Aries, Rotating, Likeliest, Quickest)
+
+if __name__ == "__main__":
+    for part in chosen(workshops, solvers, speed):
+        part()
