@@ -20,6 +20,7 @@ from ..kb.knowledge_base import KnowledgeBase
 from ..kb.probability.results import Likeliest
 from ..kb.review.overview import Overview
 from ..planning.exploration.plan import Plan
+from ..planning.missions.plan import PlanSummary
 from ..readers.logs.options import ReadOptions
 from ..review.result import Review
 from .limits import MAX_SECONDS
@@ -87,6 +88,7 @@ OPERATIONS = {
         Operation("decide", "questions", Decision),
         Operation("allocate", "searches", Allocation),
         Operation("explore", "searches", Plan),
+        Operation("plan", "searches", PlanSummary | str, {"format": "Literal['btcpp'] | None"}),
         Operation("query", "goals", _Rows),
         Operation("prob", "goals", _Rows),
         Operation("likeliest", "goals", Likeliest),

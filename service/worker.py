@@ -72,6 +72,10 @@ class Calls:
     def query(self, /, goal: str, **options: Any) -> object:
         return self.kb.query(goal, **options)
 
+    def plan(self, /, goal: str, format: str | None = None, **options: Any) -> object:
+        plan = self.kb.plan(goal, **options)
+        return plan.behaviour_tree() if format else plan
+
     def refit(self) -> object:
         os.nice(10)
         return self.kb.learn()

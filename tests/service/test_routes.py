@@ -33,6 +33,7 @@ CALLS = {
     "silent": {"robot": "ugv1", "doing": "grasping"},
     "allocate": {"tasks": [{"task": "t", "process": "grasping", "place": "hall"}], "now": 1.9e9},
     "explore": {"goals": ["hall", "roof"]},
+    "plan": {"goal": "attempt(R, grasping)", "R": "ugv1", "after": ["failed"]},
     "executions": {"robot": "ugv2", "since": "10m", "load": 3},
     "review": {"since": "30m"},
     "info": {},
@@ -48,6 +49,11 @@ def test_a_route_gives_what_its_method_gives(service, name):
         except CrewlogError as error:
             expected = {"error": str(error), "kind": type(error).__name__}
     assert service.client.post(f"/{name}", json=CALLS[name]).json() == expected
+
+
+def test_a_plan_comes_as_a_behaviour_tree_too(service):
+    body = {"goal": "attempt(_, grasping)", "format": "btcpp"}
+    assert service.client.post("/plan", json=body).json().startswith('<root BTCPP_format="4"')
 
 
 def test_context_may_have_any_name(service):
@@ -69,7 +75,7 @@ def test_a_request_has_its_methods_arguments(name):
     named = {p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
     fields = set(OPERATIONS[name].request.model_fields)
     if name != "learn":
-        assert named - {"self", "progress", "rules"} == fields - {"id"}
+        assert named - {"self", "progress", "rules"} == fields - {"id", "format"}
 
 
 def test_changes_are_in_the_next_answer_and_on_the_disk(service):
