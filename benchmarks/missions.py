@@ -14,7 +14,7 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 from random import Random
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from harness import DATA, chosen, duration, median_seconds, table, timed
 
@@ -39,16 +39,18 @@ class Workshop:
 
     TRIES, STEPS = 3, 4
     ROBOTS = ("amr1", "amr2", "amr3", "amr4")
-    TOOLS = ("suction", "gripping")
+    TOOLS: ClassVar = {"suction": (1.0, 20, 80), "gripping": (1.0, 20, 80)}
+    """The robots' mean skill with each, and the least and most of their usual seconds."""
 
     def __init__(self, seed):
         self.seed, rng = seed, Random(seed)
         self.options = [Option(*pair) for pair in itertools.product(self.ROBOTS, self.TOOLS)]
-        self.skill = {option: rng.gauss(1.0, 0.6) for option in self.options}
-        self.seconds = {option: rng.uniform(20, 80) for option in self.options}
+        self.skill = {one: rng.gauss(self.TOOLS[one.process][0], 0.6) for one in self.options}
+        self.seconds = {one: rng.uniform(*self.TOOLS[one.process][1:]) for one in self.options}
         self.stations = [f"station{n}" for n in range(self.STEPS)]
         self.points = {name: (rng.uniform(0, 60), rng.uniform(0, 60)) for name in self.stations}
         self.starts = {robot: rng.choice(self.stations) for robot in self.ROBOTS}
+        self.attempt = cache(self.attempt)
 
     def trip(self, origin, place):
         return round(math.dist(self.points[origin], self.points[place]))
@@ -80,12 +82,19 @@ class Workshop:
         learn_map(kb, edges)
         kb.learn(rows)
         kb.tell(" ".join(f"at({robot}, {at})." for robot, at in self.starts.items()))
+        return rows
 
     def context(self, step):
         return {"case": f"new{step}", "place": self.stations[step]}
 
     def missions(self):
         return [[f"m{mission}p{step}" for step in range(self.STEPS)] for mission in range(100)]
+
+
+class WithFallback(Workshop):
+    """The same, where one tool is quick but often fails, and the other is slow but seldom does."""
+
+    TOOLS: ClassVar = {"suction": (0.3, 15, 35), "gripping": (3.0, 70, 120)}
 
 
 class Solvers:
@@ -121,7 +130,9 @@ class Solvers:
         return self.runs[problem, option]
 
     def learn(self, kb):
-        kb.learn([row(o, old, *self.runs[old, o]) for old in self.old for o in self.options])
+        rows = [row(o, old, *self.runs[old, o]) for old in self.old for o in self.options]
+        kb.learn(rows)
+        return rows
 
     def context(self, step):
         return {"case": f"new{step}"}
@@ -172,7 +183,7 @@ class Run:
 class Planned:
     name = "crewlog `plan`"
 
-    def __init__(self, kb, site):
+    def __init__(self, kb, site, log):
         self.plan = cache(lambda deadline: kb.plan("mission", deadline, site.TRIES))
         processes = sorted({option.process for option in site.options})
         for step in range(site.STEPS):
@@ -189,15 +200,22 @@ class Planned:
 class Likeliest:
     name = "The likeliest robot at each step"
 
-    def __init__(self, kb, site):
+    def __init__(self, kb, site, log):
         self.site = site
         self.chance = {option: kb.success(*option) for option in site.options}
-        self.seconds = {option: kb.duration(*option) for option in site.options}
+        self.seconds = {}
+        for option, chance in self.chance.items():
+            runs = [run for run in log if (run["robot"], run["process"]) == option]
+            good, bad = (
+                statistics.fmean([run["duration"] for run in runs if run["outcome"] == outcome] or [0])
+                for outcome in (True, False)
+            )
+            self.seconds[option] = good + bad * (1 - chance) / chance
 
     def cost(self, option, origin, step):
-        """The expected seconds until success, which is what docs/planners.md recommends."""
+        """The expected seconds until success, from the mean times of successes and failures."""
         way = self.site.trip(origin, self.site.context(step).get("place"))
-        return way + self.seconds[option] / self.chance[option]
+        return way + self.seconds[option]
 
     def choose(self, run):
         return max(run.open_options(), key=self.chance.get)
@@ -219,8 +237,8 @@ class Aries(Likeliest):
 
     name = "up-aries with learned costs, replanning"
 
-    def __init__(self, kb, site):
-        super().__init__(kb, site)
+    def __init__(self, kb, site, log):
+        super().__init__(kb, site, log)
         self.solve = cache(self.solve)
 
     def play(self, run, deadline):
@@ -286,14 +304,36 @@ class Rotating(Aries):
                 plan = []
 
 
+class Clairvoyant:
+    """It knows how each attempt will end, so what it misses no policy could have met."""
+
+    name = "Knowing every outcome beforehand"
+
+    def __init__(self, kb, site, log):
+        self.site = site
+
+    def play(self, run, deadline):
+        runs = [run]
+        for _ in run.jobs:
+            further = (self.until_success(one, option) for one in runs for option in self.site.options)
+            slowest_first = sorted(filter(None, further), key=lambda one: -one.now)
+            runs = list({tuple(one.places.items()): one for one in slowest_first}.values())
+        if runs:
+            run.step, run.now = self.site.STEPS, min(one.now for one in runs)
+
+    def until_success(self, start, option):
+        run = Run(self.site, start.jobs)
+        run.step, run.now, run.places = start.step, start.now, dict(start.places)
+        return run if any(run.do(option)[0] for _ in range(self.site.TRIES)) else None
+
+
 def compare(title, sites, deadlines, policies):
-    """A mission that no sequence of attempts could finish in time counts against every policy."""
     missed = {(policy, deadline): [] for policy in policies for deadline in deadlines}
     promised = {deadline: [] for deadline in deadlines}
     for site in sites:
         with KnowledgeBase() as kb:
-            site.learn(kb)
-            players = {policy: policy(kb, site) for policy in policies}
+            log = site.learn(kb)
+            players = {policy: policy(kb, site, log) for policy in policies}
             for (policy, deadline), misses in missed.items():
                 for jobs in site.missions():
                     players[policy].play(run := Run(site, jobs), deadline)
@@ -365,7 +405,7 @@ def speed():
         table("30 steps, 3 alternatives, 20 robots", header, map(measured, (None, 3000)))
 
 
-POLICIES = (Planned, Aries, Rotating, Likeliest, Quickest)
+POLICIES = (Planned, Aries, Rotating, Likeliest, Quickest, Clairvoyant)
 
 if __name__ == "__main__":
     for part in chosen(workshops, solvers, speed):

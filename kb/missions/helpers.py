@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache, partial
 from itertools import pairwise
+
+import numpy as np
 
 from ...planning.missions.formulas import Formula
 from ...planning.missions.model import Action
 from ..estimates.fibers import numbered, ranked_shares
+from ..estimates.record import Record
 from ..storage.world import World
 
 _RELATION = "handover"
@@ -16,22 +20,27 @@ _RELATION = "handover"
 def helper_shares(world: World, actions: Sequence[Action], goal: Formula) -> dict[int, float]:
     """By action, its robot's share in the fiber `handover(_, Process, Next, NextProcess)`.
 
-    `Next` is the likely robot of the step that follows. Only steps of which some handover was
-    reported have shares.
+    `Next` is the likely robot of the step that follows. A helper prepares for work that it has
+    never done or may not do, at a step of which some handover was reported. Others have no share.
     """
+    record, fiber = Record.of(world), cache(partial(_fiber, world))
+
+    @cache
+    def experienced(process: str) -> set[str]:
+        rows = np.flatnonzero(record.executions[:-1, record.column(process)])
+        return {world.names["robot"][row] for row in rows.tolist()}
+
     shares: dict[int, float] = {}
-    fibers: dict[tuple[object, ...], dict[str, float]] = {}
     formulas, seen = [goal] if len(world.oracle[_RELATION].counts.tensor) else [], {goal}
     for formula in formulas:
         formulas += [part for part in formula.parts if part not in seen]
         seen.update(formula.parts)
         for step, following in pairwise(formula.parts if formula.kind == "all" else ()):
             helped = actions[_quickest(following)]
-            for number in step.first:
-                key = actions[number].process, helped.robot, helped.process
-                if key not in fibers:
-                    fibers[key] = _fiber(world, *key)
-                if (share := fibers[key].get(str(actions[number].robot))) is not None:
+            doers = {actions[number].robot for number in following.first} & experienced(helped.process)
+            for number in [number for number in step.first if actions[number].robot not in doers]:
+                robot, process, *_ = actions[number]
+                if (share := fiber(process, helped.robot, helped.process).get(str(robot))) is not None:
                     shares[number] = max(share, shares.get(number, 0))
     return shares
 
