@@ -63,8 +63,12 @@ class Workshop:
 
         difficulty = dice().expovariate(1) - 1 + dice(option.process).gauss(0, 0.6)
         luck = dice(option, number)
-        succeeded = self.skill[option] + dice(option).gauss(0, 0.4) + luck.gauss(0, 0.5) > difficulty
-        seconds = self.seconds[option] * luck.gammavariate(25, 1 / 25) * (1 + max(difficulty, 0) / 5)
+        succeeded = (
+            self.skill[option] + dice(option).gauss(0, 0.4) + luck.gauss(0, 0.5) > difficulty
+        )
+        seconds = (
+            self.seconds[option] * luck.gammavariate(25, 1 / 25) * (1 + max(difficulty, 0) / 5)
+        )
         seconds *= 1 if succeeded else luck.uniform(0.4, 1.6)
         return succeeded, seconds + (luck.expovariate(1 / 40) if luck.random() < 0.05 else 0)
 
@@ -207,7 +211,9 @@ class Likeliest:
         for option, chance in self.chance.items():
             runs = [run for run in log if (run["robot"], run["process"]) == option]
             good, bad = (
-                statistics.fmean([run["duration"] for run in runs if run["outcome"] == outcome] or [0])
+                statistics.fmean(
+                    [run["duration"] for run in runs if run["outcome"] == outcome] or [0]
+                )
                 for outcome in (True, False)
             )
             self.seconds[option] = good + bad * (1 - chance) / chance
@@ -229,7 +235,9 @@ class Quickest(Likeliest):
     name = "The quickest robot at each step, with travel and retries"
 
     def choose(self, run):
-        return min(run.open_options(), key=lambda o: self.cost(o, run.places.get(o.robot), run.step))
+        return min(
+            run.open_options(), key=lambda o: self.cost(o, run.places.get(o.robot), run.step)
+        )
 
 
 class Aries(Likeliest):
@@ -310,16 +318,20 @@ class Clairvoyant:
     name = "Knowing every outcome beforehand"
 
     def __init__(self, kb, site, log):
-        self.site = site
+        self.site, self.quickest = site, cache(self.quickest)
 
     def play(self, run, deadline):
-        runs = [run]
-        for _ in run.jobs:
-            further = (self.until_success(one, option) for one in runs for option in self.site.options)
+        run.step, run.now = self.site.STEPS, self.quickest(tuple(run.jobs))
+
+    def quickest(self, jobs):
+        runs = [Run(self.site, jobs)]
+        for _ in jobs:
+            further = (
+                self.until_success(one, option) for one in runs for option in self.site.options
+            )
             slowest_first = sorted(filter(None, further), key=lambda one: -one.now)
             runs = list({tuple(one.places.items()): one for one in slowest_first}.values())
-        if runs:
-            run.step, run.now = self.site.STEPS, min(one.now for one in runs)
+        return min((one.now for one in runs), default=math.inf)
 
     def until_success(self, start, option):
         run = Run(self.site, start.jobs)
@@ -350,9 +362,13 @@ def compare(title, sites, deadlines, policies):
         return f"{statistics.fmean(theirs):.1%} ({100 * statistics.fmean(more):+.1f} ± {half:.1f})"
 
     rows = [[policy.name, *(cell(policy, d) for d in deadlines)] for policy in policies]
-    rows.insert(1, ["Its own forecast", *(f"{1 - statistics.fmean(promised[d]):.1%}" for d in deadlines)])
+    rows.insert(
+        1, ["Its own forecast", *(f"{1 - statistics.fmean(promised[d]):.1%}" for d in deadlines)]
+    )
     count = len(missed[Planned, deadlines[0]])
-    table(f"{title}: missed deadlines in {count} missions", ["", *(f"{d} s" for d in deadlines)], rows)
+    table(
+        f"{title}: missed deadlines in {count} missions", ["", *(f"{d} s" for d in deadlines)], rows
+    )
 
 
 def workshops():
@@ -370,7 +386,13 @@ def speed():
     robots, processes = [f"r{n}" for n in range(20)], ("lifting", "pushing", "towing")
     log = [
         row(option, f"old{job}", rng.random() < ease * skill, seconds * rng.lognormvariate(0, 0.2))
-        for options in [[(Option(r, p), rng.uniform(0.6, 1), rng.uniform(30, 90)) for r in robots for p in processes]]
+        for options in [
+            [
+                (Option(r, p), rng.uniform(0.6, 1), rng.uniform(30, 90))
+                for r in robots
+                for p in processes
+            ]
+        ]
         for job in range(1500)
         for ease in [rng.choice([0.95, 0.95, 0.95, 0.3])]
         for option, skill, seconds in rng.sample(options, 3)

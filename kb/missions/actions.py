@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import CrewlogWarning
-from ...planning.missions.model import Action
+from ...planning.missions.model import Action, Floats, LogNormal
 from ...prolog.terms import shown
 from ..dispatch.drives import forecast_without_drives
 from ..dispatch.team import Team
@@ -87,15 +87,19 @@ def _add_durations(
 ) -> None:
     forecast = forecast_without_drives(team, work, time)
     at = tuple(np.transpose(cells))
-    seconds, failures = forecast.seconds[at], forecast.failure_seconds[at]
-    is_untimed = np.isnan(seconds)
+    is_untimed = np.isnan(seconds := forecast.seconds[at])
     found.untimed.extend(sorted({found.actions[n].process for n in np.flatnonzero(is_untimed)}))
     usual = 1.0 if is_untimed.all() else float(np.nanmedian(seconds))
-    spreads = np.minimum(np.nan_to_num(forecast.spread[at]), _WIDEST)
-    rows = np.nan_to_num([seconds, failures, spreads], nan=usual).T.tolist()
+
+    def durations(medians: Floats, spreads: Floats) -> Iterator[LogNormal]:
+        medians, spreads = np.nan_to_num(medians[at], nan=usual), np.nan_to_num(spreads[at])
+        return map(LogNormal, medians.tolist(), np.minimum(spreads, _WIDEST).tolist())
+
+    successes = durations(forecast.seconds, forecast.spread)
+    failures = durations(forecast.failure_seconds, forecast.spread)
     found.actions[:] = [
-        action._replace(seconds=good, failure_seconds=bad, spread=spread)
-        for action, (good, bad, spread) in zip(found.actions, rows, strict=True)
+        action._replace(success=success, failure=failure)
+        for action, success, failure in zip(found.actions, successes, failures, strict=True)
     ]
 
 

@@ -37,10 +37,14 @@ def helper_shares(world: World, actions: Sequence[Action], goal: Formula) -> dic
         seen.update(formula.parts)
         for step, following in pairwise(formula.parts if formula.kind == "all" else ()):
             helped = actions[_quickest(following)]
-            doers = {actions[number].robot for number in following.first} & experienced(helped.process)
+            doers = {actions[number].robot for number in following.first} & experienced(
+                helped.process
+            )
             for number in [number for number in step.first if actions[number].robot not in doers]:
                 robot, process, *_ = actions[number]
-                if (share := fiber(process, helped.robot, helped.process).get(str(robot))) is not None:
+                if (
+                    share := fiber(process, helped.robot, helped.process).get(str(robot))
+                ) is not None:
                     shares[number] = max(share, shares.get(number, 0))
     return shares
 

@@ -23,6 +23,17 @@ ALIKE_CHANCE, ALIKE_TIME = 0.02, 0.05
 """Two helpers are alike if their chances differ by less, and their times by less of a share."""
 
 
+class LogNormal(NamedTuple):
+    """A duration, as its median seconds and the standard deviation of its logarithm."""
+
+    median: float
+    spread: float = 0.0
+
+    @property
+    def mean(self) -> float:
+        return self.median * math.exp(self.spread**2 / 2)
+
+
 class Action(NamedTuple):
     """An attempt by a robot or, with no robot, a look at whether an uncertain fact holds."""
 
@@ -34,10 +45,9 @@ class Action(NamedTuple):
     chances: Sequence[float]
     """Of success, in each class of its job."""
     tries: int = 1
-    seconds: float = 0.0
-    failure_seconds: float = 0.0
-    spread: float = 0.0
-    """Both durations are medians of log-normal distributions with this standard deviation."""
+    success: LogNormal = LogNormal(0)
+    failure: LogNormal = LogNormal(0)
+    """How long it takes at its place, with either outcome."""
     place: str | None = None
     dropoff: str | None = None
     """Where the robot drives on to if it succeeds."""
@@ -103,7 +113,8 @@ class MissionModel:
         self._chances = _padded([action.chances for action in actions], classes)
         either = np.stack([1 - self._chances, self._chances], 1).reshape(-1, classes)
         self._log_likelihood = np.log(np.maximum(either, NEGLIGIBLE**3))
-        self.mean_seconds = np.array([self._mean_seconds(a) for a in actions]).reshape(-1, 2)
+        means = [(one.failure.mean, one.success.mean + self.drive(one)) for one in actions]
+        self.mean_seconds = np.reshape(means, (-1, 2))
         """By action, of a failure and of a success, without the approach."""
         chances = np.maximum((self._prior * self._chances).sum(1), NEGLIGIBLE)
         self.formulas = Formulas(_until_success(self.mean_seconds, chances).tolist())
@@ -199,10 +210,6 @@ class MissionModel:
         if action.robot and action.place and action.dropoff:
             return self._trip(action.robot, action.place, action.dropoff)
         return 0.0
-
-    def _mean_seconds(self, action: Action) -> tuple[float, float]:
-        skew = math.exp(action.spread**2 / 2)
-        return action.failure_seconds * skew, action.seconds * skew + self.drive(action)
 
     def _approach(self, now: Situation) -> Floats:
         places, waits = dict(now.places), dict(now.waits)

@@ -175,10 +175,8 @@ class StateGraph:
         model, moves, now = self.model, vertex.moves, vertex.situation
         number, chance = moves.actions.item(move), moves.chances.item(move)
         action, approach = model.actions[number], moves.approach.item(move)
-        failing = self.ticks.log_normal(approach, action.failure_seconds, action.spread)
-        succeeding = self.ticks.log_normal(
-            approach + model.drive(action), action.seconds, action.spread
-        )
+        failing = self.ticks.log_normal(approach, action.failure)
+        succeeding = self.ticks.log_normal(approach + model.drive(action), action.success)
         success = self._vertex(model.after(now, number, True, succeeding.mean), priority)
         failure = self._vertex(
             model.after(now, number, False, failing.mean), priority * (1 - chance)

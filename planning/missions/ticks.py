@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .model import Floats
+from .model import Floats, LogNormal
 
 MAX_TICKS = 500
 
@@ -73,6 +73,6 @@ class Ticks:
         chance, spent = (np.interp(left - seconds / self.tick, left, row, 0) for row in value)
         return np.stack([chance, np.maximum(spent + seconds, 0)])
 
-    def _log_normal(self, fixed: float, median: float, spread: float) -> Delay:
-        mean = fixed + median * math.exp(spread**2 / 2)
-        return self.delay(fixed + median * np.exp(spread * _NORMAL), _DENSITY, mean)
+    def _log_normal(self, fixed: float, duration: LogNormal) -> Delay:
+        seconds = fixed + duration.median * np.exp(duration.spread * _NORMAL)
+        return self.delay(seconds, _DENSITY, fixed + duration.mean)

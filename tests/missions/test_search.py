@@ -14,7 +14,7 @@ import pytest
 from crewlog.errors import InputError, LimitError
 from crewlog.planning.missions import plan as plans
 from crewlog.planning.missions.formulas import FALSE, Formulas
-from crewlog.planning.missions.model import Action, MissionModel, Situation
+from crewlog.planning.missions.model import Action, LogNormal, MissionModel, Situation
 from crewlog.planning.missions.plan import MissionPlan
 from crewlog.planning.missions.search import EFFORT, StateGraph
 
@@ -23,6 +23,10 @@ PLACES = {None: 0, "a": 1, "b": 4, "c": 9}
 
 def trip(robot, origin, place):
     return abs(PLACES[origin] - PLACES[place]) * (1 + (robot == "r1"))
+
+
+def lasting(seconds, spread=0):
+    return [LogNormal(seconds, spread)] * 2
 
 
 def planned(actions, jobs, goal, deadline=None, effort=EFFORT, waits=()):
@@ -53,8 +57,8 @@ def random_mission(seed, size=4, most_tries=2):
                 job,
                 [rng.uniform(0.05, 0.95) for _ in jobs[job]],
                 tries=rng.randint(1, most_tries),
-                seconds=rng.randint(1, 20),
-                failure_seconds=rng.randint(1, 20),
+                success=LogNormal(rng.randint(1, 20)),
+                failure=LogNormal(rng.randint(1, 20)),
                 place=place,
                 dropoff=place and rng.choice(list(PLACES)),
             )
@@ -115,10 +119,10 @@ def exhaustive(actions, jobs, goal, deadline, free_at):
             for counts, taken, end in (
                 (
                     (plus(won, n), lost),
-                    way + action.seconds + drive,
+                    way + action.success.median + drive,
                     action.dropoff or action.place,
                 ),
-                ((won, plus(lost, n)), way + action.failure_seconds, action.place),
+                ((won, plus(lost, n)), way + action.failure.median, action.place),
             ):
                 share = likelihood(*counts) / likelihood(won, lost)
                 moved = frozenset((at | {robot: end or at.get(robot)}).items())
@@ -172,15 +176,15 @@ def test_with_no_deadline_the_chance_is_exact_however_short_the_search():
 
 def test_a_failure_makes_a_retry_less_likely_so_another_robot_goes():
     actions = [
-        Action("quick", "grasping", {}, 0, [0.95, 0.05], 3, 10, 10),
-        Action("strong", "grasping", {}, 0, [0.7, 0.7], 3, 20, 20),
+        Action("quick", "grasping", {}, 0, [0.95, 0.05], 3, *lasting(10)),
+        Action("strong", "grasping", {}, 0, [0.7, 0.7], 3, *lasting(20)),
     ]
     plan = planned(actions, [[0.8, 0.2]], (0, 1))
     assert (plan.next.robot, plan.after("failed").next.robot) == ("quick", "strong")
 
 
 def test_it_gives_up_once_the_deadline_cannot_be_met():
-    actions = [Action("r", name, {}, 0, [0.5], 3, 10, 10) for name in ("picking", "towing")]
+    actions = [Action("r", name, {}, 0, [0.5], 3, *lasting(10)) for name in ("picking", "towing")]
     plan = planned(actions, [[1]], [0, 1], deadline=30)
     assert plan.after(False).next.number == 2
     assert plan.after(False, seconds=15).next is None
@@ -193,8 +197,8 @@ def test_it_gives_up_once_the_deadline_cannot_be_met():
 
 def test_a_steady_robot_is_taken_with_time_in_hand_and_an_erratic_one_without():
     actions = [
-        Action("steady", "towing", {}, 0, [1.0], 1, 100, 100, spread=0.05),
-        Action("erratic", "towing", {}, 0, [1.0], 1, 70, 70, spread=0.6),
+        Action("steady", "towing", {}, 0, [1.0], 1, *lasting(100, 0.05)),
+        Action("erratic", "towing", {}, 0, [1.0], 1, *lasting(70, 0.6)),
     ]
     calm, rushed = (planned(actions, [[1]], (0, 1), deadline) for deadline in (120, 90))
     assert (calm.next.robot, rushed.next.robot) == ("steady", "erratic")
@@ -215,7 +219,14 @@ def long_mission(steps=8, robots=4):
     rng = Random(0)
     actions = [
         Action(
-            f"r{robot}", f"p{step}", {"n": step}, step, [p, p / 3], 3, s, s, 0.2, "abc"[step % 3]
+            f"r{robot}",
+            f"p{step}",
+            {"n": step},
+            step,
+            [p, p / 3],
+            3,
+            *lasting(s, 0.2),
+            "abc"[step % 3],
         )
         for step in range(steps)
         for robot in range(robots)
@@ -284,6 +295,6 @@ def test_a_plan_with_too_many_branches_gives_a_tree_of_the_likely_ones(monkeypat
 
 
 def test_names_stay_text_in_the_tree_and_the_picture():
-    plan = planned([Action("7", 'a"<b>&', {"k": "{x}"}, 0, [0.5], 1, 1, 1)], [[1]], 0)
+    plan = planned([Action("7", 'a"<b>&', {"k": "{x}"}, 0, [0.5], 1, *lasting(1))], [[1]], 0)
     assert run_tree(plan.behaviour_tree(), [True]) == ([("7", 'a"<b>&', {"k": "{x}"})], True)
     assert '7 a"<b>& (k={x})' in ElementTree.fromstring(plan._repr_svg_()).itertext()
