@@ -166,7 +166,7 @@ def _element(behaviour: _Behaviour) -> Element:
             )
         else:
             element.extend([_element(child) for _ in range(times)])
-    return element
+    return element[0] if len(element) == 1 else element
 
 
 def _end(is_done: bool) -> Element:

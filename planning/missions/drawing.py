@@ -37,6 +37,8 @@ class Fork:
 
     attempt: NextAttempt | None
     done: bool
+    late: bool
+    """The deadline has passed, if the attempts so far took as long as expected."""
     succeeded: Fork | None = None
     failed: Fork | None = None
 
@@ -94,6 +96,8 @@ def _text(x: float, y: float, text: str, weight: str) -> str:
 
 def _rows(fork: Fork, path: tuple[bool, ...] = (), chance: float = 1.0) -> Iterator[_Row]:
     text = str(fork.attempt or ("done" if fork.done else "give up"))
+    if fork.done and fork.late:
+        text += ", but likely late"
     if fork.attempt and not fork.succeeded:
         text += " ..."
     if path:

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
-from ...errors import InputError
+from ...errors import InputError, LimitError
 from . import drawing
 from .drawing import Fork, NextAttempt
 from .formulas import TRUE
@@ -71,7 +71,10 @@ class MissionPlan:
             return self._decision.chance
         from .exhaustion import chance_in_the_end
 
-        return chance_in_the_end(self._graph.model, self._situation)
+        try:
+            return chance_in_the_end(self._graph.model, self._situation)
+        except LimitError:
+            return self._decision.chance
 
     @property
     def seconds(self) -> float | None:
@@ -144,14 +147,14 @@ class MissionPlan:
 
     def tree(self, forks: int = SHOWN_FORKS) -> Fork:
         """The plan as nested data, with the outcomes of its likeliest attempts."""
-        root, turns = Fork(self.next, self._is_in_time), count()
+        root, turns = self._fork(), count()
         queue = [(-1.0, next(turns), self, root)]
         while queue and forks:
             reach, _, plan, fork = heapq.heappop(queue)
             if attempt := plan.next:
                 forks -= 1
                 good, bad = plan.after(True), plan.after(False)
-                fork.succeeded, fork.failed = (Fork(p.next, p._is_in_time) for p in (good, bad))
+                fork.succeeded, fork.failed = good._fork(), bad._fork()
                 heapq.heappush(queue, (reach * attempt.chance, next(turns), good, fork.succeeded))
                 heapq.heappush(queue, (reach * (1 - attempt.chance), next(turns), bad, fork.failed))
         return root
@@ -166,7 +169,7 @@ class MissionPlan:
 
         def link(plan: MissionPlan) -> Link:
             key = plan._key(is_whole)
-            return key if plan.next and key in plans else plan._is_in_time
+            return key if plan.next and key in plans else plan.done
 
         steps = {
             key: (attempt, link(bad), link(good)) for key, (attempt, bad, good) in plans.items()
@@ -200,9 +203,8 @@ class MissionPlan:
             return self._situation.outline
         return self._situation, self.deadline is None or round(self.elapsed, 6)
 
-    @property
-    def _is_in_time(self) -> bool:
-        return self.done and self._decision.chance > 0
+    def _fork(self) -> Fork:
+        return Fork(self.next, self.done, self._graph.ticks.left(self.elapsed) < 0)
 
     @cached_property
     def _decision(self) -> _Decision:

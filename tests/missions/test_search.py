@@ -270,7 +270,7 @@ def run_plan(plan, outcomes):
     while plan.next:
         made.append(plan.next[:3])
         plan = plan.after(outcomes[len(made) - 1])
-    return made, plan.chance == 1
+    return made, plan.done
 
 
 def test_the_behaviour_tree_does_what_the_plan_does():
