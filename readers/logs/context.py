@@ -10,8 +10,9 @@ import numpy as np
 
 from ...errors import InputError
 from ...records.executions import CASE, OUTCOME_WORD, ContextColumn, context_key
+from ..tables.cells import Cells
 from ..tables.columns import Column, Floats
-from ..tables.values import numbers
+from ..tables.values import MAX_NUMBER, numbers
 from .findings import Findings, is_missing
 from .lifecycle import Spans
 
@@ -67,6 +68,8 @@ def marked(text: str) -> str:
 
 def _values(column: Column, spans: Spans, is_text_only: bool, notes: list[str]) -> ContextColumn:
     cells = column.cells
+    if not is_text_only and (measured := _measurements(cells)) is not None:
+        return ContextColumn.of_numbers(spans.at_first(measured))
     distinct = column._replace(texts=cells.dictionary)
     values = np.full(len(distinct.texts), np.nan) if is_text_only else _numbers(distinct, notes)
     is_number = ~np.isnan(values)
@@ -85,6 +88,15 @@ def _values(column: Column, spans: Spans, is_text_only: bool, notes: list[str]) 
     unmarked = distinct.cells.flagged(is_text).replaced(f"^'('*{_NUMBER})", r"\1")
     texts = ContextColumn.of_texts(text_codes[codes], unmarked[:])
     return texts._replace(numbers=values[codes]) if is_number.any() else texts
+
+
+def _measurements(cells: Cells) -> Floats | None:
+    """The numbers of a column of fractions that all differ, which a dictionary would only slow."""
+    first = Cells(cells.array[:1000])
+    is_varied = len(first.dictionary) == 1000 and first.matches(r"\.").all()
+    if not is_varied or (values := cells.floats()) is None:
+        return None
+    return values if np.abs(values).max() <= MAX_NUMBER and np.diff(np.sort(values)).all() else None
 
 
 def _numbers(column: Column, notes: list[str]) -> Floats:

@@ -59,7 +59,8 @@ def read_timing(roles: Mapping[str, Column], options: LogOptions, findings: Find
     start, end = first.seconds, last.seconds
     if "date" in used or "start_date" in used:
         end = _past_midnight(roles, start, end)
-    end = np.where(end < start, end + last.again, end)
+    if last.again.any():
+        end = np.where(end < start, end + last.again, end)
     start = latest_start(start, first.again, end)
     seconds = end - start
     if "duration" in roles and np.isnan(seconds).all():
@@ -71,7 +72,9 @@ def read_timing(roles: Mapping[str, Column], options: LogOptions, findings: Find
         start = np.where(np.isnan(end), either(start, time.seconds), start)
     written = {"start": first.precision, "end": last.precision}
     precision = {key: seconds for key, seconds in written.items() if seconds}
-    return Timing(start, end, seconds, used, precision, np.where(np.isnan(end), first.again, 0))
+    return Timing(
+        start, end, seconds, used, precision, unknown.again if "end" in read else first.again
+    )
 
 
 def latest_start(start: Floats, again: Floats, end: Floats) -> Floats:

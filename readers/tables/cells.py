@@ -11,7 +11,8 @@ each import pandas wherever it is installed, which takes longer than reading mos
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, overload
 
@@ -20,7 +21,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-TEXT = pa.large_string()
+TEXT = pa.string()
+THREADS = 2
 
 
 class Cells(Sequence[str]):
@@ -40,9 +42,9 @@ class Cells(Sequence[str]):
 
     @classmethod
     def within(cls, content: bytes, bounds: NDArray[np.int64]) -> Cells:
-        """The texts that lie between each bound and the next in some UTF-8. Nothing is copied."""
+        """The texts that lie between each bound and the next in some UTF-8."""
         buffers = [None, pa.py_buffer(bounds), pa.py_buffer(content)]
-        return cls(pa.Array.from_buffers(TEXT, len(bounds) - 1, buffers))
+        return cls(pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers).cast(TEXT))
 
     def __len__(self) -> int:
         return len(self.array)
@@ -60,14 +62,14 @@ class Cells(Sequence[str]):
 
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
-        return _whole(self.array.dictionary_encode())
+        return _whole(self._computed(lambda chunk: chunk.dictionary_encode()))
 
     @cached_property
     def dictionary(self) -> Cells:
         """The different texts, in the order of their first use."""
         return Cells(self._encoded.dictionary)
 
-    @property
+    @cached_property
     def codes(self) -> NDArray[np.int32]:
         """Each cell's position in the dictionary."""
         return _to_numpy(self._encoded.indices)
@@ -78,7 +80,7 @@ class Cells(Sequence[str]):
         return self.dictionary[:], self.codes
 
     @property
-    def sizes(self) -> NDArray[np.int64]:
+    def sizes(self) -> NDArray[np.int32]:
         """The length of each cell, in bytes."""
         return _to_numpy(pc.binary_length(self.array))
 
@@ -99,16 +101,17 @@ class Cells(Sequence[str]):
 
     def matches(self, pattern: str) -> NDArray[np.bool_]:
         """Which cells hold a match of the pattern."""
-        return _to_flags(pc.match_substring_regex(self.array, pattern))
+        return _to_flags(self._computed(lambda chunk: pc.match_substring_regex(chunk, pattern)))
 
     def replaced(self, pattern: str, replacement: str, most: int | None = 1) -> Cells:
         """The cells with their first match of the pattern replaced, or with `None` all."""
         how = pc.ReplaceSubstringOptions(pattern, replacement, max_replacements=most)
-        return Cells(pc.replace_substring_regex(self.array, options=how))
+        return Cells(self._computed(lambda chunk: pc.replace_substring_regex(chunk, options=how)))
 
     def extracted(self, pattern: str) -> list[Cells]:
         """For each named group of the pattern, what it matches in each cell, or else ""."""
-        return [Cells(group).tidied() for group in pc.extract_regex(self.array, pattern).flatten()]
+        groups = self._computed(lambda chunk: pc.extract_regex(chunk, pattern)).flatten()
+        return [Cells(group).tidied() for group in groups]
 
     def tidied(self) -> Cells:
         """The cells without the space around them, and with "" for Arrow's nulls."""
@@ -133,9 +136,16 @@ class Cells(Sequence[str]):
     def _cast(self, kind: pa.DataType, stored: pa.DataType) -> NDArray[Any] | None:
         try:
             self.array[:20].cast(kind)  # Arrow is slow to refuse many cells, so a few go first.
-            return _to_numpy(_whole(self.array.cast(kind)).view(stored))
+            return _to_numpy(self._computed(lambda chunk: chunk.cast(kind).view(stored)))
         except pa.ArrowInvalid:
             return None
+
+    def _computed(self, work: Callable[[pa.Array], pa.Array]) -> pa.Array | pa.ChunkedArray:
+        """The result of some work on the cells, whose chunks are shared out among threads."""
+        if getattr(self.array, "num_chunks", 1) < 2:
+            return work(_whole(self.array))
+        with ThreadPoolExecutor(THREADS) as threads:
+            return pa.chunked_array(list(threads.map(work, self.array.chunks)))
 
 
 def to_arrow(integers: NDArray[Any]) -> pa.Array:
@@ -150,8 +160,9 @@ def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _to_numpy(array: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
-    return np.from_dlpack(_whole(array))
+    chunks = getattr(array, "chunks", None) or [_whole(array)]
+    return np.concatenate(list(map(np.from_dlpack, chunks)))
 
 
 def _to_flags(array: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
-    return _to_numpy(array.cast(pa.uint8())).astype(bool)
+    return _to_numpy(array.cast(pa.uint8())).view(bool)

@@ -47,7 +47,11 @@ def read_dates(
         cells, rows = column.cells.flagged(filled), slice(None) if filled.all() else filled
         for has_zone in (False, True):
             if (counts := cells.iso_nanoseconds(zoned=has_zone)) is not None:
-                microseconds[at, rows], zoned[at, rows] = (counts + 500) // 1000, has_zone
+                counts += 500
+                microseconds[at, rows], zoned[at, rows] = (
+                    np.floor_divide(counts, 1000, counts),
+                    has_zone,
+                )
                 break
         else:  # One o'clock is an hour on both the 12 and the 24-hour clock.
             spelled[at] = column.cells.replaced(_CLOCK, " 01:00:00").distinct

@@ -9,8 +9,9 @@ from os import PathLike
 from typing import Any
 
 from ...errors import InputError
-from .grid import Grid, as_text, cleaned
+from .grid import Grid, as_text
 from .headings import heading_key
+from .text import cleaned
 from .values import unit_seconds
 
 Record = tuple[int, dict[str, Any]]

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
 from ...errors import InputError
 from ...records.evidence import SkippedRow
-from .text import COLOUR_CODE
 
 FORMULA = r"'*\s*[-+=@]"
 """How a cell begins that a spreadsheet could take for a formula. An export puts a ' before it."""
@@ -18,8 +15,6 @@ FORMULA = r"'*\s*[-+=@]"
 CUT_SHORT = "is cut short, as if it was still being written"
 OPEN_QUOTE = "has a quote that is left open or out of place"
 NOT_TEXT = "holds NULs, or bytes that are no text in the file's encoding; see --encoding"
-
-_INVISIBLE = re.compile(rf"{COLOUR_CODE}|[\ufeff\ud800-\udfff]")
 
 
 class Grid(NamedTuple):
@@ -41,12 +36,6 @@ class Grid(NamedTuple):
         for line, cause in self.skipped:
             raise InputError(cause, name, line)
         return self
-
-
-def cleaned(text: str) -> str:
-    """Text without colour codes or stray marks, and with its accents composed."""
-    is_plain = text.isascii() and "\x1b" not in text
-    return text if is_plain else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 def as_text(value: object, unit: float = 1) -> str:

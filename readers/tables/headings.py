@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
 import unicodedata
 from collections import Counter
@@ -118,9 +119,10 @@ def find_columns(
     return positions
 
 
-def cells_of(line: str, separator: str) -> list[str]:
-    """The cells of one line that may be the header."""
-    return next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
+def cells_of(text: str, separator: str) -> list[str]:
+    """The cells of a text's first row, which may be the header."""
+    lines = io.StringIO(text[:65536], None)
+    return next(csv.reader(lines, delimiter=separator, skipinitialspace=True), [])
 
 
 def _is_data(row: list[str]) -> bool:

@@ -11,13 +11,14 @@ import codecs
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from ...aliases import File
 from ...errors import InputError, LimitError
@@ -42,6 +43,10 @@ AS_NUL = "crewlog.as_nul"
 """A way to decode that gives a NUL for what is not text, so that its line can be skipped."""
 codecs.register_error(AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
 
+RUN = 1 << 20
+"""The bytes of a table that are best parsed at once."""
+
+_INVISIBLE = re.compile(rf"{COLOUR_CODE}|[\ufeff\ud800-\udfff]")
 _BLOCK = 1 << 16
 _GZIP = b"\x1f\x8b"
 _WESTERN = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -94,10 +99,28 @@ def read_text(path: Readable, name: str | None = None, encoding: str | None = No
     return text
 
 
-def read_utf8(path: Readable, name: str, encoding: str | None) -> bytes:
-    """The whole text in UTF-8, with a NUL for whatever could not be decoded."""
-    with _open_text(path, name, encoding, AS_NUL) as stream:
-        return b"".join(map(str.encode, iter(partial(stream.read, _BLOCK), "")))
+def read_utf8(path: Readable, name: str, encoding: str | None) -> Iterator[bytes]:
+    """The cleaned text in UTF-8, in runs of whole lines, with a NUL for what cannot be decoded.
+
+    A line may end in CR LF.
+    """
+    encoding = encoding or _detect_encoding(path, name)
+    with _open_text(path, name, encoding, AS_NUL) as text:
+        stream: Any = text.buffer if has_plain_lines(path, encoding) else text
+        while run := stream.read(RUN) + stream.readline():
+            if (
+                isinstance(run, str) or not run.isascii() or b"\x1b" in run
+            ):  # ASCII is most of any log.
+                run = cleaned(
+                    run if isinstance(run, str) else run.decode(encoding, AS_NUL)
+                ).encode()
+            yield run
+
+
+def cleaned(text: str) -> str:
+    """Text without colour codes or stray marks, and with its accents composed."""
+    is_plain = text.isascii() and "\x1b" not in text
+    return text if is_plain else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 def choose_encoding(path: Readable, name: str, given: str | None) -> tuple[str, list[str]]:
@@ -166,7 +189,7 @@ def _opened(path: Readable, name: str | None) -> Iterator[io.BufferedReader | _U
 @contextmanager
 def _open_text(
     path: Readable, name: str, encoding: str | None, errors: str = "strict"
-) -> Iterator[IO[str]]:
+) -> Iterator[io.TextIOWrapper]:
     """A stream of the text, whose errors become `InputError`s that name the file."""
     encoding = encoding or _detect_encoding(path, name)
     try:

@@ -134,7 +134,7 @@ def read_times(
         is_local = 2 * np.count_nonzero(zoned & is_time) <= np.count_nonzero(is_time)
         microseconds[is_odd := is_time & (zoned == is_local)] = np.nan
         precisions = list(map(_precision, microseconds, map(_written_precision, columns)))
-        seconds = microseconds / 1e6
+        seconds = np.divide(microseconds, 1e6, microseconds)
     again = np.broadcast_to(0.0, seconds.shape)
     if is_local and str(zone) != "UTC":
         seconds, again = in_zone(seconds, zone)
@@ -194,8 +194,8 @@ def _written_precision(column: Column) -> float:
 
 def _precision(microseconds: Floats, written: float) -> float:
     """As written, or finer if some time is. Several times that are all midnight are dates."""
-    known = microseconds[np.abs(microseconds) < 2**62].astype(np.int64)
-    step = int(np.gcd.reduce(known))
+    known = microseconds[np.abs(microseconds) < 2**62]
+    step = int(np.gcd.reduce(known.astype(np.int64)))
     if len(known) > 1 and step and step % (DAY * 10**6) == 0:
         return DAY
     return next(each for each in _PRECISIONS if each <= written and step % round(each * 1e6) == 0)

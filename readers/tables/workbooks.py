@@ -14,7 +14,7 @@ from ...errors import InputError
 from .delimited import read_delimited
 from .grid import Grid, as_text
 from .headings import MAX_TITLE, Wanted, heading_key, heading_keys, listed
-from .text import Readable, check_unpacked, open_bytes, suffix
+from .text import Readable, check_unpacked, cleaned, open_bytes, suffix
 
 
 def read_workbook(
@@ -28,7 +28,7 @@ def read_workbook(
     text = io.StringIO()
     rows = _rows(sheets[chosen])
     csv.writer(text, lineterminator="\n").writerows(map(_one_line, row) for row in rows)
-    grid = read_delimited(text.getvalue().encode(), name, wanted, headless)
+    grid = read_delimited(iter([cleaned(text.getvalue()).encode()]), name, wanted, headless)
     if len(sheets) == 1:
         return grid
     others = listed([title for title in sheets if title != chosen])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from crewlog.errors import InputError
 from crewlog.readers.logs.formats import read_log
-from crewlog.readers.tables import delimited
+from crewlog.readers.tables import text
 from crewlog.readers.tables.table import read_table, write_csv
 
 WANTED = {"robot": ["robot", "agent id"], "process": ["process"]}
@@ -85,20 +85,22 @@ def test_faults_are_named(saved, content, message):
 
 def test_a_huge_row_is_refused(saved):
     with pytest.raises(InputError, match=":2: is longer than the 1,048,576 bytes"):
-        read_table(saved("robot,process\na," + "b" * 3_000_000), WANTED)
+        read_table(saved("robot,process\na," + "b" * 3_000_000 + "\n"), WANTED)
 
 
-def test_rows_may_be_short_padded_or_over_several_lines(saved):
-    table = read_table(
-        saved('robot,process\na,"x\n\ny"\nb,z,\nc\n\nd,"p,q"\ne, "r,s" \nf,5" nail'), WANTED
-    )
-    cells = ["x\n\ny", "z", "", "p,q", "r,s", '5" nail']
-    assert pairs(table) == list(zip("abcdef", cells, strict=True))
-    assert list(table.lines) == [2, 5, 6, 8, 9, 10]
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_rows_may_be_short_padded_or_over_several_lines_and_blocks(saved, monkeypatch, ending):
+    rows = 'robot,process\na,"x\n\ny"\nb,z,\nc\n\nd,"p,q"\ne, "r,s" \nf,5" nail'
+    path, cells = saved(rows.replace("\n", ending)), ["x\n\ny", "z", "", "p,q", "r,s", '5" nail']
+    for size in (1, 14, 20, 30, 1000):
+        monkeypatch.setattr(text, "RUN", size)
+        table = read_table(path, WANTED)
+        assert pairs(table) == list(zip("abcdef", cells, strict=True))
+        assert list(table.lines) == [2, 5, 6, 8, 9, 10]
 
 
 def test_a_long_file_gives_what_the_csv_module_does(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_ROW", 4000)  # So that Arrow reads it in many blocks.
+    monkeypatch.setattr(text, "RUN", 4000)
     rng, stream = random.Random(0), io.StringIO()
     odd = ["", " a ", "é", "'=1", "x,y", 'a "b"', "two\nlines"]
     rows = [
@@ -122,7 +124,7 @@ def test_a_log_of_many_blocks_gives_what_one_block_does(saved, monkeypatch, spel
     )
     path = saved("\n".join(["robot,process,start,load,serial,bay", *rows, "r1,x,,,,"]))
     whole = read_log(path).content
-    monkeypatch.setattr(delimited, "MAX_ROW", 4000)
+    monkeypatch.setattr(text, "RUN", 4000)
     in_blocks = read_log(path).content
     assert in_blocks.rows.tobytes() == whole.rows.tobytes()
     assert whole.rows["start"][1499] - whole.rows["start"][0] == 97 * 1499
