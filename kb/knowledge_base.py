@@ -299,6 +299,25 @@ class KnowledgeBase:
         self._keep_fitted()
         return ids
 
+    def update_robots(self, robots: Iterable[Mapping[str, object]]) -> int:
+        """Say how some robots stand now, in one transaction. What is not given stays as it was.
+
+        Args:
+            robots: Each has its name as `robot`, and any of `at`, `battery` and `free_at`, which
+                None ends; and of `busy`, `faulted`, `manual`, `offline` and `retired`, which are
+                true or false.
+
+        Returns:
+            How many facts began or ceased to hold. Saying the same again stores nothing.
+
+        Raises:
+            InputError: A key is unknown, or a value cannot be used.
+        """
+        from .ingest.live_state import update_robots
+
+        with self._session.writing() as journal:
+            return update_robots(journal, robots)
+
     def forget(self, what: File, *, time: Time | None = None) -> Forgotten:
         """Remove something that was learned or told. Removing a report refits the models.
 
