@@ -11,6 +11,8 @@ from ..extras import require
 from .common import kb_argument
 from .learning import read_options, reading_options, timezone_option
 
+_BROKER_SETTINGS = ("USERNAME", "PASSWORD", "CA", "CERT", "KEY")
+
 
 @click.command()
 @kb_argument
@@ -23,6 +25,13 @@ from .learning import read_options, reading_options, timezone_option
 )
 @click.option(
     "--follow", metavar="FILE", multiple=True, help="A log to learn as it grows, or - for a pipe."
+)
+@click.option("--mqtt", metavar="URL", help="A broker to follow: mqtt://HOST, or mqtts:// for TLS.")
+@click.option(
+    "--topic",
+    metavar="FILTER",
+    multiple=True,
+    help="The broker's topics to follow, in place of VDA 5050's.",
 )
 @click.option("--ros", is_flag=True, help="Record the action goals of the ROS 2 graph.")
 @click.option(
@@ -55,6 +64,8 @@ def serve(
     kb_path: str,
     port: int,
     follow: tuple[str, ...],
+    mqtt: str | None,
+    topic: tuple[str, ...],
     ros: bool,
     stale: float,
     timezone: str | None,
@@ -78,15 +89,19 @@ def serve(
     }
     if bool(tls_cert) != bool(tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together")
-    if options and not follow:
-        raise click.UsageError("the options for reading a log go with --follow")
+    if options and not (follow or mqtt):
+        raise click.UsageError("the options for reading a log go with --follow or --mqtt")
+    if topic and not mqtt:
+        raise click.UsageError("--topic goes with --mqtt")
     require("serve")
     import logging
 
+    from ..service.mqtt import Broker
     from ..service.server import serve
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("crewlog").setLevel(logging.INFO)
+    access = (os.environ.get(f"CREWLOG_MQTT_{name}") or None for name in _BROKER_SETTINGS)
     serve(
         kb_path,
         host=host,
@@ -99,6 +114,7 @@ def serve(
         tls=(tls_cert, tls_key) if tls_cert and tls_key else None,
         behind_tls_proxy=behind_tls_proxy,
         follow=follow,
+        mqtt=None if mqtt is None else Broker(mqtt, topic, *access),
         ros=ros,
         options=options,
     )

@@ -6,20 +6,26 @@ import asyncio
 import glob
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .workers import Reply, Worker
+from ..readers.logs.streams import News
+from .fleet import LiveFleet
+from .workers import RETRY_SECONDS, Reply, Worker
 
 POLL_SECONDS = 0.2
-RETRY_SECONDS = 1.0
-"""Between tries while the KB cannot be written."""
+GATHER_SECONDS = 0.02
+"""Messages that come within this time are read, and their changes written, together."""
+SLOW_SECONDS = 10.0
+"""A feed whose change has waited this long is not keeping up."""
 REREAD_SECONDS = 30.0
 """Between tries at a file that was refused, and has not changed."""
 
 _REMEMBERED_REMARKS = 1000
+_TAIL_BYTES = 4 << 20
 
 _log = logging.getLogger(__name__)
 
@@ -30,10 +36,12 @@ class Feed:
     Args:
         name: As `/health` shows it, so with no folder and no password.
         changes: The worker that writes the KB.
+        fleet: What takes the robots' states.
     """
 
-    def __init__(self, name: str, changes: Worker) -> None:
-        self.name, self._changes = name, changes
+    def __init__(self, name: str, changes: Worker, fleet: LiveFleet) -> None:
+        self.name, self._changes, self._fleet = name, changes, fleet
+        self._storing_since = float("inf")
         self.remark_count = 0
         self._heard = time.monotonic()
         self._errors: dict[str, str] = {}
@@ -59,7 +67,27 @@ class Feed:
     @property
     def error(self) -> str | None:
         """Why the KB is not keeping up with it just now."""
-        return "; ".join(self._errors.values()) or None
+        is_slow = time.monotonic() - self._storing_since > SLOW_SECONDS
+        slow = [f"its latest rows have waited over {SLOW_SECONDS:.0f} s for the KB"] * is_slow
+        return "; ".join([*self._errors.values(), *slow]) or None
+
+    async def _change(
+        self, name: str, arguments: Mapping[str, Any], seconds: float | None
+    ) -> Reply:
+        self._storing_since = time.monotonic()
+        try:
+            return await self._changes.call(name, arguments, seconds)
+        finally:
+            self._storing_since = float("inf")
+
+    def _read(self, read: Callable[[], News]) -> News | None:
+        """What a reader gives. Should it have a fault, the feed goes on with the next lines."""
+        try:
+            return read()
+        except Exception:
+            _log.exception("%s: skipped some lines, which met a fault in crewlog", self.name)
+            self.remark_count += 1
+            return None
 
     def _set_error(self, step: str, error: str | None) -> None:
         """Say why one step of following, such as reading or storing, fails; or that it works."""
@@ -84,11 +112,16 @@ class Feed:
 class FileFeed(Feed):
     """Learns a log whenever it has changed. The KB itself knows how much of it is new."""
 
-    def __init__(self, name: str, changes: Worker, file: Path, options: Mapping[str, Any]) -> None:
-        super().__init__(name, changes)
+    def __init__(
+        self, name: str, changes: Worker, fleet: LiveFleet, file: Path, options: Mapping[str, Any]
+    ) -> None:
+        super().__init__(name, changes, fleet)
         self._file, self._options = file, options
 
     async def run(self) -> None:
+        await asyncio.gather(self._keep_learning(), self._keep_hearing())
+
+    async def _keep_learning(self) -> None:
         learned, retry_at = [], float("inf")
         while True:
             marks = _marks(self._file)
@@ -102,20 +135,49 @@ class FileFeed(Feed):
         """Learn what is new, and give the seconds after which to try again."""
         if not self._file.exists():  # Rotation has not made the next one yet.
             return RETRY_SECONDS
-        arguments = {"file": str(self._file), **self._options}
-        reply = await asyncio.shield(self._changes.call("follow", arguments))
+        reply = await self._change("follow", {"file": str(self._file), **self._options}, None)
         if reply.status == 200:
             self._remark(reply.value)
         elif reply.value["kind"] != "NothingToLearnError":
             self._set_error("learning", reply.value["error"])
-            return RETRY_SECONDS if may_pass(reply) else REREAD_SECONDS
+            return RETRY_SECONDS if reply.may_pass else REREAD_SECONDS
         self._set_error("learning", None)
         return float("inf")
 
+    async def _keep_hearing(self) -> None:
+        """Take robots' states from the log's newest lines, without waiting until it is learned."""
+        reader, tail = self._fleet.reader(self.name, {}), _Tail(self._file)
+        kept_since: float | None = None
+        with suppress(OSError):
+            kept_since = self._file.stat().st_mtime
+        while True:
+            if messages := b"".join(line for line in tail.lines() if b"{" in line):
+                news = await asyncio.to_thread(self._read, partial(reader.read, messages))
+                self._fleet.hear(news.states if news else (), kept_since=kept_since)
+            kept_since = None
+            await asyncio.sleep(GATHER_SECONDS)
 
-def may_pass(refusal: Reply) -> bool:
-    """Whether the same call may succeed later, as after a dead worker or a full disk."""
-    return refusal.status == 503 or refusal.value["kind"] == "TimeLimitError"
+
+class _Tail:
+    """The whole lines that a file has gained, or those of its last few megabytes."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._inode, self._size, self._read = file, 0, 0, 0
+
+    def lines(self) -> list[bytes]:
+        with suppress(OSError):
+            found = self._file.stat()
+            if found.st_ino != self._inode or found.st_size < self._size:
+                self._inode, self._size, self._read = found.st_ino, 0, 0
+            if found.st_size > self._size:
+                self._size, start = found.st_size, max(self._read, found.st_size - _TAIL_BYTES)
+                with self._file.open("rb") as stream:
+                    stream.seek(start)
+                    data = stream.read(self._size - start)
+                is_cut, end = start > self._read, data.rfind(b"\n") + 1
+                self._read = start + end
+                return data[:end].splitlines(keepends=True)[is_cut:]
+        return []
 
 
 def _marks(file: Path) -> list[tuple[int, int, int, int]]:

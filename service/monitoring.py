@@ -14,6 +14,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, gen
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from .feeds import Feed
+from .fleet import LiveFleet
 from .limits import MAX_SECONDS
 from .refits import Refits
 from .workers import Workers
@@ -51,10 +52,10 @@ class Monitor:
     """Gathers what an operator asks about. It is its own collector for Prometheus."""
 
     def __init__(
-        self, path: Path, workers: Workers, feeds: Sequence[Feed], refits: Refits, stale: float
+        self, path: Path, workers: Workers, feeds: Sequence[Feed], fleet: LiveFleet, refits: Refits
     ) -> None:
         self._path, self._workers, self._feeds = path, workers, feeds
-        self._refits, self._stale = refits, stale
+        self._fleet, self._refits = fleet, refits
         self._registry = registry = CollectorRegistry()
         requests = Counter("crewlog_requests", "Requests", ["route", "status"], registry=registry)
         seconds = Histogram(
@@ -77,7 +78,9 @@ class Monitor:
     def health(self) -> Health:
         feeds = self._feed_statuses()
         errors = {feed.name: feed.error for feed in feeds}
-        errors |= {"the refit": self._refits.error, "the last change": self._workers.changes.error}
+        errors["the robots' state"] = self._fleet.error
+        errors["the refit"] = self._refits.error
+        errors["the last change"] = self._workers.changes.error
         reasons = [
             error if error.startswith(name) else f"{name}: {error}"
             for name, error in errors.items()
@@ -113,7 +116,7 @@ class Monitor:
 
     def _feed_statuses(self) -> list[FeedStatus]:
         return [
-            FeedStatus(feed.name, round(feed.age, 3), feed.age > self._stale, feed.error)
+            FeedStatus(feed.name, round(feed.age, 3), feed.age > self._fleet.stale, feed.error)
             for feed in self._feeds
         ]
 

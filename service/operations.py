@@ -98,6 +98,7 @@ OPERATIONS = {
         Operation("info", "reports", Overview),
         Operation("record", "changes", str, {"id": "object | None"}),
         Operation("tell", "changes", Told, {"rules": ""}),
+        Operation("update_robots", "changes", int),
         Operation("forget", "changes", Forgotten, {"what": "str"}),
         Operation("learn", "changes", Learned, _LEARN_HINTS),
     )

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 
+from .limits import MAX_SECONDS
 from .workers import Workers
 
 POLL_SECONDS = 1.0
@@ -27,7 +28,7 @@ class Refits:
         """Keep the models fitted until cancelled."""
         pause = POLL_SECONDS
         while True:
-            is_due = (await self._workers.changes.call("needs_refit", {})).value
+            is_due = (await self._workers.changes.call("needs_refit", {}, MAX_SECONDS)).value
             if is_due is True:
                 await self._refit()
             elif is_due is False:

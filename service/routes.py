@@ -94,7 +94,8 @@ class Routes:
 
     async def _report(self, query: Mapping[str, str]) -> Reply:
         period = {end: query[end] for end in ("since", "until") if end in query}
-        reply = await self._workers.reports.request("report", period, MAX_SECONDS)
+        arguments = {**period, "live": True}
+        reply = await self._workers.reports.request("report", arguments, MAX_SECONDS)
         return Reply(200, reply.value.encode(), (), _HTML) if reply.status == 200 else reply
 
     def _problem_page(self, refusal: Reply, role: Role) -> Reply:

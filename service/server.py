@@ -23,12 +23,15 @@ from ..errors import InputError, StoreError
 from ..kb.knowledge_base import KnowledgeBase
 from . import routes
 from .feeds import Feed, FileFeed
+from .fleet import LiveFleet
 from .guard import Guard, is_loopback
 from .limits import GRACE_SECONDS, IDLE_SECONDS, MAX_CONNECTIONS
 from .monitoring import Monitor
+from .mqtt import Broker, MqttFeed
 from .refits import Refits
-from .streams import PipeFeed, RosFeed
-from .workers import Workers
+from .ros import RosFeed
+from .streams import PipeFeed
+from .workers import Worker, Workers
 
 SHORTEST_OPEN_TOKEN = 16
 """Characters in a token that other machines may try to guess."""
@@ -48,6 +51,7 @@ def serve(
     request_log: File | None = None,
     timezone: str | None = None,
     follow: Sequence[File] = (),
+    mqtt: Broker | None = None,
     ros: bool = False,
     stale: float = 90,
     options: Mapping[str, Any] = {},
@@ -65,6 +69,7 @@ def serve(
         request_log: A file to which to add a line of JSON for each request. `-` is standard error.
         timezone: As for `KnowledgeBase`.
         follow: Logs to learn as they grow and are rotated. `-` is standard input.
+        mqtt: A broker to follow.
         ros: Record the action goals of the ROS 2 graph that the environment names.
         stale: The seconds of silence after which a vehicle is offline.
         options: How to read what is followed, as for `learn`.
@@ -84,21 +89,24 @@ def serve(
     _check_tokens(token, read_token, is_local)
     file, secret = Path(path).absolute(), token or secrets.token_urlsafe(24)
     workers, guard = Workers.of(file), Guard(secret, read_token, is_local=is_local)
-    feeds, refits = list(_feeds(workers, follow, ros, options)), Refits(workers)
-    monitor = Monitor(file, workers, feeds, refits, stale)
+    fleet, refits = LiveFleet(workers, stale), Refits(workers)
+    feeds = list(_followed(follow, workers.changes, fleet, options))
+    feeds += [MqttFeed(mqtt, workers.changes, fleet, options)] if mqtt else []
+    feeds += [RosFeed(workers.changes, fleet)] if ros else []
+    monitor = Monitor(file, workers, feeds, fleet, refits)
     server = uvicorn.Server(configuration(routes.Routes(workers, guard, monitor), tls))
     with _listening(host, port) as listener, _logging_requests(request_log):
         with KnowledgeBase(path, timezone=timezone) as kb:
-            zone = kb.timezone
+            fleet.timezone = kb.timezone.key
         address = f"[{host}]" if ":" in host else host
         url = f"http{'s' * bool(tls)}://{address}:{listener.getsockname()[1]}"
         greeting = [f"Serving {path} at {url}", f"Report: {url}/?key={guard.page_key}"]
-        greeting += [f"Time zone: {zone}", *([] if token else [f"Token: {secret}"])]
+        greeting += [f"Time zone: {fleet.timezone}", *([] if token else [f"Token: {secret}"])]
         # uvicorn raises the signal again once it has stopped, which would make the exit unclean.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
         with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
-            runner.run(_run(server, listener, workers, feeds, refits, greeting))
+            runner.run(_run(server, listener, workers, feeds, fleet, refits, greeting))
 
 
 def _check_tokens(token: str | None, read_token: str | None, is_local: bool) -> None:
@@ -110,13 +118,13 @@ def _check_tokens(token: str | None, read_token: str | None, is_local: bool) -> 
         )
 
 
-def _feeds(
-    workers: Workers, follow: Sequence[File], ros: bool, options: Mapping[str, Any]
+def _followed(
+    follow: Sequence[File], changes: Worker, fleet: LiveFleet, options: Mapping[str, Any]
 ) -> Iterator[Feed]:
     namesakes = Counter[str]()
     for file in dict.fromkeys(map(Path, follow)):
         if str(file) == "-":
-            yield PipeFeed(workers.changes, options)
+            yield PipeFeed("stdin", changes, fleet, options)
             continue
         if not file.parent.is_dir() or (file.exists() and not file.is_file()):
             raise InputError(
@@ -124,12 +132,7 @@ def _feeds(
             )
         namesakes[file.name] += 1
         number = f" ({namesakes[file.name]})" if namesakes[file.name] > 1 else ""
-        yield FileFeed(file.name + number, workers.changes, file, options)
-    if ros:
-        from .ros import require_rclpy
-
-        require_rclpy()
-        yield RosFeed("ROS", workers.changes)
+        yield FileFeed(file.name + number, changes, fleet, file, options)
 
 
 class _Connection(HttpToolsProtocol):
@@ -209,13 +212,16 @@ async def _run(
     listener: socket.socket,
     workers: Workers,
     feeds: Sequence[Feed],
+    fleet: LiveFleet,
     refits: Refits,
     greeting: Sequence[str],
 ) -> None:
     def stop_on_fault(task: asyncio.Task[None]) -> None:
         server.should_exit |= not task.cancelled() and task.exception() is not None
 
-    tasks = [asyncio.create_task(job.run()) for job in (*feeds, refits)]
+    if feeds:
+        await fleet.restore()
+    tasks = [asyncio.create_task(job.run()) for job in (*feeds, fleet, refits)]
     for task in tasks:
         task.add_done_callback(stop_on_fault)
     try:

@@ -31,6 +31,8 @@ Arguments = dict[str, Any]
 _UNAVAILABLE = (StoreError, SetupError, OSError, MemoryError)
 _STATUSES = ((LimitError, 413), (_UNAVAILABLE, 503), (CrewlogError, 400))
 
+_SHARED = frozenset({"who", "roles", "allocate", "review", "report"})
+
 _log = logging.getLogger("crewlog.service")
 
 
@@ -39,7 +41,6 @@ class Calls:
 
     def __init__(self, kb: KnowledgeBase) -> None:
         self.kb = kb
-        self._pipe: Any = None
 
     def record(self, /, **execution: Any) -> object:
         return self.kb.record_all([execution])[0]
@@ -58,16 +59,17 @@ class Calls:
         return self.kb.forget(what, **options)
 
     def learn(self, rows: list[Arguments], **options: Any) -> object:
-        return self.kb.learn(rows, **options)
+        return self.kb.learn(rows, add=True, **options)
 
     def follow(self, file: str, **options: Any) -> object:
         return list(self.kb.follow(file, **options).remarks())
 
-    def pipe(self, text: str, is_last: bool, **options: Any) -> object:
-        from .pipes import Pipe
-
-        self._pipe = self._pipe or Pipe(self.kb, options)
-        return self._pipe.take(text.encode("latin-1"), is_last)
+    def receive(
+        self, stream: str, delivery: str, executions: str = "", statement: str = ""
+    ) -> object:
+        if statement:
+            return self.kb.tell(statement, rules=False)
+        return self.kb.record_all(map(json.loads, executions.split("\n")))
 
     def query(self, /, goal: str, **options: Any) -> object:
         return self.kb.query(goal, **options)
@@ -86,7 +88,11 @@ class Calls:
 
 
 def replies(calls: Calls, requests: Sequence[tuple[str, Arguments]]) -> Iterator[bytes]:
-    """The reply to each request. Records that came together are written in one transaction."""
+    """The reply to each of some requests that came together.
+
+    Records among them are written in one transaction, and equal questions share one answer.
+    """
+    answered: dict[bytes, bytes] = {}
     for name, run in groupby(requests, key=lambda request: request[0]):
         each = [arguments for _, arguments in run]
         if name == "record" and len(each) > 1:
@@ -95,7 +101,13 @@ def replies(calls: Calls, requests: Sequence[tuple[str, Arguments]]) -> Iterator
                 yield b"".join([_lines(200, said, _encoded(id_)) for id_ in ids])
                 continue
         method = getattr(calls, name, None) or getattr(calls.kb, name)
-        yield from (_reply(partial(method, **arguments)) for arguments in each)
+        for arguments in each:
+            if len(requests) == 1 or name not in _SHARED:
+                yield _reply(partial(method, **arguments))
+                continue
+            if (key := _encoded([name, arguments])) not in answered:
+                answered[key] = _reply(partial(method, **arguments))
+            yield answered[key]
 
 
 def _with_warnings(call: Callable[[], Any]) -> tuple[Any, list[str]]:

@@ -16,6 +16,9 @@ from typing import Any, NamedTuple
 from ..plain import to_json
 from .limits import GRACE_SECONDS, MAX_ANSWER, MAX_WAITING
 
+RETRY_SECONDS = 0.5
+"""Between tries at a change while the KB cannot be written."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -44,6 +47,11 @@ class Reply(NamedTuple):
     @property
     def value(self) -> Any:
         return json.loads(self.body)
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether it is a refusal that a later try may not get, as with a full disk."""
+        return self.status == 503 or (self.status == 400 and self.value["kind"] == "TimeLimitError")
 
 
 class _Call(NamedTuple):

@@ -2,6 +2,8 @@
 //
 //     CREWLOG_TOKEN=... node dispatch.mjs http://127.0.0.1:8642 grasping
 
+import { randomUUID } from "node:crypto";
+
 const [url, work] = process.argv.slice(2);
 
 async function call(name, body) {
@@ -27,17 +29,14 @@ while (waiting.length) {
   if (!assignments.length) throw new Error(unassigned[0].reason);
   await Promise.all(
     assignments.map(async ({ task, robots: [robot] }) => {
-      await call("tell", { text: `busy(${quoted(robot)})` });
+      await call("update_robots", { robots: [{ robot, busy: true }] });
       const start = Date.now() / 1000;
       const outcome = await perform(robot, task);
       const end = Date.now() / 1000;
-      await call("record", { id: task, robot, process: work, outcome, start, end });
-      await call("forget", { what: `busy(${quoted(robot)})` });
+      const id = randomUUID(); // One for each attempt.
+      await call("record", { id, case: task, robot, process: work, outcome, start, end });
+      await call("update_robots", { robots: [{ robot, busy: false }] });
       if (outcome === "succeeded") waiting = waiting.filter((job) => job.task !== task);
     }),
   );
-}
-
-function quoted(name) {
-  return `'${name.replace(/['\\]/g, "\\$&")}'`;
 }

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -39,6 +40,16 @@ class Service:
             time.sleep(0.05)
         return found
 
+    def workers(self):
+        children = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        return [int(pid) for file in children for pid in file.read_text().split()]
+
+    def trouble(self):
+        """Why it is degraded, if it is."""
+        reply = self.client.get("/health")
+        assert (reply.status_code == 503) == bool(reply.json()["reasons"])
+        return "; ".join(reply.json()["reasons"])
+
     def has(self, count):
         """Wait until the KB has just so many executions, and give them."""
         self.eventually(lambda: len(self("query", goal="execution(E, _, _)")) == count)
@@ -46,10 +57,10 @@ class Service:
 
 
 @contextmanager
-def serving(kb, *options, stdin=subprocess.DEVNULL, token=TOKEN):
+def serving(kb, *options, stdin=subprocess.DEVNULL, token=TOKEN, **variables):
     log = kb.with_name("service.log")
     command = [sys.executable, "-m", "crewlog", "serve", kb.name, "--port", "0", *options]
-    env = {**os.environ, "CREWLOG_TOKEN": token}
+    env = {**os.environ, "CREWLOG_TOKEN": token, **variables}
     with (
         log.open("w") as errors,
         subprocess.Popen(command, cwd=kb.parent, env=env, stdin=stdin, stderr=errors) as process,
@@ -83,6 +94,7 @@ def service(tmp_path_factory):
     with KnowledgeBase(folder / "team.db") as kb:
         kb.learn(folder / "log.csv", folder / "map.csv")
         kb.tell("at(ugv0, dock). at(ugv1, roof). at(ugv2, hall).")
-    with serving(folder / "team.db") as running:
+    options = "--request-log", "requests.log"
+    with serving(folder / "team.db", *options, CREWLOG_READ_TOKEN="to-read") as running:
         running.path = folder / "team.db"
         yield running

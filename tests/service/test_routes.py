@@ -13,9 +13,11 @@ from pathlib import Path
 import httpx
 import pytest
 import schemathesis
+import yaml
 from click.testing import CliRunner
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
 
 from crewlog import CrewlogError, KnowledgeBase
 from crewlog.cli.main import main
@@ -147,9 +149,64 @@ def test_only_health_is_open(service):
         assert service.client.post("/info", headers=header).status_code == 403
 
 
-def workers_of(service):
-    children = Path(f"/proc/{service.process.pid}/task").glob("*/children")
-    return [int(pid) for file in children for pid in file.read_text().split()]
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_the_lesser_tokens_change_nothing(service, name):
+    def is_let_in(token):
+        headers = {"Authorization": f"Bearer {token}"}
+        return service.client.post(f"/{name}", content="[]", headers=headers).status_code == 422
+
+    changes = {"record", "tell", "update_robots", "forget", "learn"}
+    assert is_let_in("to-read") == (name not in changes)
+    assert is_let_in(service.said(r"key=(\w+)")[1]) == (name in ("who", "replay"))
+
+
+def test_the_report_says_in_a_page_why_it_cannot_be_shown(service):
+    reply = service.client.get("/", params={"since": "<b>soon"})
+    assert (reply.status_code, reply.headers["content-type"][:9]) == (400, "text/html")
+    assert "&lt;b&gt;soon" in reply.text
+
+
+def test_metrics_and_the_request_log(service):
+    service("who", process="grasping")
+    service.client.get("/", params={"key": "a-secret", "since": "never"})
+    service.eventually(lambda: "failure_ratio" in service.client.get("/metrics").text)
+    text = service.client.get("/metrics", headers={"Authorization": "Bearer to-read"}).text
+    families = list(text_string_to_metric_families(text))
+    values = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+    assert values["crewlog_requests_total", "/who", "200"] >= 1
+    assert values["crewlog_failure_ratio", "ugv0"] == 1
+    manual = (ROOT / "docs" / "service.md").read_text()
+    [rules] = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.S)[1])["groups"]
+    for name in re.findall(r"crewlog_\w+", " ".join(rule["expr"] for rule in rules["rules"])):
+        assert f"# TYPE {name} " in text
+
+    logged = service.path.with_name("requests.log").read_text()
+    asked = [(e["role"], e["path"], e["status"]) for e in map(json.loads, logged.splitlines())]
+    assert {("writer", "/who", 200), ("reader", "/metrics", 200)} <= set(asked)
+    assert "a-secret" not in logged
+    assert service.token not in logged
+
+
+def test_each_schema_has_a_name_of_its_own(service):
+    schemas = service.client.get("/openapi.json").json()["components"]["schemas"]
+    assert len({schema["title"] for schema in schemas.values()}) == len(schemas)
+
+
+def test_each_learn_is_a_source_of_its_own(service):
+    for _ in range(3):
+        service("learn", rows=[{"robot": "once", "process": "waving", "outcome": "ok"}])
+    assert service("forget", what="process(once, waving)")["count"] == 3
+
+
+def test_robots_are_updated_by_what_changes(service):
+    state = {"robot": "UGV2", "at": "hall", "battery": 40, "faulted": True, "busy": False}
+    assert [service("update_robots", robots=[state]) for _ in range(2)] == [2, 0]
+    assert "ugv2" not in [each["robot"] for each in service("who", process="grasping")]
+    for wrong in ({"battery": 140}, {"faulted": "no"}, {"colour": "red"}, {"at": 3}):
+        body = {"robots": [{"robot": "ugv2", "faulted": False}, {"robot": "ugv2", **wrong}]}
+        assert service.client.post("/update_robots", json=body).status_code == 400
+    assert service("update_robots", robots=[{**state, "battery": None, "faulted": False}]) == 2
+    assert service("query", goal="battery(_, _) ; faulted(_)") == []
 
 
 def test_a_goal_that_runs_away_or_dies_costs_only_its_own_answer(service):
@@ -160,7 +217,7 @@ def test_a_goal_that_runs_away_or_dies_costs_only_its_own_answer(service):
     with ThreadPoolExecutor(2) as threads:
         runaway = threads.submit(ask, "repeat, fail", seconds=60)
         assert service("who", process="grasping")
-        stat = {pid: Path(f"/proc/{pid}/stat") for pid in workers_of(service)}
+        stat = {pid: Path(f"/proc/{pid}/stat") for pid in service.workers()}
 
         def busy():
             seen = [{pid for pid in stat if ") R " in stat[pid].read_text()} for _ in range(200)]
@@ -178,7 +235,7 @@ def test_the_clients_in_the_manual(service):
     env = {**os.environ, "CREWLOG_TOKEN": service.token, "URL": service.url, "no_proxy": "*"}
     [loop] = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "service.md").read_text(), re.S)
     client = ["node", ROOT / "examples" / "service" / "dispatch.mjs", service.url, "grasping"]
-    for command in (["bash", "-e", "-c", loop], client):
+    for command in [["bash", "-e", "-c", loop]] * 3 + [client] * 2:
         before = len(service("executions"))
         subprocess.run(command, env=env, check=True, capture_output=True)
         assert len(service("executions")) == before + 3

@@ -1,6 +1,6 @@
-"""Starting, stopping, being killed, and keeping up with a live fleet."""
+"""Starting, stopping and being killed."""
 
-import json
+import asyncio
 import os
 import random
 import signal
@@ -10,35 +10,27 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
 import httpx
 import pytest
+import uvicorn
 from click.testing import CliRunner
 
 from crewlog import KnowledgeBase
 from crewlog.cli.main import main
-from crewlog.service.pipes import Pipe
+from crewlog.service.server import configuration
 from crewlog.service.worker import Calls, replies
 
 KILLS = int(os.environ.get("CREWLOG_KILLS", 3))
-HEADER = "robot,process,time,outcome\n"
-
-
-def rows(*numbers):
-    return "".join(f"r{n},lift,2026-03-02 09:{n:02},ok\n" for n in numbers)
-
-
-def append(file, text):
-    with file.open("a") as stream:
-        stream.write(text)
 
 
 def test_it_needs_nothing_else_and_stops_cleanly(serve):
-    service = serve(token="")
-    assert service("info")["executions"] == 0
+    service = serve("--timezone", "Asia/Tokyo", token="")
+    service("record", robot="r1", process="lift", start="2026-01-01T09:00")
+    assert service("executions")[-1]["start"] % 86400 == 0
     service.process.send_signal(signal.SIGTERM)
     assert service.process.wait(60) == 0
 
@@ -50,6 +42,11 @@ def test_it_needs_nothing_else_and_stops_cleanly(serve):
         (["--behind-tls-proxy"], "16 characters"),
         (["--follow", "no/such.csv"], "no/such.csv"),
         (["--robot", "Unit"], "go with --follow"),
+        (["--topic", "fleet/#"], "goes with --mqtt"),
+        (["--mqtt", "127.0.0.1"], "write mqtt://HOST"),
+        (["--mqtt", "mqtt://me:secret@127.0.0.1"], "CREWLOG_MQTT_PASSWORD"),
+        (["--mqtt", "mqtt://127.0.0.1", "--topic", "a/#/b"], "no topic filter"),
+        (["--timezone", "Mars/Olympus"], "Mars/Olympus"),
     ],
 )
 def test_an_unsafe_or_useless_start_is_refused(tmp_path, options, message):
@@ -68,103 +65,33 @@ def test_tls(serve, tmp_path):
     assert httpx.get(f"{url}/health", verify=trusted, trust_env=False).status_code == 200
 
 
-def test_a_log_is_followed_through_rotation_and_a_restart(serve, tmp_path):
-    log = tmp_path / "log.csv"
-    service = serve("--follow", "log.csv")
-    log.write_text(HEADER + rows(0) + rows(1)[:5])
-    service.has(1)
-    append(log, rows(1)[5:] + rows(2))
-    service.has(3)
-    log.rename(tmp_path / "log.csv.1")
-    log.write_text(HEADER + rows(4))
-    service.has(4)
-    append(tmp_path / "log.csv.1", rows(3))
-    service.has(5)
-    service.process.terminate()
-    service.process.wait()
+def test_idle_connections_are_closed_and_a_slow_answer_is_waited_for():
+    async def slow(_scope, receive, send):
+        while (await receive()).get("more_body"):
+            pass
+        await asyncio.sleep(0.3)
+        await send({"type": "http.response.start", "status": 204})
+        await send({"type": "http.response.body"})
 
-    append(log, rows(5))
-    for number in (6, 7):
-        for old in sorted(tmp_path.glob("log.csv.?"), reverse=True):
-            old.rename(old.with_suffix(f".{int(old.suffix[1:]) + 1}"))
-        log.rename(tmp_path / "log.csv.1")
-        time.sleep(0.02)
-        log.write_text(HEADER + rows(number))
-    service = serve("--follow", "log.csv")
-    assert [(e["robot"], e["process"]) for e in service.has(8)] == [
-        (f"r{n}", "lift") for n in range(8)
-    ]
-    assert service.client.get("/health").status_code == 200
+    async def until_closed(port, sent):
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(sent)
+        with closing(writer):
+            return await asyncio.wait_for(reader.read(), 60)
 
+    async def replies(listener):
+        server = uvicorn.Server(configuration(slow))
+        server.config.timeout_keep_alive = 0.2
+        head = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n"
+        serving, port = asyncio.create_task(server.serve([listener])), listener.getsockname()[1]
+        found = [await until_closed(port, sent) for sent in (b"", head[:9], head, head + b"{}")]
+        server.should_exit = True
+        await serving
+        return found
 
-def test_a_log_that_cannot_be_read_is_named(serve, tmp_path):
-    (tmp_path / "log.csv").write_text("a,b\n1,2\n")
-    service = serve("--follow", "log.csv")
-    service.said("log.csv: no robot column")
-    assert service.client.get("/health").status_code == 503
-
-
-def test_a_pipe_of_rows_loses_only_its_bad_lines(serve):
-    service = serve("--follow", "-", "--robot", "unit", stdin=subprocess.PIPE)
-    pipe, sent = service.process.stdin, 0
-    pipe.write(b"unit,process,outcome\n")
-    for size in (1, 150, 2):
-        pipe.write(b"r1,lift,ok\n" * size + b"r1,too,many,cells\n")
-        pipe.flush()
-        service.has(sent := sent + size)
-    pipe.write(b"r2,lift,failed")
-    pipe.close()
-    assert service.has(154)[-1]["outcome"] == "failed"
-    service.said("stdin: skipped: ")
-
-
-def state(robot, second, *actions):
-    states = [
-        {"actionId": f"{robot}-{n}", "actionType": "pick", "actionStatus": s} for n, s in actions
-    ]
-    message = {"serialNumber": robot, "manufacturer": "acme", "orderId": "o1", "headerId": second}
-    return json.dumps(
-        {**message, "timestamp": f"2026-03-02T09:00:{second:02}Z", "actionStates": states}
-    )
-
-
-@pytest.mark.parametrize("verbose", [[], ["-v"]])
-def test_a_vda_5050_fleet_is_followed_through_mosquitto(serve, tmp_path, verbose):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    (tmp_path / "broker.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
-    path = f"{os.environ['PATH']}:/usr/sbin"
-    broker = subprocess.Popen(["mosquitto", "-c", "broker.conf"], cwd=tmp_path, env={"PATH": path})
-    address = ["-h", "127.0.0.1", "-p", port, "-q", "1"]
-
-    def publish(robot, message, *more):
-        command = ["mosquitto_pub", *address, "-t", f"uagv/v2/acme/{robot}/state", "-m", message]
-        return subprocess.run([*command, *more], capture_output=True).returncode == 0
-
-    listener = None
-    try:
-        while not publish("a0", state("a0", 0, (0, "FINISHED")), "-r"):
-            assert broker.poll() is None
-        command = ["mosquitto_sub", *address, *verbose, "-t", "uagv/#"]
-        listener = subprocess.Popen(command, stdout=subprocess.PIPE)
-        service = serve("--follow", "-", stdin=listener.stdout)
-        service.has(1)
-        for second, status in enumerate(
-            ["WAITING", "RUNNING", "RUNNING", "FINISHED", "FINISHED"], 1
-        ):
-            publish("a1", state("a1", second, (1, status)))
-            publish("a2", state("a2", second, (1, status.replace("FINISHED", "FAILED"))))
-            time.sleep(0.25)
-        publish("a1", state("a1", 9, (1, "FINISHED"), (2, "FINISHED")))
-        found = [
-            (e["robot"], e["outcome"], e["end"] and e["start"] and e["end"] - e["start"])
-            for e in service.has(4)
-        ]
-        assert found[1:3] == [("a1", "succeeded", 2), ("a2", "failed", 2)]
-    finally:
-        for process in filter(None, (listener, broker)):
-            process.terminate()
-            process.communicate()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        found = asyncio.run(replies(listener))
+    assert [reply[9:12] for reply in found] == [b"", b"", b"", b"204"]
 
 
 def test_kills_under_load_lose_no_acknowledged_record_and_count_none_twice(serve, tmp_path):
@@ -191,11 +118,7 @@ def test_kills_under_load_lose_no_acknowledged_record_and_count_none_twice(serve
                 clients.submit(keep_recording, service)
             service.eventually(lambda: len(acknowledged) > before + 20)  # noqa: B023
             time.sleep(rng.uniform(0, 0.2))
-            children = Path(f"/proc/{service.process.pid}/task").glob("*/children")
-            for pid in [
-                service.process.pid,
-                *(int(p) for f in children for p in f.read_text().split()),
-            ]:
+            for pid in [service.process.pid, *service.workers()]:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
     with KnowledgeBase(tmp_path / "team.db") as kb:
@@ -221,12 +144,6 @@ def test_ros_action_goals_become_executions(serve):
         ("ugv1", "count", "succeeded"),
     ]
     assert all(e["end"] - e["start"] > 0.1 for e in service("executions"))
-
-
-def test_rows_of_a_pipe_that_share_an_id_are_separate():
-    with KnowledgeBase() as kb:
-        Pipe(kb, {}).take(b"id,robot,process,duration\n7,r1,tow,5\n7,r1,tow,6\n", is_last=True)
-        assert len(kb.executions()) == 2
 
 
 def test_records_that_are_written_together_keep_their_warnings():

@@ -1,0 +1,176 @@
+"""Following an MQTT broker. Nothing is ever published to it."""
+
+from __future__ import annotations
+
+import logging
+import queue
+import ssl
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from ..errors import InputError
+from ..readers.logs.streams import StreamReader
+from .feeds import GATHER_SECONDS
+from .fleet import LiveFleet
+from .guard import is_loopback
+from .streams import StreamFeed
+from .workers import Worker
+
+VDA_5050_TOPICS = tuple(
+    f"+/{version}/+/+/{topic}"
+    for version in ("v2", "v3")
+    for topic in ("state", "order", "instantActions", "connection")
+)
+KEEPALIVE_SECONDS = 15
+LONGEST_RECONNECT_SECONDS = 2
+
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+_log = logging.getLogger(__name__)
+
+
+class Broker(NamedTuple):
+    """Where a broker is, and how to get in."""
+
+    url: str
+    """`mqtt://HOST[:PORT]`, or `mqtts://` for TLS."""
+    topics: Sequence[str] = ()
+    """Topic filters; by default `VDA_5050_TOPICS`."""
+    username: str | None = None
+    password: str | None = None
+    ca: str | None = None
+    """The file of the authority that signed its certificate, unless the system trusts that."""
+    certificate: str | None = None
+    key: str | None = None
+    """These two files are for a broker that asks its clients for a certificate."""
+
+
+class MqttFeed(StreamFeed):
+    """The messages of a broker, through any number of lost connections.
+
+    Raises:
+        InputError: The broker's address, a topic filter or a certificate cannot be used.
+    """
+
+    def __init__(
+        self, broker: Broker, changes: Worker, fleet: LiveFleet, options: Mapping[str, Any]
+    ) -> None:
+        scheme, self._host, self._port = _address(broker.url)
+        host = f"[{self._host}]" if ":" in self._host else self._host
+        super().__init__(f"{scheme}://{host}:{self._port}", changes, fleet, options)
+        self._topics = list(map(_checked_filter, broker.topics or VDA_5050_TOPICS))
+        self._client = _client(broker, scheme == "mqtts", self._host)
+        self._errors["connecting"] = "not connected yet"
+
+    def _listen(self, reader: StreamReader) -> None:
+        client, inbox = self._client, queue.SimpleQueue[MQTTMessage]()
+        client.on_message = lambda _client, _data, message: inbox.put(message)
+        client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
+        client.on_connect_fail, client.on_disconnect = self._on_connect_fail, self._on_disconnect
+        client.connect_async(self._host, self._port, KEEPALIVE_SECONDS)
+        client.loop_start()
+        try:
+            while not self._stopping.wait(GATHER_SECONDS):
+                self._read_inbox(reader, inbox)
+        finally:
+            client.disconnect()
+            client.loop_stop()
+        self._read_inbox(reader, inbox)
+
+    def _read_inbox(self, reader: StreamReader, inbox: queue.SimpleQueue[MQTTMessage]) -> None:
+        messages = [inbox.get() for _ in range(inbox.qsize())]
+        for is_retained, run in groupby(messages, lambda message: message.retain):
+            pairs = [(message.topic, message.payload) for message in run]
+            kept_since = time.time() if is_retained else None
+            self._pass_on(partial(reader.read_messages, pairs), kept_since=kept_since)
+
+    # paho calls these in a thread of its own.
+
+    def _on_connect(
+        self, client: Client, _data: Any, _flags: Any, code: ReasonCode, _: Any
+    ) -> None:
+        if code.is_failure:
+            self._fail(f"the broker refused the connection: {code}")
+        else:
+            client.subscribe([(topic, 1) for topic in self._topics])
+
+    def _on_subscribe(
+        self, _client: Client, _data: Any, _id: int, codes: list[ReasonCode], _: Any
+    ) -> None:
+        if refused := [t for t, code in zip(self._topics, codes, strict=False) if code.is_failure]:
+            self._fail(f"the broker refused the topics {', '.join(refused)}")
+        else:
+            self._from_thread(self._errors.pop, "connecting", None)
+            self._from_thread(_log.info, "Following %s", self.name)
+
+    def _on_connect_fail(self, _client: Client, _data: Any) -> None:
+        self._fail(f"cannot connect: {sys.exception()}")  # paho calls this as it handles the error.
+
+    def _on_disconnect(self, *_: Any) -> None:
+        self._from_thread(self._note_disconnection)
+
+    def _note_disconnection(self) -> None:
+        """A refusal ends in a disconnection too, and is the better reason."""
+        reason = self._errors.get("connecting", "")
+        if not self._stopping.is_set() and "refused the connection" not in reason:
+            self._set_error("connecting", "the connection was lost; trying again")
+
+    def _fail(self, reason: str) -> None:
+        self._from_thread(self._set_error, "connecting", reason)
+
+
+def _address(url: str) -> tuple[str, str, int]:
+    if "@" in url:
+        raise InputError(
+            "any user of this machine can read a command line; give the broker's user and "
+            "password in CREWLOG_MQTT_USERNAME and CREWLOG_MQTT_PASSWORD"
+        )
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_bare = not (parts.path.strip("/") or parts.query or parts.fragment)
+        if parts.scheme in _PORTS and parts.hostname and parts.port != 0 and is_bare:
+            parts.hostname.encode("idna")
+            return parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme]
+    raise InputError(f"{url!r} is no broker; write mqtt://HOST[:PORT], or mqtts:// for TLS")
+
+
+def _checked_filter(topic: str) -> str:
+    levels = topic.removesuffix("/#").split("/")
+    if topic != "#" and (not topic or any({*level} & {*"+#"} and level != "+" for level in levels)):
+        raise InputError(f"{topic!r} is no topic filter; + is a whole level, and # the last one")
+    return topic
+
+
+def _client(broker: Broker, is_encrypted: bool, host: str) -> Client:
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.reconnect_delay_set(1, LONGEST_RECONNECT_SECONDS)
+    if broker.password and not broker.username:
+        raise InputError("CREWLOG_MQTT_PASSWORD goes with CREWLOG_MQTT_USERNAME")
+    if broker.username:
+        client.username_pw_set(broker.username, broker.password)
+    if not is_encrypted:
+        if broker.ca or broker.certificate or broker.key:
+            raise InputError("certificates are for TLS; write the broker as mqtts://HOST")
+        if broker.password and not is_loopback(host):
+            _log.warning("the broker's password travels unencrypted; mqtts:// would protect it")
+        return client
+    if broker.key and not broker.certificate:
+        raise InputError("CREWLOG_MQTT_KEY goes with CREWLOG_MQTT_CERT")
+    try:
+        context = ssl.create_default_context(cafile=broker.ca)
+        if broker.certificate:
+            context.load_cert_chain(broker.certificate, broker.key)
+    except OSError as error:
+        raise InputError(f"the certificates for the broker cannot be used: {error}") from error
+    client.tls_set_context(context)
+    return client

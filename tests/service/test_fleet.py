@@ -1,0 +1,164 @@
+"""Live state: from a real broker and third-party vehicles, and from a followed file."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from crewlog import KnowledgeBase
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "service"
+ENVIRONMENT = {
+    **os.environ,
+    "PATH": f"{os.environ['PATH']}:/usr/sbin",
+    "NODE_PATH": str(Path(sys.prefix, "node_modules")),
+}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a program, which is ended with the test."""
+
+    def started(*command):
+        process = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, env=ENVIRONMENT))
+        stack.callback(process.kill)
+        return process
+
+    with ExitStack() as stack:
+        yield started
+
+
+def start_broker(start, port):
+    broker = start("mosquitto", "-c", "broker.conf")
+    while broker.poll() is None:
+        with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+            return broker
+        time.sleep(0.02)
+    raise AssertionError("mosquitto did not start")
+
+
+def configure_broker(folder, plain_port, tls_port):
+    """Anybody may use the one port. The other has TLS, and an account."""
+    for command in (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test "
+        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem",
+        "mosquitto_passwd -c -b accounts crewlog sesame",
+    ):
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    (folder / "broker.conf").write_text(
+        "user root\nper_listener_settings true\nlog_dest none\n"
+        f"listener {plain_port} 127.0.0.1\nallow_anonymous true\n"
+        f"listener {tls_port} 127.0.0.1\npassword_file accounts\n"
+        "certfile cert.pem\nkeyfile key.pem\n"
+    )
+
+
+def test_virtual_vehicles_are_dispatched_through_a_restart_of_the_broker(serve, start, tmp_path):
+    plain_port, tls_port = free_port(), free_port()
+    configure_broker(tmp_path, plain_port, tls_port)
+    with KnowledgeBase(tmp_path / "team.db") as kb:
+        kb.learn(EXAMPLES / "site.csv")
+        kb.tell("can(agv1, transport). can(agv2, transport).")
+    account = {"CREWLOG_MQTT_USERNAME": "crewlog", "CREWLOG_MQTT_PASSWORD": "sesame"}
+    service = serve(
+        "--mqtt", f"mqtts://127.0.0.1:{tls_port}", CREWLOG_MQTT_CA="cert.pem", **account
+    )
+    service.eventually(lambda: "cannot connect" in service.trouble())
+    broker, url = start_broker(start, tls_port), f"mqtt://127.0.0.1:{plain_port}"
+    vehicles = [start("node", EXAMPLES / "vehicles.cjs", url, name) for name in ("agv1", "agv2")]
+
+    def holds(goal):
+        return service.eventually(lambda: service("query", goal=goal))
+
+    def dispatch(*loads):
+        command = ["node", EXAMPLES / "master.cjs", url, service.url, *loads]
+        env = {**ENVIRONMENT, "CREWLOG_TOKEN": service.token}
+        subprocess.run(command, env=env, check=True, timeout=120)
+
+    holds("at(agv1, dock), at(agv2, dock), battery(agv1, 100)")
+    dispatch("dock:ward", "dock:hall")
+    [answer] = holds("at(Near, hall), at(Far, ward), \\+ free_at(_, _)")
+    broker.kill()
+    service.eventually(service.trouble)
+    broker.wait()
+    start_broker(start, tls_port)
+    service.eventually(lambda: not service.trouble())
+    service("update_robots", robots=[{"robot": name, "at": "dock"} for name in answer.values()])
+    holds("\\+ at(_, dock)")  # The feed has the last word, once both have connected again.
+    dispatch("ward:hall")
+
+    service.eventually(lambda: len(service("executions", process="transport")) == 3)
+    done = service("executions", process="transport")
+    assert (done[-1]["robot"], done[-1]["place"]) == (answer["Far"], "ward")
+    assert sorted(e["dropoff"] for e in done) == ["hall", "hall", "ward"]
+    assert [e["outcome"] for e in service.has(9)] == ["succeeded"] * 9
+    vehicles[0].kill()
+    holds("offline(agv1)")
+    assert [each["robot"] for each in service("who", process="transport")] == ["agv2"]
+
+
+def test_the_example_is_short():
+    assert len((EXAMPLES / "master.cjs").read_text().splitlines()) < 40
+
+
+def state(robot, charge=80, **fields):
+    return {
+        "timestamp": "2026-03-02T09:00:00Z",
+        "manufacturer": "acme",
+        "serialNumber": robot,
+        "orderId": "",
+        "lastNodeId": "dock",
+        "nodeStates": [],
+        "actionStates": [],
+        "errors": [],
+        "operatingMode": "AUTOMATIC",
+        "batteryState": {"batteryCharge": charge},
+        "safetyState": {"eStop": "NONE"},
+        **fields,
+    }
+
+
+def test_state_follows_a_log_and_the_kb_grows_only_with_changes(serve, tmp_path):
+    service = serve("--follow", "fleet.jsonl", "--stale", "3600")
+
+    def report(*states):
+        with (tmp_path / "fleet.jsonl").open("a") as log:
+            log.writelines(json.dumps(each) + "\n" for each in states)
+
+    def holds(goal):
+        return service.eventually(lambda: service("query", goal=goal))
+
+    on_its_way = {"orderId": "o1", "nodeStates": [{"nodeId": "ward", "released": True}]}
+    report(
+        state("idle"),
+        state("stopped", safetyState={"eStop": "MANUAL"}),
+        state("by_hand", operatingMode="MANUAL"),
+        state("working", driving=True, **on_its_way),
+    )
+    [answer] = holds("faulted(stopped), manual(by_hand), free_at(working, T), battery(idle, 80)")
+    assert answer["T"] > time.time()  # Though the vehicle's own clock is months behind.
+
+    for charge in (80.4, 80.6, 79.4, 80.6):
+        report(state("idle", charge))
+        time.sleep(0.03)
+    report(state("stopped"), state("working", orderId="o1", lastNodeId="ward"))
+    holds("\\+ faulted(_), \\+ free_at(_, _), at(working, ward), battery(idle, 80)")
+    assert not service("query", goal="offline(_)")
+
+    service.process.terminate()
+    service.process.wait()
+    (tmp_path / "fleet.jsonl").unlink()
+    service = serve("--follow", "fleet.jsonl", "--stale", "0.5")
+    holds("aggregate_all(count, offline(_), 4)")
+    service.eventually(lambda: report(state("idle")) or service("query", goal="\\+ offline(idle)"))
