@@ -74,7 +74,7 @@ def test_a_pipe_of_rows_loses_only_its_bad_lines(serve):
     pipe.write(b"r2,lift,failed")
     pipe.close()
     assert service.has(154)[-1]["outcome"] == "failed"
-    service.said("stdin: skipped: ")
+    service.said("stdin:154: skipped: ")
 
 
 BAD_LINES = (

@@ -189,7 +189,7 @@ def test_metrics_and_the_request_log(service):
 
 def test_each_schema_has_a_name_of_its_own(service):
     schemas = service.client.get("/openapi.json").json()["components"]["schemas"]
-    assert len({schema["title"] for schema in schemas.values()}) == len(schemas)
+    assert len({schema.get("title") for schema in schemas.values()}) == len(schemas)
 
 
 def test_each_learn_is_a_source_of_its_own(service):
