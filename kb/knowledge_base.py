@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from ..planning.allocation.pddl import Pddl
     from ..planning.exploration.plan import Plan
     from ..planning.missions.plan import MissionPlan
+    from ..planning.replay.result import Replay
     from ..readers.formats import Format
     from ..readers.logs.options import ReadOptions
     from ..readers.tasks import Tasks
@@ -106,7 +108,8 @@ class KnowledgeBase:
         file = None if path is None else Path(path)
         self._session = Session(file, create=create, timezone=timezone)
         own = [*dispatch_predicates(self), plan_predicate(lambda: self._logic)]
-        self._logic: Logic = Logic([*PREDICATES, *own], sandbox=sandbox)
+        self._new_logic = partial(Logic, [*PREDICATES, *own], sandbox=sandbox)
+        self._logic: Logic = self._new_logic()
         self.path, self.sandbox, self._auto_refit = self._session.path, sandbox, auto_refit
         self._background: BackgroundFit | None = None
 
@@ -994,6 +997,46 @@ class KnowledgeBase:
 
         with self._session.reading() as world:
             return reviewed(world, self._logic.solve, since, until).review
+
+    def replay(
+        self,
+        since: Time | None = "7d",
+        until: Time | None = None,
+        *,
+        against: Literal["logged", "nearest"] = "logged",
+        another: Iterable[str] | str = (),
+        without: Iterable[str] | str = (),
+        serviced: Iterable[str] | str = (),
+        demand: float = 1.0,
+        seed: int = 0,
+        progress: Progress | None = None,
+    ) -> Replay:
+        """What crewlog's dispatch would have saved on the jobs of a past period.
+
+        Args:
+            since: The period's start, as for `review`.
+            until: The period's end, which is not part of it. By default, the latest execution.
+            against: The baseline: the logged choices, or the nearest idle robot.
+            another: Robots of which crewlog gets a copy.
+            without: Robots that crewlog must do without.
+            serviced: Robots that do no worse than their peers under crewlog.
+            demand: The work that crewlog gets, as a multiple of the logged work.
+            seed: Decides the luck that the log does not.
+            progress: Called with the stage in words and the share of the work that is done.
+
+        Returns:
+            The `observed`, `baseline` and `proposed` figures, what was `saved` with its 90%
+            intervals, where the saving comes from, and what was assumed. The KB is unchanged.
+
+        Raises:
+            InputError: An option cannot be used, or no execution of the period has a time.
+            LimitError: The period has too many jobs.
+        """
+        from .replay.replaying import Scenario, replay
+
+        scenario = Scenario(since, until, against, another, without, serviced, demand, seed)
+        with closing(self._new_logic()) as logic:
+            return replay(self._session, logic, scenario, progress)
 
     def report(
         self, since: Time | None = None, until: Time | None = None, *, live: bool = False
