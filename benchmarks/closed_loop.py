@@ -16,7 +16,8 @@ from vowpalwabbit import Workspace
 from crewlog import KnowledgeBase
 from crewlog.examples.warehouse.dispatchers import Crewlog, Matching
 from crewlog.examples.warehouse.fleet import Warehouse
-from crewlog.examples.warehouse.simulation import Dispatcher, history, play
+from crewlog.examples.warehouse.simulation import Floor, history, play, row_of
+from crewlog.planning.replay.simulation import Nearest
 
 FLEETS = {  # The warehouse, and the days to play.
     "messy": ({}, 7),
@@ -28,26 +29,31 @@ SEEDS = (1, 2, 3)
 FADING = 0.98
 
 
-class Thompson(Matching):
+class Bandit(Matching):
+    def finished(self, attempt):
+        self.learn(row_of(attempt))
+
+
+class Thompson(Bandit):
     """Draws each robot's chance at each process from counts that fade with each of its attempts."""
 
     def __init__(self, warehouse, log, *, waits):
         super().__init__(warehouse, waits=waits)
         self.counts, self.rng = {}, np.random.default_rng(0)
         for row in log:
-            self.finished(row)
+            self.learn(row)
 
     def chances(self, now, jobs, robots):
         counts = [[self.counts.get((r, job.process), (0, 0)) for r in robots] for job in jobs]
         return self.rng.beta(*np.moveaxis(counts, -1, 0) + 1)
 
-    def finished(self, row):
+    def learn(self, row):
         pair, won = (row["robot"], row["process"]), row["outcome"] == "succeeded"
         wins, losses = self.counts.get(pair, (0, 0))
         self.counts[pair] = FADING * wins + won, FADING * losses + (not won)
 
 
-class Wabbit(Matching):
+class Wabbit(Bandit):
     """Vowpal Wabbit's contextual bandit, with each column crossed with the robot and its kind.
 
     Its predicted cost, 1 for a failure, is the chance of failing that the matching goes by.
@@ -57,14 +63,17 @@ class Wabbit(Matching):
         super().__init__(warehouse, waits=waits)
         self.model = Workspace(f"--cb_adf --cb_type mtr -q ja -l {rate} --quiet")
         for row in log:
-            self.finished(row)
+            self.learn(row)
 
     def chances(self, now, jobs, robots):
         actions = list(map(self._action, robots))
-        costs = [self.model.predict([self._shared(job._asdict()), *actions]) for job in jobs]
+        costs = [
+            self.model.predict([self._shared(job._asdict() | job.context), *actions])
+            for job in jobs
+        ]
         return 1 - np.array(costs)
 
-    def finished(self, row):
+    def learn(self, row):
         label = f"0:{int(row['outcome'] == 'failed')}:1"
         self.model.learn([self._shared(row), f"{label} {self._action(row['robot'])}"])
 
@@ -79,7 +88,7 @@ class Wabbit(Matching):
 def played(shape, days, seed):
     warehouse = Warehouse(seed, **shape)
     log = history(warehouse)
-    results = {"Nearest idle robot": play(warehouse, Dispatcher(warehouse), days)}
+    results = {"Nearest idle robot": play(warehouse, Nearest(Floor(warehouse)), days)}
     for waits in (False, True):
         how = ", may wait for a busy robot" * waits
         thompson = Thompson(warehouse, log, waits=waits)

@@ -20,7 +20,7 @@ import numpy as np
 from ..aliases import File
 from ..errors import InputError, LimitError
 from ..grammar.words import name_key
-from ..planning.allocation.tasks import Task
+from ..planning.allocation.tasks import PRIORITIES, Task
 from ..records.evidence import EARLIEST_DATE, SkippedRow
 from ..records.executions import Value, context_key, plain_number
 from ..records.names import Names
@@ -48,7 +48,6 @@ _HEADINGS = {
     "seconds": ["seconds", "duration"],
 }
 _ALSO_CONTEXT = ("place", "dropoff", "priority", "robots")
-_PRIORITIES = {"low": "0", "medium": "1", "normal": "1", "high": "2", "urgent": "3"}
 _FEW, _PLAIN_NUMBER = 200, re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)
 _SPREADSHEET_DAY_OF_1970, _NEAR_DAYS = 25569, 1000
 _LATEST_SECONDS = 4.2e9
@@ -82,7 +81,7 @@ def read_tasks(source: Tasks, known: Known) -> tuple[list[Task], list[str]]:
     contexts, unused = _contexts(table, known)
     _refuse_misspelt_headings(unused, table)
     if column := table.columns.get("priority"):
-        levels = [_PRIORITIES.get(text.casefold(), text) for text in column.texts]
+        levels = [str(PRIORITIES.get(text.casefold(), text)) for text in column.texts]
         table.columns["priority"] = column._replace(texts=levels)
 
     def values(key: str, read: Callable[[Column], Floats] = _numbers) -> list[float | None]:
@@ -231,7 +230,7 @@ def _from_now(column: Column, known: Known) -> Floats:
     if not (seconds[is_date] < _LATEST_SECONDS).all():
         is_date &= column.filled
         texts = [text if date else "" for text, date in zip(column.texts, is_date, strict=True)]
-        seconds[is_date] = times([column._replace(texts=texts)])[0, is_date]
+        seconds[is_date] = times([column._replace(texts=texts)], zone=known.zone)[0, is_date]
     for row in np.flatnonzero(is_date & (np.minimum(seconds, now) < EARLIEST_DATE)).tolist():
         cause = "has no date" if seconds[row] < EARLIEST_DATE else "is a date, and now is not"
         raise column.error(row, f"{cause}; give dates, or seconds from now")

@@ -10,33 +10,32 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from ... import KnowledgeBase
-from .fleet import DOWNTIME, Job, Warehouse
-from .simulation import Dispatcher, Robot, Row
+from ...planning.allocation.tasks import Task
+from ...planning.replay.simulation import Dispatcher, Robot, Try
+from .fleet import DOWNTIME, Warehouse
+from .simulation import Row, row_of
 
 
 class Crewlog(Dispatcher):
     """Knows the map, the log and the robots' kinds, and nothing of which columns matter."""
 
     def __init__(self, warehouse: Warehouse, kb: KnowledgeBase, log: Sequence[Row]) -> None:
-        super().__init__(warehouse)
         self.kb = kb
-        self._told: dict[tuple[str, str], object] = {}
         aisles = (f"{one},{other},{seconds}" for one, other, seconds in warehouse.edges())
         kb.learn(BytesIO("\n".join(["from,to,cost", *aisles]).encode()), log)
         for robot, kind in warehouse.kinds.items():
             kb.tell(f"robot_kind({robot}, {kind})")
 
-    def assign(self, now: float, jobs: Sequence[Job], robots: Sequence[Robot]) -> dict[str, str]:
-        for robot in robots:
-            for state, value in (("at", robot.place), ("free_at", robot.free_at)):
-                if self._told.get((state, robot.name)) != value:
-                    self._told[state, robot.name] = value
-                    self.kb.tell(f"{state}({robot.name}, {value})")
-        plan = self.kb.allocate([job._asdict() for job in jobs], now=now)
+    def assign(self, now: float, jobs: Sequence[Task], robots: Sequence[Robot]) -> dict[str, str]:
+        states = [
+            {"robot": one.name, "at": one.place, "free_at": None if one.is_idle else one.free_at}
+            for one in robots
+        ]
+        plan = self.kb.allocate(jobs, now=now, robots=states)
         return {task: robot for task, (robot,) in plan.robots.items()}
 
-    def finished(self, row: Row) -> None:
-        self.kb.record(**row)
+    def finished(self, attempt: Try) -> None:
+        self.kb.record(**row_of(attempt))
 
 
 class Matching(Dispatcher):
@@ -46,16 +45,15 @@ class Matching(Dispatcher):
     """
 
     def __init__(self, warehouse: Warehouse, *, waits: bool = False) -> None:
-        super().__init__(warehouse)
-        self.waits = waits
+        self.warehouse, self.waits = warehouse, waits
 
     def chances(
-        self, now: float, jobs: Sequence[Job], robots: Sequence[str]
+        self, now: float, jobs: Sequence[Task], robots: Sequence[str]
     ) -> NDArray[np.float64]:
         """Shape (jobs, robots). A dispatcher that has to learn them overrides this."""
         return np.array([[self.warehouse.chance(r, job, now) for r in robots] for job in jobs])
 
-    def assign(self, now: float, jobs: Sequence[Job], robots: Sequence[Robot]) -> dict[str, str]:
+    def assign(self, now: float, jobs: Sequence[Task], robots: Sequence[Robot]) -> dict[str, str]:
         robots = [robot for robot in robots if robot.is_idle or self.waits]
         jobs, trip = jobs[: len(robots)], self.warehouse.trip
         delays = [[max(r.free_at - now, 0) + trip(r.place, j.place) for r in robots] for j in jobs]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from ...planning.allocation.tasks import Task
 
 DAY = 86400
 OPENING = 1_767_600_000
@@ -18,20 +19,6 @@ DEADLINE, TRIES, DOWNTIME = 900, 3, 300
 """A job is due 15 minutes after it comes in. A failure stops its robot for 5 minutes."""
 HEAVY = 30
 """Kilograms."""
-
-
-class Job(NamedTuple):
-    """A delivery. Its fields are the columns of a task for `allocate`."""
-
-    task: str
-    process: str
-    place: str
-    dropoff: str
-    release: float
-    deadline: float
-    load: int
-    customer: str
-    """This has no bearing on anything."""
 
 
 class Warehouse:
@@ -85,42 +72,50 @@ class Warehouse:
         kind = self.kinds[rng.choice(self.robots)]
         self.weak_with_loads = [r for r in self.robots if messy and self.kinds[r] == kind]
         job_seconds = sum(HANDLING.values()) / len(HANDLING) + 1.5 * AISLE * sum(grid) / 3
-        self._shift = jobs_per_day * job_seconds / (busy * robots)
+        self.shift = jobs_per_day * job_seconds / (busy * robots)
 
     def edges(self) -> list[tuple[str, str, int]]:
         """Each aisle, in each direction: its two ends and its seconds."""
         pairs = ((one, other) for one in self.cells for other in self.cells)
         return [(one, other, AISLE) for one, other in pairs if self.trip(one, other) == AISLE]
 
-    def trip(self, origin: str, place: str) -> int:
-        (x, y), (to_x, to_y) = self.cells[origin], self.cells[place]
+    def trip(self, origin: str | None, place: str | None) -> int:
+        (x, y), (to_x, to_y) = self.cells[str(origin)], self.cells[str(place)]
         return AISLE * (abs(x - to_x) + abs(y - to_y))
 
-    def seconds(self, job: Job) -> int:
+    def seconds(self, job: Task) -> int:
         """How long a job typically takes, from its pick-up on."""
         return HANDLING[job.process] + self.trip(job.place, job.dropoff)
 
-    def chance(self, robot: str, job: Job, time: float) -> float:
+    def chance(self, robot: str, job: Task, time: float) -> float:
         """The true chance of success, which no dispatcher under test is shown."""
         troubles = (
             (0.6, robot == self.worn and time >= self.worn_at),
             (0.6, robot == self.repaired and time < self.repaired_at),
             (0.3, robot in self.weak_on_ramp and job.dropoff in self.ramp),
-            (0.6, robot in self.weak_with_loads and job.load >= HEAVY),
+            (0.6, robot in self.weak_with_loads and float(job.context["load"]) >= HEAVY),
         )
         return self._chances[robot, job.process] * math.prod(by for by, holds in troubles if holds)
 
-    def jobs(self, days: range) -> Iterator[Job]:
+    def jobs(self, days: range) -> Iterator[Task]:
         """The jobs of some days, counted from 0, in the order in which they come in."""
         places = list(self.cells)
         for day in days:
             rng = random.Random(f"{self.seed} {day}")
-            moments = sorted(rng.uniform(0, self._shift) for _ in range(self.jobs_per_day))
+            moments = sorted(rng.uniform(0, self.shift) for _ in range(self.jobs_per_day))
             for number, moment in enumerate(moments, day * self.jobs_per_day + 1):
                 release, (place, dropoff) = (
                     OPENING + day * DAY + round(moment),
                     rng.sample(places, 2),
                 )
                 process, load = rng.choice(list(HANDLING)), rng.randint(1, 40)
-                due, customer = release + DEADLINE, rng.choice(["north", "south", "export"])
-                yield Job(f"job{number}", process, place, dropoff, release, due, load, customer)
+                customer = rng.choice(["north", "south", "export"])  # It has no bearing.
+                yield Task(
+                    f"job{number}",
+                    process,
+                    place=place,
+                    dropoff=dropoff,
+                    release=release,
+                    deadline=release + DEADLINE,
+                    context={"load": load, "customer": customer},
+                )

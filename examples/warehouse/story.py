@@ -6,10 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ... import KnowledgeBase
+from ...planning.replay.simulation import Nearest
 from ...tabulation import tabulated
 from . import simulation
 from .dispatchers import Crewlog, Matching
-from .fleet import HEAVY, Job, Warehouse
+from .fleet import HEAVY, Warehouse
 
 
 def play(path: Path | None, say: Callable[[str], None]) -> None:
@@ -37,7 +38,7 @@ def play(path: Path | None, say: Callable[[str], None]) -> None:
             "outcome. The same day under three dispatchers:\n"
         )
         dispatchers = {
-            "nearest idle robot": simulation.Dispatcher(warehouse),
+            "nearest idle robot": Nearest(simulation.Floor(warehouse)),
             "crewlog": crewlog,
             "told the true chances": Matching(warehouse, waits=True),
         }
@@ -45,11 +46,15 @@ def play(path: Path | None, say: Callable[[str], None]) -> None:
         rows = [(name, day.failures, f"{day.on_time / day.jobs:.1%}") for name, day in days.items()]
         say(tabulated(["dispatcher", "failures", "on time"], rows))
 
-        now = days["crewlog"].rows[-1]["end"] + 3600
-        flat = next(place for place in warehouse.cells if place not in warehouse.ramp)
+        now = days["crewlog"].tries[-1].end + 3600
+        places = {one.robot: one.job.dropoff for one in days["crewlog"].tries}
+        kb.tell(" ".join(f"at({robot}, {place})." for robot, place in places.items()))
+        flat, ramp = next(p for p in warehouse.cells if p not in warehouse.ramp), warehouse.ramp[0]
         jobs = [
-            Job("ramp", "tote", flat, warehouse.ramp[0], 0, 900, 5, "north"),
-            Job("heavy", "pallet", warehouse.ramp[0], flat, 0, 600, 38, "south"),
+            {"task": "ramp", "process": "tote", "place": flat, "dropoff": ramp}
+            | {"deadline": 900, "load": 5},
+            {"task": "heavy", "process": "pallet", "place": ramp, "dropoff": flat}
+            | {"deadline": 600, "load": 38},
         ]
         say("\nOne more decision, for a job up the ramp and a heavy one:\n")
-        say(str(kb.allocate([job._asdict() for job in jobs], now=now)))
+        say(str(kb.allocate(jobs, now=now)))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ...records.executions import Value
 
+PRIORITIES = {"low": 0, "medium": 1, "normal": 1, "high": 2, "urgent": 3}
+
 
 class Task(NamedTuple):
     """One piece of work: a row of a tasks file."""

@@ -1,0 +1,1 @@
+"""`replay`: a past period under crewlog's dispatch, beside the logged one."""

@@ -1,0 +1,61 @@
+"""Which of the review's findings a replay's saving comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...planning.replay.result import SavedByFinding
+from ...planning.replay.savings import Tally
+from ...records.executions import ContextColumn, Value
+from ...review.history import History
+from ...review.result import Finding
+from ...review.subjects import Subject
+from ..estimates.context import HOUR, PREVIOUS_PROCESS, WEEKDAY, calendar_column
+from ..storage.world import World
+
+
+def saved_by_finding(
+    world: World, findings: Sequence[Finding], baseline: Tally, proposed: Tally, saved: float
+) -> list[SavedByFinding]:
+    """Each job counts for the gravest finding that covers its first try in either replay."""
+    replays = [_first_tries(world, tally) for tally in (baseline, proposed)]
+    parts, counted = [], set[str]()
+    for one in (one for one in findings if one.kind in ("worse", "context")):
+        subject = Subject(one.robots or None, one.process, one.context, one.since, one.until)
+        jobs = {jobs[at] for jobs, of in replays for at in np.flatnonzero(subject.holds(of))}
+        before, after = (
+            sum(tally.failures_by_job.get(job, 0) for job in sorted(jobs - counted))
+            for tally in (baseline, proposed)
+        )
+        parts.append(SavedByFinding(one.headline, round(float(before - after), 3)))
+        counted |= jobs
+    parts.sort(key=lambda part: -part.failures)
+    return [*parts, SavedByFinding(None, saved - sum(part.failures for part in parts))]
+
+
+def _first_tries(world: World, tally: Tally) -> tuple[list[str], History]:
+    """The names of the jobs that were tried, and their first tries as the review reads a log."""
+    log, like = tally.site.period.log, tally.site.robots
+    firsts, previous = {}, dict[str, Value]()
+    for one in (judged.attempt for judged in tally.site.judged):
+        own = {PREVIOUS_PROCESS: previous.get(one.robot), **one.job.context, **one.context}
+        firsts.setdefault(one.job.task, (one, own))
+        previous[one.robot] = one.job.process
+    tries = [one for one, _ in firsts.values()]
+    starts = np.array([one.start for one in tries])
+    context = {key: calendar_column(world, key, starts) for key in (HOUR, WEEKDAY)}
+    for key in (PREVIOUS_PROCESS, *log.context, *log.state):
+        context[key] = ContextColumn.of([own.get(key) for _, own in firsts.values()])
+    return list(firsts), History(
+        log.robots,
+        log.processes,
+        row=np.arange(len(tries)),
+        robot=np.array([like[one.robot] for one in tries], int),
+        process=np.array([log.process[tally.site.jobs[job].rows[0]] for job in firsts], int),
+        time=starts,
+        seconds=np.array([one.end - one.start for one in tries]),
+        outcome=np.array([-1 if one.failed else 1 for one in tries], int),
+        context=context,
+    )

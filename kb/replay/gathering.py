@@ -1,0 +1,144 @@
+"""Reads a KB's executions as the log of a replay, and says what had to be assumed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from ...chances.groups import Flags, Floats, Groups, Ints, medians
+from ...errors import InputError
+from ...planning.replay.log import Log
+from ...records.evidence import EARLIEST_DATE
+from ...records.executions import CASE, ContextColumn, times_of
+from ...records.times import seconds_of
+from ...tabulation import counted
+from ..dispatch.batteries import UNTIMED_TASK
+from ..dispatch.eligibility import state_keys
+from ..estimates.context import OUTCOME_KEYS, PREVIOUS_PROCESS, context_column
+from ..estimates.record import Record
+from ..storage.world import World
+
+_RELEASE, _DEADLINE = ("release", "released", "release_time"), ("deadline", "due")
+
+
+def log_of(
+    world: World, since: float, until: float, afterwards: Collection[str]
+) -> tuple[Log, list[str]]:
+    """The executions that have a time, and what was assumed of those in the period.
+
+    Args:
+        world: The KB.
+        since: The period's start.
+        until: Its end, which is not part of it.
+        afterwards: The keys that no dispatcher could have known.
+
+    Raises:
+        InputError: The period has no execution.
+    """
+    table, times = world.executions, times_of(world.executions)
+    rows = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
+    start, robot, process = times[rows], table["robot"][rows], table["process"][rows]
+    in_period = (start >= since) & (start < until)
+    if not in_period.any():
+        raise InputError("no execution started in that period")
+    seconds = table["end"][rows] - table["start"][rows]
+    is_untimed = np.isnan(seconds)
+    if is_untimed.any():
+        seconds[is_untimed] = _stand_in_seconds(robot, process, start, seconds)[is_untimed]
+
+    columns = {key: table.context(key).take(rows) for key in table.keys}
+    release = _times(world, columns, _RELEASE)
+    release[(release < EARLIEST_DATE) & (start >= EARLIEST_DATE)] = np.nan
+    deadline = _times(world, columns, _DEADLINE)
+    counts_on = (deadline < EARLIEST_DATE) & (start >= EARLIEST_DATE)
+    deadline[counts_on] += np.fmin(release, start)[counts_on]
+    own = [key for key in dict.fromkeys(["battery", *state_keys(world)]) if key not in afterwards]
+    state = {key: context_column(world, key, rows) for key in own}
+    apart = {CASE, PREVIOUS_PROCESS, *OUTCOME_KEYS, *_RELEASE, *_DEADLINE, *own, *afterwards}
+    kinds = [Record.of(world).kind_of(name) or "" for name in world.names["robot"]]
+    log = Log(
+        robots=list(world.names["robot"]),
+        processes=list(world.names["process"]),
+        kinds=np.unique(kinds, return_inverse=True)[1],
+        robot=robot.astype(np.intp),
+        process=process.astype(np.intp),
+        start=start,
+        end=start + seconds,
+        outcome=table["outcome"][rows],
+        case=_numbered(table.context(CASE).take(rows)),
+        release=release,
+        deadline=deadline,
+        context={key: column for key, column in columns.items() if key not in apart},
+        state={key: column for key, column in state.items() if column.given.any()},
+        in_period=in_period,
+        zone=world.zone,
+    )
+    return log, list(_assumptions(log, is_untimed, len(table) - len(rows), afterwards))
+
+
+def _stand_in_seconds(robot: Ints, process: Ints, start: Floats, seconds: Floats) -> Floats:
+    """The median of the process, or a minute, but never past the robot's next start."""
+    is_timed = ~np.isnan(seconds)
+    typical = medians(process[is_timed], seconds[is_timed], process.max() + 1)
+    order, gaps = Groups(robot).order, np.full(len(start), np.inf)
+    is_followed = np.diff(robot[order]) == 0
+    gaps[order[:-1][is_followed]] = np.diff(start[order])[is_followed]
+    return np.asarray(np.minimum(np.nan_to_num(typical, nan=UNTIMED_TASK)[process], gaps))
+
+
+def _times(world: World, columns: dict[str, ContextColumn], keys: tuple[str, ...]) -> Floats:
+    """The first of these keys that the log has, in seconds. NaN for what is no time."""
+    if (column := next((columns[key] for key in keys if key in columns), None)) is None:
+        return np.full(np.count_nonzero(~np.isnan(times_of(world.executions))), np.nan)
+    read = np.full(len(column.texts) + 1, np.nan)
+    for code, text in enumerate(column.texts):
+        with suppress(InputError):
+            read[code] = seconds_of(text, zone=world.zone)
+    times = np.where(column.codes >= 0, read[column.codes], column.numbers)
+    return np.where(times > 1000 * EARLIEST_DATE, times / 1000, times)
+
+
+def _numbered(cases: ContextColumn) -> Ints:
+    numbers: dict[object, int] = {None: -1}
+    return np.array([numbers.setdefault(case, len(numbers)) for case in cases.values()])
+
+
+def _assumptions(
+    log: Log, is_untimed: Flags, undated: int, afterwards: Collection[str]
+) -> Iterator[str]:
+    firsts = np.array(list(log.jobs))
+
+    def share(flags: Flags, noun: str = "job") -> str:
+        """Such as `No job has` or `3 jobs have no`."""
+        count = int(flags.sum())
+        some = f"{counted(count, noun)} {'has' if count == 1 else 'have'} no"
+        return f"No {noun} has a" if flags.all() else some
+
+    if (lacking := np.isnan(log.release[firsts])).any():
+        yield (
+            f"{share(lacking)} release time, so its first start stands in, and its wait can "
+            "only grow."
+        )
+    if (lacking := np.isnan(log.deadline[firsts])).any():
+        yield f"{share(lacking)} deadline, so it counts neither as on time nor as late."
+    if (lacking := log.case[firsts] < 0).any():
+        yield f"{share(lacking)} case, so each of its tries counts as a job of its own."
+    if (lacking := is_untimed[log.in_period]).any():
+        yield (
+            f"{share(lacking, 'execution')} duration, so it takes its process's usual time or a "
+            "minute, up to its robot's next start."
+        )
+    if (lacking := np.abs(log.outcome[log.in_period]) != 1).any():
+        yield f"{share(lacking, 'execution')} known outcome, so it fails with no robot."
+    if undated:
+        yield f"Left out for having no time: {counted(undated, 'execution')}."
+    if log.in_period[0]:
+        yield "The log has nothing from before the period, so crewlog starts with no knowledge."
+    if afterwards:
+        yield f"Not used, as known only after a try: {', '.join(sorted(afterwards))}."
+    if log.state:
+        yield f"Each robot's {' and '.join(log.state)} is as logged at that time, whatever it does."
+    if any(lane.number for lane in log.lanes):
+        yield "A robot does several things at once only while the log shows it doing so."

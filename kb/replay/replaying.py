@@ -1,0 +1,182 @@
+"""`replay`: plays a period under the logged dispatch and under crewlog's, and compares the two."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from numbers import Real
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from ...aliases import Progress
+from ...errors import InputError, LimitError
+from ...planning.maps.travel import Travel
+from ...planning.replay.correction import Likeness
+from ...planning.replay.log import Log
+from ...planning.replay.logged_site import AsLogged, Geography, Job, LoggedSite, Period
+from ...planning.replay.outcomes import OutcomeEstimate
+from ...planning.replay.result import Against, Replay
+from ...planning.replay.savings import Tally, observed, savings
+from ...planning.replay.simulation import Dispatcher, Nearest, Robot, play
+from ...records.executions import times_of
+from ...records.times import Time
+from ..dispatch.habits import pause_after_failure
+from ..estimates.context import afterwards_keys
+from ..estimates.record import Record
+from ..query.logic import Logic
+from ..review.gathering import reviewed
+from ..storage.session import Session
+from .attribution import saved_by_finding
+from .dispatcher import ReplayDispatcher, lasting_parts
+from .gathering import log_of
+
+MAX_JOBS = 200_000
+MAX_DEMAND = 10
+
+
+class Scenario(NamedTuple):
+    """The options of `KnowledgeBase.replay`."""
+
+    since: Time | None
+    until: Time | None
+    against: Against
+    another: Iterable[str] | str
+    without: Iterable[str] | str
+    serviced: Iterable[str] | str
+    demand: float
+    seed: int
+
+
+def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progress | None) -> Replay:
+    """See `KnowledgeBase.replay`. The KB is locked only while its log is read.
+
+    `logic` is for this replay alone.
+    """
+    _check(scenario)
+    show = progress or (lambda *_: None)
+    show("reading the log", 0)
+    with session.reading() as world:
+        if np.isnan(times_of(world.executions)).all():
+            raise InputError("no execution has a time, so there is nothing to replay")
+        review = reviewed(world, logic.solve, scenario.since or "7d", scenario.until).review
+        since, until = review.since or 0.0, review.until or 0.0
+        afterwards = afterwards_keys(world) | {suspect.key for suspect in review.suspects}
+        log, assumptions = log_of(world, since, until, afterwards)
+        robots = world.names["robot"]
+        another, without, serviced = (
+            [_at_work(log, robots.add(robots.known("robot", name))) for name in _names(names)]
+            for names in (scenario.another, scenario.without, scenario.serviced)
+        )
+        services = [(at, name) for name in robots if (at := Record.of(world).serviced(name))]
+        parts, pause = lasting_parts(world), pause_after_failure(world) or 0.0
+    if len(log.jobs) * max(scenario.demand, 1) > MAX_JOBS:
+        raise LimitError(f"at most {MAX_JOBS:,} jobs can be replayed; choose a shorter period")
+    if {lane.robot for lane in log.lanes} <= set(without) and not another:
+        raise InputError("without those robots, none is left")
+
+    show("estimating outcomes", 0.05)
+    estimate = OutcomeEstimate(log, scenario.seed)
+    services += [(log.start[log.in_period][0] - 1, log.robots[robot]) for robot in serviced]
+    crewlog = ReplayDispatcher(parts, logic.solve, log, services)
+    geography = _geography(log, crewlog.travel)
+    period, likeness = Period(estimate, geography, pause, scenario.seed), Likeness(estimate)
+
+    def played(
+        jobs: Sequence[Job],
+        team: dict[str, tuple[int, Robot]],
+        dispatcher: Callable[[LoggedSite], Dispatcher],
+        serviced: Sequence[int] = (),
+        watch: Callable[[float], None] = lambda _: None,
+    ) -> Tally:
+        site = LoggedSite(period, jobs, {name: like for name, (like, _) in team.items()}, serviced)
+        tasks = [job.task for job in jobs]
+        play(site, dispatcher(site), tasks, [robot for _, robot in team.values()], watch)
+        return Tally(site, likeness)
+
+    show("playing the baseline", 0.15)
+    rule = Nearest if scenario.against == "nearest" else lambda _: AsLogged(period)
+    baseline = played(period.jobs(), period.robots(), rule)
+    jobs, team = period.jobs(scenario.demand), period.robots(without, another)
+    crewlog.like = {name: like for name, (like, _) in team.items()}
+    proposed = played(
+        jobs, team, lambda _: crewlog, serviced, lambda done: show("dispatching", 0.2 + 0.8 * done)
+    )
+
+    seen = observed(period)
+    saved = savings(seen, baseline, proposed)
+    assumptions += _assumptions(period, len(jobs) - proposed.figures.jobs)
+    return Replay(
+        since=since,
+        until=until,
+        timezone=review.timezone,
+        against=scenario.against,
+        changes=list(_changes(log, another, without, serviced, scenario.demand)),
+        observed=seen,
+        baseline=baseline.figures,
+        proposed=proposed.figures,
+        saved=saved,
+        by_finding=saved_by_finding(
+            world, review.findings, baseline, proposed, saved.failures.estimate
+        ),
+        expected_failures=float(estimate.logged_risks.sum()),
+        unsupported=float(proposed.unlike.sum() / max(len(proposed.unlike), 1)),
+        assumptions=assumptions,
+    )
+
+
+def _geography(log: Log, travel: Travel | None) -> Geography:
+    """The places of the log that are on the map."""
+
+    def on_map(key: str) -> list[str | None]:
+        if travel is None or key not in log.context:
+            return [None] * len(log.start)
+        spelled = cache(lambda place: None if place is None else places.spelling(str(place)))
+        places = travel.graph.places
+        return list(map(spelled, log.context[key].values()))
+
+    trip = cache(lambda robot, origin, place: travel.trip(robot, place, origin) if travel else 0)
+    return Geography(trip, on_map("place"), on_map("dropoff"))
+
+
+def _assumptions(period: Period, untaken: int) -> Iterator[str]:
+    places = [period.geography.places[row] for row in period.log.jobs]
+    if not any(places):
+        yield "No job has a place on a map, so each robot counts as near as the logged one."
+    elif None in places:
+        yield f"Jobs with no place on the map, which need no trip: {places.count(None):,}."
+    if untaken:
+        yield f"Jobs that no robot could be given, and that therefore never fail: {untaken:,}."
+
+
+def _changes(
+    log: Log, another: list[int], without: list[int], serviced: list[int], demand: float
+) -> Iterator[str]:
+    for wording, robots in (
+        ("with another {}", another),
+        ("without {}", without),
+        ("with {} serviced", serviced),
+    ):
+        yield from (wording.format(log.robots[robot]) for robot in robots)
+    if demand != 1:
+        yield f"with {abs(demand - 1):.0%} {'more' if demand > 1 else 'less'} work"
+
+
+def _at_work(log: Log, robot: int) -> int:
+    if not (log.robot[log.in_period] == robot).any():
+        raise InputError(f"{log.robots[robot]} did no work in that period")
+    return robot
+
+
+def _names(robots: Iterable[str] | str | None) -> list[str]:
+    return [robots] if isinstance(robots, str) else list(robots or ())
+
+
+def _check(scenario: Scenario) -> None:
+    if scenario.against not in get_args(Against):
+        raise InputError(f"against is logged or nearest, not {scenario.against!r}")
+    if not (isinstance(scenario.demand, Real) and 0 < scenario.demand <= MAX_DEMAND):
+        wanted = f"a multiple of the logged work, such as 1.3, above 0 and up to {MAX_DEMAND}"
+        raise InputError(f"demand is {wanted}, not {scenario.demand!r}")
+    if not isinstance(scenario.seed, int) or scenario.seed < 0:
+        raise InputError(f"seed is a whole number from 0 up, not {scenario.seed!r}")

@@ -1,0 +1,156 @@
+"""What a replay adds up to, and what one saves against another, with a 90% interval."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ...chances.groups import Floats
+from .correction import RIDGE, Likeness
+from .logged_site import Job, LoggedSite, Period
+from .result import Figures, Saving, Savings
+
+SPELLS = 20
+"""Jobs close in time share their queues, so the period's luck is measured between so many parts."""
+
+_FIGURES = "jobs", "done", "failures", "wait", "busy", "on_time"
+_GAINS = "jobs", "done", "on_time"
+
+
+class _Done(NamedTuple):
+    start: float
+    end: float
+    failed: bool
+
+
+def observed(period: Period) -> Figures:
+    """What the log itself adds up to."""
+    log, jobs = period.log, period.jobs()
+    tries = (
+        [_Done(log.start[row], log.end[row], log.failed[row]) for row in job.rows] for job in jobs
+    )
+    return _figures(jobs, {name: of.sum() for name, of in _by_job(jobs, tries).items()})
+
+
+class Tally:
+    """A replay's figures, corrected for the errors that the estimate made on like logged tries."""
+
+    def __init__(self, site: LoggedSite, likeness: Likeness) -> None:
+        self.site, self.jobs = site, list(site.jobs.values())
+        log, estimate = site.period.log, site.period.estimate
+        tries: dict[str, list[_Done]] = {name: [] for name in site.jobs}
+        self.risks = dict.fromkeys(site.jobs, 0.0)
+        """The failures that are expected of each job's tries."""
+        for attempt, _, _, risk, _ in site.judged:
+            tries[attempt.job.task].append(_Done(attempt.start, attempt.end, attempt.failed))
+            self.risks[attempt.job.task] += risk
+        self.by_job = _by_job(self.jobs, tries.values())
+        described = np.reshape(
+            [one.described for one in site.judged], (-1, estimate.table.shape[1])
+        )
+        self.balance = likeness.balance(described)
+        self.unlike = likeness.unlike_any(described)
+        """Which tries have no like case in the log."""
+        errors = (log.failed - estimate.logged_risks)[log.in_period]
+        self.failures_by_job = self.risks.copy()
+        """The same, with the weighted errors on the job's logged tries."""
+        corrections = np.bincount(log.first[log.in_period], self.balance.weights * errors)
+        for job in self.jobs:
+            self.failures_by_job[job.task.task] += corrections[job.rows[0]] * (not job.is_copy)
+        self.failures = max(sum(self.risks.values()) + float(corrections.sum()), 0)
+
+    @cached_property
+    def slopes(self) -> dict[str, float]:
+        """What one more failure adds to each figure of its job."""
+        failures = self.by_job["failures"] - self.by_job["failures"].mean()
+        spread = max(failures @ failures, 1e-9)
+        slopes = {name: float(failures @ of / spread) for name, of in self.by_job.items()}
+        return slopes | {"jobs": 0, "failures": 1, "wait": 0}
+
+    @cached_property
+    def totals(self) -> dict[str, float]:
+        """As they would be with the expected failures in place of those that luck gave."""
+        more = self.failures - self.by_job["failures"].sum()
+        return {name: of.sum() + more * self.slopes[name] for name, of in self.by_job.items()}
+
+    @property
+    def figures(self) -> Figures:
+        return _figures(self.jobs, self.totals)
+
+    def by_spell(self, name: str, edges: Floats) -> Floats:
+        """A figure in each part of the period, without what its jobs' own failures explain."""
+        surprises = self.by_job["failures"] - np.array(list(self.risks.values()))
+        spells = edges.searchsorted([job.release for job in self.jobs], "right")
+        values = self.by_job[name] - self.slopes[name] * surprises
+        return np.bincount(spells, values / _scale(self.jobs, name), len(edges) + 1)
+
+
+def savings(seen: Figures, baseline: Tally, proposed: Tally) -> Savings:
+    """The baseline less the proposed, or the reverse for figures of which more is better."""
+    releases = [job.release for job in baseline.jobs]
+    edges = np.unique(np.quantile(releases, np.arange(1, SPELLS) / SPELLS))
+    doubt, is_as_logged = _variance_of_failures(baseline, proposed), _is_as_logged(baseline)
+
+    def saving(name: str) -> Saving | None:
+        before, after = getattr(baseline.figures, name), getattr(proposed.figures, name)
+        if before is None or after is None:
+            return None
+        estimate = (after - before) if name in _GAINS else (before - after)
+        variance = doubt * (proposed.slopes[name] / _scale(proposed.jobs, name)) ** 2
+        margin = 1.645**2 * variance
+        if name not in ("jobs", "failures"):
+            gaps = baseline.by_spell(name, edges) - proposed.by_spell(name, edges)
+            margin += stdtrit(len(edges), 0.95) ** 2 * len(gaps) * gaps.var(ddof=1)
+        if is_as_logged and (real := getattr(seen, name)):
+            margin += (estimate * (before - real) / max(before, real)) ** 2
+        return Saving(estimate, estimate - math.sqrt(margin), estimate + math.sqrt(margin))
+
+    return Savings(*map(saving, _FIGURES))  # type: ignore[arg-type]
+
+
+def _variance_of_failures(baseline: Tally, proposed: Tally) -> float:
+    """That of the correction, of what it could not balance, and of the luck of other choices."""
+    period = baseline.site.period
+    risks = period.estimate.logged_risks[period.log.in_period]
+    variances = risks * (1 - risks)
+    weights, imbalance = (a - b for a, b in zip(baseline.balance, proposed.balance, strict=True))
+    variance = weights**2 @ variances + imbalance @ imbalance * variances.mean() / RIDGE
+    for tally in (baseline, proposed):
+        risks = np.array([one.risk * (not one.is_as_logged) for one in tally.site.judged])
+        variance += risks @ (1 - risks) + risks[tally.unlike].sum() ** 2
+    return float(variance)
+
+
+def _is_as_logged(tally: Tally) -> bool:
+    return all(one.is_as_logged for one in tally.site.judged)
+
+
+def _by_job(jobs: Sequence[Job], tries: Iterable[Sequence[_Done]]) -> dict[str, Floats]:
+    """Each figure for each job. One that nobody took counts for nothing."""
+    rows = np.zeros((len(jobs), len(_FIGURES)))
+    for row, job, own in zip(rows, jobs, tries, strict=True):
+        if own:
+            is_done, deadline = not own[-1].failed, job.task.deadline
+            row[:3] = 1, is_done, sum(one.failed for one in own)
+            row[3:5] = own[0].start - job.release, sum(one.end - one.start for one in own)
+            row[5] = is_done and deadline is not None and own[-1].end <= deadline + 1e-3
+    return dict(zip(_FIGURES, rows.T, strict=True))
+
+
+def _scale(jobs: Sequence[Job], name: str) -> int:
+    """What a figure's total is divided by."""
+    return max(sum(job.task.deadline is not None for job in jobs), 1) if name == "on_time" else 1
+
+
+def _figures(jobs: Sequence[Job], totals: Mapping[str, float]) -> Figures:
+    count, done, failures, wait, busy, on_time = (round(max(totals[n], 0), 3) for n in _FIGURES)
+    has_deadlines = any(job.task.deadline is not None for job in jobs)
+    share = min(float(on_time) / _scale(jobs, "on_time"), 1) if has_deadlines else None
+    return Figures(
+        round(count), float(min(done, count)), *map(float, (failures, wait, busy)), share
+    )
