@@ -39,7 +39,7 @@ class Fleet(Site):
     | spells | Two robots, in spells of some hours that come and go |
     | wear | Two robots, with each job that they are given |
     | heat | Half of the robots, when they have had little rest in the last half hour |
-    | hard jobs | A tenth of the jobs, at every try, and more so with the weaker half of the robots |
+    | hard jobs | A tenth of the jobs, at every try, and more so with half of the robots |
     """
 
     def __init__(self, seed, is_troubled):
@@ -84,9 +84,9 @@ class Fleet(Site):
         risk = self.risks[job.task, start] = self.risk(robot.name, job, start)
         failed = luck.random() < risk
         seconds = usual * self.paces[robot.name] * luck.lognormvariate(0, 0.15) * (1 - 0.3 * failed)
-        more = {"is_retried": len(earlier) < 2, "pause": 240 * failed, "expected_end": start + usual}
-        self.past[robot.name].append(Try(job, robot.name, start, start + seconds, failed, **more))
-        return self.past[robot.name][-1]
+        one = Try(job, robot.name, start, start + seconds, failed, is_retried=len(earlier) < 2)
+        self.past[robot.name].append(one)
+        return one._replace(pause=240 * failed, expected_end=start + usual)
 
     def played(self, dispatcher, days, before=()):
         """The tries of some days, after the tries `before`."""
@@ -139,7 +139,9 @@ def logged(fleet):
 def replayed(fleet, before, period):
     with KnowledgeBase(timezone="UTC") as kb:
         aisles = (f"{one},{other},{seconds}" for one, other, seconds in fleet.floor.edges())
-        kb.learn(BytesIO("\n".join(["from,to,cost", *aisles]).encode()), map(row_of, before + period))
+        kb.learn(
+            BytesIO("\n".join(["from,to,cost", *aisles]).encode()), map(row_of, before + period)
+        )
         return kb.replay(since=OPENING + DAYS_BEFORE * DAY - 60)
 
 
@@ -208,7 +210,10 @@ def real():
                     pairs = zip(replay.observed[:5], replay.baseline, strict=False)
                     jobs, _, *others = (f"{seen:,.0f}, {played:,.0f}" for seen, played in pairs)
                     saved = "{:.0f} ({:.0f} to {:.0f})".format(*replay.saved.failures)
-                    expected, unlike = f"{replay.expected_failures:.0f}", f"{replay.unsupported:.0%}"
+                    expected, unlike = (
+                        f"{replay.expected_failures:.0f}",
+                        f"{replay.unsupported:.0%}",
+                    )
                     yield name, since, jobs, *others, expected, saved, unlike
 
     figures = ["Jobs", "Failures", "Wait", "Busy", "Expected failures", "Saved", "No like case"]
