@@ -13,6 +13,7 @@ import numpy as np
 from ...errors import CrewlogWarning
 from ...planning.allocation import pricing, urgency
 from ...planning.allocation.problem import Flags, Floats, Prices, Work
+from ..storage.parts import Batch
 from .batteries import UNTIMED_TASK
 from .habits import pause_after_failure
 from .pauses import rest_ranks
@@ -105,7 +106,7 @@ def formulate(
     work.ranks[:] = np.where(is_early, 0, [rank[claim] for claim in claims])
     if is_early.any():
         work = dataclasses.replace(work, is_early=is_early)
-    rest = rest_ranks(staffing.team.world)[staffing.rows]
+    rest = staffing.team.world.derived(rest_ranks, Batch)[staffing.rows]
 
     if not in_seconds:
         weights = priorities - priorities.min(initial=1) + 1

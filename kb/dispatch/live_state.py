@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ def free_time(world: World, robot: str, free_at: Any) -> float:
     Raises:
         InputError: It is no time.
     """
-    if isinstance(free_at, Real) and abs(free_at) < 1e11:
+    if isinstance(free_at, int | float) and abs(free_at) < 1e11:
         return float(free_at)
     try:
         return seconds_of(free_at, zone=world.zone)

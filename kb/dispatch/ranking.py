@@ -46,6 +46,8 @@ class Candidate(NamedTuple):
     why: Sequence[str] = ()
     retry: bool = False
     """It was written off, and is put first this once so that a repair would be noticed."""
+    free_in: float | None = None
+    """The seconds until it is free, if `free_at/2` says that it is still at work."""
 
 
 class Ranking(list[Candidate]):
@@ -86,6 +88,7 @@ def _cells(candidate: Candidate) -> dict[str, object]:
         "failed": None if chance is None else candidate.failures,
         "together": candidate.together,
         "travel": None if candidate.travel is None else round(candidate.travel),
+        "free in": None if candidate.free_in is None else round(candidate.free_in),
         "evidence": "retry" if candidate.retry else "seen" if candidate.seen else "predicted",
     }
 
@@ -133,6 +136,9 @@ def rank_robots(team: Team, asked: Question) -> Ranking:
     order = np.lexsort((-attempts, -scores.round(12), ~retry)).tolist()
     eligible = [robot for robot in order if robot not in obstacles]
     ranked = candidates(team, process, scores, eligible, travel, pairing, context)
+    for rank, wait in enumerate(team.waits[eligible].tolist()):
+        if wait:
+            ranked[rank] = ranked[rank]._replace(free_in=wait)
     if eligible and retry[eligible[0]]:
         ranked[0] = ranked[0]._replace(retry=True)
     return Ranking(ranked, {team.robots[robot]: why for robot, why in sorted(obstacles.items())})

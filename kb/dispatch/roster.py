@@ -7,7 +7,7 @@ of the rest is kept meanwhile, unless a rule defines it, since a rule may rest o
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..estimates.record import Record
 from ..query.logic import Solve
 from ..storage.parts import Clauses, Map
 from ..storage.world import World
+from .eligibility import ABSENCES
 
 T = TypeVar("T")
 
@@ -37,12 +38,13 @@ class Roster:
     def of(cls, world: World, solve: Solve, newcomers: Sequence[str] = ()) -> Roster:
         """The world's roster, which is the last one if only live state has changed since."""
         sizes = len(world.names["robot"]), len(world.names["process"])
-        key = world.derived(_Outline.of, Clauses), world.revisions[Map], sizes, *newcomers
+        outline = world.derived(_Outline.of, Clauses)
+        key = outline.lasting, outline.placed, world.revisions[Map], sizes, *newcomers
         latest = world.derived(_no_rosters_yet)  # One without newcomers, and one with.
         was, roster = latest.get(bool(newcomers), (None, None))
         if roster is None or was != key:
             roster = cls(world, solve, newcomers)
-        latest[bool(newcomers)] = key, roster
+        latest[bool(newcomers)], roster._outline = (key, roster), outline
         return roster
 
     def __init__(self, world: World, solve: Solve, newcomers: Sequence[str]) -> None:
@@ -54,24 +56,37 @@ class Roster:
         self.rows = np.fromiter(map(record.row, self.robots), np.intp)
         self.seats = np.fromiter(map(record.seat, self.robots), np.intp)
         """Each robot's row in the record's counts, and its place in the estimates."""
-        self.ruled = world.derived(_Outline.of, Clauses).ruled
+        self._outline = world.derived(_Outline.of, Clauses)
+        self._told: dict[str, tuple[object, dict[int, Any]]] = {}
         self._answers: dict[Hashable, Any] = {}
 
-    def told(self, world: World, solve: Solve, name: str) -> dict[int, Any]:
+    def told(self, world: World, solve: Solve, name: str) -> Mapping[int, Any]:
         """Each robot's value for one of the `LIVE_STATE`."""
-        if name in self.ruled:
+
+        def numbered(pairs: Iterable[Sequence[Any]]) -> dict[int, Any]:
+            values, spelling = {}, world.names["robot"].spelling
+            for robot, value in pairs:
+                number = self.robots.find(spelling(str(robot)) or str(robot))
+                if number is not None:
+                    values[number] = value
+            return values
+
+        if name in self._outline.ruled:
             goal = f"member(R, Robots), once({name}(R, Value))"
-            pairs = [(a["R"], a["Value"]) for a in solve(world, goal, Robots=list(self.robots))]
-        else:
-            facts = (clause.args for clause in world.clauses.values() if clause.name == name)
-            pairs = [args for args in facts if len(args) == 2]
-        spelled = (world.names["robot"].spelling(str(robot)) or str(robot) for robot, _ in pairs)
-        found = zip(map(self.robots.find, spelled), pairs, strict=True)
-        return {robot: pair[1] for robot, pair in found if robot is not None}
+            return numbered((a["R"], a["Value"]) for a in solve(world, goal, Robots=[*self.robots]))
+        facts = self._outline.live[name]
+        if name not in self._told or self._told[name][0] != facts:
+            self._told[name] = facts, numbered(args for args in facts if len(args) == 2)
+        return self._told[name][1]
+
+    @property
+    def absences(self) -> Hashable:
+        """The facts that keep robots from all work."""
+        return self._outline.absences
 
     def kept(self, question: Hashable, state: Sequence[str], answer: Callable[[], T]) -> T:
         """An answer that rests on some predicates of state, kept while only facts define them."""
-        if not self.ruled.isdisjoint(state):
+        if not self._outline.ruled.isdisjoint(state):
             return answer()
         if question not in self._answers:
             if len(self._answers) > _MOST_ANSWERS:
@@ -81,23 +96,30 @@ class Roster:
 
 
 class _Outline(NamedTuple):
-    """The clauses, without the values of live state."""
+    """The clauses, by how often they change."""
 
-    lasting: tuple[str, ...]
-    placed: frozenset[object]
+    lasting: list[str]
+    absences: tuple[str, ...]
+    live: dict[str, list[Sequence[Any]]]
+    """By predicate, the arguments of its facts."""
+    placed: set[object]
     """The robots that `at/2` makes known."""
     ruled: frozenset[str]
     """The predicates of state that some rule or directive mentions."""
 
     @classmethod
     def of(cls, world: World) -> _Outline:
-        clauses = world.clauses.values()
-        rules = " ".join(clause.text for clause in clauses if clause.name is None)
-        return cls(
-            tuple(clause.text for clause in clauses if clause.name not in LIVE_STATE),
-            frozenset(clause.args[:1] for clause in clauses if clause.name == "at"),
-            frozenset(_STATE_NAME.findall(rules)),
-        )
+        lasting, absences, rules = list[str](), list[str](), []
+        live: dict[str, list[Sequence[Any]]] = {name: [] for name in LIVE_STATE}
+        for _, _, _, text, name, args in world.clauses.values():
+            if name in live:
+                live[name].append(args)
+            else:
+                (absences if name in ABSENCES else lasting).append(text)
+            if name is None:
+                rules.append(text)
+        ruled = frozenset(_STATE_NAME.findall(" ".join(rules)))
+        return cls(lasting, tuple(absences), live, {args[:1] for args in live["at"]}, ruled)
 
 
 def _no_rosters_yet(_: World) -> dict[bool, tuple[object, Roster]]:

@@ -38,6 +38,7 @@ class Staffing:
         without: Robots to leave out.
         another: Robots to add a copy of, which is free and stands where the original does.
         reserve: No task may take a battery below this percentage.
+        forecast: One with a row for each task, if that has been made already.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Staffing:
         without: Sequence[str] = (),
         another: Sequence[str] = (),
         reserve: float = 0,
+        forecast: Forecast | None = None,
     ) -> None:
         self.team, self.tasks, self._min_chance = team, list(tasks), min_chance
         self.time, self.reserve = time, reserve
@@ -70,13 +72,15 @@ class Staffing:
         """Why each task could not be staffed even if it were the only one."""
         self._spell_names()
         self.columns = np.array([team.record.column(task.process) for task in self.tasks], np.intp)
-        self.forecast, self.pieces = self._forecast_each_piece_once(time)
+        self.forecast, self.pieces = (
+            (forecast, np.arange(len(tasks))) if forecast else self._forecast_each_piece_once(time)
+        )
         """A row for each distinct process and context, and which row each task has."""
         self.chances = self.forecast.chance[self.pieces]
         self.is_judged = np.asarray(~np.isnan(self.chances[:, :1]).any(1))
         """Whether any outcome of each task's process is known."""
         travel = team.travel if team.world.places and any(t.place for t in tasks) else None
-        robots = [team.robots[robot] for robot in self.originals.tolist()]
+        robots = [*team.robots, *(team.robots[robot] for robot in copied)]
         first = team.trips[self.originals] if travel else None
         self.roads = roads_of(travel, first, robots, self.tasks, between_tasks=several)
         self.travel = self.roads.first
@@ -209,16 +213,16 @@ class Staffing:
     def _spell_names(self) -> None:
         """Give each task the KB's spellings. One that names what the KB lacks is hopeless."""
         team = self.team
-        process, place = cache(team.process), cache(lambda name: name and team.travel.place(name))
         has_cases = CASE in team.world.executions.keys
         for number, task in enumerate(self.tasks):
             context = dict(task.context)
             if has_cases:
                 context.setdefault(CASE, context_value(task.task) or 0)
             try:
-                spelled = {"process": process(task.process)}
+                spelled = {"process": team.process(task.process)}
                 if team.world.places:
-                    spelled |= {"place": place(task.place), "dropoff": place(task.dropoff)}
+                    ends = {"place": task.place, "dropoff": task.dropoff}
+                    spelled |= {end: name and team.travel.place(name) for end, name in ends.items()}
             except InputError as error:
                 self.hopeless[task.task], spelled = error.cause, {"place": None, "dropoff": None}
             self.tasks[number] = task._replace(**spelled, context=context)
@@ -262,7 +266,8 @@ class Staffing:
             number = self.number[name]
             task, able = self.tasks[number], allowed[number]
             if name not in self.hopeless:
-                able[list(self._ineligible(task))] = False
+                if barred := self._ineligible(task):
+                    able[list(barred)] = False
                 if task.exclude or task.pin:
                     able[[robots.add(robot) for robot in task.exclude]] = False
                     pinned[number, [robots.add(robot) for robot in task.pin]] = True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import statistics
 import time as clock
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -109,7 +110,7 @@ class Team:
         self.solve, self.patience = solve, patience
         self.now = clock.time() if now is None else now
         roster = Roster.of(world, solve)
-        if newcomers := sorted(name for name in states or () if name not in roster.robots):
+        if newcomers := sorted(name for name in states or () if roster.robots.find(name) is None):
             roster = Roster.of(world, solve, newcomers)
         self._roster, self.robots, self.processes = roster, roster.robots, roster.processes
         self.rows, self.seats = roster.rows, roster.seats
@@ -125,7 +126,6 @@ class Team:
 
     @cached_property
     def travel(self) -> Travel:
-        from ...planning.maps.travel import Travel
         from ..maps.travel import travel_in
 
         def position(robot: str) -> str | None:
@@ -134,7 +134,9 @@ class Team:
 
         mobility = "capability", "speed", "blocked"
         told = self._roster.kept("ways", mobility, lambda: travel_in(self.world, self.solve))
-        return Travel(told.graph, position, told.ways)
+        travel = copy(told)
+        travel.position = position  # type: ignore[assignment]
+        return travel
 
     @cached_property
     def waits(self) -> Floats:
@@ -159,15 +161,13 @@ class Team:
         return {robot: free_time(self.world, self.robots[robot], time) for robot, time in told}
 
     @cached_property
-    def _live(self) -> dict[str, dict[int, Any]]:
+    def _live(self) -> dict[str, Mapping[int, Any]]:
         """By predicate and robot, the value that was given, or else the one that was told."""
-        given = self._given or {}
-        live: dict[str, dict[int, Any]] = {}
-        for name in LIVE_STATE:
-            is_whole = self._given is not None and all(name in one for one in given.values())
-            values = {} if is_whole else self._roster.told(self.world, self.solve, name)
-            values |= {robot: state[name] for robot, state in given.items() if name in state}
-            live[name] = {robot: v for robot, v in values.items() if v is not None and v == v}
+        live = {name: self._roster.told(self.world, self.solve, name) for name in LIVE_STATE}
+        for name, told in live.items() if self._given else ():
+            given = {robot: own[name] for robot, own in (self._given or {}).items() if name in own}
+            values = {**told, **given}.items()
+            live[name] = {robot: v for robot, v in values if v is not None and v == v}
         return live
 
     def forecast(
@@ -194,9 +194,9 @@ class Team:
         failures = record.failure_seconds[columns, None]
         failures = np.where(np.isnan(failures), seconds, failures)
         able, retry = np.ones(chance.shape), np.zeros(chance.shape, bool)
-        due = cache(self.retry)
+        due = {process: self.retry(process) for process in dict(work)}
         for piece, (process, _) in enumerate(work):
-            able[piece], retry[piece] = self.able(process), due(process)
+            able[piece], retry[piece] = self.able(process), due[process]
         return Forecast(chance, variance, able, retry, seconds, spread, failures)
 
     def merits(self, process: str, context: Context = NO_CONTEXT) -> Floats:
@@ -317,7 +317,7 @@ class Team:
             if "free_at" not in given.get(robot, ())
             and is_overdue(self.world, self.robots[robot], due, self.now)
         }
-        absent |= self._roster.kept("absent", ABSENCES, told)
+        absent |= self._roster.kept(self._roster.absences, ABSENCES, told)
         if self._given is not None:
             absent |= dict.fromkeys(set(range(len(self.robots))) - set(given), NOT_GIVEN)
         return absent
@@ -361,7 +361,7 @@ class Team:
     def _states(self) -> dict[str, dict[str, Value]]:
         """By key and robot, the context that is each robot's own: as given, or as last told."""
         states: dict[str, dict[str, Any]] = {}
-        for key in state_keys(self.world):
+        for key in set(state_keys(self.world)) - {"battery"}:
             told = own_values(self.world, key, self.now)
             states[key] = dict(zip(self.world.names["robot"], told, strict=False))
         states["battery"] = {self.robots[n]: level for n, level in self._live["battery"].items()}
@@ -373,12 +373,15 @@ class Team:
 
     def with_own_state(self, contexts: Iterable[Context]) -> list[Context]:
         """Contexts in which each robot has its own state, for the keys that they leave out."""
-        rows = self.world.names["robot"]
-        own: dict[str, Any] = {
-            key: PerRobot({robot: value for robot, value in values.items() if robot in rows})
+        return [{**self._per_robot, **context} for context in contexts]
+
+    @cached_property
+    def _per_robot(self) -> dict[str, Any]:
+        recorded = set(self.world.names["robot"].spellings)
+        return {
+            key: PerRobot({robot: value for robot, value in values.items() if robot in recorded})
             for key, values in self._states.items()
         }
-        return [{**own, **context} for context in contexts]
 
     def _robots_for(self, goal: str, state: Sequence[str], **parameters: str) -> list[int]:
         """The robots `R` for which a goal about some state holds."""
@@ -398,8 +401,12 @@ class Team:
     @cached_property
     def trips(self) -> Floats:
         """Seconds from where each robot is to each place."""
-        trips = [self.travel.trips(robot) for robot in self.robots]
-        return np.reshape(trips, (len(trips), len(self.world.places)))
+        ways, places, at = self.travel.ways, self.world.places, self._live["at"]
+        trips = np.full((len(self.robots), len(places)), np.inf)
+        for number, robot in enumerate(self.robots):
+            if number in at and (origin := places.find(str(at[number]))) is not None:
+                trips[number] = ways(robot).tree(origin).seconds
+        return trips
 
     @cached_property
     def _longest_trip(self) -> float:

@@ -19,18 +19,23 @@ from ...records.evidence import Outcome
 from ...records.executions import CASE, ContextColumn, Executions, blank_executions
 from ...records.reports import Reported
 from ..dispatch.allocation import Options, decide
-from ..dispatch.eligibility import ABSENCES
+from ..dispatch.drives import forecast_without_drives
+from ..dispatch.eligibility import ABSENCES, words_in_rules
 from ..dispatch.roster import LIVE_STATE
 from ..dispatch.staffing import Staffing
-from ..dispatch.team import Team
+from ..dispatch.team import Forecast, Team
 from ..estimates.context import PREVIOUS_PROCESS
+from ..estimates.record import Record
 from ..ingest.refit import FEWEST_TOLD, NEW_SHARE
 from ..maps.travel import travel_in
 from ..query.logic import Solve
 from ..storage.parts import Batch, Clauses, Map, Part, Source, Terms, TimeZone
 from ..storage.world import World
 
-MOST_REFITS = 6
+MOST_FITS, FITTED_ROWS = 6, 60_000
+"""Fits are spaced out so that there are about so many at most, of so many executions in all."""
+FORESIGHT = 900
+"""The seconds for which a forecast is kept, unless there is news."""
 QUEUE = 3
 """A decision is among the oldest jobs of the highest priority, so many for each robot at most."""
 
@@ -66,14 +71,14 @@ class ReplayDispatcher(Dispatcher):
     def __init__(
         self, parts: Sequence[Part], solve: Solve, log: Log, services: Sequence[tuple[float, str]]
     ) -> None:
-        self.like: Mapping[str, int] = {}
-        """The robot of the log that each robot of the replay is like. Set it before playing."""
         self._solve, self._log, self._services = solve, log, sorted(services, reverse=True)
+        self._foreseen: dict[str, int] = {}
         self._ids, self._rows, self._news = count(_FIRST_ID), 0, list[Try]()
         judged = np.unique(log.process[np.abs(log.outcome) == 1]).tolist()
         self._unjudged = set(log.processes) - {log.processes[process] for process in judged}
         is_past = (log.end <= log.start[log.in_period][0]) & ~log.in_period
         self._parts = [*parts, self._batch(_executions(log, is_past))]
+        self._past = self._rows
         self._parts.append(self._facts(_new_work(log, is_past)))
         self._refit()
 
@@ -87,6 +92,11 @@ class ReplayDispatcher(Dispatcher):
             travel.ways(robot)
         return travel
 
+    def expect(self, jobs: Sequence[Task], like: Mapping[str, int]) -> None:
+        """Hear of the replay's jobs, and which robot of the log each of its robots is like."""
+        self._jobs, self._like = sorted(jobs, key=lambda job: job.release or 0), like
+        self._releases = np.array([job.release for job in self._jobs])
+
     def finished(self, attempt: Try) -> None:
         self._news.append(attempt)
 
@@ -95,7 +105,7 @@ class ReplayDispatcher(Dispatcher):
         chosen: dict[str, str] = {}
         lanes: dict[str, list[Robot]] = {}
         for robot in sorted(robots, key=lambda robot: (not robot.is_idle, robot.free_at)):
-            lanes.setdefault(self._log.robots[self.like[robot.name]], []).append(robot)
+            lanes.setdefault(self._log.robots[self._like[robot.name]], []).append(robot)
         # The lanes of one robot take their turns, as only one of them can stand for it at a time.
         while jobs:
             firsts = {name: own[0] for name, own in lanes.items() if own}
@@ -110,18 +120,26 @@ class ReplayDispatcher(Dispatcher):
     def _decided(
         self, now: float, jobs: Sequence[Task], robots: Mapping[str, Robot]
     ) -> dict[str, str]:
-        states = {
-            name: {"at": robot.place, "free_at": None if robot.is_idle else robot.free_at}
-            | {"battery": None, PREVIOUS_PROCESS: robot.last_process}
-            | self._log.state_at(self.like[robot.name], now)
-            for name, robot in robots.items()
-        }
-        team = Team(self._world, self._solve, now=now, states=states)
         if len(jobs) > (most := QUEUE * len(robots)):
+            team = Team(self._world, self._solve, now=now)
             idle = {team.robots.add(name) for name, robot in robots.items() if robot.is_idle}
-            open_to = {p for p in {j.process for j in jobs} if idle - team.ineligible(p).keys()}
+            open_to = {p for p in {j.process for j in jobs} if idle - team.unfit_for(p).keys()}
             jobs = [job for job in jobs if job.process in open_to]
             jobs = sorted(jobs, key=lambda job: -job.priority)[:most]
+        if not jobs:
+            return {}
+        is_stale = now >= self._foreseen_until or any(j.task not in self._foreseen for j in jobs)
+        needs_state = is_stale or words_in_rules(self._world)
+        states: dict[str, dict[str, object]] = {}
+        for name, robot in robots.items():
+            free_at = None if robot.is_idle else robot.free_at
+            states[name] = {"at": robot.place, "free_at": free_at, "battery": None}
+            if needs_state:
+                states[name] |= self._log.state_at(self._like[robot.name], now)
+                states[name][PREVIOUS_PROCESS] = robot.last_process
+        team = Team(self._world, self._solve, now=now, states=states)
+        if is_stale:
+            self._foresee(team, jobs)
         tasks = [
             job._replace(
                 release=(job.release or 0) - now,
@@ -129,35 +147,48 @@ class ReplayDispatcher(Dispatcher):
             )
             for job in jobs
         ]
-        staffing = Staffing(team, tasks, time=now) if tasks else None
-        if not (staffing and staffing.allowed.any()):
+        rows = np.array([self._foreseen[job.task] for job in jobs])
+        staffing = Staffing(team, tasks, forecast=Forecast._make(of[rows] for of in self._forecast))
+        if not staffing.allowed.any():
             return {}
         slots = decide(staffing, {}, Options(seconds=math.inf), math.inf).slots
         return {jobs[slot.task].task: staffing.names[slot.robots[0]] for slot in slots}
+
+    def _foresee(self, team: Team, waiting: Sequence[Task]) -> None:
+        """Forecast the jobs that are about to come in as well, which costs hardly more."""
+        self._foreseen_until = team.now + FORESIGHT * (not self._heeds_previous)
+        first, last = self._releases.searchsorted([team.now, self._foreseen_until], "right")
+        jobs = [*waiting, *self._jobs[first:last][: len(self._like)]]
+        self._foreseen = {job.task: row for row, job in enumerate(jobs)}
+        work = [(job.process, {**job.context, CASE: job.task}) for job in jobs]
+        self._forecast = forecast_without_drives(team, work, team.now)
 
     def _catch_up(self, now: float) -> None:
         parts: list[Part] = []
         while self._services and self._services[-1][0] <= now:
             time, robot = self._services.pop()
             parts.append(self._facts([Term("serviced", (robot, time))]))
-        if len(self._news) >= len(self.like) or any(one.failed for one in self._news):
+        if len(self._news) >= len(self._like) or any(one.failed for one in self._news):
             parts.append(self._batch(self._executions_of(self._news)))
             self._news = []
         if parts:
             self._parts += parts
+            self._foreseen_until = -math.inf
             if self._rows >= self._refit_at:
                 self._refit()
             else:
                 self._world.update(parts, [])
 
     def _refit(self) -> None:
-        """The chances and durations are fitted when they are first asked for. No tensor is."""
+        """Fit the chances and durations afresh. No tensor is needed."""
         self._world = World(self._parts)
         self._world.executions.fitted = self._world.executions.cursor
-        share = np.count_nonzero(self._log.in_period) / MOST_REFITS
-        self._refit_at = self._rows + max(
-            NEW_SHARE * self._rows, FEWEST_TOLD, min(share, self._rows)
-        )
+        coming = np.count_nonzero(self._log.in_period)
+        fits = min(max(FITTED_ROWS // (self._past + coming), 1), MOST_FITS)
+        due = max(NEW_SHARE * self._rows, FEWEST_TOLD, min(coming / fits, 2 * self._rows))
+        self._refit_at, self._foreseen_until = self._rows + due, -math.inf
+        asked = {PREVIOUS_PROCESS: self._log.processes[0]}
+        self._heeds_previous = PREVIOUS_PROCESS in Record.of(self._world).circumstances(0, asked)
 
     def _batch(self, executions: Executions) -> Batch:
         executions.rows["id"] = self._rows + 1 + np.arange(executions.size)
@@ -175,7 +206,7 @@ class ReplayDispatcher(Dispatcher):
 
     def _executions_of(self, tries: Sequence[Try]) -> Executions:
         rows = [
-            {"robot": self._log.robots[self.like[one.robot]], "process": one.job.process}
+            {"robot": self._log.robots[self._like[one.robot]], "process": one.job.process}
             | {"start": one.start, "end": one.end, "seconds": one.end - one.start}
             | {"outcome": self._outcome(one)}
             for one in tries

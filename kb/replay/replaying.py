@@ -78,6 +78,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     show("estimating outcomes", 0.05)
     estimate = OutcomeEstimate(log, scenario.seed)
     services += [(log.start[log.in_period][0] - 1, log.robots[robot]) for robot in serviced]
+    show("learning the days before", 0.1)
     crewlog = ReplayDispatcher(parts, logic.solve, log, services)
     geography = _geography(log, crewlog.travel)
     period, likeness = Period(estimate, geography, pause, scenario.seed), Likeness(estimate)
@@ -98,7 +99,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     rule = Nearest if scenario.against == "nearest" else lambda _: AsLogged(period)
     baseline = played(period.jobs(), period.robots(), rule)
     jobs, team = period.jobs(scenario.demand), period.robots(without, another)
-    crewlog.like = {name: like for name, (like, _) in team.items()}
+    crewlog.expect([job.task for job in jobs], {name: like for name, (like, _) in team.items()})
     proposed = played(
         jobs, team, lambda _: crewlog, serviced, lambda done: show("dispatching", 0.2 + 0.8 * done)
     )

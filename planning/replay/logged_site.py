@@ -217,8 +217,10 @@ class LoggedSite(Site):
         else:
             described, risk = self._judge(row, like, start, previous, len(earlier), own_tries)
             failed = (period.luck[row] if has_luck else self._rng.random()) < risk
-        both = np.full(2, row), np.array([described] * 2), np.array([False, failed])
-        expected, typical = estimate.seconds(*both).tolist()
+        expected = typical = estimate.logged_seconds[row]
+        if failed or not is_as_logged:
+            both = np.full(2, row), np.array([described] * 2), np.array([False, failed])
+            expected, typical = estimate.seconds(*both).tolist()
         seconds = (log.end[row] - log.start[row]) * typical / estimate.logged_seconds[row]
 
         is_known = has_luck and log.failed[row]
