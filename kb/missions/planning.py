@@ -98,7 +98,7 @@ def _given_evidence(
                 start = model.observed(start, number, part.kind == "success")
             elif part is FALSE:
                 raise QueryError(f"{cited}: the evidence cannot hold")
-            elif model.depends(start.goal, part):
+            elif model.related(part) & start.goal.mask:
                 raise QueryError(
                     f"{cited}: a plan takes evidence only of single facts and attempts"
                 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count
@@ -14,9 +15,18 @@ from .formulas import Formula
 from .model import MissionModel, Situation
 
 
-def chance_in_the_end(model: MissionModel, now: Situation) -> float:
-    """The exact probability that the goal holds once every try that is left has been made."""
-    numbers = [n for n in range(len(model.actions)) if now.goal.mask >> n & 1]
+def chance_in_the_end(model: MissionModel, now: Situation, known: dict[Situation, float]) -> float:
+    """The exact probability that the goal holds once every try that is left has been made.
+
+    `known` keeps the chances of independent steps, most of which the next situation has too.
+    """
+    steps = model.independent_steps(now)
+    known |= {step: _counted(model, step) for step in steps if step not in known}
+    return math.prod([known[step] for step in steps])
+
+
+def _counted(model: MissionModel, now: Situation) -> float:
+    numbers = now.goal.numbers
     beliefs = model.beliefs(now, np.array(numbers)).tolist()
     sharing = Counter(model.actions[n].job for n in numbers)
     rules: dict[int, list[list[int]]] = {}

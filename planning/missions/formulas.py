@@ -13,10 +13,10 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 from operator import or_
-from typing import Literal
+from typing import Any, Literal, cast
 
 from ...errors import LimitError
 
@@ -25,7 +25,7 @@ Rules = Mapping[int, Sequence[Sequence[int]]]
 Kind = Literal["success", "failure", "all", "any"]
 
 MAX_UNFOLDINGS = 200_000
-MAX_DEPTH = 200
+MAX_DEPTH = 100
 
 
 class Formula:
@@ -40,6 +40,16 @@ class Formula:
 
     def __init__(self, kind: Kind, parts: tuple[Formula, ...], mask: int, cost: float) -> None:
         self.kind, self.parts, self.mask, self.cost = kind, parts, mask, cost
+        self.depth: int = 1 + max([part.depth for part in parts], default=0)
+        if self.depth > MAX_DEPTH:
+            raise LimitError(
+                f"a mission's alternatives may be nested at most {MAX_DEPTH // 2} deep"
+            )
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        """The actions that occur in it."""
+        return [n for n, bit in enumerate(reversed(f"{self.mask:b}")) if bit == "1"]
 
     @cached_property
     def first(self) -> dict[int, float]:
@@ -58,6 +68,9 @@ class Formula:
 
 
 TRUE, FALSE = Formula("all", (), 0, 0.0), Formula("any", (), 0, math.inf)
+
+_Unfolded = tuple[Formula, set[int]]
+"""A literal's proofs, and those of the literals above it that some proof came back to."""
 
 
 class Formulas:
@@ -96,37 +109,42 @@ class Formulas:
             root: The literal.
 
         Raises:
-            LimitError: The rules are nested too deeply, or have too many ways round their cycles.
+            LimitError: Alternatives are nested too deeply, or cycles have too many ways round.
         """
-        known, path, unfoldings = dict(leaves), set[int](), 0
+        known, path = dict(leaves), set[int]()
 
-        def proofs(literal: int, cut: set[int]) -> Formula:
-            """Adds to `cut` the literals of the path that a proof came back to."""
-            nonlocal unfoldings
-            if literal in known:
-                return known[literal]
+        def proofs(literal: int) -> Generator[int, _Unfolded, _Unfolded]:
+            """It yields each literal whose proofs it needs, since programs are deep."""
             if literal in path:
-                cut.add(literal)
-                return FALSE if literal > 0 else TRUE
-            if len(path) >= MAX_DEPTH:
-                raise LimitError(f"a mission's rules may be nested at most {MAX_DEPTH} deep")
-            if (unfoldings := unfoldings + 1) > MAX_UNFOLDINGS:
-                raise LimitError("the mission's recursive rules have too many proofs to plan over")
+                return (FALSE if literal > 0 else TRUE), {literal}
             path.add(literal)
-            below: set[int] = set()
-            sign = 1 if literal > 0 else -1
-            bodies = [
-                [proofs(sign * part, below) for part in body]
-                for body in rules.get(sign * literal, ())
-            ]
+            sign, bodies, cut = (1 if literal > 0 else -1), list[list[Formula]](), set[int]()
+            for body in rules.get(abs(literal), ()):
+                bodies.append([])
+                for part in (sign * part for part in body):
+                    formula, back = (known[part], ()) if part in known else (yield part)
+                    bodies[-1].append(formula)
+                    cut.update(back)
             formula = self._factored(bodies) if sign > 0 else self.all_of(map(self.any_of, bodies))
             path.remove(literal)
-            cut |= (below := below - {literal})
-            if not below:
+            if not (cut := cut - {literal}):
                 known[literal] = formula
-            return formula
+            return formula, cut
 
-        return proofs(root, set())
+        if root in known:
+            return known[root]
+        stack: list[Generator[int, Any, _Unfolded]] = [proofs(root)]
+        answer = None
+        for _ in range(2 * MAX_UNFOLDINGS):
+            try:
+                stack.append(proofs(stack[-1].send(answer)))
+                answer = None
+            except StopIteration as finished:
+                answer = finished.value
+                stack.pop()
+                if not stack:
+                    return cast(Formula, answer[0])
+        raise LimitError("the mission's recursive rules have too many proofs to plan over")
 
     def _factored(self, bodies: Sequence[Sequence[Formula]]) -> Formula:
         """Any of some bodies, with common parts taken out: `(a, c ; b, c)` is `(a ; b), c`.

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -103,7 +104,8 @@ class MissionModel:
         jobs: Sequence[Sequence[float]],
         trip: Trip = lambda robot, origin, place: 0.0,
     ) -> None:
-        self.actions, self.jobs, self._trip = actions, jobs, cache(trip)
+        self.actions, self._trip = actions, cache(trip)
+        self.related = cache(self._related)
         self.preference: Mapping[int, float] = MappingProxyType({})
         """Of actions that differ only in their robots and are alike, the highest goes first."""
         classes = max(map(len, jobs), default=1)
@@ -150,9 +152,25 @@ class MissionModel:
         relevant = tuple([one for one in outcomes if self._bears_on[one >> 1] & goal.mask])
         return Situation(goal, relevant, now.places, now.waits)
 
-    def depends(self, formula: Formula, other: Formula) -> bool:
-        """Whether two formulas share an action, or the hidden class of a job."""
-        return any(mask & formula.mask and mask & other.mask for mask in self._bears_on)
+    def independent_steps(self, now: Situation) -> list[Situation]:
+        """The goal's steps in groups that share no job, each with the outcomes that bear on it."""
+        groups: dict[int, list[Formula]] = {}
+        for step in now.goal.parts if now.goal.kind == "all" else [now.goal]:
+            mask = self.related(step)
+            joined = [other for other in groups if other & mask]
+            steps = [earlier for other in joined for earlier in groups.pop(other)]
+            groups[reduce(or_, joined, mask)] = [*steps, step]
+        return [
+            Situation(
+                self.formulas.all_of(steps),
+                tuple([o for o in now.outcomes if mask >> (o >> 1) & 1]),
+            )
+            for mask, steps in groups.items()
+        ]
+
+    def _related(self, formula: Formula) -> int:
+        """The mask of the actions whose outcomes bear on a formula."""
+        return reduce(or_, map(self._bears_on.__getitem__, formula.numbers), 0)
 
     def beliefs(self, now: Situation, actions: NDArray[np.intp]) -> Floats:
         """For each action, the probability of each class of its job."""

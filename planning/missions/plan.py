@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -63,6 +63,7 @@ class MissionPlan:
     _unstaffed: Sequence[str] = ()
     _is_timed: bool = True
     elapsed: float = 0.0
+    _step_chances: dict[Situation, float] = field(default_factory=dict)
 
     @cached_property
     def chance(self) -> float:
@@ -72,7 +73,7 @@ class MissionPlan:
         from .exhaustion import chance_in_the_end
 
         try:
-            return chance_in_the_end(self._graph.model, self._situation)
+            return chance_in_the_end(self._graph.model, self._situation, self._step_chances)
         except LimitError:
             return self._decision.chance
 

@@ -211,8 +211,22 @@ def test_cycles_unfold_into_the_proofs_that_do_not_rest_on_themselves():
     leaves = {1: there, 2: back, 3: out}
     assert formulas.unfold({4: [[1, 5]], 5: [[2, 4], [3]]}, leaves, 4).parts == (there, out)
     assert formulas.unfold({4: [[1, 4]]}, leaves, 4) is FALSE
+
+
+def test_rules_may_be_deep_but_alternatives_only_so_deep():
+    formulas = Formulas([1.0] * 2000)
+    leaves = dict(enumerate(formulas.actions, 1))
+    chain = {5000 + n: [[n, 5001 + n]] for n in range(1, 2000)} | {7000: [[]]}
+    assert len(formulas.unfold(chain, leaves, 5001).parts) == 1999
     with pytest.raises(LimitError, match="nested"):
-        formulas.unfold({n: [[n + 1]] for n in range(4, 1000)}, leaves, 4)
+        formulas.unfold({head: [*chain[head], [2000]] for head in chain}, leaves, 6800)
+
+
+def test_common_parts_are_taken_out_of_alternatives():
+    formulas = Formulas([1.0] * 4)
+    a, b, c, d = formulas.actions
+    both = formulas.unfold({5: [[1, 3], [1, 4], [2, 3], [2, 4]]}, {1: a, 2: b, 3: c, 4: d}, 5)
+    assert both.parts == (formulas.any_of([a, b]), formulas.any_of([c, d]))
 
 
 def long_mission(steps=8, robots=4):
