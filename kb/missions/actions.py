@@ -72,7 +72,16 @@ def _add_attempts(
             cells.append((pieces[process, text], team.robots.add(robot)))
             found.literals.append(atom)
             found.actions.append(
-                Action(robot, process, given, len(found.jobs) - 1, chances, tries, **places)  # type: ignore[arg-type]
+                Action(
+                    robot,
+                    process,
+                    given,
+                    len(found.jobs) - 1,
+                    chances,
+                    tries,
+                    place=places.get("place"),
+                    dropoff=places.get("dropoff"),
+                )
             )
     if cells:
         _add_durations(found, team, work, cells, time)

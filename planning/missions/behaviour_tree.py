@@ -58,7 +58,7 @@ def xml_of(
     """The XML of steps, each of which is an attempt and what follows its failure and success."""
     root = Element("root", BTCPP_format="4", main_tree_to_execute="Mission")
     if not is_whole:
-        root.append(ElementTree.Comment(_CUT))  # type: ignore[arg-type]
+        root.append(ElementTree.Comment(_CUT))
     parent = SubElement(root, "BehaviorTree", ID="Mission")
     if deadline is not None and deadline > 0 and steps:
         parent = SubElement(parent, "Timeout", msec=str(min(round(deadline * 1000), 2**32 - 1)))

@@ -198,9 +198,8 @@ class MissionModel:
         tries = self._tries[actions]
         if now.outcomes:
             tries = tries - (2 * actions[:, None] == now.outcomes).sum(1)
-        return Moves(
-            *[column[order] for column in (actions, chances, approach, own, rest, tries, beliefs)]
-        )
+        moves = Moves(actions, chances, approach, own, rest, tries, beliefs)
+        return Moves._make([column[order] for column in moves])
 
     def run_through(self, moves: Moves) -> tuple[Floats, Floats, float]:
         """How it goes if each move is tried in turn, as often as it may be, until one succeeds.
