@@ -10,7 +10,8 @@ from ...prolog.terms import shown
 
 def as_prolog(name: str, tree: TreePolicy) -> str:
     """A clause of `policy_rule(Name, Features, Behaviour)` for each of the tree's choices."""
-    features, variables = tree.encoding, {}
+    features = tree.encoding
+    variables: dict[str, str] = {}
     for position, feature in enumerate(features.names, 1):
         word = "".join(map(str.capitalize, re.findall("[A-Za-z0-9]+", feature)))
         word = word if word[:1].isalpha() else f"X{word}"

@@ -149,7 +149,7 @@ def _holds_words(column: Column) -> bool:
 def _clock(table: Table) -> Floats:
     """Only the order matters, so any unit will do. Times that cannot be read keep the rows'."""
     try:
-        return times([table.columns["time"]], unit="s")[0]
+        return np.asarray(times([table.columns["time"]], unit="s")[0])
     except InputError:
         return np.zeros(len(table.lines))
 

@@ -34,7 +34,7 @@ class Selection(NamedTuple):
     def strengths(self, features: NDArray[np.float32]) -> Floats:
         """From values of shape (values, atoms)."""
         added = corrections(self.network, features) if self.network else 0
-        return weighted(self.weights, features).astype(float) + added
+        return np.asarray(weighted(self.weights, features) + added, float)
 
 
 def select(
