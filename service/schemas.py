@@ -44,7 +44,8 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     def arguments(self) -> dict[str, Any]:
-        given = {name: value for name, value in self if value is not None}
+        fields = vars(self)
+        given = {name: fields[name] for name in self.model_fields_set if fields.get(name) is not None}
         return given | (self.model_extra or {})  # The library says what it makes of a null there.
 
 

@@ -1,7 +1,8 @@
 """A process that opens the KB and calls its methods for the server.
 
-A request is a line of JSON, `[name, arguments]`. Its reply is two lines: `[status, warnings]`, and
-the body. Requests are answered in order, and the process ends with its standard input.
+A request is a line of JSON, `[name, arguments]`. Its reply is a line too, with tabs between the
+status, the warnings if there are any, and the body. Requests are answered in order, and the process
+ends with its standard input.
 """
 
 from __future__ import annotations
@@ -98,7 +99,7 @@ def replies(calls: Calls, requests: Sequence[tuple[str, Arguments]]) -> Iterator
         if name == "record" and len(each) > 1:
             with suppress(CrewlogError):  # One of them is at fault, so each gets its own answer.
                 ids, said = _with_warnings(partial(calls.kb.record_all, each))
-                yield b"".join([_lines(200, said, _encoded(id_)) for id_ in ids])
+                yield b"".join([_line(200, said, _encoded(id_)) for id_ in ids])
                 continue
         method = getattr(calls, name, None) or getattr(calls.kb, name)
         for arguments in each:
@@ -123,12 +124,12 @@ def _reply(call: Callable[[], object]) -> bytes:
             raise LimitError(f"the answer is longer than {MAX_ANSWER >> 20} MB; ask for less")
     except (CrewlogError, *_UNAVAILABLE) as error:
         status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-        return _lines(status, [], _encoded({"error": str(error), "kind": type(error).__name__}))
+        return _line(status, [], _encoded({"error": str(error), "kind": type(error).__name__}))
     except Exception:
         _log.exception("a request met a fault in crewlog")
         fault = {"error": "crewlog has a fault; see its log", "kind": "Fault"}
-        return _lines(500, [], _encoded(fault))
-    return _lines(200, said, body)
+        return _line(500, [], _encoded(fault))
+    return _line(200, said, body)
 
 
 def _encoded(result: object) -> bytes:
@@ -141,12 +142,12 @@ def _encoded(result: object) -> bytes:
 
 def _fields_of(value: Any) -> object:
     if hasattr(value, "_fields"):
-        return dict(zip(value._fields, value, strict=True))
+        return dict(zip(value._fields, value))  # noqa: B905
     return float(value) if isinstance(value, float) else plain(value)
 
 
-def _lines(status: int, said: Sequence[str], body: bytes) -> bytes:
-    return b"%b\n%b\n" % (_encoded([status, said]), body)
+def _line(status: int, said: Sequence[str], body: bytes) -> bytes:
+    return b"%d\t%b\t%b\n" % (status, _encoded(said) if said else b"", body)
 
 
 def _arrivals() -> Iterator[list[tuple[str, Arguments]]]:

@@ -73,6 +73,7 @@ class Worker:
     def __init__(self, path: Path, *, writes: bool = False) -> None:
         self._path, self._writes = path, writes
         self._calls: deque[_Call] = deque()
+        self._unsent: list[bytes] = []
         self._process: asyncio.subprocess.Process | None = None
         self._listener: asyncio.Task[None] | None = None
         self._has_calls = asyncio.Event()
@@ -99,12 +100,13 @@ class Worker:
     ) -> asyncio.Future[Reply]:
         """Queue a call, which may run for `seconds` and a little more once its turn has come."""
         line = json.dumps([name, arguments]).encode() + b"\n"
-        call = _Call(
-            line, seconds and seconds + GRACE_SECONDS, asyncio.get_running_loop().create_future()
-        )
+        loop = asyncio.get_running_loop()
+        call = _Call(line, seconds and seconds + GRACE_SECONDS, loop.create_future())
         self._calls.append(call)
         self._has_calls.set()
-        self._send(call)
+        if not self._unsent:  # Those that come in one turn of the loop are written together.
+            loop.call_soon(self._send)
+        self._unsent.append(call.line)
         self._listener = self._listener or asyncio.create_task(self._listen())
         return call.reply
 
@@ -121,9 +123,10 @@ class Worker:
         while self._calls:
             self._answer(Reply.error(503, "the service is stopping", "Unavailable"))
 
-    def _send(self, call: _Call) -> None:
+    def _send(self) -> None:
+        lines, self._unsent = self._unsent, []
         if self._process and self._process.stdin and not self._process.stdin.is_closing():
-            self._process.stdin.write(call.line)
+            self._process.stdin.write(b"".join(lines))
 
     def _answer(self, reply: Reply) -> None:
         if not (waiting := self._calls.popleft().reply).cancelled():
@@ -137,8 +140,12 @@ class Worker:
             try:
                 output = await self._output()
                 async with asyncio.timeout(self._calls[0].seconds):
-                    status, warnings = json.loads(await output.readuntil())
-                    self._answer(Reply(status, await output.readuntil(), warnings))
+                    data = await output.read(1 << 20)
+                    if not data.endswith(b"\n"):  # It ends in mid-reply, or the process has died.
+                        data += await output.readuntil()
+                for line in data.split(b"\n")[:-1]:
+                    status, said, body = line.split(b"\t")
+                    self._answer(Reply(int(status), body + b"\n", json.loads(said) if said else ()))
             except TimeoutError:
                 await self._fail(Reply.error(400, "it ran out of time", "TimeLimitError"))
             except (asyncio.IncompleteReadError, OSError):
@@ -153,10 +160,10 @@ class Worker:
                 *(sys.executable, "-P", "-m", f"{__package__}.worker", self._path),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                limit=4 * MAX_ANSWER + 2,
+                limit=2 * MAX_ANSWER,
             )
-            for call in self._calls:
-                self._send(call)
+            self._unsent = [call.line for call in self._calls]
+            self._send()
         assert self._process.stdout
         return self._process.stdout
 
