@@ -119,6 +119,8 @@ class FileFeed(Feed):
         self._file, self._options = file, options
 
     async def run(self) -> None:
+        if not self._file.exists():
+            self._remark([f"{self._file}: waiting for it, as there is no such file yet"])
         await asyncio.gather(self._keep_learning(), self._keep_hearing())
 
     async def _keep_learning(self) -> None:

@@ -13,5 +13,6 @@ IDLE_SECONDS = 30
 """How long a connection may be silent while none of its requests is being answered."""
 MAX_SECONDS = 60
 """The most that a request may give as `seconds`, and the time limit of one that has none."""
+MAX_REPLAY_SECONDS = 600
 GRACE_SECONDS = 5
 """How long past its time limit a worker may run before it is killed."""

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from ..review.result import Kind
 from .feeds import Feed
 from .fleet import LiveFleet
 from .limits import MAX_SECONDS
@@ -143,8 +143,8 @@ def _review_metrics(review: dict[str, Any]) -> Iterator[Metric]:
         for robot, of in totals.items()
         if (decided := of["failed"] + of["succeeded"])
     }
-    found = [f for f in review["findings"] if f["until"] is None and f["kind"] != "better"]
-    kinds = {"worse": 0, **Tally(finding["kind"] for finding in found)}
+    found = [finding["kind"] for finding in review["findings"] if finding["until"] is None]
+    kinds = {kind: found.count(kind) for kind in get_args(Kind) if kind != "better"}
     yield _family("executions", "In the week that `review` covers", "robot", executions)
     yield _family("failure_ratio", "Of those with an outcome", "robot", rates)
     yield _family("open_findings", "Troubles that have not ended", "kind", kinds)

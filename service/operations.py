@@ -21,9 +21,10 @@ from ..kb.probability.results import Likeliest
 from ..kb.review.overview import Overview
 from ..planning.exploration.plan import Plan
 from ..planning.missions.plan import PlanSummary
+from ..planning.replay.result import Replay
 from ..readers.logs.options import ReadOptions
 from ..review.result import Review
-from .limits import MAX_SECONDS
+from .limits import MAX_REPLAY_SECONDS, MAX_SECONDS
 from .schemas import Request, request_model
 from .workers import Reply, Workers
 
@@ -33,10 +34,12 @@ class Operation:
     """A method, whose signature and docstring say what a request to it holds."""
 
     name: str
-    worker: Literal["questions", "searches", "goals", "reports", "changes"]
+    worker: Literal["questions", "searches", "goals", "reports", "replays", "changes"]
     result: Any
     hints: Mapping[str, str] = field(default_factory=dict)
     """Where a request differs from the signature. See `request_model`."""
+    seconds: float = MAX_SECONDS
+    """Its time limit, unless the request gives one."""
 
     @property
     def writes(self) -> bool:
@@ -64,7 +67,7 @@ class Operation:
             )
             return Reply.error(422, "; ".join(causes), "InputError")
         is_timed = "seconds" in arguments and "seconds" in self.request.model_fields
-        seconds = arguments["seconds"] if is_timed else MAX_SECONDS
+        seconds = arguments["seconds"] if is_timed else self.seconds
         reply: Reply = await getattr(workers, self.worker).request(self.name, arguments, seconds)
         return reply
 
@@ -96,6 +99,7 @@ OPERATIONS = {
         Operation("executions", "reports", _Rows),
         Operation("review", "reports", Review),
         Operation("info", "reports", Overview),
+        Operation("replay", "replays", Replay, seconds=MAX_REPLAY_SECONDS),
         Operation("record", "changes", str, {"id": "object | None"}),
         Operation("tell", "changes", Told, {"rules": ""}),
         Operation("update_robots", "changes", int),

@@ -55,6 +55,7 @@ class Routes:
         reply = (
             self._guard.refusal(role, path, headers)
             or self._misdirection(scope["method"], path)
+            or _too_long(int(headers.get(b"content-length", 0)))
             or await self._answer(path, query, receive)
         )
         if path == "/" and reply.status != 200:
@@ -130,13 +131,19 @@ class Routes:
         return headers
 
 
+def _too_long(size: int) -> Reply | None:
+    if size > MAX_BODY:
+        return Reply.error(413, f"a request may have at most {MAX_BODY >> 20} MB", "LimitError")
+    return None
+
+
 async def _body(receive: Receive) -> bytes | Reply:
     """All of a request's body, or why not. It is JSON, whatever `curl -d` calls it."""
     pieces, size = [], 0
     while (message := await receive())["type"] == "http.request":
         pieces.append(message["body"])
-        if (size := size + len(message["body"])) > MAX_BODY:
-            return Reply.error(413, f"a request may have at most {MAX_BODY >> 20} MB", "LimitError")
+        if refusal := _too_long(size := size + len(message["body"])):
+            return refusal
         if not message["more_body"]:
             return b"".join(pieces)
     return Reply.error(400, "the connection was closed", "Refused")

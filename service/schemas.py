@@ -45,7 +45,9 @@ class Request(BaseModel):
 
     def arguments(self) -> dict[str, Any]:
         fields = vars(self)
-        given = {name: fields[name] for name in self.model_fields_set if fields.get(name) is not None}
+        given = {
+            name: fields[name] for name in self.model_fields_set if fields.get(name) is not None
+        }
         return given | (self.model_extra or {})  # The library says what it makes of a null there.
 
 

@@ -194,6 +194,8 @@ class PipeFeed(StreamFeed):
             if end:
                 yield lines + end, has_ended
                 self._stopping.wait(GATHER_SECONDS * (len(data) < 1 << 16))
+        if unfinished:
+            self._from_thread(self._remark, [f"{self.name}: stopped in the middle of a line"])
 
 
 def _statements(lines: bytes, _is_last: bool) -> News:

@@ -188,6 +188,7 @@ class Workers(NamedTuple):
     searches: Worker
     goals: Worker
     reports: Worker
+    replays: Worker
     changes: Worker
     fits: Worker
 

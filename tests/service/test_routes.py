@@ -39,6 +39,7 @@ CALLS = {
     "executions": {"robot": "ugv2", "since": "10m", "load": 3},
     "review": {"since": "30m"},
     "info": {},
+    "replay": {"since": "10m"},
 }
 
 
