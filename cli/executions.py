@@ -60,14 +60,16 @@ def executions(kb_path: str, where: tuple[str, ...], as_json: bool, **filters: s
     if twice := given.keys() & context.keys():
         raise click.UsageError(f"{twice.pop()} is given twice")
     with open_kb(kb_path) as kb:
-        found = kb.executions(**given, **context)
+        found, zone = kb.executions(**given, **context), kb.timezone
     if as_json:
         echo_json(found)
     elif not found:
         note("No execution matches.")
     else:
         for row in found:
-            row |= {end: readable(row[end]) for end in ("start", "end") if row[end] is not None}
+            row |= {
+                end: readable(row[end], zone) for end in ("start", "end") if row[end] is not None
+            }
         keys = list(dict.fromkeys(key for row in found for key in row if row[key] is not None))
         cells = ([None if row.get(key) is None else str(row[key]) for key in keys] for row in found)
         echo_table(keys, cells)

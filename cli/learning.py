@@ -1,4 +1,4 @@
-"""`crewlog learn`, `tell` and `forget`."""
+"""`crewlog learn`, `tell`, `forget` and `backup`."""
 
 from __future__ import annotations
 
@@ -43,6 +43,12 @@ _READING_OPTIONS = (
     ),
     click.option(
         "--leave-out", metavar="COLUMN=VALUE", multiple=True, help="Rows not to learn from."
+    ),
+    click.option(
+        "--text",
+        metavar="COLUMN",
+        multiple=True,
+        help="A column of text, even where it looks like numbers.",
     ),
     click.option(
         "--failed-if", metavar="COLUMN", help="A column where any number but 0 is a failure."
@@ -127,10 +133,13 @@ def learn(
     sources = [sys.stdin.buffer if file == "-" else file for file in files]
     # A dry run leaves no file behind, so a KB that does not exist yet is tried in memory.
     path = None if options["dry_run"] and files and not Path(kb_path).exists() else kb_path
+    kept_zone = None if options["dry_run"] else timezone
     with (
-        open_kb(path, create=bool(files), sandbox=sandbox, timezone=timezone) as kb,
+        open_kb(path, create=bool(files), sandbox=sandbox, timezone=kept_zone) as kb,
         progress_bar() as progress,
     ):
+        if timezone and timezone != kb.timezone.key:  # As in a dry run, or from the REPL.
+            options["timezone"] = timezone
         learned = kb.learn(*sources, progress=progress, **read_options(options))
         if not options["dry_run"]:
             settle(kb, afterwards, beforehand)
@@ -164,14 +173,30 @@ def tell(kb_path: str, text: str, time: str | None, sandbox: bool, as_json: bool
 
 @click.command()
 @kb_argument
-@click.argument("what")
+@click.argument("what", required=False)
 @click.option("--time", metavar="TIME", help="When the state ceased to hold. By default, now.")
+@click.option(
+    "--before",
+    metavar="TIME",
+    help="In place of WHAT: all that was over by this time, or older than 90d.",
+)
 @json_option
-def forget(kb_path: str, what: str, time: str | None, as_json: bool) -> None:
+def forget(
+    kb_path: str, what: str | None, time: str | None, before: str | None, as_json: bool
+) -> None:
     """Remove a fact, or all that came from a file.
 
     WHAT may also be an execution's id, a rule, a statement (its latest report goes), or `told`
     for all that was told.
     """
     with open_kb(kb_path) as kb:
-        echo_answer(kb.forget(what, time=time), as_json)
+        echo_answer(kb.forget(what, time=time, before=before), as_json)
+
+
+@click.command()
+@kb_argument
+@click.argument("file", type=click.Path(dir_okay=False))
+def backup(kb_path: str, file: str) -> None:
+    """Copy the KB to a new file, even while it is served."""
+    with open_kb(kb_path) as kb:
+        kb.backup(file)

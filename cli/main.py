@@ -56,6 +56,7 @@ class _Commands(click.Group):
         learning.tell,
         executions.record,
         learning.forget,
+        learning.backup,
         inspection.info,
         executions.executions,
         query.query,

@@ -56,11 +56,12 @@ if TYPE_CHECKING:
     from ..readers.formats import Format
     from ..readers.logs.options import ReadOptions
     from ..readers.tasks import Tasks
+    from ..records.executions import Executions
     from ..review.result import Review
     from .dispatch.result import Allocation, Previous
     from .dispatch.silence import Silence
-    from .ingest.receipts import Forgotten, Learned, Told
     from .ingest.refit import BackgroundFit
+    from .ingest.results import Forgotten, Learned, Told
     from .review.assessment import Assessment, Decompose
     from .review.overview import Overview
     from .sharing import Holdings, Outgoing, SharedRun, Tallies
@@ -169,7 +170,7 @@ class KnowledgeBase:
         Args:
             sources: Paths, open files, data frames or iterables of dicts. With none, only refit.
             replace: Forget other content that was learned under a source's name.
-            add: Keep such content as well.
+            add: Keep such content as well. Rows and open files are then never taken for a copy.
             current: The reports are of the mission in hand, and not history.
             dry_run: Change nothing, and say how each source would be read.
             format: What the sources hold, where their names and first lines do not show it.
@@ -185,8 +186,8 @@ class KnowledgeBase:
         Raises:
             InputError: A source or an option cannot be used.
         """
-        from .ingest.arrivals import clash_of
-        from .ingest.learning import learn
+        from .ingest.add_source import clash_of
+        from .ingest.learn import learn
 
         with self._session.reading() as world:
             settings = world.settings.changed(method, rank, seed)
@@ -218,8 +219,7 @@ class KnowledgeBase:
         Raises:
             InputError: The log cannot be read.
         """
-        from .ingest.following import follow
-        from .ingest.origins import Origin
+        from .ingest.file_tracking import Origin, follow
 
         with self._session.reading() as world:
             sources = world.sources
@@ -247,7 +247,7 @@ class KnowledgeBase:
         Raises:
             InputError: The text or the time cannot be read, or a rule is refused.
         """
-        from .ingest.told import tell
+        from .ingest.tell import tell
 
         with self._session.writing() as journal:
             told = tell(journal, self._logic, text, time, rules=rules)
@@ -282,7 +282,8 @@ class KnowledgeBase:
             Its id.
 
         Raises:
-            InputError: A name is blank, or the outcome or a time cannot be read.
+            InputError: A name is blank, the outcome or a time cannot be read, or the opposite
+                outcome is recorded under the same `id`.
         """
         fields = {
             "robot": robot,
@@ -295,7 +296,7 @@ class KnowledgeBase:
 
     def record_all(self, executions: Iterable[Mapping[str, Any]]) -> list[str]:
         """As `record`, for the keyword arguments of many calls at once. All are kept, or none."""
-        from .ingest.recording import record
+        from .ingest.record import record
 
         with self._session.writing() as journal:
             ids = record(journal, executions)
@@ -321,7 +322,51 @@ class KnowledgeBase:
         with self._session.writing() as journal:
             return update_robots(journal, robots)
 
-    def forget(self, what: File, *, time: Time | None = None) -> Forgotten:
+    def receive(
+        self,
+        rows: Executions | Iterable[Mapping[str, Any]] | str,
+        *,
+        stream: str,
+        delivery: str | None = None,
+    ) -> int:
+        """Add the next executions of a pipe or a broker, which is one source however long it runs.
+
+        A row that is sent again counts once if it has an `id` or a time to the second.
+
+        Args:
+            rows: The keyword arguments of `record` for each, what a reader gives, or one
+                statement or fact as `tell` takes it.
+            stream: The source's name, by which it is cited and forgotten.
+            delivery: Any name for these rows. If it is that of the last call, nothing is added,
+                so a call that may have failed can be made again.
+
+        Returns:
+            How many executions the KB has gained.
+        """
+        from .ingest.record import receive, stream_for
+        from .ingest.tell import tell
+
+        with self._session.writing() as journal:
+            before, source = len(journal.world.executions), stream_for(journal, stream, delivery)
+            if source and isinstance(rows, str):
+                tell(journal, self._logic, rows, None, rules=False, stream=source)
+            elif source and not isinstance(rows, str):
+                receive(journal, rows, source)
+            gained = len(journal.world.executions) - before
+        self._keep_fitted()
+        return gained
+
+    def backup(self, file: File) -> None:
+        """Copy the whole KB to a new file, as it stands at one moment, while others go on using it.
+
+        Raises:
+            StoreError: The file exists or cannot be written.
+        """
+        self._session.backup(Path(file))
+
+    def forget(
+        self, what: File | None = None, *, time: Time | None = None, before: Time | None = None
+    ) -> Forgotten:
         """Remove something that was learned or told. Removing a report refits the models.
 
         Args:
@@ -329,6 +374,8 @@ class KnowledgeBase:
                 report of it; a statement, for its latest report; a rule or state; or `"told"`,
                 for all that was ever told or recorded.
             time: For state, when it ceased to hold; by default now. `held_at/2` still knows it.
+            before: In place of `what`, forget the executions that were over by this time, and the
+                history of state until then. `90d` counts back from the latest execution.
 
         Returns:
             What went, and how much of it.
@@ -336,12 +383,12 @@ class KnowledgeBase:
         Raises:
             InputError: The KB holds no such thing.
         """
-        from .ingest.forgetting import forget
-        from .ingest.receipts import Forgotten
+        from .ingest.forget import forget
         from .ingest.refit import refit
+        from .ingest.results import Forgotten
 
         with self._session.writing() as journal:
-            went, count = forget(journal, os.fspath(what), time)
+            went, count = forget(journal, None if what is None else os.fspath(what), time, before)
             refits = journal.has_discarded_fit and self._auto_refit
         if refits:
             refit(self._session)
@@ -915,10 +962,10 @@ class KnowledgeBase:
 
     def files(self) -> list[Path]:
         """Where each file that the KB learned from was, when it was last learned."""
-        from .ingest.origins import file_of
+        from .ingest.file_tracking import file_at
 
         with self._session.reading() as world:
-            return [file_of(source, self.path) for source in world.sources if source.path]
+            return [file_at(source.path, self.path) for source in world.sources if source.path]
 
     def info(self) -> Overview:
         """The sources, the relations with how well each is predicted, and what goes together."""
@@ -1100,7 +1147,7 @@ class KnowledgeBase:
         """
         from .behaviour.observation import keep_observation, observation
         from .behaviour.trajectories import read_trajectories
-        from .ingest.arrivals import clash_of
+        from .ingest.add_source import clash_of
 
         clash = clash_of(replace, add)
         trajectories = read_trajectories(

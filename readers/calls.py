@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from datetime import UTC, tzinfo
 from typing import Any
 
 from ..errors import InputError, LimitError
-from ..records.executions import CASE, OUTCOME_WORD, Executions, Half, Value, context_key
-from ..records.identity import RELATED, id_number
-from ..records.times import seconds_of
+from ..records.executions import CASE, ENDS, OUTCOME_WORD, Executions, Value, context_key
+from ..records.identity import RELATED, value_hashes
+from ..records.times import precision_of, seconds_of
 from ..records.values import context_value, text_of
 from .logs.words import Phase, meaning, outcome_of
 
@@ -24,7 +25,7 @@ OWN_ID = "id"
 MAX_KEYS = 200
 
 
-def read_calls(records: Iterable[Mapping[str, Any]]) -> Executions:
+def read_calls(records: Iterable[Mapping[str, Any]], zone: tzinfo = UTC) -> Executions:
     """Read executions, each with a `robot` and a `process`.
 
     One may also have an `outcome`, a `start` or `time`, an `end` and `seconds`. Other keys
@@ -33,11 +34,16 @@ def read_calls(records: Iterable[Mapping[str, Any]]) -> Executions:
     Raises:
         InputError: A name is missing, or an outcome or a time cannot be read.
     """
-    read = [_read(record) for record in records]
-    return Executions.of((fields for fields, _ in read), [context for _, context in read])
+    read = [_read(record, zone) for record in records]
+    executions = Executions.of((fields for fields, _ in read), [context for _, context in read])
+    if ids := executions.context.get(OWN_ID):
+        executions.rows["instance"] = value_hashes(ids)
+    return executions
 
 
-def _read(record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Value | None]]:
+def _read(
+    record: Mapping[str, Any], zone: tzinfo
+) -> tuple[dict[str, Any], dict[str, Value | None]]:
     given = {context_key(text_of(key)): value for key, value in record.items() if value is not None}
     if len(given) > MAX_KEYS:
         raise LimitError(f"an execution may have at most {MAX_KEYS} keys")
@@ -47,27 +53,24 @@ def _read(record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Value | 
     for sort, name in fields.items():
         if not name:
             raise InputError(f"an execution needs a {sort}")
-    fields |= _times(given)
+    fields |= _times(given, zone)
     if (word := context_value(given.pop("outcome", None))) is not None:
         if (outcome := outcome_of(str(word))) is None:
             raise InputError(f"{word!r} is not a known outcome; say succeeded, failed or unknown")
         fields["outcome"], given = outcome, {OUTCOME_WORD: word, **given}
         if (meant := meaning(str(word))) and meant.phase in (Phase.START, Phase.RUNNING):
-            fields["half"] = Half.START
-    if (known := id_number(given.get(OWN_ID))) is not None:
-        fields["id"], given[OWN_ID] = known, None
+            fields["running"] = True
     is_placed = CASE in given or not math.isnan(fields["start"]) or not math.isnan(fields["end"])
     fields["chain"] = RELATED * is_placed
-    return fields, {key: context_value(value) for key, value in given.items()}
+    return fields, {key: context_value(value, key) for key, value in given.items()}
 
 
-def _times(given: dict[str, Any]) -> dict[str, float]:
+def _times(given: dict[str, Any], zone: tzinfo) -> dict[str, float]:
     """Takes the times out of a record. Any two of start, end and seconds give the third."""
-    start, end = (
-        seconds_of(given.pop(key)) if key in given else math.nan for key in ("start", "end")
-    )
-    if "time" in given and math.isnan(start):
-        start = seconds_of(given.pop("time"))
+    if "time" in given and "start" not in given:
+        given["start"] = given.pop("time")
+    times = {key: given.pop(key) for key in ENDS if key in given}
+    start, end = (seconds_of(times[key], zone=zone) if key in times else math.nan for key in ENDS)
     seconds = end - start
     key = next((key for key in ("seconds", "duration") if key in given), None)
     if key and math.isnan(seconds):
@@ -78,4 +81,5 @@ def _times(given: dict[str, Any]) -> dict[str, float]:
         start, end = (end - seconds, end) if math.isnan(start) else (start, start + seconds)
     if seconds < 0:
         raise InputError("the execution ends before it starts")
-    return {"start": start, "end": end, "seconds": seconds}
+    precisions = {f"{key}_precision": precision_of(time) for key, time in times.items()}
+    return {"start": start, "end": end, "seconds": seconds, **precisions}

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ import numpy as np
 from ..errors import InputError
 from ..grammar.terms import Term, declared
 from ..prolog.clauses import read_program
+from ..records.arrays import repeats_before
 from ..records.evidence import Collector, Outcome
-from ..records.executions import Executions, Value
+from ..records.executions import ENDS, ContextColumn, Executions, Precision, Value
 from ..records.identity import id_number, id_text
 from ..records.relations import Sorts
 from ..records.reports import Reported
@@ -29,6 +30,10 @@ PREFIX = "crewlog_"
 OUTCOMES = {"succeeded": Outcome.SUCCEEDED, "failed": Outcome.FAILED, "unknown": Outcome.UNKNOWN}
 OWN_CLOCK = {"start": "clock_start", "end": "clock_end", "seconds": "took"}
 """The CSV columns for what the columns of dates cannot hold."""
+
+PRECISION = "precision"
+COARSE = {"day": Precision.DAY, "minute": Precision.MINUTE}
+"""How an export says that an execution's times are known no more finely."""
 
 _SECTION = re.compile(
     rf"^% begin crewlog ({DERIVED}|{REPORTS})\b.*?^% end crewlog \1$", re.M | re.S
@@ -43,27 +48,38 @@ def section(kind: str, remark: str) -> tuple[str, str]:
 
 
 def restored(executions: Executions) -> Executions:
-    """A log's executions, with the ids that its `id` column gives if it is a CSV export."""
-    context = dict(executions.context)
-    if "id" not in context or not any(map(id_number, context["id"].texts[:2])):
-        return executions
-    rows = executions.rows.copy()
+    """The executions of a CSV export, with the ids and all else that its own columns give."""
+    executions, context = executions.copy(), dict(executions.context)
+    rows = executions.rows
     for field in ("id", "chain"):
-        if column := context.pop(field, None):
-            rows[field] = np.array([*(id_number(t) or 0 for t in column.texts), 0], "u8")[
-                column.codes
-            ]
-        else:
-            rows[field] = 0
+        rows[field] = _looked_up(context.pop(field, None), id_number)
     for field, key in OWN_CLOCK.items():
         if column := context.pop(key, None):
             rows[field] = np.where(column.given, column.numbers, rows[field])
+    precision = _looked_up(context.pop(PRECISION, None), COARSE.get)
+    own_keys = {f"{key}_2": key for key in ("id", "chain", PRECISION, *OWN_CLOCK.values())}
+    context = {own_keys.get(key, key): column for key, column in context.items()}
+    return _pinned(executions._replace(context=context), precision)
+
+
+def _looked_up(column: ContextColumn | None, number: Callable[[str], int | None]) -> Any:
+    if column is None:
+        return 0
+    return np.array([*(number(text) or 0 for text in column.texts), 0], np.uint64)[column.codes]
+
+
+def _pinned(executions: Executions, coarse: Any) -> Executions:
+    """Exported executions with their ids, given the precision of those that have a coarse one."""
+    rows = executions.rows
+    rows["id"] *= repeats_before(rows["id"]) == 0  # A row that was copied is another execution.
+    rows["pinned"] = rows["id"] != 0
     rows["seconds"] = np.where(
         np.isnan(rows["seconds"]), rows["end"] - rows["start"], rows["seconds"]
     )
-    own_keys = {f"{key}_2": key for key in ("id", "chain", *OWN_CLOCK.values())}
-    context = {own_keys.get(key, key): column for key, column in context.items()}
-    return executions._replace(rows=rows, context=context)
+    for end in ENDS:
+        fine = np.where(rows[end] % 1 > 0, Precision.MILLISECOND, Precision.SECOND)
+        rows[f"{end}_precision"] = np.where(coarse, coarse, fine) * ~np.isnan(rows[end])
+    return executions
 
 
 def id_comment(ids: Iterable[int], is_implied: bool) -> str:
@@ -114,6 +130,8 @@ def read_exported(text: str, source: str, relations: Mapping[str, Sorts]) -> Rep
                     fields[key]["outcome"] = OUTCOMES[str(word)]
                 case "chain", (key, chain):
                     fields[key]["chain"] = id_number(chain) or 0
+                case "precision", (key, word):
+                    fields[key]["start_precision"] = COARSE[str(word)]
                 case "context", (key, heading, value):
                     contexts[key][str(heading)] = value
                 case "stated", (key, owner, time, relation, *constants):
@@ -130,9 +148,6 @@ def read_exported(text: str, source: str, relations: Mapping[str, Sorts]) -> Rep
                 f"this {name} fact is not as an export writes it", source, line
             ) from None
     executions = Executions.of(fields.values(), list(contexts.values()))
-    rows = executions.rows
-    rows["seconds"] = np.where(
-        np.isnan(rows["seconds"]), rows["end"] - rows["start"], rows["seconds"]
-    )
+    executions = _pinned(executions, executions.rows["start_precision"].copy())
     atom_ids = {name: np.array(numbers, np.uint64) for name, numbers in ids.items()}
     return Reported.of(collector.evidence(), executions)._replace(atom_ids=atom_ids)

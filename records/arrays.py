@@ -15,18 +15,26 @@ _FEW = 4
 
 
 class Growing:
-    """A column to which appending costs only what is appended."""
+    """A column to which appending costs only what is appended, and nothing until it is read."""
 
     def __init__(self, dtype: DTypeLike) -> None:
-        self.values = self._room = np.zeros(0, dtype)
+        self._values = self._room = np.zeros(0, dtype)
+        self._waiting: list[NDArray[Any]] = []
 
     def extend(self, values: NDArray[Any]) -> None:
-        size, needed = len(self.values), len(self.values) + len(values)
-        if needed > len(self._room):
-            self._room = np.empty(needed + needed // 4 + 16, self._room.dtype)
-            self._room[:size] = self.values
-        self._room[size:needed] = values
-        self.values = self._room[:needed]
+        self._waiting.append(values)
+
+    @property
+    def values(self) -> NDArray[Any]:
+        if self._waiting:
+            size = len(self._values)
+            needed = size + sum(map(len, self._waiting))
+            if needed > len(self._room):
+                self._room = np.empty(needed + needed // 4 + 16, self._room.dtype)
+                self._room[:size] = self._values
+            np.concatenate(self._waiting, out=self._room[size:needed], casting="unsafe")
+            self._values, self._waiting = self._room[:needed], []
+        return self._values
 
 
 def positions_in(column: Hashes, wanted: Hashes) -> Positions:
@@ -40,6 +48,8 @@ def positions_in(column: Hashes, wanted: Hashes) -> Positions:
     if len(wanted) <= _FEW:
         firsts = np.array([(column == one).argmax() for one in wanted], np.intp)
         return np.where(column[firsts] == wanted, firsts, -1)
+    if len(column) == 1:
+        return np.where(wanted == column[0], 0, -1)
     endings = np.zeros(1 << 16, bool)
     endings[wanted.astype(np.uint16)] = True
     likely = np.flatnonzero(endings[column.astype(np.uint16)])

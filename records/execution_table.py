@@ -1,13 +1,12 @@
-"""Each execution once, merged from all the reports of it.
+"""Each execution once, from all the reports that have its id.
 
 A later report replaces what an earlier one said, but never with less: an outcome that was stated
-outranks one that was implied or left open, and a start with an end outranks a single time. A report
-of the start and one of the end make one interval.
+outranks one that was implied or left open, and a time outranks a coarser one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,23 +15,25 @@ from numpy.typing import NDArray
 from .arrays import Growing, Hashes, Positions, positions_in, repeats_before
 from .evidence import Outcome
 from .executions import (
+    ENDS,
     EXECUTION,
     OUTCOME_WORD,
+    Columns,
     ContextColumn,
     Executions,
-    Floats,
+    Precision,
     Selection,
     is_decided,
-    is_ending,
-    is_open,
-    times_of,
 )
 from .names import Constants
 
-Columns = Mapping[str, NDArray[Any]]
-"""Some executions, as an array for each field of `EXECUTION`."""
+__all__ = ["Changes", "Columns", "Cursor", "ExecutionTable"]
 
 _FIELDS = EXECUTION.names or ()
+_TYPES = {**{field: EXECUTION[field] for field in _FIELDS}, "source": np.int32}
+_UNSEEN = ("instance", "pinned", "start_precision", "end_precision")
+"""Fields that only tell reports apart, so that a change in them corrects nothing."""
+_NONE = {field: np.zeros(0, dtype) for field, dtype in _TYPES.items()}
 
 
 class Cursor(NamedTuple):
@@ -52,31 +53,40 @@ class Changes(NamedTuple):
     added: Positions
 
 
-class Report(NamedTuple):
-    """A run of executions that one source reports."""
+class _Columns(Mapping[str, NDArray[Any]]):
+    """Columns that grow together. One that is never read is never copied."""
 
-    source: int | None
-    executions: Executions
-    told_at: Floats | None = None
-    """When each was told, unless they come from a file."""
+    def __init__(self, types: Mapping[str, Any]) -> None:
+        self._columns = {field: Growing(dtype) for field, dtype in types.items()}
+
+    def extend(self, values: Columns) -> None:
+        for field, column in self._columns.items():
+            column.extend(values[field])
+
+    def __getitem__(self, field: str) -> NDArray[Any]:
+        return self._columns[field].values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
 
 class ExecutionTable:
     """Columns of executions in their order of arrival, numbered by a KB's names.
 
-    `table[field]` is a column, for each field of `EXECUTION` and for the `told_at` and
-    `source` of its first report. Treat it as read-only, and ask for it again after the table has
-    changed.
+    `table[field]` is a column, for each field of `EXECUTION` and for the `source` of its first
+    report. Treat it as read-only, and ask for it again after the table has changed.
     """
 
     def __init__(self, names: Constants) -> None:
-        self._names = names
-        self._columns = {field: Growing(EXECUTION[field]) for field in _FIELDS}
-        self._columns |= {"told_at": Growing(float), "source": Growing(np.int32)}
+        self._names, self._columns = names, _Columns(_TYPES)
+        self.reports = _Columns({**_TYPES, "row": np.intp, "run": np.int32})
+        """The same columns for every report, with the `row` of its execution."""
         self._runs: list[tuple[Executions, Positions]] = []
         self._corrections: list[tuple[Positions, Columns]] = []
         self._context: dict[str, _Context] = {}
-        self._citations = {field: Growing(np.int32) for field in ("row", "source", "line")}
         self.corrections = 0
         """How often a later report has changed an execution."""
         self.fitted = Cursor()
@@ -86,10 +96,10 @@ class ExecutionTable:
         return len(self["id"])
 
     def __getitem__(self, field: str) -> NDArray[Any]:
-        return self._columns[field].values
+        return self._columns[field]
 
     def take(self, rows: Selection) -> Columns:
-        return {field: column.values[rows] for field, column in self._columns.items()}
+        return {field: column[rows] for field, column in self._columns.items()}
 
     def find(self, ids: Hashes) -> Positions:
         """The row of each id, or -1."""
@@ -113,7 +123,7 @@ class ExecutionTable:
 
     def reports_of(self, rows: Positions) -> list[list[tuple[int | None, int]]]:
         """The source and line of each report of some executions, oldest first."""
-        reported, sources, lines = (column.values for column in self._citations.values())
+        reported, sources, lines = (self.reports[field] for field in ("row", "source", "line"))
         wanted = np.zeros(len(self), bool)
         wanted[rows] = True
         found = np.flatnonzero(wanted[reported])
@@ -124,59 +134,62 @@ class ExecutionTable:
             places.setdefault(row, {})[source or None, line] = None
         return [list(places[row]) for row in np.asarray(rows).tolist()]
 
+    def reports_at(self, positions: Positions) -> Executions:
+        """Some of the `reports`, in order, as their sources gave them."""
+        runs = self.reports["run"]
+        numbers, firsts = np.unique(runs[positions], return_index=True)
+        pieces = zip(numbers, np.split(positions, firsts[1:]), strict=False)
+        return Executions.joined(
+            [self._runs[n][0].take(at - runs.searchsorted(n)) for n, at in pieces]
+        )
+
     @property
     def cursor(self) -> Cursor:
         return Cursor(len(self), len(self._corrections))
 
     def since(self, cursor: Cursor) -> Changes:
-        corrections = [(np.zeros(0, np.intp), self.take(slice(0)))]
+        corrections: list[tuple[Positions, Columns]] = [(np.zeros(0, np.intp), _NONE)]
         corrections += self._corrections[cursor.corrections :]
         rows, firsts = np.unique(np.concatenate([at for at, _ in corrections]), return_index=True)
         firsts = firsts[rows < cursor.rows]
         before = {f: np.concatenate([old[f] for _, old in corrections])[firsts] for f in _FIELDS}
         return Changes(rows[rows < cursor.rows], before, np.arange(cursor.rows, len(self)))
 
-    def numbered(self, executions: Executions) -> dict[str, NDArray[Any]]:
-        """A source's executions in this table's numbering, which takes in their new names."""
-        columns = executions.columns
-        for sort, names in (("robot", executions.robots), ("process", executions.processes)):
-            numbers = np.fromiter(map(self._names[sort].add, names), np.int32, len(names))
-            columns[sort] = numbers[columns[sort]]
-        return columns
-
-    def add(self, reports: Sequence[Report]) -> None:
-        """Take in reports, oldest first, whose executions have their ids."""
-        reports = [report for report in reports if report.executions.size]
-        if not reports:
+    def add(self, runs: Sequence[tuple[int | None, Executions]]) -> None:
+        """Take in runs of reports that have their ids, oldest first, each with its source."""
+        runs = [(source, executions) for source, executions in runs if executions.size]
+        if not runs:
             return
-        runs = [self.numbered(report.executions) for report in reports]
-        for run, (source, executions, told_at) in zip(runs, reports, strict=True):
-            run["told_at"] = np.full(executions.size, np.nan) if told_at is None else told_at
-            run["source"] = np.full(executions.size, source or 0, np.int32)
-        new = runs[0] if len(runs) == 1 else _stacked(runs)
+        numbered = [self._numbered(*run, len(self._runs) + at) for at, run in enumerate(runs)]
+        new = numbered[0] if len(runs) == 1 else _stacked(numbered)
         ids = np.ascontiguousarray(new["id"])
         rows = self.find(ids)
         is_first = (rows < 0) & (repeats_before(ids) == 0)
         rows[is_first] = len(self) + np.arange(np.count_nonzero(is_first))
         again = np.flatnonzero(~is_first)
-        for field, column in self._columns.items():
-            column.extend(new[field][is_first] if len(again) else new[field])
+        self._columns.extend({f: new[f][is_first] for f in _TYPES} if len(again) else new)
         if len(again):
             rows[again] = self.find(ids[again])
             turns = repeats_before(ids[again])  # Several reports of one execution take turns.
             for turn in range(int(turns.max()) + 1):
                 at = again[turns == turn]
                 self._correct(rows[at], {field: new[field][at] for field in _FIELDS})
-
-        sizes = [report.executions.size for report in reports]
-        for column, values in zip(
-            self._citations.values(), (rows, new["source"], new["line"]), strict=True
-        ):
-            column.extend(values)
-        for report, its_rows in zip(reports, np.split(rows, np.cumsum(sizes)[:-1]), strict=True):
-            self._runs.append((report.executions, its_rows))
-            new_keys = (key for key in report.executions.context if key not in self._context)
+        self.reports.extend({**new, "row": rows})
+        stop = 0
+        for _, executions in runs:
+            self._runs.append((executions, rows[stop : (stop := stop + executions.size)]))
+            new_keys = (key for key in executions.context if key not in self._context)
             self._context.update({key: _Context() for key in new_keys})
+
+    def _numbered(self, source: int | None, executions: Executions, run: int) -> Columns:
+        """A source's executions in this table's numbering, which takes in their new names."""
+        columns = executions.columns
+        for sort, names in (("robot", executions.robots), ("process", executions.processes)):
+            numbers = np.fromiter(map(self._names[sort].add, names), np.int32, len(names))
+            columns[sort] = numbers[columns[sort]]
+        for field, number in (("source", source or 0), ("run", run)):
+            columns[field] = np.full(executions.size, number, np.int32)
+        return columns
 
     def _correct(self, rows: Positions, later: Columns) -> None:
         before, differs = self.take(rows), np.zeros(len(rows), bool)
@@ -184,7 +197,7 @@ class ExecutionTable:
         for field in _FIELDS:  # NaN differs from itself.
             self[field][rows] = after[field]
             old, new = before[field], after[field]
-            differs |= (old != new) & ((old == old) | (new == new))
+            differs |= (old != new) & ((old == old) | (new == new)) & (field not in _UNSEEN)
         if differs.any():
             self._corrections.append((rows[differs], {f: before[f][differs] for f in _FIELDS}))
             self.corrections += int(differs.sum())
@@ -196,24 +209,32 @@ def _stacked(runs: Sequence[Columns]) -> dict[str, NDArray[Any]]:
 
 def _merged(earlier: Columns, later: Columns) -> Columns:
     """What two reports of each of some executions say together."""
-    merged = dict(earlier)
+    merged = {**earlier, "running": earlier["running"] & later["running"]}
     for fields, takes_later in (
         (("robot", "process"), True),
         (("chain",), np.minimum(later["chain"], 2) >= np.minimum(earlier["chain"], 2)),
         (("outcome", "implied"), _outcome_weight(later) >= _outcome_weight(earlier)),
-        (("start", "end", "seconds"), _time_weight(later) >= _time_weight(earlier)),
-        (("half",), later["half"] != 0),
+        (("seconds",), _duration_weight(later) >= _duration_weight(earlier)),
+        *(
+            ((end, f"{end}_precision"), _time_weight(later, end) >= _time_weight(earlier, end))
+            for end in ENDS
+        ),
     ):
         merged |= {field: np.where(takes_later, later[field], earlier[field]) for field in fields}
-    for first, second in ((earlier, later), (later, earlier)):
-        start, end = first["start"], times_of(second)
-        is_told_as_end = np.isnan(first["seconds"]) & np.isnan(second["start"]) & (end >= start)
-        # Two reports of one moment may differ by a fraction of a second.
-        are_halves = is_told_as_end | (is_open(first) & (end >= start + 1))
-        are_halves &= is_ending(second)
-        for field, whole in (("start", start), ("end", end), ("seconds", end - start)):
-            merged[field] = np.where(are_halves, whole, merged[field])
-    return merged
+    start, end, seconds = merged["start"], merged["end"], merged["seconds"]
+    gives_start, gives_end = (merged[f"{of}_precision"] > Precision.NONE for of in ENDS)
+    has_duration = ~np.isnan(seconds)
+    start = np.where(has_duration & gives_end & ~gives_start, end - seconds, start)
+    end = np.where(has_duration & gives_start & ~gives_end, start + seconds, end)
+    end = np.where(end < start, start, end)  # As when it is given only to the minute.
+    precision = np.minimum(merged["start_precision"], merged["end_precision"])
+    is_better = precision > np.maximum(_duration_weight(earlier), _duration_weight(later))
+    return {
+        **merged,
+        "start": start,
+        "end": end,
+        "seconds": np.where(is_better, end - start, seconds),
+    }
 
 
 def _outcome_weight(executions: Columns) -> NDArray[Any]:
@@ -222,9 +243,14 @@ def _outcome_weight(executions: Columns) -> NDArray[Any]:
     return np.asarray(np.where(is_decided(executions), decided, is_unknown))
 
 
-def _time_weight(executions: Columns) -> NDArray[Any]:
-    start, end, seconds = (~np.isnan(executions[field]) for field in ("start", "end", "seconds"))
-    return np.asarray(2 * start + 2 * end + seconds)
+def _time_weight(executions: Columns, end: str) -> NDArray[Any]:
+    return np.asarray(executions[f"{end}_precision"] - np.isnan(executions[end]))
+
+
+def _duration_weight(executions: Columns) -> NDArray[Any]:
+    """The precision of each duration. One that is stated outranks any that is worked out."""
+    precision = np.minimum(executions["start_precision"], executions["end_precision"])
+    return np.where(precision > 0, precision, len(Precision)) * ~np.isnan(executions["seconds"])
 
 
 class _Context:

@@ -10,10 +10,13 @@
 
 from __future__ import annotations
 
+import io
+import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,31 +33,51 @@ CASE = "case"
 OUTCOME_WORD = "outcome_word"
 """The context keys of the case and of the outcome as written, whatever their headings."""
 
-ACTION_ID = "action_id"
-"""The context key of a vehicle's own id for an action, which it reports again and again."""
+ENDS = ("start", "end")
+
+Columns = Mapping[str, NDArray[Any]]
+"""Some executions, as an array for each field of `EXECUTION`."""
 
 
-class Half(IntEnum):
-    """Which half of an execution a report tells of, as when a log is cut between the two."""
+class Precision(IntEnum):
+    """How finely a source gives a time. It belongs to the time's column, and not to its row."""
 
-    UNSTATED = 0
-    START = 1
-    END = 2
+    NONE = 0
+    """The source does not give it, though it may follow from a duration."""
+    DAY = 1
+    MINUTE = 2
+    SECOND = 3
+    MILLISECOND = 4
+    MICROSECOND = 5
 
+    @classmethod
+    def of_step(cls, seconds: float | None) -> Precision:
+        """The precision of times that are written in steps of so many seconds, if any are."""
+        fitting = (level for level, step in STEPS.items() if seconds and step <= seconds)
+        return next(fitting, cls.MICROSECOND if seconds else cls.NONE)
+
+
+STEPS = dict(zip(list(Precision)[1:], (86400, 60, 1, 1e-3, 1e-6), strict=True))
+"""The seconds in a step of each precision."""
 
 EXECUTION = np.dtype(
     [
         ("id", "<u8"),  # 0 until a KB has identified it.
         ("chain", "<u8"),  # Those of one chain get hand-overs and Allen's relations. 0 is none.
+        ("instance", "<u8"),  # A hash of the id that its source gives it. 0 is none.
         ("robot", "<i4"),  # A position among the robots.
         ("process", "<i4"),
         ("line", "<i4"),  # The first line of its source that reports it.
         ("start", "<f8"),  # Or its one plain time: since 1970, or on the log's clock. NaN if none.
         ("end", "<f8"),  # NaN unless an end or a duration was given.
         ("seconds", "<f8"),  # How long it took; NaN if unknown.
+        ("told_at", "<f8"),  # When it was told or recorded; NaN if it comes from a file.
+        ("start_precision", "i1"),  # A `Precision`.
+        ("end_precision", "i1"),
         ("outcome", "i1"),  # An `Outcome`.
         ("implied", "?"),  # It succeeded only in that its source reports nothing but failures.
-        ("half", "i1"),  # A `Half`. It means nothing once the duration is known.
+        ("running", "?"),  # It is reported to have started, and not yet to have ended.
+        ("pinned", "?"),  # Its source gave the KB's own `id`, as an export does.
     ]
 )
 """One execution. This is also its layout in a KB file."""
@@ -64,7 +87,7 @@ _AS_BYTES = np.dtype((np.void, EXECUTION.itemsize))
 def blank_executions(count: int) -> NDArray[np.void]:
     """Rows to fill in, with no times and no outcome."""
     blank = np.zeros(1, EXECUTION)
-    blank["start"] = blank["end"] = blank["seconds"] = np.nan
+    blank["start"] = blank["end"] = blank["seconds"] = blank["told_at"] = np.nan
     return blank.view(_AS_BYTES).repeat(count).view(EXECUTION)
 
 
@@ -111,6 +134,8 @@ class ContextColumn(NamedTuple):
 
     def compacted(self) -> ContextColumn:
         """The same values, without the texts that no execution has."""
+        if len(self.codes) * 10 < len(self.texts):
+            return ContextColumn.of(self.values())
         is_used = np.zeros(len(self.texts) + 1, bool)  # The last stands for -1.
         is_used[self.codes] = True
         used = np.flatnonzero(is_used[:-1])
@@ -136,7 +161,7 @@ def plain_number(number: float) -> int | float | None:
 
 
 class Executions(NamedTuple):
-    """The executions that one source reports, in its own spelling and order."""
+    """Reports of executions, as a reader gives them and a KB stores them, in their own spelling."""
 
     robots: list[str]
     processes: list[str]
@@ -187,9 +212,13 @@ class Executions(NamedTuple):
     def columns(self) -> dict[str, NDArray[Any]]:
         return {field: self.rows[field] for field in EXECUTION.names or ()}
 
+    def copy(self) -> Executions:
+        """The same executions, with rows that may be changed."""
+        return self._replace(rows=self.rows.view(_AS_BYTES).copy().view(EXECUTION))
+
     def imply_successes(self) -> None:
         """Mark in place that those with no outcome succeeded. An exported one stays as it is."""
-        self.rows["implied"] |= (self.rows["outcome"] == Outcome.UNMARKED) & (self.rows["id"] == 0)
+        self.rows["implied"] |= (self.rows["outcome"] == Outcome.UNMARKED) & ~self.rows["pinned"]
         self.rows["outcome"][self.rows["implied"]] = Outcome.SUCCEEDED
 
     def take(self, selected: Selection) -> Executions:
@@ -216,6 +245,68 @@ class Executions(NamedTuple):
         }
         return cls(list(robots.texts), list(processes.texts), rows, context)
 
+    def encode(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """A header that JSON can hold, and arrays of plain numbers."""
+        arrays = {"executions": np.ascontiguousarray(self.rows).view(np.uint8)}
+        for key, (numbers, codes, texts) in self.context.items():
+            if not np.isnan(numbers).all():
+                arrays[f"numbers/{key}"] = numbers
+            if len(texts):
+                arrays[f"codes/{key}"], arrays[f"texts/{key}"] = codes, Texts.packed(texts)
+        return {
+            "robots": self.robots,
+            "processes": self.processes,
+            "context": [*self.context],
+        }, arrays
+
+    @classmethod
+    def decode(cls, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Executions:
+        """From what `encode` gave, with nothing copied."""
+        rows, context = arrays["executions"].view(EXECUTION), {}
+        blank = _missing(len(rows))
+        for key in header["context"]:
+            context[key] = ContextColumn(
+                arrays.get(f"numbers/{key}", blank.numbers),
+                arrays.get(f"codes/{key}", blank.codes),
+                Texts(arrays[f"texts/{key}"]) if f"texts/{key}" in arrays else [],
+            )
+        return cls(header["robots"], header["processes"], rows, context)
+
+    def to_bytes(self) -> bytes:
+        """For another process, which reads it with `from_bytes`."""
+        header, arrays = self.encode()
+        np.savez(file := io.BytesIO(), header=json.dumps(header), **arrays)  # type: ignore[arg-type]
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Executions:
+        arrays = dict(np.load(io.BytesIO(data)))
+        return cls.decode(json.loads(arrays["header"].item()), arrays)
+
+
+class Texts(Sequence[str]):
+    """A JSON list that is parsed on first use, so that a column of a million ids opens at once."""
+
+    def __init__(self, packed: NDArray[np.uint8]) -> None:
+        self._packed = packed
+
+    @staticmethod
+    def packed(texts: Sequence[str]) -> NDArray[np.uint8]:
+        return np.frombuffer(json.dumps(list(texts)).encode(), np.uint8)
+
+    @cached_property
+    def _list(self) -> list[str]:
+        return list(json.loads(self._packed.tobytes()))
+
+    def __len__(self) -> int:
+        return len(self._list)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._list)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._list[index]
+
 
 def times_of(rows: Any) -> Floats:
     """Each execution's start or, where only that is known, its end."""
@@ -225,17 +316,6 @@ def times_of(rows: Any) -> Floats:
 def is_decided(rows: Any) -> NDArray[np.bool_]:
     """Which executions succeeded or failed."""
     return np.asarray(np.abs(rows["outcome"]) == Outcome.SUCCEEDED)
-
-
-def is_open(rows: Any) -> NDArray[np.bool_]:
-    """Which executions were reported to start, and not yet to end."""
-    return np.asarray((rows["half"] == Half.START) & np.isnan(rows["seconds"]) & ~is_decided(rows))
-
-
-def is_ending(rows: Any) -> NDArray[np.bool_]:
-    """Which have a single time that is, or may be, their end. An outcome mostly comes then."""
-    may_be_end = (rows["half"] == Half.END) | np.isnan(rows["start"]) | is_decided(rows)
-    return np.asarray(may_be_end & np.isnan(rows["seconds"]))
 
 
 def _missing(count: int) -> ContextColumn:

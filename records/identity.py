@@ -1,4 +1,4 @@
-"""The ids of executions and reports, which are hashes of what they say.
+"""Ids, and the hashes by which reports are compared.
 
 >>> id_text(255), id_number("e0000000000000ff"), id_number("ugv1")
 ('e0000000000000ff', 255, None)
@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from ..grammar.words import name_key
 from .arrays import Flags, Hashes, positions_in, repeats_before
 from .evidence import EARLIEST_DATE, Evidence, Rows
-from .executions import CASE, ContextColumn, Executions, Floats, times_of
+from .executions import CASE, OUTCOME_WORD, ContextColumn, Executions, Floats, times_of
+from .names import Constants
 
 RELATED = 1
 """The chain of dated executions that have no case. A reader gives it to all that it may relate."""
@@ -26,6 +27,8 @@ NO_IDS = np.zeros(0, np.uint64)
 
 _ID = re.compile(r"e[0-9a-f]{15}")
 _ID_BITS = 60
+_NEAR = np.uint64(0xFFF)
+_SEED = np.full(1, 0x9E3779B97F4A7C15, np.uint64)
 
 
 def id_text(number: int) -> str:
@@ -38,13 +41,13 @@ def id_number(text: object) -> int | None:
 
 
 def text_hashes(texts: Iterable[str]) -> Hashes:
-    digests = (blake2b(t.encode(errors="replace"), digest_size=8).digest() for t in texts)
-    return np.frombuffer(b"".join(digests), "<u8")
+    hashes = (blake2b(t.encode(errors="replace"), digest_size=8).digest() for t in texts)
+    return np.frombuffer(b"".join(hashes), "<u8")
 
 
-def mixed(*columns: NDArray[Any] | int) -> Hashes:
+def mixed(*columns: NDArray[Any] | int, seed: Hashes = _SEED) -> Hashes:
     """One hash for each row of some columns of integers, by SplitMix64's multiply and shift."""
-    state = np.full(1, 0x9E3779B97F4A7C15, np.uint64)
+    state = seed
     for column in columns:
         state = (state ^ np.asarray(column).astype(np.uint64)) * np.uint64(0xBF58476D1CE4E5B9)
         state ^= state >> np.uint64(29)
@@ -73,14 +76,34 @@ def moments(times: Floats, lines: NDArray[np.integer]) -> Hashes:
     return ticks(np.where(np.isnan(times), lines, times))
 
 
+def work_hashes(executions: Executions, names: Constants | None = None) -> Hashes:
+    """A hash of each robot and process: as spelled or, given a KB's names, in any spelling."""
+    sorts = {"robot": executions.robots, "process": executions.processes}
+    return mixed(
+        *(
+            text_hashes(map(name_key if names is None else names[sort].key, of))[
+                executions.rows[sort]
+            ]
+            for sort, of in sorts.items()
+        )
+    )
+
+
 def execution_stamps(executions: Executions) -> Hashes:
     """A hash of who did what when, by which a report is known again in a new reading."""
     rows = executions.rows
-    robots, processes = (
-        text_hashes(map(name_key, names)) for names in (executions.robots, executions.processes)
-    )
-    when = moments(times_of(rows), rows["line"])
-    return mixed(robots[rows["robot"]], processes[rows["process"]], when)
+    return mixed(moments(times_of(rows), rows["line"]), seed=work_hashes(executions))
+
+
+def digests(executions: Executions) -> Hashes:
+    """A hash of all that each report says, wherever it stands."""
+    rows = executions.rows
+    times = (ticks(rows[field] * 1000) for field in ("start", "end", "seconds"))
+    hashes = mixed(work_hashes(executions), rows["outcome"] * ~rows["implied"], *times)
+    for key in executions.context.keys() - {OUTCOME_WORD}:
+        column = executions.context[key]
+        hashes += mixed(text_hashes([key]), value_hashes(column)) * column.given
+    return hashes
 
 
 def atom_stamps(evidence: Evidence) -> dict[str, Hashes]:
@@ -132,7 +155,13 @@ def short(hashes: Hashes) -> Hashes:
 def fresh_ids(hashes: Hashes, taken: Hashes) -> Hashes:
     """An id for each hash. They differ from one another and from those that are taken."""
     bases = short(hashes)
-    ids = bases + repeats_before(bases)
-    while (clashing := positions_in(taken, ids) >= 0).any():
-        ids[np.isin(bases, bases[clashing])] += np.uint64(1)
+    repeats = repeats_before(bases)
+    ids = bases + repeats
+    while (clashing := positions_in(taken, ids) >= 0).any():  # Count on from the last one near it.
+        moving = np.isin(bases, bases[clashing])
+        near = np.sort(
+            np.append(taken[np.isin(taken | _NEAR, bases[moving] | _NEAR)], bases[moving])
+        )
+        bases[moving] = near[near.searchsorted(bases[moving] | _NEAR, "right") - 1] + 1
+        ids = bases + repeats
     return ids

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,17 @@ from .identity import (
     text_hashes,
 )
 from .names import key_function
+
+
+def implies_successes(marks: Sequence[int]) -> bool:
+    """Many teams report only failures, so a source that marks no success implies its successes."""
+    return Outcome.FAILED in marks and Outcome.SUCCEEDED not in marks
+
+
+def is_over(executions: Any, moment: float) -> Flags:
+    """Which executions had ended by some moment or, having no date, had been told by then."""
+    times = np.fmax(executions["start"], executions["end"])
+    return np.asarray(np.where(is_dated(times), times, executions["told_at"]) < moment)
 
 
 class Statements(NamedTuple):
@@ -99,14 +110,10 @@ class Reported(NamedTuple):
         return np.concatenate([rows["line"] for rows in runs])
 
     @property
-    def has_times(self) -> bool:
-        return not np.isnan(self.spans()[0]).all()
-
-    def spans(self) -> tuple[Floats, Floats]:
-        """The start and the end of each execution and atom. An instant ends as it starts."""
-        rows, times = self.executions.rows, [of["time"] for of in self.evidence.atoms.values()]
-        starts, ends = times_of(rows), np.fmax(rows["start"], rows["end"])
-        return np.concatenate([starts, *times]), np.concatenate([ends, *times])
+    def times(self) -> Floats:
+        """The time of each execution and atom."""
+        times = (rows["time"] for rows in self.evidence.atoms.values())
+        return np.concatenate([times_of(self.executions.rows), *times])
 
     def names(self) -> list[tuple[str, list[str]]]:
         """The names of each sort that it uses. A sort may come twice."""
@@ -130,7 +137,7 @@ class Reported(NamedTuple):
 
     def renumbered(self, lines: NDArray[np.integer]) -> Reported:
         """The same reports, with `lines[n]` in place of each line n."""
-        executions = self.executions._replace(rows=self.executions.rows.copy())
+        executions = self.executions.copy()
         atoms = {name: rows.copy() for name, rows in self.evidence.atoms.items()}
         for rows in (executions.rows, *atoms.values()):
             rows["line"] = lines[rows["line"]]
@@ -155,6 +162,7 @@ class Reported(NamedTuple):
         given = {line: iter(of_line) for line, of_line in ids.items()}
         for line, column, position in self._known_by() if ids else ():
             column[position] = next(given.get(line, iter(())), 0)
+        rows["pinned"] = rows["id"] != 0
 
     def _known_by(self) -> Iterator[tuple[int, Hashes, int]]:
         rows = self.executions.rows
@@ -165,10 +173,10 @@ class Reported(NamedTuple):
                 yield int(lines[at]), self.atom_ids[relation], at
 
     def with_atom_ids(self, salt: int) -> Reported:
-        """The same, with an id for each atom that lacks one. The executions must have theirs.
+        """The same, with an id for each atom. The executions must have theirs.
 
-        An atom is known by the first execution on its line, or else by its date, or else by its
-        source, which `salt` stands for.
+        An atom is known by the first execution on its line, or else by the id that it has, by its
+        date, or by its source, which `salt` stands for.
         """
         executions, ids = self.executions.rows, {}
         lines = executions["line"].astype(np.uint64)
@@ -178,13 +186,23 @@ class Reported(NamedTuple):
             anchors = np.where(is_dated(rows["time"]), np.uint64(0), np.uint64(salt))
             anchors[owners >= 0] = executions["id"][owners[owners >= 0]]
             stamps = np.where(owners >= 0, hashes, stamped(hashes, rows))
-            ids[relation] = np.where(given != 0, given, fresh_ids(mixed(anchors, stamps), NO_IDS))
+            fresh = fresh_ids(mixed(anchors, stamps), NO_IDS)
+            ids[relation] = np.where((given != 0) & (owners < 0), given, fresh)
         return self._replace(atom_ids=ids)
 
     def stamps(self) -> tuple[Hashes, dict[str, Hashes]]:
         """What each execution and atom is known again by, when its source is read anew."""
         failed = self.executions.rows["outcome"] == Outcome.FAILED
         return mixed(execution_stamps(self.executions), failed), atom_stamps(self.evidence)
+
+    def before(self, cutoff: float) -> tuple[Flags, dict[str, Flags]]:
+        """Which executions and atoms are of the time before some moment."""
+        rows = self.executions.rows
+        atoms = {}
+        for relation, of in self.evidence.atoms.items():
+            is_alone = ~np.isin(of["line"], rows["line"])  # The others go with their execution.
+            atoms[relation] = is_alone & is_dated(of["time"]) & (of["time"] < cutoff)
+        return is_over(rows, cutoff), atoms
 
     def without(self, executions: Flags, atoms: Mapping[str, Flags]) -> Reported:
         """What is left when some executions and atoms are forgotten.

@@ -20,7 +20,7 @@ import numpy as np
 
 from ..errors import InputError
 from .evidence import EARLIEST_DATE
-from .executions import Floats, plain_number
+from .executions import STEPS, Floats, Precision, plain_number
 
 Time = datetime | date | str | float
 """A `datetime`, a `date`, ISO text or seconds since 1970.
@@ -33,6 +33,8 @@ LATEST_DATE = 2.5e11
 DAY = 86400
 
 _AGO = re.compile(r"(\d+(?:\.\d+)?) ?(s|m|min|h|d|w)", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*-?[\d.]+(e[-+]?\d+)?\s*")
+_CLOCK = re.compile(r"[T ]\d\d(:?\d\d(?P<seconds>:?\d\d)?)?")
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 
 
@@ -87,7 +89,7 @@ def seconds_of(
 
 
 def _seconds(time: object, zone: tzinfo) -> float:
-    if isinstance(time, str) and re.fullmatch(r"\s*-?[\d.]+(e[-+]?\d+)?\s*", time):
+    if isinstance(time, str) and _NUMBER.fullmatch(time):
         return float(time)
     if isinstance(time, Real) and not isinstance(time, bool):
         return float(time)
@@ -96,6 +98,28 @@ def _seconds(time: object, zone: tzinfo) -> float:
         return datetime.fromisoformat(time.isoformat()).replace(fold=time.fold).timestamp()
     moment = datetime.fromisoformat(str(time).strip())
     return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+
+
+def precision_of(time: Time) -> Precision:
+    """How finely one time is given. A float is exact.
+
+    >>> [precision_of(time).name for time in ("2026-03-02", "2026-03-02T09:00Z", 1772442000)]
+    ['DAY', 'MINUTE', 'SECOND']
+    """
+    if isinstance(time, float):
+        return Precision.MICROSECOND
+    clock = _CLOCK.search(text := time.isoformat() if isinstance(time, date) else str(time).strip())
+    if clock and not clock["seconds"]:
+        return Precision.MINUTE
+    if not clock and not _NUMBER.fullmatch(text):
+        return Precision.DAY
+    return Precision.of_step(10.0 ** -len(re.split(r"\D", text.partition(".")[2])[0]))
+
+
+def precision_in(times: Floats, zone: tzinfo) -> Precision:
+    """The coarsest precision that a column's values allow, for when its text is not at hand."""
+    shown = np.rint(wall_clock(times[~np.isnan(times)], zone) * 1e6)
+    return next(level for level, step in STEPS.items() if not (shown % round(step * 1e6)).any())
 
 
 def readable(seconds: float, zone: tzinfo = UTC) -> str | int | float | None:

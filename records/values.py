@@ -14,11 +14,19 @@ from .executions import Value
 MAX_TEXT = 10_000
 """Characters in a name, a key or a value."""
 
+_VERSION = re.compile(r"(?:^|_)(?:sw|hw|fw|software|os|app)?(version|firmware)")
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 
 
-def context_value(value: object) -> Value | None:
-    """A value as a log would have given it: a number, a text, or None for none."""
+def is_version(key: str) -> bool:
+    """Whether a key's values are text even where they look like numbers, as 1.10 is not 1.1."""
+    return bool(_VERSION.search(key.lower()))
+
+
+def context_value(value: object, key: str = "") -> Value | None:
+    """A value as a log would have given it under a key: a number, a text, or None for none."""
+    if isinstance(value, str | int | float) and is_version(key) and value == value:
+        return text_of(value) or None
     if isinstance(value, timedelta):
         return value.total_seconds()
     if isinstance(value, bool) or type(value).__name__ == "bool":  # numpy's is no subclass.

@@ -15,7 +15,7 @@ from ..kb.dispatch.explanation import Explanation
 from ..kb.dispatch.ranking import Candidate
 from ..kb.dispatch.result import Allocation
 from ..kb.dispatch.silence import Silence
-from ..kb.ingest.receipts import Forgotten, Learned, Told
+from ..kb.ingest.results import Forgotten, Learned, Told
 from ..kb.knowledge_base import KnowledgeBase
 from ..kb.probability.results import Likeliest
 from ..kb.review.overview import Overview

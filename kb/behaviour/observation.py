@@ -19,9 +19,7 @@ from ...imitation.shapes import Parameters, adjusted, measured
 from ...imitation.verification import verified
 from ...records.evidence import Collector
 from ...records.reports import Reported
-from ..ingest.arrivals import Arrival, Clash
-from ..ingest.intake import take_in
-from ..ingest.origins import Fingerprint, Lineage, Origin
+from ..ingest.add_source import Clash, add_file
 from ..ingest.reading import Reading
 from ..storage.journal import Journal
 from ..storage.parts import (
@@ -146,15 +144,9 @@ def _part(trajectory: Trajectory, track: Track, found: list[Stretch]) -> Episode
 
 def keep_observation(journal: Journal, file: File, seen: Observation, clash: Clash) -> Observed:
     """Store what was found in a file, in place of what was found in it before."""
-    origin, options = Origin.of(file, journal.store.path), {"segments": fingerprint(seen.reading)}
-    sources = journal.world.sources
-    content = Fingerprint.of(origin, (source.size for source in sources))
-    lineage = Lineage.of(origin, content, sources, None, journal.store.path)
-    taken = take_in(
-        journal, Arrival(origin, content, lineage, options, clash, lambda: seen.reading)
-    )
+    added = add_file(journal, file, seen.reading, {"segments": fingerprint(seen.reading)}, clash)
     team, others = agents_in(seen.episodes, "team"), agents_in(seen.episodes, "environment")
-    segments = segments_in(taken.source.name, seen.episodes)
+    segments = segments_in(added.source, seen.episodes)
     return Observed(
-        origin.name, taken.status, list(team), list(others), seen.noise, seen.measured, segments
+        str(file), added.status, list(team), list(others), seen.noise, seen.measured, segments
     )

@@ -60,7 +60,7 @@ def work_context(world: World, given: Mapping[str, object]) -> dict[str, Value]:
     """A question's context, with the keys that only `cannot/3` has a use for."""
     if not isinstance(given, Mapping) or not (words := words_in_rules(world)):
         return asked_context(world, given)
-    values = {context_key(text_of(key)): context_value(value) for key, value in given.items()}
+    values = {context_key(text_of(key)): context_value(value, key) for key, value in given.items()}
     others = {key: value for key, value in values.items() if key not in words}
     ruled = {key: value for key, value in values.items() if key in words and value is not None}
     return asked_context(world, others) | ruled

@@ -27,7 +27,7 @@ def asked_context(world: World, given: Mapping[str, object]) -> dict[str, Value]
         raise InputError(f"context is a dict of keys and values, not {given!r}")
     context: dict[str, Value] = {}
     for heading, asked in given.items():
-        key, value = context_key(text_of(heading)), context_value(asked)
+        value = context_value(asked, key := context_key(text_of(heading)))
         if value is None:
             continue
         if key == CASE:  # A job that is yet to be tried is no slip.

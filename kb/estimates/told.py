@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from bisect import bisect_right, insort
-from operator import itemgetter
 from typing import NamedTuple
 
 from ...errors import CrewlogWarning, InputError
@@ -13,6 +11,7 @@ from ...records.executions import Value
 from ...records.times import seconds_of
 from ...records.values import context_value
 from ..storage.parts import Batch, Clauses, StateChanges
+from ..storage.state_history import StateHistory
 from ..storage.world import World
 from .classes import classes_of
 
@@ -68,50 +67,24 @@ def _stated(world: World) -> list[tuple[str, str, *tuple[str | float, ...]]]:
 
 
 class ToldState:
-    """Each robot's state over time, by the key of its name. Each change is read only once."""
+    """Each robot's state over time, by the key of its name."""
 
     def __init__(self, world: World) -> None:
-        self._world, self._revision = world, -1
-        self._start()
-
-    def _start(self) -> None:
-        self.names: dict[str, None] = {}
+        self._history = StateHistory.of(world)
+        subjects = (subject for subject, runs in self._history.runs.items() if runs)
+        self.names = dict.fromkeys(of[0] for of in subjects if of[1] and len(of) == 3)
         """Of the state that gives a robot one value at a time."""
-        self._timelines: dict[tuple[str, str], list[tuple[float, str | None]]] = {}
-        self._parts: list[StateChanges] = []
 
     @classmethod
     def of(cls, world: World) -> ToldState:
-        state = world.derived(cls)
-        if state._revision != world.revisions[StateChanges]:
-            state._revision = world.revisions[StateChanges]
-            state._follow(world.parts(StateChanges))
-        return state
+        return world.derived(cls, StateChanges)
 
     def value(self, name: str, robot: str, time: float) -> Value | None:
         """The value that was last told by a time."""
-        timeline = self._timelines.get((name, robot), ())
-        at = bisect_right(timeline, time, key=itemgetter(0)) if time == time else 0
-        text = timeline[at - 1][1] if at else None
-        return None if text is None else context_value(text.strip("'"))
+        found = self._history.latest(self._history.subject(name, [robot], True), time)
+        text = found[0].fact.value if found and found[0].holds else None
+        return None if text is None else context_value(text.strip("'"), name)
 
     def serviced(self, robot: str) -> float:
         """When `serviced/1` was last told."""
-        return self._timelines.get(("serviced", robot), [(float("-inf"), None)])[-1][0]
-
-    def _follow(self, parts: list[StateChanges]) -> None:
-        """Mostly the last part has only grown, or parts were added after it."""
-        old, last = self._parts, max(len(self._parts) - 1, 0)
-        taken = old[last].changes if old else []
-        is_grown = parts[:last] == old[:last] and len(parts) > last
-        if not is_grown or parts[last].changes[: len(taken)] != taken:
-            self._start()
-            last, taken = 0, []
-        changes = [change for part in parts[last:] for change in part.changes]
-        for time, name, args, value, holds in changes[len(taken) :]:
-            if len(args) == 1 and (value is not None or (name == "serviced" and holds)):
-                timeline = self._timelines.setdefault((name, name_key(str(args[0]))), [])
-                insort(timeline, (time, value if holds else None), key=itemgetter(0))
-                if value is not None:
-                    self.names[name] = None
-        self._parts = parts
+        return self._history.last_time(self._history.subject("serviced", [robot], False))

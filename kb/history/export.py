@@ -14,16 +14,27 @@ import numpy as np
 from ...errors import InputError
 from ...grammar.terms import Term
 from ...prolog.terms import quote, term_text
-from ...readers.exports import DERIVED, OWN_CLOCK, PREFIX, REPORTS, id_comment, section
+from ...readers.exports import (
+    COARSE,
+    DERIVED,
+    OWN_CLOCK,
+    PRECISION,
+    PREFIX,
+    REPORTS,
+    id_comment,
+    section,
+)
 from ...readers.facts import declaration
+from ...readers.logs.context import marked
 from ...readers.reports.constants import KnownNames
 from ...readers.reports.lines import treebank
 from ...readers.tables.table import write_csv
 from ...records.arrays import positions_in
-from ...records.executions import CASE, OUTCOME_WORD, plain_number
+from ...records.executions import CASE, OUTCOME_WORD, Columns, Value, plain_number
 from ...records.identity import id_text, is_dated
 from ...records.relations import RELATIONS
 from ...records.times import readable
+from ...records.values import is_version
 from ..query.logic import Logic
 from ..storage.parts import Terms
 from ..storage.world import World
@@ -69,9 +80,15 @@ def _table(world: World) -> str:
     table = world.executions
     rows = in_time_order(world, np.arange(len(table)))
     of = table.take(rows)
+
+    def cells(key: str) -> list[Value | None]:
+        column = table.context(key).take(rows)
+        texts = column.texts if is_version(key) else list(map(marked, column.texts))
+        return column._replace(texts=texts).values()
+
     columns: dict[str, Iterable[Any]] = {
         "id": map(id_text, of["id"].tolist()),
-        CASE: table.context(CASE).take(rows).values(),
+        CASE: cells(CASE),
         "robot": map(world.names["robot"].__getitem__, of["robot"].tolist()),
         "process": map(world.names["process"].__getitem__, of["process"].tolist()),
         "start": (),
@@ -80,9 +97,8 @@ def _table(world: World) -> str:
     }
     has_dates = is_dated(np.fmax(of["start"], of["end"]))
     for end in ("start", "end"):
-        columns[end] = map(
-            readable, np.where(has_dates == has_dates.any(), of[end], np.nan).tolist()
-        )
+        times = np.where(has_dates == has_dates.any(), of[end], np.nan).tolist()
+        columns[end] = (readable(time, world.zone) for time in times)
     columns["chain"] = (id_text(chain) if chain else None for chain in of["chain"].tolist())
     elsewhere = {
         "start": has_dates != has_dates.any(),
@@ -93,12 +109,21 @@ def _table(world: World) -> str:
         values = np.where(elsewhere[field], of[field], np.nan)
         if heading in table.keys or not np.isnan(values).all():
             columns[heading] = map(plain_number, values.tolist())
+    if any(precisions := _coarse(of)) or PRECISION in table.keys:
+        columns[PRECISION] = precisions
     for key in dict.fromkeys([*table.keys, OUTCOME_WORD]):
         if key != CASE:
-            columns[key + "_" * (key in columns)] = table.context(key).take(rows).values()
+            columns[key + "_" * (key in columns)] = cells(key)
     text = io.StringIO()
     write_csv(text, list(columns), zip(*columns.values(), strict=True))
     return text.getvalue()
+
+
+def _coarse(executions: Columns) -> list[str | None]:
+    """The word for each execution's precision, where that is coarser than the second."""
+    words: dict[int, str] = {level: word for word, level in COARSE.items()}
+    finest = np.maximum(executions["start_precision"], executions["end_precision"])
+    return list(map(words.get, finest.tolist()))
 
 
 def _prolog(world: World, logic: Logic) -> Iterator[str]:
@@ -174,6 +199,7 @@ def _reports(world: World) -> Iterator[tuple[str, Sequence[Any]]]:
         "ended": map(plain_number, of["end"].tolist()),
         "took": map(plain_number, lone_seconds.tolist()),
         "chain": (id_text(chain) if chain else None for chain in of["chain"].tolist()),
+        PRECISION: _coarse(of),
     }
     for name, values in columns.items():
         yield from ((name, pair) for pair in zip(ids, values, strict=True) if pair[1] is not None)

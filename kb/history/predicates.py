@@ -158,7 +158,7 @@ _INVERSES = {
 @predicate("robot", "+_", "_")
 def doing(world: World, robot: Any, time: Any, _id: Any) -> Rows:
     """The execution that a robot was running at a time."""
-    table, moment = world.executions, _seconds(time)
+    table, moment = world.executions, _seconds(world, time)
     rows = np.flatnonzero(
         (table["start"] == moment) | ((table["start"] < moment) & (table["end"] > moment))
     )
@@ -175,16 +175,16 @@ def doing(world: World, robot: Any, time: Any, _id: Any) -> Rows:
 def held_state(world: World, fact: Any, time: Any, _text: Any) -> Rows:
     # The text of each fact of told state that held at a time.
     pattern = fact if isinstance(fact, Term) else None
-    return [(fact, time, text) for text in held(world, pattern, _seconds(time))]
+    return [(fact, time, text) for text in held(world, pattern, _seconds(world, time))]
 
 
 def _share_a_clock(times: np.ndarray, sources: np.ndarray) -> bool:
     return bool(is_dated(times).all() or (not is_dated(times).any() and sources[0] == sources[1]))
 
 
-def _seconds(time: Any) -> float:
+def _seconds(world: World, time: Any) -> float:
     try:
-        return seconds_of(time)
+        return seconds_of(time, zone=world.zone)
     except InputError as error:
         raise QueryError(f"{error.cause}, in quotes") from None
 

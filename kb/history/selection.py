@@ -12,7 +12,7 @@ from ...grammar.words import name_key
 from ...records.arrays import Flags, Positions
 from ...records.evidence import Outcome
 from ...records.executions import ContextColumn, context_key, plain_number, times_of
-from ...records.identity import id_number, id_text
+from ...records.identity import id_number, id_text, is_dated
 from ...records.names import Names
 from ...records.times import seconds_of
 from ...records.values import context_value
@@ -53,10 +53,11 @@ def selected(world: World, filters: Mapping[str, Any]) -> Positions:
         outcomes = table["outcome"][rows]
         rows = rows[outcomes == wanted if wanted else np.abs(outcomes) != 1]
     if (since := given.pop("since", None)) is not None:
-        rows = rows[_times(world, rows) >= seconds_of(since, lambda: table.latest)]
+        rows = rows[_times(world, rows) >= seconds_of(since, lambda: table.latest, zone=world.zone)]
     if (until := given.pop("until", None)) is not None:
-        rows = rows[_times(world, rows) < seconds_of(until, lambda: table.latest)]
-    if (number := id_number(given.get("id"))) is not None:
+        rows = rows[_times(world, rows) < seconds_of(until, lambda: table.latest, zone=world.zone)]
+    number = id_number(given.get("id"))
+    if number is not None and ("id" not in table.keys or number in table["id"]):
         rows, _ = rows[table["id"][rows] == number], given.pop("id")
     for key, value in given.items():
         rows = rows[matching(table.context(known_key(world, key)).take(rows), value)]
@@ -71,10 +72,11 @@ def in_time_order(world: World, rows: Positions) -> Positions:
 def matching(column: ContextColumn, value: object) -> Flags:
     """Which values are this one, whatever their letter case, spaces and underscores."""
     wanted = context_value(value)
-    if not isinstance(wanted, str):
-        return np.asarray(column.numbers == wanted)
-    key, codes = name_key(wanted), np.unique(column.codes).tolist()
-    return np.isin(column.codes, [c for c in codes if c >= 0 and name_key(column.texts[c]) == key])
+    is_number = column.numbers == (np.nan if isinstance(wanted, str | None) else wanted)
+    key = name_key(wanted if isinstance(wanted, str) else str(value))  # Such as the version 1.10.
+    codes = np.unique(column.codes).tolist() if len(column.texts) else []
+    texts = [code for code in codes if code >= 0 and name_key(column.texts[code]) == key]
+    return np.asarray(is_number | np.isin(column.codes, texts))
 
 
 def listed(world: World, rows: Positions) -> list[dict[str, Any]]:
@@ -102,7 +104,12 @@ def listed(world: World, rows: Positions) -> list[dict[str, Any]]:
 
 
 def _times(world: World, rows: Positions) -> np.ndarray:
-    return times_of({end: world.executions[end][rows] for end in ("start", "end")})
+    """Among dated executions, one that was told with no time counts from when it was told."""
+    table = world.executions
+    times = times_of({end: table[end][rows] for end in ("start", "end")})
+    if np.isnan(times).any() and is_dated(np.array(table.latest)):
+        return np.where(np.isnan(times), table["told_at"][rows], times)
+    return times
 
 
 def known_key(world: World, key: str) -> str:

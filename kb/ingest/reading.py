@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from ...errors import InputError
 from ...grammar.terms import Term
-from ...readers.exports import exported_terms, restore_treebank, restored
+from ...grammar.words import name_key
+from ...readers.exports import exported_terms, restore_treebank
 from ...readers.facts import Facts, read_facts
 from ...readers.formats import Format, format_of, is_prolog
 from ...readers.logs import formats as logs
@@ -21,7 +24,7 @@ from ...readers.reports.constants import KnownNames
 from ...readers.reports.lines import Reports, read_reports, read_treebank
 from ...readers.tables.text import choose_encoding, read_lines, read_text
 from ...records.evidence import SkippedRow
-from ...records.executions import CASE, OUTCOME_WORD, Executions
+from ...records.executions import CASE, ENDS, OUTCOME_WORD, Executions, Precision
 from ...records.relations import Sorts
 from ...records.reports import Reported
 from ..storage.parts import (
@@ -32,9 +35,50 @@ from ..storage.parts import (
     Terms,
 )
 from ..storage.world import World
-from .naming import ObjectKinds
 
 _DISTINCTIVE_RECORDS = 10
+
+
+class ObjectKinds:
+    """Finds the kind of an object whose identifier has no digit, as "building" is that of A.
+
+    It reads the batches only when asked, and needs no lock, since their list only grows.
+    """
+
+    def __init__(self, world: World) -> None:
+        self._batches, self._seen = world.ledger.batches, 0
+        self._kinds: dict[str, str] = {}
+
+    def __call__(self, identifier: str) -> str | None:
+        stop = len(self._batches)
+        for batch in self._batches[self._seen : stop]:
+            evidence = batch.reported.evidence
+            if "object_kind" in evidence.atoms:
+                for name, kind in evidence.spelled("object_kind"):
+                    if name.isalpha():
+                        self._kinds.setdefault(name_key(name), kind)
+        self._seen = stop
+        return self._kinds.get(name_key(identifier))
+
+
+class _Owners:
+    """Gives the maker or fleet of each robot, from the context of its executions."""
+
+    def __init__(self, world: World) -> None:
+        self._world, self._seen = world, 0
+        self._owners: dict[str, str] = {}
+
+    def __call__(self) -> dict[str, str]:
+        table, robots = self._world.executions, self._world.names["robot"]
+        for key in sorted({"fleet", "manufacturer"}.intersection(table.keys)):
+            rows = self._seen + np.flatnonzero(
+                table.context(key).take(slice(self._seen, None)).given
+            )
+            rows = rows[np.unique(table["robot"][rows], return_index=True)[1]]
+            owners = zip(table["robot"][rows], table.context(key).take(rows).values(), strict=True)
+            self._owners = {robots[robot]: str(owner) for robot, owner in owners} | self._owners
+        self._seen = len(table)
+        return self._owners
 
 
 class Known(NamedTuple):
@@ -47,6 +91,9 @@ class Known(NamedTuple):
     operators: Sequence[str]
     """The directives that may have declared Prolog operators."""
     names: KnownNames
+    zone: ZoneInfo
+    owners: Mapping[str, str]
+    """The maker or fleet of each robot that has one."""
 
     @classmethod
     def of(cls, world: World) -> Known:
@@ -54,7 +101,15 @@ class Known(NamedTuple):
         operators = [text for part in world.parts(Clauses) for text in part.operators]
         robots, processes = (world.names[sort].copy() for sort in ("robot", "process"))
         names = KnownNames(robots, processes, world.derived(ObjectKinds))
-        return cls(world.sources, dict(world.signatures), terms, operators, names)
+        return cls(
+            world.sources,
+            dict(world.signatures),
+            terms,
+            operators,
+            names,
+            world.zone,
+            world.derived(_Owners)(),
+        )
 
 
 class Reading(NamedTuple):
@@ -75,6 +130,8 @@ class Reading(NamedTuple):
     facts: Facts | None = None
     account: Mapping[str, str] = {}
     """How it was read, for a dry run to show."""
+    conventions: Mapping[str, Any] = {}
+    """See `Source.conventions`."""
 
     @property
     def marks(self) -> list[int]:
@@ -85,7 +142,8 @@ class Reading(NamedTuple):
     def is_distinctive(self) -> bool:
         """Whether another file would not begin with all of this one by chance."""
         has_cases = CASE in self.reported.executions.context
-        return self.records >= _DISTINCTIVE_RECORDS or self.reported.has_times or has_cases
+        has_times = not np.isnan(self.reported.times).all()
+        return self.records >= _DISTINCTIVE_RECORDS or has_times or has_cases
 
     def checked(self, world: World) -> Reading:
         """The same reading, unless its facts take a known robot for a process, or the reverse."""
@@ -99,6 +157,7 @@ def read_file(
 ) -> Reading:
     """Read a file of any kind. Unless `kind` says what it holds, its name and first lines do."""
     kind = kind or format_of(path, name, options)
+    options = options._replace(timezone=options.timezone or known.zone.key)
     if kind == "log":
         return read_log(known, path, name, options)
     if kind == "map":
@@ -133,6 +192,7 @@ def _read_text(known: Known, path: Path, name: str, options: LogOptions, kind: F
                 strict=options.strict,
                 day_first=options.day_first,
                 unit=options.time_unit,
+                zone=options.zone,
             )
             reading = _kept(reports, name)
             if kind == "treebank":
@@ -143,17 +203,18 @@ def _read_text(known: Known, path: Path, name: str, options: LogOptions, kind: F
 def read_log(
     known: Known, source: Path | Iterable[Mapping[str, Any]], name: str, options: LogOptions
 ) -> Reading:
-    log = logs.read_log(source, options, name=name, signatures=known.signatures)
+    log = logs.read_log(
+        source, options, name=name, signatures=known.signatures, owners=known.owners
+    )
     kind = "table" if options.relation else "log"
     if isinstance(log.content, Executions):
-        reported = Reported.of(None, restored(log.content))
+        reported = Reported.of(None, log.content)
     else:
         reported = Reported.of(log.content)
     keys = ", ".join(key for key in reported.executions.context if key != OUTCOME_WORD)
     notes = [*log.notes, *[f"kept as context: {keys}"] * bool(keys)]
-    return Reading(
-        kind, log.records, reported, (), log.skipped, notes, log.resume, account=log.account
-    )
+    reading = Reading(kind, log.records, reported, (), log.skipped, notes, log.resume)
+    return reading._replace(account=log.account, conventions=log.conventions)
 
 
 def read_told(known: Known, text: str) -> Reading:
@@ -163,9 +224,8 @@ def read_told(known: Known, text: str) -> Reading:
     if "\n" in text.strip():
         raise InputError("tell takes one statement at a time; learn takes a file of them")
     try:
-        return _kept(
-            read_reports([text], "", terms=known.terms, known=known.names, strict=True), ""
-        )
+        read = partial(read_reports, terms=known.terms, known=known.names, zone=known.zone)
+        return _kept(read([text], "", strict=True), "")
     except InputError as error:
         raise type(error)(error.cause) from None
 
@@ -178,6 +238,9 @@ def _kept(reports: Reports, name: str) -> Reading:
         )
     if not reports.statements and not reports.terms:
         raise InputError("there is no statement to learn from", name)
+    rows = reports.executions.rows
+    for end in ENDS:
+        rows[f"{end}_precision"] = Precision.of_step(reports.precision) * ~np.isnan(rows[end])
     return Reading(
         "reports",
         len(reports.statements),

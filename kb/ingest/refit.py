@@ -15,10 +15,10 @@ from ...records.relations import Sorts
 from ..estimates.fits import fitted_outcomes
 from ..estimates.shared_factors import with_shared_factors
 from ..storage.journal import Journal
-from ..storage.parts import Fit, FitSettings, Part, Seal, Terms
+from ..storage.parts import CompactionMark, Fit, FitSettings, Part, Terms
 from ..storage.session import Session
 from ..storage.world import World
-from .batches import pack
+from .add_reports import compact
 
 MODELS: tuple[Callable[[World], Iterable[Part]], ...] = (with_shared_factors, fitted_outcomes)
 """What else a refit stores, each part in place of the last of its kind and name.
@@ -46,7 +46,7 @@ class Snapshot(NamedTuple):
     @classmethod
     def of(cls, journal: Journal, settings: FitSettings | None = None) -> Snapshot:
         world = journal.world
-        journal.put(Seal(world.last_order))
+        journal.put(CompactionMark(world.last_order))
         spellings = journal.spellings or {sort: list(names) for sort, names in world.names.items()}
         parts = [part for part in journal.parts(Part) if not isinstance(part, Fit)]
         return cls(parts, settings or world.settings, spellings, world.part(Fit))
@@ -73,7 +73,9 @@ class Snapshot(NamedTuple):
         if (last and last.id) != (self.replaces and self.replaces.id):
             return False
         assert isinstance(models[0], Fit)
-        pack(journal, [batch for batch in journal.world.batches if batch.order <= models[0].covers])
+        compact(
+            journal, [batch for batch in journal.world.batches if batch.order <= models[0].covers]
+        )
         for part in models:
             journal.put(part)
         journal.spellings = {}

@@ -5,22 +5,31 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from itertools import takewhile
 
 from ...readers.facts import fact_evidence
 from ...records.relations import LOOSE_SORTS, SINGLE_VALUED, STATE
 from ...records.reports import Reported
-from ..history.state import Subject, argument_keys, last_change, missing_changes, state_fact
+from ..history.state import (
+    changes_in_force,
+    last_change,
+    missing_changes,
+    state_fact,
+    subject_of,
+)
 from ..storage.journal import Journal
-from ..storage.parts import Clause, Clauses, StateChanges
+from ..storage.parts import Clause, Clauses, StateChange, StateChanges
+from ..storage.state_history import Subject, argument_keys
 from ..storage.world import World
-from .batches import add_batch
-from .identification import identified
+from .add_reports import add_reports, prepared
 
 ANYTHING = "_"
 """An argument of a fact to forget that stands for any constant."""
 
-_CHANGES_A_PART = 50
+_JOINED = 16
+"""So many parts of the history, of about one size, are joined into one."""
+_LARGEST = _JOINED**4
+"""Changes in a part that is not joined any more."""
 
 
 def same_clauses(world: World, wanted: Clause) -> list[Clause]:
@@ -52,17 +61,25 @@ def remove_clauses(journal: Journal, clauses: Iterable[Clause]) -> None:
 
 def add_clauses(journal: Journal, clauses: Sequence[Clause], when: float) -> list[Clause]:
     """Store told clauses, unless they are there already, and give the stored ones that say so."""
+    world, now = journal.world, time.time()
+    changes, new = [], dict[object, Clause]()
     for clause in clauses:
-        world = journal.world
-        fact = state_fact(world, clause)
-        is_overtaken = fact and when < last_change(world, fact) <= time.time() + 1
-        if fact:
-            _note(journal, [(when, *fact, True)])
-        if not is_overtaken:
-            if not same_clauses(world, clause):
-                journal.add(Clauses.of([clause]))
-            if fact:
-                drop_superseded(journal, [clause])
+        if fact := state_fact(world, clause):
+            changes.append(StateChange(when, fact, True))
+            if when < last_change(world, fact) <= now + 1:  # It is told late, and only history.
+                continue
+        key = (
+            subject_of(world, fact)
+            if fact
+            else (clause.name or clause.text, *_meaning(world, clause))
+        )
+        new[key] = clause if fact else new.get(key, clause)
+    stored = [clause for clause in new.values() if not same_clauses(world, clause)]
+    if changes:
+        _note(journal, changes)
+    for clause in stored:
+        journal.add(Clauses.of([clause]))
+    drop_superseded(journal, stored)
     return [same for clause in clauses for same in same_clauses(journal.world, clause)[-1:]]
 
 
@@ -70,10 +87,10 @@ def settle_state(journal: Journal) -> None:
     """Leave each subject one value and its history, after files or declarations come or go."""
     drop_superseded(journal, journal.world.clauses.values())
     of_source = defaultdict(list)
-    for when, fact, holds, source in missing_changes(journal.world, time.time()):
-        of_source[source].append((when, *fact, holds))
+    for change, source in missing_changes(journal.world, time.time()):
+        of_source[source].append(change)
     for source, changes in of_source.items():
-        journal.add(StateChanges(changes, source=source))
+        journal.add(StateChanges.of(changes, source))
 
 
 def end_state(journal: Journal, clauses: Iterable[Clause], when: float) -> None:
@@ -84,17 +101,44 @@ def end_state(journal: Journal, clauses: Iterable[Clause], when: float) -> None:
     world = journal.world
     facts = filter(None, (state_fact(world, clause) for clause in clauses))
     ends = ((end, fact) for fact in facts for end in {when, max(when, last_change(world, fact))})
-    if changes := [(end, *fact, False) for end, fact in ends]:
+    if changes := [StateChange(end, fact, False) for end, fact in ends]:
         _note(journal, changes)
 
 
-def _note(journal: Journal, changes: Sequence[Sequence[Any]]) -> None:
-    """Add to the last told part of the history while that is short, so that there are few."""
-    last = next((p for p in reversed(journal.world.parts(StateChanges)) if not p.source), None)
-    if last and len(last.changes) < _CHANGES_A_PART:
-        journal.replace(last, StateChanges([*last.changes, *changes]))
-    else:
-        journal.add(StateChanges(changes))
+def _note(journal: Journal, changes: Sequence[StateChange]) -> None:
+    """Add to the told history. Its parts are joined as they pile up, so that there stay few."""
+    told = [part for part in reversed(journal.world.parts(StateChanges)) if not part.source]
+    bound = _JOINED
+    while bound <= _LARGEST:
+        small = list(takewhile(lambda part, bound=bound: part.size < bound, told))  # type: ignore[misc]
+        if len(changes) < bound and len(small) + 1 >= _JOINED:
+            changes = [*(change for part in reversed(small) for change in part), *changes]
+            told = told[len(small) :]
+            for part in small:
+                journal.remove(part.id)
+        bound *= _JOINED
+    journal.add(StateChanges.of(changes))
+
+
+def trim_history(journal: Journal, cutoff: float) -> int:
+    """Forget how the state was before a time, and say how many changes went."""
+    world, count = journal.world, 0
+    in_force = changes_in_force(world, cutoff)
+    kept_times = {subject: change.time for subject, (change, _) in in_force.items() if change.holds}
+    parts = world.parts(StateChanges)
+    while parts and parts[0].arrays["times"].min() >= cutoff:
+        del parts[0]
+    for part in parts:  # The later ones are written again too, which keeps their order.
+        kept = [
+            c
+            for c in part
+            if c.time >= cutoff or c.time == kept_times.get(subject_of(world, c.fact))
+        ]
+        count += part.size - len(kept)
+        journal.remove(part.id)
+        if kept:
+            journal.add(StateChanges.of(kept, part.source))
+    return count
 
 
 def drop_superseded(journal: Journal, clauses: Iterable[Clause]) -> None:
@@ -105,7 +149,7 @@ def drop_superseded(journal: Journal, clauses: Iterable[Clause]) -> None:
         found = defaultdict(list)
         for clause in clauses:
             if (fact := state_fact(world, clause)) and fact.value:
-                found[fact.subject(world)].append(clause)
+                found[subject_of(world, fact)].append(clause)
         return found
 
     given = with_values(clauses)
@@ -129,16 +173,20 @@ def adopt_facts(journal: Journal) -> bool:
         source, told = world.part_with_id(Clauses, part_id).source, world.last_told_line + 1
         facts = [(str(c.name), c.args, c.line if source else told) for c in clauses]
         reported = Reported.of(fact_evidence(facts, clauses[0].source, world.signatures))
-        add_batch(journal, identified(world, reported, time.time_ns()), None, source)
+        salt = time.time_ns()
+        reported = reported._replace(executions=prepared(world, reported.executions, salt))
+        add_reports(journal, reported, source, None, salt)
         remove_clauses(journal, clauses)
     return bool(adopted)
 
 
 def _meaning(world: World, clause: Clause) -> list[object]:
     """A clause's arguments, but for how the names among them are spelled."""
-    known = [world.places, *(world.names[sort] for sort in LOOSE_SORTS)]
     keys = argument_keys(world, clause.name or "", clause.args)
+    if clause.name in STATE:
+        return list(keys)
+    known = [world.places, *(world.names[sort] for sort in LOOSE_SORTS)]
     return [
-        key if clause.name in STATE or any(str(arg) in names for names in known) else arg
+        key if any(str(arg) in names for names in known) else arg
         for arg, key in zip(clause.args, keys, strict=True)
     ]

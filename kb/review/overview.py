@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ...records.relations import RELATIONS, Sorts
 from ...tabulation import counted, tabulated
-from ..ingest.receipts import records_in_words
 from ..ingest.refit import is_due
+from ..ingest.results import records_in_words
 from ..sharing import PrivacySpent, SharedRun
 from ..storage.parts import TOLD, Batch, Fit
 from ..storage.world import World

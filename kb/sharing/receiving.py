@@ -15,7 +15,7 @@ from ...imitation.policy import Policy
 from ...tabulation import counted
 from ..behaviour.policies import adopt
 from ..estimates.shared_tallies import positions_among
-from ..ingest.batches import discard_fit
+from ..ingest.add_reports import discard_fit
 from ..storage.journal import Journal
 from ..storage.parts import Outcomes, SharedFactors, SharedTallies, Sharing, Source
 from ..storage.world import World

@@ -114,8 +114,8 @@ class Journal:
 
     def put(self, part: P) -> P:
         """Add a part in place of any that has its kind and name."""
-        for old in list(self._parts.values()):
-            if (old.KIND, old.name) == (part.KIND, part.name):
+        for old in self.parts(type(part)):
+            if old.name == part.name:
                 self.remove(old.id)
         return self.add(part)
 

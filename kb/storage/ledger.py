@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...records.arrays import Flags, Growing, Hashes, Positions, positions_in, repeats_before
 from ...records.evidence import OUTCOME_RELATIONS, Rows, joined_rows, renumbered
-from ...records.execution_table import Columns, ExecutionTable, Report
+from ...records.execution_table import Columns, ExecutionTable
 from ...records.identity import mixed, text_hashes
 from ...records.intervals import Pairs, pairing_rows, process_rows, related_pairs
 from ...records.names import Constants
@@ -55,12 +55,7 @@ class Ledger:
 
     def add(self, batches: Sequence[Batch]) -> None:
         self.batches += batches
-        self.executions.add(
-            [
-                Report(b.source, b.reported.executions, None if b.source else b.told_at)
-                for b in batches
-            ]
-        )
+        self.executions.add([(batch.source, batch.reported.executions) for batch in batches])
         for batch in batches:
             if batch.reported.executions.rows["chain"].any():
                 self._pairs = None
@@ -127,7 +122,7 @@ class Ledger:
 
     def knows(self, relation: str, ids: Hashes) -> Flags:
         """Which of these reports of a relation have been stated already."""
-        return positions_in(self._stated_ids(relation), ids) >= 0
+        return positions_in(self.stated_ids(relation), ids) >= 0
 
     def stated_since(self, order: int) -> Iterator[tuple[str, NDArray[np.int32]]]:
         """For each relation, the atoms that the batches after some place were first to state."""
@@ -139,7 +134,7 @@ class Ledger:
                 args = np.concatenate(
                     [self._numbered(b, relation)["args"] for b in batches[first:]]
                 )
-                ids = self._stated_ids(relation)
+                ids = self.stated_ids(relation)
                 start = len(ids) - len(args)
                 yield relation, args[positions_in(ids, ids[start:]) == np.arange(start, len(ids))]
 
@@ -148,7 +143,8 @@ class Ledger:
             return slice(None)
         return np.asarray(self.executions["outcome"] == OUTCOME_RELATIONS[relation])
 
-    def _stated_ids(self, relation: str) -> Hashes:
+    def stated_ids(self, relation: str) -> Hashes:
+        """The id of each report of a relation."""
         batches = self._stating.get(relation, [])
         ids, taken = self._ids.get(relation) or (Growing(np.uint64), 0)
         for batch in batches[taken:]:
@@ -160,7 +156,7 @@ class Ledger:
         if relation not in self._stated:
             batches = self._stating.get(relation, [])
             runs = [self._numbered(batch, relation) for batch in batches]
-            if len(runs) > 1 and (repeats := repeats_before(self._stated_ids(relation))).any():
+            if len(runs) > 1 and (repeats := repeats_before(self.stated_ids(relation))).any():
                 firsts = np.split(repeats == 0, np.cumsum([len(rows) for rows in runs])[:-1])
                 runs = [rows[first] for rows, first in zip(runs, firsts, strict=True)]
             self._stated[relation] = list(zip(batches, runs, strict=True))

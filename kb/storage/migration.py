@@ -1,32 +1,140 @@
-"""From the entries of a KB file of format 1 to those of format 2.
+"""From the entries of a KB file of an earlier format to those of this one.
+
+Nothing else knows what earlier formats held.
 
 Format 1 kept counted atoms: `evidence` entries for files and `told` entries for single reports. Its
 `process/2` atoms become executions with no context and no chain, so the hand-overs and Allen
 relations that it had worked out stay as stated atoms until their log is learned again.
+
+Format 2 kept no precision, decided by other rules which reports are one execution, and held the
+history of state as JSON. Whatever it had joined or kept apart is pinned, and so stays as it was.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from datetime import UTC
+from itertools import groupby
 
 import numpy as np
 
 from ...grammar.inflection import participle
 from ...grammar.words import name_key, process_key
 from ...prolog.terms import term_text
+from ...records.arrays import Flags, positions_in
 from ...records.evidence import Collector, Evidence, Outcome, blank_rows, row_type
-from ...records.identity import NO_IDS, fresh_ids, mixed, text_hashes
+from ...records.executions import ENDS, Executions, Precision, blank_executions, is_decided
+from ...records.identity import NO_IDS, fresh_ids, mixed, text_hashes, value_hashes
 from ...records.names import Names
-from ...records.relations import RELATIONS, SINGLE_VALUED, STATE
+from ...records.relations import PAIRINGS, RELATIONS, SINGLE_VALUED, STATE
 from ...records.reports import Reported, Statements
-from .parts import TOLD, Batch, Erasures, Fit, FitSettings, Part, StateChanges
+from ...records.times import precision_in
+from .parts import (
+    TOLD,
+    Batch,
+    Erasures,
+    Fit,
+    FitSettings,
+    Part,
+    StateChange,
+    StateChanges,
+    StateFact,
+)
 from .store import Entry, Store
+from .world import World
+
+_EXECUTION_2 = np.dtype(
+    {
+        "names": "id chain robot process line start end seconds outcome implied half".split(),  # noqa: SIM905
+        "formats": ["<u8", "<u8", "<i4", "<i4", "<i4", "<f8", "<f8", "<f8", "i1", "?", "i1"],
+    }
+)
+_START, _END = 1, 2
+"""The values of `half`: the report is of the start alone, or of the end alone."""
 
 
-def migrate(store: Store) -> None:
-    """Rewrite the store's entries, inside a transaction that the caller holds."""
+def migrate(store: Store, version: int) -> None:
+    """Rewrite the entries of a store of some format, inside a transaction that the caller holds."""
     entries = store.entries(after=0)
+    batches = _from_format_1(store, entries) if version == 1 else _from_format_2(store, entries)
+    ids = np.concatenate([NO_IDS, *(batch.reported.executions.rows["id"] for batch in batches)])
+    distinct, counts = np.unique(ids, return_counts=True)
+    for batch in batches:
+        rows = batch.reported.executions.rows
+        _infer_precision(rows, is_told=not batch.source)
+        finest = np.maximum(rows["start_precision"], rows["end_precision"])
+        is_coarse = (finest > Precision.NONE) & (finest < Precision.SECOND)
+        rows["pinned"] = is_coarse | np.isin(rows["id"], distinct[counts > 1])
+        store.add(batch.to_entry())
+    for entry in (entry for entry in store.entries(after=0) if entry.kind == "source"):
+        header = {**entry.header, "resume": None, "conventions": {"timezone": "UTC"}}
+        header["is_incomplete"] = header.pop("lacks_context", False)
+        store.rewrite(entry._replace(header=header))
+
+
+def _infer_precision(rows: np.ndarray, *, is_told: bool) -> None:
+    """From a file's whole column, but from each told time alone."""
+    for end in ENDS:
+        given = np.flatnonzero(~np.isnan(rows[end]))
+        precision = rows[f"{end}_precision"]
+        precision[given] = precision_in(rows[end][given], UTC)
+        for at in given[rows[end][given] % 1 == 0].tolist() if is_told else ():
+            precision[at] = (
+                Precision.SECOND if rows[end][at] % 60 else precision_in(rows[end][[at]], UTC)
+            )
+
+
+def outdated_pairings(world: World, new: Executions) -> Iterator[tuple[Batch, dict[str, Flags]]]:
+    """The pairings that format 1 stored for executions that now have chains, and so derive them."""
+    logs = [source for source in world.sources if source.is_incomplete and source.kind == "log"]
+    for batch in [batch for source in logs for batch in world.batches_of(source)]:
+        rows, atoms = batch.reported.executions.rows, batch.reported.evidence.atoms
+        lines = rows["line"][positions_in(new.rows["id"][new.rows["chain"] != 0], rows["id"]) >= 0]
+        gone = {name: np.isin(of["line"], lines) for name, of in atoms.items() if name in PAIRINGS}
+        if any(flags.any() for flags in gone.values()):
+            yield batch, gone
+
+
+def _from_format_2(store: Store, entries: Sequence[Entry]) -> list[Batch]:
+    old = [entry for entry in entries if entry.kind == "batch"]
+    blank = np.zeros(0, np.uint8)
+    runs = [entry.arrays.get("executions", blank).view(_EXECUTION_2) for entry in old]
+    # A lone time was always kept as a start, also where it was known to end a longer report.
+    begun = np.concatenate([np.zeros(0, _EXECUTION_2), *runs])
+    begun = begun[(begun["half"] == _START) | (begun["seconds"] >= 0)]
+    batches = []
+    for entry, was in zip(old, runs, strict=True):
+        rows = blank_executions(len(was))
+        for field in (_EXECUTION_2.names or ())[:-1]:
+            rows[field] = was[field]
+        is_lone = np.isnan(was["seconds"])
+        rows["running"] = (was["half"] == _START) & is_lone & ~is_decided(was)
+        start = np.append(begun["start"], np.nan)[positions_in(begun["id"], was["id"])]
+        is_end = is_lone & (is_decided(was) | (was["half"] == _END)) & (was["start"] >= start + 1)
+        rows["end"][is_end], rows["start"][is_end] = was["start"][is_end], np.nan
+        rows["told_at"] = entry.arrays.get("told_at", np.nan)
+        arrays = {**entry.arrays, "executions": rows.view(np.uint8)}
+        batch = Batch.from_entry(entry._replace(arrays=arrays))
+        if not entry.source and (ids := batch.reported.executions.context.get("id")):
+            rows["instance"] = value_hashes(ids)
+        batches.append(batch)
+
+    history = [entry for entry in entries if entry.kind == "state"]
+    for source, of_source in groupby(history, lambda entry: entry.source):
+        changes = [
+            StateChange(time, StateFact(*fact), holds)
+            for entry in of_source
+            for time, *fact, holds in entry.header["changes"]
+        ]
+        store.add(StateChanges.of(changes, source).to_entry())
+    for entry in entries:
+        if entry.kind in ("batch", "state", "merges"):
+            store.remove(entry.id)
+    return batches
+
+
+def _from_format_1(store: Store, entries: Sequence[Entry]) -> list[Batch]:
     of_kind = {kind: [e for e in entries if e.kind == kind] for kind in {e.kind for e in entries}}
     sources = {entry.id: entry for entry in of_kind.get("source", ())}
     files = {key for key, source in sources.items() if source.header["kind"] != TOLD}
@@ -36,6 +144,7 @@ def migrate(store: Store) -> None:
     _imply_successes(runs, owners, files)
 
     parts: list[Part] = []
+    batches: list[Batch] = []
     order = fitted = 0
     for entry, run in zip((*settled, *told), runs, strict=True):
         source = entry.source if entry.source in files else None
@@ -43,20 +152,23 @@ def migrate(store: Store) -> None:
             entry, _identified(run, _salt(sources[source] if source else entry))
         ):
             order += 1
-            told_at = np.zeros(0 if source else reported.executions.size)
-            parts.append(Batch(reported, order, mission, told_at, source=source))
+            reported.executions.rows["told_at"] = np.nan if source else 0
+            batches.append(Batch(reported, order, mission, source=source))
         fitted = order if entry.kind == "evidence" else fitted
     parts += map(_erasures, of_kind.get("erasures", ()))
-    parts += (changes for entry in of_kind.get("clauses", ()) if (changes := _state(entry)).changes)
+    for entry in of_kind.get("clauses", ()):
+        parts += [StateChanges.of(changes, entry.source)] if (changes := _state(entry)) else []
 
-    timed = {owner for owner, run in zip(owners, runs, strict=True) if run.has_times}
+    timed = {
+        owner for owner, run in zip(owners, runs, strict=True) if not np.isnan(run.times).all()
+    }
     for entry in entries:
         if entry.kind in ("evidence", "told", "erasures") or (entry.id in sources.keys() - files):
             store.remove(entry.id)
         elif entry.kind == "oracle":
-            seen = [p.reported for p in parts if isinstance(p, Batch) and p.order <= fitted]
+            seen = [batch.reported for batch in batches if batch.order <= fitted]
             if _numbers_alike(entry.header["names"].get("process", []), seen):
-                store.rewrite(entry, {"covers": fitted})
+                store.rewrite(entry._replace(header={**entry.header, "covers": fitted}))
             else:
                 store.remove(entry.id)
                 parts.append(Fit(FitSettings(**entry.header["settings"]), {}, None, {}))
@@ -67,9 +179,10 @@ def migrate(store: Store) -> None:
                 "is_distinctive": entry.id in timed,
                 "lacks_context": has_reports,
             }
-            store.rewrite(entry, news)
+            store.rewrite(entry._replace(header={**entry.header, **news}))
     for part in parts:
         store.add(part.to_entry())
+    return batches
 
 
 def _numbers_alike(fitted: Sequence[str], runs: Sequence[Reported]) -> bool:
@@ -155,13 +268,13 @@ def _erasures(entry: Entry) -> Erasures:
     return Erasures({"hashes": np.concatenate(hashes)}, source=entry.source)
 
 
-def _state(entry: Entry) -> StateChanges:
+def _state(entry: Entry) -> list[StateChange]:
     """Format 1 did not keep when state was told, so what it holds has always held."""
     facts = [
-        (0.0, name, args[:-1], term_text(args[-1]), True)
+        StateFact(name, args[:-1], term_text(args[-1]))
         if (name, len(args)) in SINGLE_VALUED
-        else (0.0, name, args, None, True)
+        else StateFact(name, args)
         for *_, name, args in entry.header["clauses"]
         if name in STATE
     ]
-    return StateChanges(facts, source=entry.source)
+    return [StateChange(0.0, fact, True) for fact in facts]

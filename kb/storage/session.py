@@ -31,6 +31,7 @@ class Session:
         store.upgrade(migrate)
         self._journal: Journal | None = Journal(store)
         self.path = store.path
+        self.has_machine_zone = is_new and timezone is None
         self.lock = threading.RLock()
         self._depth = 0
         _OPEN.add(self)
@@ -74,6 +75,10 @@ class Session:
                     yield journal
             finally:
                 self._depth -= 1
+
+    def backup(self, path: Path) -> None:
+        with self.lock:
+            self._open_journal().store.copy_to(path)
 
     def _open_journal(self) -> Journal:
         if self._journal is None:

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from ...errors import StoreError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"CREW")
 WAIT_SECONDS = 600
 """How long a change waits for another process's change."""
@@ -114,13 +114,13 @@ class Store:
                     has_said = True
                 time.sleep(0.001)
 
-    def upgrade(self, migrate: Callable[[Store], None]) -> None:
+    def upgrade(self, migrate: Callable[[Store, int], None]) -> None:
         """Bring a file of an earlier format up to date in one transaction.
 
         A read-only file stays as it is, and a copy of it in memory is upgraded and read instead.
         """
         with self._explained():
-            if self._pragma("user_version") == FORMAT_VERSION:
+            if (version := self._pragma("user_version")) == FORMAT_VERSION:
                 return
         try:
             self._migrate(migrate)
@@ -133,29 +133,44 @@ class Store:
                     ":memory:", isolation_level=None, check_same_thread=False
                 )
                 self._is_copy = True
-                for statement in ("PRAGMA foreign_keys = ON", *_SCHEMA, "PRAGMA user_version = 1"):
+                for statement in ("PRAGMA foreign_keys = ON", *_SCHEMA):
                     self._db.execute(statement)
+                self._db.execute(f"PRAGMA user_version = {version}")
                 for table in ("part", "array"):
                     rows = file.execute(f"SELECT * FROM {table}")
                     self._db.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?)", rows)
             self._migrate(migrate)
             self._db.execute("PRAGMA query_only = ON")
 
-    def _migrate(self, migrate: Callable[[Store], None]) -> None:
+    def _migrate(self, migrate: Callable[[Store, int], None]) -> None:
         with self.transaction(write=True):
-            if (
-                self._pragma("user_version") < FORMAT_VERSION
-            ):  # Another process may have been first.
+            version = self._pragma("user_version")  # Another process may have been first.
+            if version < FORMAT_VERSION:
                 self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                 try:
-                    migrate(self)
+                    migrate(self, version)
                 except (LookupError, TypeError, ValueError) as error:
                     raise StoreError(f"{self._shown}: the file is damaged ({error!r})") from error
 
-    def rewrite(self, entry: Entry, fields: Mapping[str, Any]) -> None:
-        """Add fields to an entry's header. Only a migration may change a part."""
-        header = json.dumps({**entry.header, **fields}, separators=(",", ":"))
+    def rewrite(self, entry: Entry) -> None:
+        """Give an entry another header. Only a migration may change a part."""
+        header = json.dumps(entry.header, separators=(",", ":"))
         self._db.execute("UPDATE part SET header = ? WHERE id = ?", (header, entry.id))
+
+    def copy_to(self, path: Path) -> None:
+        """Write the KB, as it stands at one moment, to a new file: whole or not at all."""
+        if path.exists():
+            raise StoreError(f"{path} exists, and is not written over")
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            draft.touch(self.path.stat().st_mode & 0o777 | 0o200 if self.path else 0o666)
+            with self.transaction(), closing(sqlite3.connect(draft)) as copy:
+                self._db.backup(copy)
+            draft.replace(path)
+        except OSError as error:
+            raise StoreError(f"{path} cannot be written: {error.strerror}") from error
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _pragma(self, name: str) -> int:
         return int(self._patiently(f"PRAGMA {name}").fetchone()[0])

@@ -25,6 +25,7 @@ from .parts import (
     Batch,
     Clause,
     Clauses,
+    CompactionMark,
     CustomTensor,
     Erasures,
     Fit,
@@ -32,7 +33,6 @@ from .parts import (
     Map,
     Mission,
     Part,
-    Seal,
     Sharing,
     Source,
     StoredPolicy,
@@ -77,7 +77,7 @@ class World:
         self.executions.fitted, self.fitted_reports = self.executions.cursor, self._reports
         self._take_in([batch for batch in batches if batch.order > fit.covers])
         self.last_order = max(
-            self.last_order, fit.covers, *(seal.order for seal in self.parts(Seal))
+            self.last_order, fit.covers, *(seal.order for seal in self.parts(CompactionMark))
         )
 
     def parts(self, kind: type[P]) -> list[P]:
@@ -209,7 +209,7 @@ class World:
         repacked = [batch for batch in batches if batch.order <= self.last_order]
         if repacked or any(isinstance(part, Batch) for part in removed):
             # Packing moves the seal and changes nothing, unless it took in batches not yet seen.
-            seals = [part.order for part in added if isinstance(part, Seal)]
+            seals = [part.order for part in added if isinstance(part, CompactionMark)]
             old = sum(part.reported.size for part in removed if isinstance(part, Batch))
             if (
                 not seals

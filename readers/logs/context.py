@@ -10,6 +10,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...records.executions import CASE, OUTCOME_WORD, ContextColumn, context_key
+from ...records.values import is_version
 from ..tables.cells import Cells
 from ..tables.columns import Column, Floats
 from ..tables.values import MAX_NUMBER, numbers
@@ -18,7 +19,6 @@ from .lifecycle import Spans
 
 _RESERVED = (CASE, "robot", "process", "outcome", "start", "end")
 _NUMBER = "[-+\u2212]?[.,]?[0-9]([0-9.,]|[ '\xa0\u202f][0-9]{3})*([eE][-+]?[0-9][0-9]?)?$"
-_VERSION = re.compile(r"(?:^|_)(?:sw|hw|fw|software|os|app)?(version|firmware)")
 _IDENTIFIER = r"^[-+]?(0\d|\d{16})"  # Such as 007, or with more digits than a float can hold.
 
 
@@ -48,9 +48,7 @@ def read_context(
     for key, column in zip((OUTCOME_WORD, OUTCOME_CODE), outcomes, strict=False):
         keyed.setdefault(key, (column, ending))
     context = {
-        key: _values(
-            column, rows, column.heading in as_text or bool(_VERSION.search(key)), findings.notes
-        )
+        key: _values(column, rows, column.heading in as_text or is_version(key), findings.notes)
         for key, (column, rows) in keyed.items()
     }
     return {key: values.compacted() for key, values in context.items() if values.given.any()}

@@ -9,8 +9,16 @@ import numpy as np
 from ...errors import InputError
 from ...grammar.words import name_key
 from ...records.evidence import Outcome, Rows
-from ...records.executions import EXECUTION, ContextColumn, Executions, Half, is_decided
-from ...records.identity import RELATED
+from ...records.executions import (
+    ENDS,
+    ContextColumn,
+    Executions,
+    Precision,
+    blank_executions,
+    context_key,
+    is_decided,
+)
+from ...records.identity import RELATED, value_hashes
 from ...records.intervals import concurrency_bound
 from ...tabulation import counted
 from ..tables.columns import Column, Indices
@@ -66,6 +74,10 @@ def read_events(
     _, rows["process"], process_names = process.compacted()
     as_text = [columns.named(heading).heading for heading in options.text]
     context = read_context(roles, others, spans, as_text, findings)
+    if "instance" in roles and (ids := context.get(context_key(roles["instance"].heading))):
+        rows["instance"] = value_hashes(ids)
+        if is_settled:  # A capture may open with actions that ended long before it did.
+            rows["end_precision"][np.isnan(rows["start"]) & (rows["end"] > 0)] = Precision.DAY
     executions = Executions(list(robot_names), list(process_names), rows, context)
     _relate(executions, spans.at_first(case), findings)
     used += ["instance"]
@@ -130,13 +142,19 @@ def _rows(spans: Spans, marks: Marks, timing: Timing, lines: Indices) -> Rows:
     if marks.opens.any():  # Where starts have rows of their own, an end's one time is its end.
         is_lone_end = (phase == Phase.END) & np.isnan(end) & ("start" not in timing.roles)
         start, end = np.where(is_lone_end, np.nan, start), np.where(is_lone_end, start, end)
-    rows = np.zeros(len(start), EXECUTION)
+    rows = blank_executions(len(start))
     rows["line"], rows["outcome"] = spans.at_first(lines), outcomes_of(spans, marks)
     rows["start"], rows["end"], rows["seconds"] = start, end, seconds
     is_running = phase == Phase.RUNNING
-    rows["half"][is_running | (phase == Phase.START)] = Half.START
-    rows["half"][(phase == Phase.END) & ~is_decided(rows)] = Half.END
     rows["end"][is_running] = rows["seconds"][is_running] = np.nan
+    rows["running"] = (
+        (is_running | (phase == Phase.START)) & np.isnan(rows["seconds"]) & ~is_decided(rows)
+    )
+    steps = dict(timing.precision)
+    if marks.opens.any() and np.isnan(timing.end).all():  # One column gives starts and ends.
+        steps.setdefault("end", steps.get("start", 0))
+    for side in ENDS:
+        rows[f"{side}_precision"] = Precision.of_step(steps.get(side)) * ~np.isnan(rows[side])
     return rows
 
 
@@ -149,6 +167,7 @@ def _heed_missing_times(rows: Rows, spans: Spans, has_outcomes: bool, findings: 
     for flags, lack in ((is_unstarted, "failed with no start"), (is_unended, "gave no end")):
         if count := np.count_nonzero(flags):
             rows["outcome"][flags] = Outcome.UNKNOWN
+            rows["running"] |= flags & ~has_end
             neither = counted(int(count), "execution")
             findings.notes.append(f"counted as neither success nor failure: {neither} that {lack}")
 

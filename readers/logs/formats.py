@@ -17,6 +17,7 @@ from typing import Any
 
 from ...errors import InputError
 from ...records.relations import Sorts
+from ..exports import restored
 from ..tables.cells import Cells
 from ..tables.grid import CUT_SHORT, Grid
 from ..tables.headings import heading_key
@@ -93,7 +94,7 @@ def read_cells(
     columns = pick_columns(grid, name, options, raw.own_headings, findings.notes)
     content, memory = read_events(columns, options, findings, is_settled=raw.is_digest or is_export)
     return Log(
-        content,
+        restored(content) if is_export else content,
         len(grid.lines),
         content.size,
         findings.skipped,

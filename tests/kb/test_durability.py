@@ -183,9 +183,7 @@ def test_a_large_change_does_not_lock_readers_out(kb, write, monkeypatch):
     write("log.csv", "robot,process", *(f"r{n % 9},p{n % 7}" for n in range(60_000)))
     seen = []
     monkeypatch.setattr("crewlog.kb.storage.store.WAIT_SECONDS", 0)
-    monkeypatch.setattr(
-        "crewlog.kb.ingest.learning.checked", lambda *_: seen.append(reports()) or []
-    )
+    monkeypatch.setattr("crewlog.kb.ingest.learn.checked", lambda *_: seen.append(reports()) or [])
     with KnowledgeBase("team.db", auto_refit=False) as writer:
         writer.learn("log.csv")
     assert seen == [{"process": 1}]

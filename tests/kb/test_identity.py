@@ -3,16 +3,15 @@
 import gzip
 import json
 import os
-import random
 import shutil
 import time
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from crewlog import InputError, KnowledgeBase
+from crewlog import CrewlogError, InputError, KnowledgeBase
 
 HEADER = "case,robot,process,start,end,outcome,battery"
 DAY = datetime(2026, 3, 2, 9)
@@ -49,26 +48,134 @@ def test_rolling_exports_are_one_log(kb, write, names):
 
 
 @pytest.mark.parametrize("name", ["log.csv", "copy.csv"])
-@pytest.mark.parametrize(
-    "corrected",
-    [
-        row(3, outcome="failed"),
-        row(3, battery=1),
-        row(3, robot="r9"),
-        row(3).replace("tow", "lift"),
-        row(3).replace("c0", "c7"),
-        row(3).replace("09:21", "09:22"),
-    ],
-)
-def test_a_corrected_cell_changes_its_execution_and_adds_none(kb, write, name, corrected):
+@pytest.mark.parametrize("corrected", [row(3, outcome="failed"), row(3, battery=1)])
+def test_the_report_that_was_learned_last_holds(kb, write, name, corrected):
     kb.learn(log(write, "log.csv", range(8)))
     ids = {e["id"] for e in kb.executions()}
-    kb.learn(log(write, name, range(8), n3=corrected))
+    learned = kb.learn(log(write, name, range(8), n3=corrected))
+    assert learned.sources[0].known == {"log.csv": 8}
+    assert ("reverses the known outcome of 1 execution" in str(learned)) == ("failed" in corrected)
     assert {e["id"] for e in kb.executions()} == ids
     with KnowledgeBase() as fresh:
         fresh.learn(name)
-        assert [{**e, "id": 0} for e in content(kb)] == [{**e, "id": 0} for e in content(fresh)]
+        assert content(kb) == content(fresh)
         assert atoms(kb) == atoms(fresh)
+
+
+@pytest.mark.parametrize("name", ["log.csv", "copy.csv"])
+@pytest.mark.parametrize(
+    "other", [row(3, robot="r9"), row(3).replace("c0", "c7"), row(3).replace("09:21", "09:22")]
+)
+def test_a_row_that_differs_in_who_or_when_is_another_execution(kb, write, name, other):
+    kb.learn(log(write, "log.csv", range(8)))
+    learned = kb.learn(log(write, name, range(8), n3=other))
+    assert (learned.sources[0].records, len(kb.executions())) == (1, 9)
+    assert ("unless you say --replace" in str(learned)) == (name == "log.csv")
+    kb.learn(log(write, "log.csv", range(8), n3=other), replace=True)
+    assert len(kb.executions()) == 8
+
+
+def by_date(days, note=""):
+    return [f"r1,lift,2026-03-0{day},{note}" for day in days]
+
+
+def fine(fraction):
+    return [f"r1,lift,2026-03-02 09:0{n}:1{n}{fraction and f'.{n}{fraction}'}," for n in range(5)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("header", "files", "count"),
+    [
+        (
+            "task id",
+            [["r1,lift,2026-03-02 09:00:00,t1"], ["r1,lift,2026-03-02 09:00:00,t2"]],
+            2,
+        ),
+        ("task id", [["r1,lift,,t1", "r1,lift,,t2"], ["r1,lift,,t2", "r1,lift,,t3"]], 3),
+        ("task id", [["r1,lift,2026-03-02 09:00,t1"], ["r1,lift,2026-03-02 09:01,t1"]], 2),
+        ("shift", [by_date([1, 2, 3] * 2, "day"), by_date([1, 2, 3] * 2, "night")], 12),
+        ("shift", [by_date([1, 2, 3] * 3), *(by_date([day] * 3) for day in (1, 2, 3))], 9),
+        ("shift", [by_date([2] * 7), fine("")], 7),
+        ("shift", [fine("25"), fine("")], 5),
+        ("shift", [fine("25"), fine("26")], 10),
+        (
+            "shift",
+            [["r1,lift,2026-03-02 00:00:00,", *fine("")], ["r1,lift,2026-03-02 00:00:00,"]],
+            6,
+        ),
+        ("shift", [fine(""), ["r1,lift,2026-03-02 00:00:00,"]], 6),
+        ("shift", [["r1,lift,12.5,a"], ["r1,lift,12.5,"]], 2),
+        ("id", [[f"r1,lift,,e{n // 2:015x}" for n in range(40)]], 40),
+    ],
+)
+def test_what_counts_once_in_any_order(write, header, files, count, order):
+    names = [write(f"{n}.csv", f"robot,process,time,{header}", *f) for n, f in enumerate(files)]
+    with KnowledgeBase(auto_refit=False) as kb:
+        said = sum(kb.learn(name).sources[0].records for name in names[::order])
+        assert len(kb.executions()) == said == count
+
+
+def test_a_report_of_both_ends_joins_one_of_each_until_it_is_forgotten(kb, write):
+    start, end = "2026-03-02 09:00:05", "2026-03-02 09:04:10"
+    first = kb.record("r1", "tow", "running", start=start)
+    kb.record("r1", "tow", "failed", end=end)
+    learned = kb.learn(write("log.csv", "robot,process,start,end", f"r1,tow,{start},{end}"))
+    assert "1 known execution had counted twice" in str(learned)
+    assert [(e["id"], e["outcome"]) for e in kb.executions()] == [(first, "failed")]
+    kb.forget("log.csv")
+    assert [e["outcome"] for e in kb.executions()] == ["unknown", "failed"]
+
+
+def test_a_stream_is_one_source_whose_rows_may_be_sent_again(kb):
+    def rows(start, **more):
+        return [{"robot": "r1", "process": "tow", "start": start, **more}] * 2
+
+    sent = [
+        *rows("2026-03-02 09:00"),
+        *rows("2026-03-02 09:01", id="t1"),
+        *rows("2026-03-02 09:01", id="t2"),
+        *rows("2026-03-02 09:02:07"),
+        *rows(None),
+    ]
+    assert kb.receive(sent, stream="belt", delivery="1") == 7
+    assert kb.receive(sent, stream="belt", delivery="1") == 0
+    assert kb.receive(sent, stream="belt", delivery="2") == 4
+    assert kb.receive(rows("2026-03-02 10:00:00", id=5, outcome="running"), stream="belt") == 1
+    assert kb.receive(rows(None, id=5, outcome="ok", end="2026-03-02 10:01:00"), stream="belt") == 0
+    for delivery, gained in (("3", 1), ("3", 0), ("4", 1)):
+        said = "2026-03-02 11:00 Robot r1 lifted box b1"
+        assert kb.receive(said, stream="belt", delivery=delivery) == gained
+    assert kb.count("target", "r1", "lift", "b1") == 2
+    assert kb.forget("belt").what.startswith("belt")
+    assert kb.executions() == []
+
+
+def test_rows_that_are_added_are_not_known_by_their_bytes(kb):
+    for _ in range(4):
+        kb.learn([{"robot": "r1", "process": "tow"}], add=True)
+    assert len(kb.executions()) == 4
+
+
+def test_forgetting_a_told_statement_leaves_the_logs_execution(kb, write):
+    kb.learn(log(write, "log.csv", range(4)))
+    kb.tell("2026-03-02 09:07 Robot r1 failed towing")
+    kb.forget("2026-03-02 09:07 Robot r1 failed towing")
+    assert [e["source"] for e in kb.executions()] == [f"log.csv:{n}" for n in range(2, 6)]
+
+
+def test_keys_that_never_repeat_are_refused(kb):
+    with pytest.raises(CrewlogError, match=r"keys|columns"):
+        kb.learn([{"robot": "r1", "process": "tow", "part": {f"p{n}": 1}} for n in range(1100)])
+
+
+def test_a_file_that_is_read_again_keeps_its_ids(kb, write):
+    rows = ["robot,process,time", "r1,tow,01/02/2026 09:00", "r1,tow,01/03/2026 09:00"]
+    kb.learn(write("a.csv", *rows), write("b.csv", "robot,process", "r2,tow"), day_first=False)
+    ids = {e["id"] for e in kb.executions()}
+    kb.learn("a.csv", day_first=True)
+    kb.learn(write("b.csv", "robot,process", "r3,tow", "r2,tow"), replace=True)
+    assert {e["id"] for e in kb.executions() if e["robot"] != "r3"} == ids
 
 
 @pytest.mark.parametrize("told_first", [True, False])
@@ -79,7 +186,7 @@ def test_a_corrected_cell_changes_its_execution_and_adds_none(kb, write, name, c
         lambda kb: kb.record("r1", "tow", False, end=datetime(2026, 3, 2, 9, 14)),
         lambda kb: kb.record("r1", "tow", "failed", "2026-03-02T10:07:00.318+01:00", case="c0"),
         lambda kb: kb.tell("2026-03-02 09:07 Robot r1 failed towing"),
-        lambda kb: kb.tell("Robot r1 failed towing", time="2026-03-02 09:14"),
+        lambda kb: kb.tell("Robot r1 failed towing", time="2026-03-02"),
     ],
 )
 def test_what_was_told_live_is_in_the_log_too(kb, write, tell, told_first):
@@ -93,21 +200,10 @@ def test_what_was_told_live_is_in_the_log_too(kb, write, tell, told_first):
     assert [e["id"] for e in kb.executions()] == [failure["id"]]
 
 
-def test_a_report_told_with_no_time_is_the_one_that_had_just_ended(kb):
+def test_a_report_with_no_time_is_never_another(kb):
     kb.tell("Robot r1 failed towing")
-    rows = [
-        {"robot": "r1", "process": "tow", "outcome": "failed", "start": end - 60, "end": end}
-        for end in (time.time() - 3600, time.time() - 5)
-    ]
-    kb.learn(rows)
-    assert [e["source"] for e in kb.executions()] == ["rows:1", "told:1; rows:2"]
-
-
-def test_a_report_told_with_no_time_may_come_just_after_its_log(kb):
-    kb.learn([{"robot": "r1", "process": "tow", "outcome": "ok", "end": time.time() - 5}])
-    for outcome in ("failed", "ok", "ok"):
-        kb.record("r1", "tow", outcome)
-    assert [e["source"] for e in kb.executions()] == ["rows:1; told:2", "told:1", "told:3"]
+    kb.learn([{"robot": "r1", "process": "tow", "outcome": "failed", "end": time.time()}])
+    assert len(kb.executions()) == 2
 
 
 def test_distinct_executions_stay_distinct(kb, write):
@@ -117,16 +213,22 @@ def test_distinct_executions_stay_distinct(kb, write):
         kb.record("r1", "tow", "ok", start)
     kb.record_all({"robot": "r1", "process": "tow", "start": 1.9e9, "id": n} for n in (1, 2))
     kb.record("r1", "tow", start=1.9e9, id=3)
-    assert len(kb.executions()) == 10
+    kb.record("r1", "tow", "ok", "2026-03-05T09:00:00", "2026-03-05T09:05:00")
+    kb.record("r1", "tow", "ok", "2026-03-05T09:05:00")
+    for order in (1, 2, 3):
+        kb.record("r1", "tow", "ok", "2026-03-06", order=order)
+    assert len(kb.executions()) == 15
 
 
-def test_a_retried_record_counts_once_and_a_later_one_corrects_it(kb):
+def test_a_retried_record_counts_once_and_one_that_contradicts_it_is_refused(kb):
     first = kb.record("r1", "tow", "running", id="job-1")
     assert kb.record("r1", "tow", "failed", id="job-1") == first
-    assert kb.record("r1", "tow", "ok", id=first, load=3) == first
+    for id_ in ("job-1", first):
+        with pytest.raises(InputError, match=f"the id {id_} is recorded with the opposite outcome"):
+            kb.record("r1", "tow", "ok", id=id_)
+    assert kb.record("r1", "tow", id=first, load=3) == first
     assert kb.record("r1", "tow", "running", id="job-1") == first
-    assert [(e["outcome"], e["load"]) for e in kb.executions()] == [("succeeded", 3)]
-    assert kb.query("fail_process(R, P)") == []
+    assert [(e["outcome"], e["load"]) for e in kb.executions()] == [("failed", 3)]
     kb.record_all([{"robot": "r1", "process": "tow", "start": 1.8e9}] * 2)
     assert len(kb.executions()) == 2
 
@@ -171,14 +273,7 @@ def test_an_execution_stays_while_any_source_has_it(kb, write, kept):
     assert len(kb.executions()) == (3 if kept == "mon.csv" else 9)
 
 
-def test_a_log_with_other_rows_for_the_same_hours_is_not_guessed_at(kb, write):
-    kb.learn(log(write, "log.csv", range(9)))
-    with pytest.raises(InputError, match="--replace to delete"):
-        kb.learn(log(write, "log.csv", range(0, 9, 4)))
-    assert len(kb.executions()) == 9
-
-
-def test_logs_with_dates_alone_overlap_by_whole_days(kb, write):
+def test_logs_with_dates_alone_overlap(kb, write):
     rows = [f"r{n % 2},lift,2026-03-0{1 + n // 3}" for n in range(15)]
     kb.learn(
         write("a.csv", "robot,process,date", *rows[:10]),
@@ -228,12 +323,14 @@ def without_ids(kb):
 @pytest.mark.parametrize("overlap", [0, 5])
 @pytest.mark.parametrize("names", ["abc", "aaa", "cba"])
 def test_a_log_that_is_cut_between_a_start_and_its_end(kb, write, ending, overlap, names):
+    """Other files must give ids. A log that goes on under its name is one source."""
     events = [(5 * n + 7 * ends, n, ends) for n in range(15) for ends in (0, 1)]
     rows = [
         f"c{n // 3},r{n % 3},lift,{ending if ends else 'start'},{DAY + timedelta(minutes=minute)}"
+        + f",{n}" * (names != "aaa")
         for minute, n, ends in sorted(events)
     ]
-    header = "case,robot,process,status,time"
+    header = "case,robot,process,status,time" + ",task_id" * (names != "aaa")
     for first in (0, 10, 20)[:: -1 if names == "cba" else 1]:
         kb.learn(write(f"{names[first // 10]}.csv", header, *rows[first : first + 10 + overlap]))
     with KnowledgeBase() as whole, KnowledgeBase("team.db") as reopened:
@@ -255,7 +352,7 @@ def test_a_capture_that_opens_with_actions_that_have_ended(kb, write):
 
     kb.learn(write("a.jsonl", state(0, "RUNNING"), state(10, "FINISHED")))
     kb.learn(write("b.jsonl", state(20, "FINISHED", "RUNNING"), state(35, "FINISHED", "FAILED")))
-    assert [e["end"] - e["start"] for e in kb.executions()] == [10, 15]
+    assert [e["end"] - e["start"] for e in kb.executions(process="pick")] == [10, 15]
 
 
 @pytest.mark.parametrize("time", ["start", "end"])
@@ -265,7 +362,7 @@ def test_single_times_of_work_that_runs_back_to_back(kb, time):
         for t in range(1_800_000_000, 1_800_000_300, 60)
     ]
     kb.learn(rows)
-    kb.learn([{"robot": "r1", "process": "tow", "outcome": "ok", "time": r[time]} for r in rows])
+    kb.learn([{"robot": "r1", "process": "tow", "outcome": "ok", time: r[time]} for r in rows])
     assert [e["source"] for e in kb.executions()] == [f"rows:{n}" for n in range(1, 6)]
 
 
@@ -290,18 +387,6 @@ def test_windows_of_a_log_that_is_sorted_by_case(kb, write):
     for first in (0, 5, 10):
         kb.learn(log(write, "log.csv", numbers[first : first + 8]))
     assert len(kb.executions()) == 18
-
-
-@pytest.mark.parametrize("name", ["log.csv", "copy.csv"])
-@pytest.mark.parametrize("corrected", ["r1,tow,failed,7", "r9,tow,ok,7", "r1,tow,ok,70"])
-def test_an_undated_copy_with_a_corrected_cell(kb, write, name, corrected):
-    header, rows = "robot,process,outcome,duration", [f"r1,tow,ok,{n}" for n in range(1, 13)]
-    kb.learn(write("log.csv", header, *rows))
-    kb.learn(write(name, header, *rows[:6], corrected, *rows[7:]))
-    with KnowledgeBase() as fresh:
-        fresh.learn(name)
-        assert atoms(kb) == atoms(fresh)
-        assert without_ids(kb) == without_ids(fresh)
 
 
 def test_two_runs_of_one_script_are_no_copies(kb, write):
@@ -336,12 +421,12 @@ def test_follow_misses_no_rotated_file(kb, write, move):
 
 
 def test_a_long_log_is_read_only_from_where_it_left_off(kb, write, monkeypatch):
-    from crewlog.kb.ingest import sources
+    from crewlog.kb.ingest import inputs
 
     kb.learn(log(write, "log.csv", range(1000)))
-    read, sizes = sources.read_file, []
+    read, sizes = inputs.read_file, []
     monkeypatch.setattr(
-        sources, "read_file", lambda *a: sizes.append(a[1].stat().st_size) or read(*a)
+        inputs, "read_file", lambda *a: sizes.append(a[1].stat().st_size) or read(*a)
     )
     learned = kb.learn(
         write("log.csv", HEADER, *map(row, range(1000)), "c9,,lift,,,,", row(999), row(1000))
@@ -363,85 +448,48 @@ def test_new_options_join_those_that_a_log_was_read_with(kb, write):
     assert [e["outcome"] for e in kb.executions()] == ["succeeded", "succeeded", "failed"]
 
 
-class Model:
-    """Each source is a set of events, and the KB is their union."""
-
-    def __init__(self, write, rng):
-        self.write, self.rng = write, rng
-        self.kb, self.sources = KnowledgeBase("team.db"), {}
-        self.live, self.clock, self.files = [], 0, 0
-
-    def events(self):
-        return set().union(*self.sources.values())
-
-    def learn(self, name, numbers):
-        self.kb.learn(name)
-        self.sources[name] = set(numbers)
-
-    def new_name(self, ending):
-        self.files += 1
-        return f"file{self.files}{ending}"
-
-    def grow(self):
-        count = self.rng.choice([1, 3, 60])
-        self.live += range(self.clock, self.clock + count)
-        self.clock += count
-        self.learn(log(self.write, "log.csv", self.live), self.live)
-
-    def rotate(self):
-        if self.live:
-            self.live.append(self.clock)
-            old = log(self.write, self.new_name(".1"), self.live)
-            self.sources[old], self.live = set(self.live), [self.clock + 1]
-            self.clock += 2
-            self.kb.learn(log(self.write, "log.csv", self.live), old)
-            self.sources["log.csv"] = set(self.live)
-
-    def overlap(self):
-        first = self.rng.randrange(self.clock + 1)
-        numbers = self.rng.sample(range(first, first + 9), 6)
-        name = self.new_name(".csv.gz")
-        Path(name).write_bytes(gzip.compress("\n".join([HEADER, *map(row, numbers)]).encode()))
-        self.learn(name, numbers)
-
-    def record(self):
-        number = self.rng.randrange(self.clock + 5)
-        self.kb.record(**dict(zip(HEADER.split(","), row(number).split(","), strict=True)))
-        self.sources.setdefault("told", set()).add(number)
-
-    def forget(self):
-        if self.sources:
-            name = self.rng.choice(sorted(self.sources))
-            self.kb.forget(name)
-            del self.sources[name]
-
-    def export(self):
-        if self.events():
-            format, ending = self.rng.choice([("csv", ".csv"), ("prolog", ".pl")])
-            self.learn(self.write(self.new_name(ending), self.kb.export(format)), self.events())
-
-    def reopen(self):
-        self.kb.close()
-        self.kb = KnowledgeBase("team.db")
+def rotate(write, *rows, header="robot,process,time,outcome"):
+    """As logrotate does with `delaycompress`, and then a new log is written."""
+    if Path("e.csv.2.gz").exists():
+        Path("e.csv.2.gz").rename("e.csv.3.gz")
+    if Path("e.csv.1").exists():
+        Path("e.csv.2.gz").write_bytes(gzip.compress(Path("e.csv.1").read_bytes()))
+    if Path("e.csv").exists():
+        Path("e.csv").replace("e.csv.1")
+    return write("e.csv", header, *rows)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_any_history_matches_a_model_of_each_execution_once(write, seed):
-    model = Model(write, random.Random(seed))
-    steps = ["grow", "grow", "rotate", "overlap", "record", "record", "forget", "export", "reopen"]
-    ids = {}
-    for step in model.rng.choices(steps, k=25):
-        getattr(model, step)()
-        found = model.kb.executions()
-        numbers = [round((e["start"] - DAY.replace(tzinfo=UTC).timestamp()) / 420) for e in found]
-        assert numbers == sorted(model.events()), step
-        assert all(ids.get(n, e["id"]) == e["id"] for n, e in zip(numbers, found, strict=True))
-        ids = {n: e["id"] for n, e in zip(numbers, found, strict=True)}
-        with KnowledgeBase(auto_refit=False) as fresh:
-            if numbers:
-                fresh.learn(log(write, "expected.csv", numbers))
-            assert atoms(model.kb) == atoms(fresh), step
-            assert len(model.kb.query("handover(_A, _B, _C, _D)")) == len(
-                fresh.query("handover(_A, _B, _C, _D)")
-            )
-    model.kb.close()
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize("is_down", [True, False])
+def test_follow_tracks_each_file_through_two_rotations(kb, write, dated, is_down):
+    rows = [f"r{n},tow,{f'2026-03-02 09:0{n}' * dated},ok" for n in range(6)]
+    kb.follow(rotate(write, rows[0]))
+    write("e.csv", "robot,process,time,outcome", *rows[:2])
+    rotate(write, *rows[2:4])
+    if not is_down:
+        kb.follow("e.csv")
+    for _ in range(2):
+        kb.follow("e.csv" if Path("e.csv.2.gz").exists() else rotate(write, *rows[4:]))
+    cited = {e["robot"]: e["source"].partition(":")[0] for e in kb.executions()}
+    assert [cited[f"r{n}"] for n in range(6)] == [
+        *["e.csv.2.gz"] * 2,
+        *["e.csv.1"] * 2,
+        *["e.csv"] * 2,
+    ]
+    kb.forget("e.csv.1")
+    assert sorted(e["robot"] for e in kb.executions()) == ["r0", "r1", "r4", "r5"]
+
+
+def test_a_rotated_file_is_tracked_though_only_the_next_is_learned(kb, write):
+    kb.learn(rotate(write, "r0,tow,,ok"))
+    for robot in ("r1", "r2"):
+        kb.learn(rotate(write, f"{robot},tow,,ok"), "e.csv.1")
+    kb.forget("e.csv.1")
+    assert [e["source"] for e in kb.executions()] == ["e.csv.2.gz:2", "e.csv:2"]
+
+
+def test_a_feed_keeps_its_reading_across_rotations(kb, write):
+    kb.follow(rotate(write, "r1,tow,31/03/2026 23:00,failed", "r1,tow,31/03/2026 23:30,"))
+    kb.follow(rotate(write, "r1,tow,01/04/2026 00:10,"))
+    kb.follow(rotate(write, header="r1,tow,02/04/2026 00:10,"))
+    assert [e["outcome"] for e in kb.executions(since="2026-04-01")] == ["succeeded"] * 2

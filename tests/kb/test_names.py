@@ -126,7 +126,7 @@ def test_a_format_1_kb_whose_names_are_now_told_apart(tmp_path):
 
 def test_two_logs_of_one_robot_count_once_while_its_names_are_declared_the_same(kb, write):
     for name, robot in (("a.csv", "amr1"), ("b.csv", "sn4711"), ("c.csv", "sn4711")):
-        rows = [f"{robot},tow,2026-03-02 09:0{n},{name}" for n in range(3 if name < "b" else 4)]
+        rows = [f"{robot},tow,2026-03-02 09:0{n}:00,{name}" for n in range(3 if name < "b" else 4)]
         kb.learn(write(name, "robot,process,time,log", *rows))
     apart = kb.executions()
     kb.tell("@same amr1, sn4711")

@@ -6,12 +6,13 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
 
 from crewlog import KnowledgeBase, StoreError
-from crewlog.kb.storage.store import Store
+from crewlog.kb.storage.store import FORMAT_VERSION, Store
 
 
 @pytest.fixture
@@ -93,7 +94,7 @@ def test_a_kill_during_the_migration_loses_nothing(write, step):
     assert (child.exitcode, format_of("old.db")) == (9, 1)
     with KnowledgeBase("old.db") as kb:
         check_contents(kb)
-    assert format_of("old.db") == 2
+    assert format_of("old.db") == FORMAT_VERSION
 
 
 def window(first):
@@ -154,3 +155,31 @@ def test_format_2_opens_whole_and_knows_its_executions_again(write):
         assert len(kb.executions()) == 13
         kb.forget("@same r0, amr0")
         assert len(kb.executions()) == 14
+
+
+def test_what_format_2_joined_or_kept_apart_stays_so(write):
+    """Its rules joined the first three files and a statement, but not two like rows by date."""
+    expected = [
+        ("e3e8472c02aeafbb", "succeeded", 1772442005, 1772442065, "early.csv:2"),
+        ("e6959ec9bb381399", "failed", 1772442125, 1772442245, "early.csv:4; late.csv:2"),
+        ("e6dfa626a38691f6", "succeeded", 1772442305, 1772442365, "late.csv:3; told:1"),
+        ("e99f189fed0e8038", "succeeded", 1772496000, None, "day.csv:2"),
+        ("e99f189fed0e8039", "succeeded", 1772496000, None, "other.csv:2"),
+        ("e0354665939bdd22", "succeeded", 1772611210, 1772611390, "told:2; told:3"),
+        ("e7b176f98a47810c", "unknown", 1772614810, None, "told:4"),
+        ("edec220e2e1217bf", "succeeded", None, None, "run.csv:2; copy.csv:2"),
+        ("e0e9870ce419bddf", "failed", None, None, "run.csv:3; copy.csv:3"),
+    ]
+    fields = itemgetter("id", "outcome", "start", "end", "source")
+    with KnowledgeBase(copied("format-2-joined.db")) as kb:
+        assert list(map(fields, kb.executions())) == expected
+        assert kb.timezone.key == "UTC"
+        assert "on 9 executions" in str(kb.info().privacy)
+        goal = "held_at(at(r1, P), 1772442059), held_at(busy(R), 1772442059), at(r1, Now)"
+        assert kb.query(goal) == [{"P": "p59", "R": "r2", "Now": "p119"}]
+        assert kb.query("held_at(busy(R), 1772442060)") == []
+
+        for names in ("r1, amr1", "r2, amr2", "r3, amr3"):  # Each has all its reports merged again.
+            kb.tell(f"@same {names}")
+        assert list(map(fields, kb.executions())) == expected
+        assert kb.record("r2", "tow", "ok", end="2026-03-04T09:05:00", id="j2") == expected[6][0]

@@ -17,7 +17,7 @@ from ....review.page.rendering import render
 from ....review.page.site import site, whereabouts
 from ...dispatch.ranking import candidates
 from ...dispatch.team import Team
-from ...ingest.receipts import records_in_words
+from ...ingest.results import records_in_words
 from ...query.logic import Logic
 from ...storage.world import World
 from ..gathering import Reviewed, reviewed

@@ -5,21 +5,21 @@ A change to a part's layout is a change of the file format: see `store.FORMAT_VE
 
 from ....records.clauses import Clause
 from .base import Part
-from .batches import Batch, Seal
+from .batches import Batch, CompactionMark
 from .behaviour import Episode, StoredPolicy
 from .clauses import Clauses
 from .maps import Map, Mission
 from .models import CustomTensor, Estimates, Fit, FitSettings, Method, Outcomes
 from .settings import TimeZone
 from .sharing import Release, Released, SharedFactors, SharedTallies, Sharing
-from .sources import TOLD, Erasures, Merges, Source, Terms
-from .state import StateChanges
+from .sources import TOLD, Erasures, Source, Terms
+from .state import StateChange, StateChanges, StateFact
 
 KINDS: dict[str, type[Part]] = {
     kind.KIND: kind
     for kind in (
         Batch,
-        Seal,
+        CompactionMark,
         Clauses,
         CustomTensor,
         Episode,
@@ -27,7 +27,6 @@ KINDS: dict[str, type[Part]] = {
         Estimates,
         Fit,
         Map,
-        Merges,
         Mission,
         Outcomes,
         Release,
@@ -49,6 +48,7 @@ __all__ = [
     "Batch",
     "Clause",
     "Clauses",
+    "CompactionMark",
     "CustomTensor",
     "Episode",
     "Erasures",
@@ -56,19 +56,19 @@ __all__ = [
     "Fit",
     "FitSettings",
     "Map",
-    "Merges",
     "Method",
     "Mission",
     "Outcomes",
     "Part",
     "Release",
     "Released",
-    "Seal",
     "SharedFactors",
     "SharedTallies",
     "Sharing",
     "Source",
+    "StateChange",
     "StateChanges",
+    "StateFact",
     "StoredPolicy",
     "Terms",
     "TimeZone",

@@ -87,7 +87,7 @@ class CustomTensor(Part):
 
 @dataclass(frozen=True, eq=False)
 class Outcomes(Part):
-    """The hidden types of the robots. In format 1, that named `shared` holds other sites'."""
+    """The hidden types of the robots. One named `shared` holds other sites'."""
 
     KIND = "outcomes"
 

@@ -21,29 +21,37 @@ class Source(Part):
     KIND = "source"
 
     kind: str
-    """Such as `reports`, `log`, `rules` or `map`."""
+    """Such as `reports`, `log`, `rules`, `map` or `stream`."""
     path: str = ""
     """What makes it the same file next time: its path from the KB's folder."""
     digest: str = ""
     size: int = 0
     ending: str = ""
-    """The digest of its last bytes, by which it is quickly found among rotated files."""
+    """The digest of its last bytes, which quickly shows whether it has been rotated."""
     records: int = 0
     skipped: int = 0
     options: Mapping[str, Any] = field(default_factory=dict)
     """How it was read."""
+    conventions: Mapping[str, Any] = field(default_factory=dict)
+    """The options that nobody gave, and that its first reading settled, such as the date order."""
     former_path: str = ""
-    """Where it was before it was renamed. A new file there is read in the same way."""
+    """Where it was before it was rotated. A new file there is read in the same way."""
+    modified: int = 0
+    """When the file had last been written, in nanoseconds since 1970."""
     salt: int = 0
-    """Sets its undated reports apart from those of other sources. A copy has the same."""
+    """The seed of the ids of its undated reports. A copy has the same."""
     marks: Sequence[int] = ()
-    """The outcomes that it states, as `Outcome`s."""
+    """The outcomes that it and the files before it state, as `Outcome`s."""
     resume: Sequence[Any] | None = None
     """The fields of its reader's `Resume`."""
     is_distinctive: bool = False
     """Another file would not begin with all of this one by chance."""
-    lacks_context: bool = False
-    """It was learned into format 1, so it is read again even if it has not changed."""
+    is_incomplete: bool = False
+    """Less was kept of it than is now, so it is read again even if it has not changed."""
+    kept_since: float | None = None
+    """Its reports from before this time were forgotten, and stay so when it is read again."""
+    delivery: str = ""
+    """For a stream, what its sender called the last rows that it delivered."""
 
     @property
     def key(self) -> int:
@@ -80,13 +88,3 @@ class Erasures(Part):
     @property
     def hashes(self) -> Any:
         return self.arrays["hashes"]
-
-
-@dataclass(frozen=True, eq=False)
-class Merges(Part):
-    """The ids that a source's executions gave up when names were declared the same."""
-
-    KIND = "merges"
-
-    arrays: Arrays
-    """The `old` ids, and the `new` ones that they have instead."""

@@ -13,22 +13,31 @@ from ...prolog.clauses import declared_state
 from ...prolog.terms import fact_text
 from ...readers.facts import declaration
 from ...records.evidence import OUTCOME_RELATIONS
+from ...records.executions import Precision
 from ...records.reports import Reported
-from ...records.times import Time, seconds_of
+from ...records.times import Time, precision_of, seconds_of
 from ..query.logic import Logic
 from ..storage.journal import Journal
-from ..storage.parts import TOLD, Clause, Clauses
+from ..storage.parts import TOLD, Clause, Clauses, Source
 from ..storage.world import World
-from .learning import checked
-from .naming import NameChanges
+from .add_reports import NameChanges
+from .learn import checked
 from .reading import Known, read_told
-from .receipts import Told
-from .recording import add_told
+from .record import add_to_stream, add_told, overruled
+from .results import Told
 from .state import add_clauses, adopt_facts, settle_state
 
 
-def tell(journal: Journal, logic: Logic, text: str, when: Time | None, *, rules: bool) -> Told:
-    """See `KnowledgeBase.tell`."""
+def tell(
+    journal: Journal,
+    logic: Logic,
+    text: str,
+    when: Time | None,
+    *,
+    rules: bool,
+    stream: Source | None = None,
+) -> Told:
+    """See `KnowledgeBase.tell`. Given a stream, what the text reports joins that source."""
     world = journal.world
     relations, names = dict(world.signatures), NameChanges(world)
     reading = read_told(Known.of(world), text)
@@ -39,9 +48,14 @@ def tell(journal: Journal, logic: Logic, text: str, when: Time | None, *, rules:
         declaration(r, sorts) for r, sorts in reported.evidence.sorts.items() if r not in relations
     ]
     if when is not None and reported.size:
-        reported = _timed(reported, seconds_of(when))
+        reported = _timed(reported, seconds_of(when, zone=world.zone), precision_of(when))
+    notes = list(reading.notes)
     if reported.size or said:
-        add_told(journal, _on_line(reported, world.last_told_line + 1))
+        if stream:
+            added = add_to_stream(journal, _on_line(reported, 1), stream)
+        else:
+            added = add_told(journal, _on_line(reported, world.last_told_line + 1))
+        notes += overruled(added)
         said += _facts(journal.world, reported)
     clauses: list[Clause] = []
     for part in reading.parts:
@@ -50,10 +64,11 @@ def tell(journal: Journal, logic: Logic, text: str, when: Time | None, *, rules:
         else:
             journal.add(part)
     said += [clause.text for clause in clauses]
-    clauses = add_clauses(journal, clauses, time.time() if when is None else seconds_of(when))
+    moment = time.time() if when is None else seconds_of(when, zone=world.zone)
+    clauses = add_clauses(journal, clauses, moment)
     if names.renumber(journal) or any(declared_state(clause.text) for clause in clauses):
         settle_state(journal)
-    notes = [*reading.notes, *names.notes(journal.world)]
+    notes += names.notes(journal.world)
     if reading.kind != "rules":
         return Told(said, notes)
     if len(journal.world.signatures) > len(relations) and adopt_facts(journal):
@@ -76,10 +91,11 @@ def _on_line(reported: Reported, line: int) -> Reported:
     return reported._replace(statements=reported.statements._replace(lines=lines))
 
 
-def _timed(reported: Reported, seconds: float) -> Reported:
-    if reported.has_times:
+def _timed(reported: Reported, seconds: float, precision: Precision) -> Reported:
+    if not np.isnan(reported.times).all():
         raise InputError("the text has a time of its own; give one time or the other")
     reported.executions.rows["start"] = seconds
+    reported.executions.rows["start_precision"] = precision
     reported.executions.rows["end"] = seconds + reported.executions.rows["seconds"]
     for rows in reported.evidence.atoms.values():
         rows["time"] = seconds

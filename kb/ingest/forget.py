@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -23,25 +26,56 @@ from ...records.executions import times_of
 from ...records.identity import NO_IDS, id_number, mixed, text_hashes
 from ...records.names import Constants, Key
 from ...records.relations import PAIRINGS, both_ways
-from ...records.reports import Reported
-from ...records.times import Time, seconds_of
+from ...records.reports import Reported, is_over
+from ...records.times import Time, readable, seconds_of
 from ...tabulation import counted
 from ..storage.journal import Journal
 from ..storage.ledger import pairing_hashes
-from ..storage.parts import TOLD, Batch, Clause, Clauses, Erasures, Source, StateChanges, Terms
+from ..storage.parts import (
+    TOLD,
+    Batch,
+    Clause,
+    Clauses,
+    Erasures,
+    Part,
+    Source,
+    StateChanges,
+    Terms,
+)
 from ..storage.world import World
-from .batches import discard_fit, remove_source, rewrite_batch
-from .naming import NameChanges
-from .origins import Origin
+from .add_reports import (
+    NameChanges,
+    discard_fit,
+    merge_again,
+    numbered,
+    remove_batches,
+    remove_reports,
+    remove_source,
+)
+from .file_tracking import Origin
 from .reading import Known, read_told
-from .receipts import records_in_words
-from .state import ANYTHING, end_state, matching_facts, remove_clauses, same_clauses, settle_state
+from .results import records_in_words
+from .state import (
+    ANYTHING,
+    end_state,
+    matching_facts,
+    remove_clauses,
+    same_clauses,
+    settle_state,
+    trim_history,
+)
 
 _BLANK = re.compile(r"(?<=[(,])\s*_\s*(?=[,)])")
 
 
-def forget(journal: Journal, what: str, when: Time | None) -> tuple[str, int]:
-    """What went, in words, and how many of it. It is an error if nothing did."""
+def forget(
+    journal: Journal, what: str | None, when: Time | None, before: Time | None
+) -> tuple[str, int]:
+    """What went, in words, and how many of it. It is an error if what is named is not there."""
+    if before is not None and what is None and when is None:
+        return _forget_before(journal, before)
+    if before is not None or what is None:
+        raise InputError("say what to forget, or else only the time before which to forget all")
     world, names = journal.world, NameChanges(journal.world)
     source_count = len(world.sources)
     if what == TOLD:
@@ -58,7 +92,8 @@ def forget(journal: Journal, what: str, when: Time | None) -> tuple[str, int]:
     elif what.lstrip().startswith("@"):
         count, went = _forget_terms(journal, declared(what.strip())), what.strip()
     elif is_prolog(what, Known.of(world).operators):
-        count = _forget_clauses(journal, what, time.time() if when is None else seconds_of(when))
+        moment = time.time() if when is None else seconds_of(when, zone=world.zone)
+        count = _forget_clauses(journal, what, moment)
         went = what.strip().removesuffix(".") + f" ({count:,} in all)" * (count > 1)
         when = None
     else:
@@ -70,6 +105,32 @@ def forget(journal: Journal, what: str, when: Time | None) -> tuple[str, int]:
     if names.renumber(journal) or what == TOLD or len(journal.world.sources) < source_count:
         settle_state(journal)
     return went, count
+
+
+def _forget_before(journal: Journal, before: Time) -> tuple[str, int]:
+    """The executions that were over by a time, and the reports and changes of state until then."""
+    world, table = journal.world, journal.world.executions
+    cutoff = seconds_of(before, lambda: min(table.latest or math.inf, time.time()), zone=world.zone)
+    gone, changes = table["id"][is_over(table, cutoff)], trim_history(journal, cutoff)
+    of_source = Counter[int | None]()
+    for batch in world.batches:
+        reported = batch.reported
+        executions = positions_in(gone, reported.executions.rows["id"]) >= 0
+        atoms = reported.before(cutoff)[1]
+        if (is_gone := np.concatenate([executions, *atoms.values()])).any():
+            remove_reports(journal, batch, executions, atoms)
+            of_source[batch.source] += len(np.unique(reported.lines[is_gone]))
+    holding = {part.source for part in journal.parts(Part) if not isinstance(part, Source)}
+    for source in (source for source in world.sources if source.key in of_source):
+        if (
+            source.path or source.key in holding
+        ):  # A file that is read again must not bring them back.
+            records = max(source.records - of_source[source.key], 0)
+            journal.update_source(source, replace(source, records=records, kept_since=cutoff))
+        else:
+            journal.remove_source(source)
+    went = f"{counted(len(gone), 'execution')} and {counted(changes, 'change')} of state"
+    return f"{went} from before {readable(cutoff, world.zone)}", len(gone) + changes
 
 
 def _forget_terms(journal: Journal, terms: Sequence[Term]) -> int:
@@ -137,9 +198,8 @@ def _forget_all_told(journal: Journal) -> int:
     batches = [batch for batch in world.batches if not batch.source]
     others = [part for kind in (Clauses, Terms) for part in world.parts(kind) if not part.source]
     history = [part for part in world.parts(StateChanges) if not part.source]
-    if batches:
-        discard_fit(journal)
-    for part in (*batches, *others, *history):
+    remove_batches(journal, batches)
+    for part in (*others, *history):
         journal.remove(part.id)
     reports = sum(len(np.unique(batch.reported.lines)) or 1 for batch in batches)
     return reports + len(others) or len(history)
@@ -180,45 +240,50 @@ def _forget_atom(journal: Journal, relation: str, args: Sequence[str]) -> int:
 
 
 def _forget_statement(journal: Journal, statement: Reported) -> int:
-    """The latest report that says all that a statement does, which undoes telling it."""
-    names = journal.world.names
-    for reported in (batch.reported for batch in reversed(journal.world.batches)):
-        if (
-            not statement.size
-            or not statement.evidence.atoms.keys() <= reported.evidence.atoms.keys()
-        ):
-            continue
-        rows = reported.executions.rows
-        executions = [
-            _executions_like(names, reported, statement, at)
-            for at in range(statement.executions.size)
-        ]
-        atoms = [
-            (
-                relation,
-                _reports_of(names, reported.evidence, relation, args)
-                & _is_at(reported.evidence.atoms[relation]["time"], when),
-            )
-            for relation, of_relation in statement.evidence.atoms.items()
-            for args, when in zip(
-                statement.evidence.spelled(relation), of_relation["time"], strict=True
-            )
-        ]
-        lines = [rows["line"][flags] for flags in executions]
-        lines += [reported.evidence.atoms[relation]["line"][flags] for relation, flags in atoms]
-        if common := set.intersection(*(set(of_one.tolist()) for of_one in lines)):
-            line, atom_ids = max(common), dict[str, Hashes]()
-            for relation, flags in atoms:
-                ids = reported.atom_ids[relation][
-                    flags & (reported.evidence.atoms[relation]["line"] == line)
-                ]
-                atom_ids[relation] = np.append(atom_ids.get(relation, NO_IDS), ids)
-            is_meant = np.any([np.zeros(len(rows), bool), *executions], axis=0) & (
-                rows["line"] == line
-            )
-            _erase(journal, rows["id"][is_meant], atom_ids)
+    """The latest report that says all that a statement does, which undoes telling it.
+
+    One that was told goes alone, so that what a log says of the same execution stays.
+    """
+    batches = journal.world.batches if statement.size else []
+    for batch in sorted(batches, key=lambda batch: (bool(batch.source), -batch.order)):
+        if found := _last_saying(journal.world.names, batch.reported, statement):
+            executions, atoms = found
+            if batch.source:
+                ids = {name: batch.reported.atom_ids[name][flags] for name, flags in atoms.items()}
+                _erase(journal, batch.reported.executions.rows["id"][executions], ids)
+            else:
+                remove_reports(journal, batch, executions, atoms)
+                merge_again(
+                    journal, numbered(journal.world, batch.reported.executions.take(executions))
+                )
             return 1
     return 0
+
+
+def _last_saying(
+    names: Constants, reported: Reported, statement: Reported
+) -> tuple[Flags, dict[str, Flags]] | None:
+    """The executions and atoms by which the last line that says all of a statement says it."""
+    rows, atoms = reported.executions.rows, reported.evidence.atoms
+    if not statement.evidence.atoms.keys() <= atoms.keys():
+        return None
+    count = statement.executions.size
+    executions = [_executions_like(names, reported, statement, at) for at in range(count)]
+    lines = [rows["line"][flags] for flags in executions]
+    said = {name: np.zeros(len(of), bool) for name, of in atoms.items()}
+    for name, of in statement.evidence.atoms.items():
+        for args, when in zip(statement.evidence.spelled(name), of["time"], strict=True):
+            flags = _reports_of(names, reported.evidence, name, args) & _is_at(
+                atoms[name]["time"], when
+            )
+            said[name] |= flags
+            lines.append(atoms[name]["line"][flags])
+    if not len(common := reduce(np.intersect1d, lines)):
+        return None
+    is_meant = reduce(np.logical_or, executions, np.zeros(len(rows), bool))
+    line = common.max()
+    said = {name: flags & (atoms[name]["line"] == line) for name, flags in said.items()}
+    return is_meant & (rows["line"] == line), said
 
 
 def _executions_like(
@@ -278,7 +343,7 @@ def _erase(journal: Journal, executions: Hashes, atoms: Mapping[str, Hashes]) ->
             for relation, ids in reported.atom_ids.items()
         }
         if gone.any() or any(flags.any() for flags in gone_atoms.values()):
-            rewrite_batch(journal, batch, gone, gone_atoms)
+            remove_reports(journal, batch, gone, gone_atoms)
             if batch.source in files:  # Only a file can grow, and bring them back.
                 stamps, atom_stamps = reported.stamps()
                 erased = [

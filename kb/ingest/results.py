@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
 
 from ...records.evidence import SkippedRow
 from ...tabulation import counted
-from ..storage.world import World
-from .arrivals import Status, Taken
+
+Status = Literal["new", "grew", "replaced", "unchanged"]
 
 SKIPS_SHOWN = 10
+SOURCES_SHOWN = 3
 
 _RECORD_NOUNS = {
     "reports": "statement",
     "log": "execution",
+    "stream": "execution",
     "table": "fact",
     "rules": "clause",
     "map": "edge",
@@ -35,6 +37,8 @@ class LearnedSource(NamedTuple):
     notes: list[str]
     read_as: Mapping[str, str] = {}
     """In a dry run: its format, the column in each role, each outcome word and its first rows."""
+    known: Mapping[str, int] = {}
+    """How many of its executions the KB had already, by the source that had them first."""
 
     def __str__(self) -> str:
         amount = records_in_words(self.kind, self.records)
@@ -52,6 +56,13 @@ class LearnedSource(NamedTuple):
             yield f"{self.source}:{line}: skipped: {cause}"
         if (more := len(self.skipped) - SKIPS_SHOWN) > 0:
             yield f"{self.source}: {more:,} more skipped; --json lists them all"
+        if self.known:
+            names = sorted(self.known, key=lambda name: -self.known[name])
+            places = ", ".join(
+                f"{self.known[name]:,} from {name}" for name in names[:SOURCES_SHOWN]
+            )
+            others = sum(self.known[name] for name in names[SOURCES_SHOWN:])
+            yield f"{self.source}: already known: {places}" + f", {others:,} more" * bool(others)
         for note in self.notes:
             yield f"{self.source}: {note}"
 
@@ -106,19 +117,3 @@ class Forgotten(NamedTuple):
 
 def records_in_words(kind: str, number: int) -> str:
     return counted(number, _RECORD_NOUNS.get(kind, "record"))
-
-
-def learned(world: World, taken: Sequence[Taken], refitted: bool, notes: Sequence[str]) -> Learned:
-    sources = [
-        LearnedSource(
-            source.name,
-            source.kind,
-            status,
-            new_records,
-            list(skipped),
-            list(remarks),
-        )
-        for source, status, new_records, skipped, remarks in taken
-    ]
-    robots, processes = len(world.names["robot"]), len(world.names["process"])
-    return Learned(sources, refitted, robots, processes, list(notes))

@@ -17,15 +17,15 @@ from ...readers.logs.options import COLUMNS, LogOptions
 from ...readers.logs.resuming import Excerpt, Resume
 from ...readers.tables.frames import numbered_rows
 from ...records.evidence import SkippedRow
-from .arrivals import Arrival, Clash
-from .origins import Fingerprint, Lineage, Origin
+from .add_source import Clash, Content
+from .file_tracking import Fingerprint, Lineage, Origin
 from .reading import Known, Reading, read_file, read_log
 
 _BLOCK = 1 << 20
-_LISTS = ("leave_out", "success", "failure")
+_LISTS = ("leave_out", "success", "failure", "text")
 
 
-class Incoming:
+class Input:
     """One source of a `learn`. It keeps what was read, so reading can be done before any lock.
 
     Args:
@@ -57,34 +57,40 @@ class Incoming:
         self._sources_at_first = 0
         self.origin = self._origin_of(source)
 
-    def arrival(self, known: Known) -> Arrival:
+    def content(self, known: Known) -> Content:
         """How the source stands to those that are known."""
-        content = self._fingerprint({source.size for source in known.sources})
+        found = self._fingerprint({source.size for source in known.sources})
         given = _worth_keeping(self._options)
         lineage = Lineage.of(
-            self.origin, content, known.sources, given.get("relation"), self._kb_path
+            self.origin, found, known.sources, given.get("relation"), self._kb_path
         )
-        options = given if self._clash == "replace" else _merged(lineage.options, given)
+        if self._clash == "add" and not self.origin.path:
+            lineage = Lineage()
+        model = None if self._clash == "replace" else lineage.model
+        options = _merged(model.options if model else {}, given)
         if options.keys() - LogOptions._fields:
             raise InputError("came in through observe or imitate; use that again", self.origin.name)
-        arrival = Arrival(
-            self.origin, content, lineage, options, self._clash, lambda: self._read(known, options)
+        how = {"timezone": known.zone.key, **(model.conventions if model else {}), **options}
+        if model in lineage.earlier and model is not lineage.original:  # The KB's zone may be new.
+            how["timezone"] = options.get("timezone", known.zone.key)
+        content = Content(
+            self.origin, found, lineage, options, self._clash, lambda: self._read(known, how)
         )
-        source = arrival.continues
+        source = content.continues
         if source and self._options.strict and source.skipped:
-            arrival.read()
-        if source and source.resume and self._rows is None:
+            content.read()
+        if source and source.resume and self._rows is None and not found.is_packed:
             resume = Resume(*source.resume)
-            return arrival._replace(read_growth=lambda: self._read_growth(known, options, resume))
-        return arrival
+            return content._replace(read_growth=lambda: self._read_growth(known, how, resume))
+        return content
 
-    def read_ahead(self, known: Known) -> Arrival:
+    def read_ahead(self, known: Known) -> Content:
         """Do the reading that taking the source in is likely to need."""
-        arrival = self.arrival(known)
-        source = arrival.continues
-        if not source or (source.size != arrival.content.size and not arrival.read_growth()):
-            arrival.read()
-        return arrival
+        content = self.content(known)
+        source = content.continues
+        if not source or (source.size != content.fingerprint.size and not content.read_growth()):
+            content.read()
+        return content
 
     def _fingerprint(self, sizes: set[int]) -> Fingerprint:
         if self._content is None:
@@ -99,8 +105,8 @@ class Incoming:
         earlier = self._readings.get(key)
         if earlier is None:
             self._sources_at_first = len(known.sources)
-        elif isinstance(earlier, InputError) or earlier.kind == "reports":
-            # Statements are understood by the names that the sources before them have brought.
+        elif isinstance(earlier, InputError) or earlier.kind == "reports" or known.owners:
+            # It is understood by the names that the sources before it have brought.
             key += "+" * (len(known.sources) != self._sources_at_first)
         if key not in self._readings:
             how = LogOptions(**options, strict=self._options.strict)
@@ -115,7 +121,9 @@ class Incoming:
             self._check_not_rotated()
         if isinstance(reading := self._readings[key], InputError):
             raise reading
-        return reading
+        return reading._replace(
+            conventions={**reading.conventions, "timezone": options["timezone"]}
+        )
 
     def _read_growth(
         self, known: Known, options: Mapping[str, Any], resume: Resume
@@ -153,7 +161,7 @@ class Incoming:
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}", self.origin.name) from error
         if self._content and (
-            now.st_ino != self._content.inode or now.st_size < self._content.size
+            now.st_ino != self._content.status.st_ino or now.st_size < self._content.status.st_size
         ):
             raise InputError("was replaced while it was being read; try again", self.origin.name)
 

@@ -1,0 +1,356 @@
+"""Adding batches of reports and taking them out, so that each carries its execution's id.
+
+The ids in the file are what `records.merge` makes of all the reports. Each change asks it again
+about the reports that the change could affect, so opening a KB need not ask at all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import LimitError
+from ...records.arrays import Flags, Hashes, Positions, paired, positions_in
+from ...records.executions import ENDS, Columns, Executions, Precision, is_decided, times_of
+from ...records.identity import (
+    RELATED,
+    chains,
+    digests,
+    execution_stamps,
+    fresh_ids,
+    is_dated,
+    mixed,
+)
+from ...records.merge import merge, rivals
+from ...records.names import key_function
+from ...records.reports import Reported
+from ...records.times import precision_in
+from ..storage.journal import Journal
+from ..storage.parts import (
+    Batch,
+    CompactionMark,
+    CustomTensor,
+    Estimates,
+    Fit,
+    Outcomes,
+    Sharing,
+    Source,
+)
+from ..storage.world import World
+
+MAX_KEYS = 1000
+"""Keys of context in one KB."""
+MAX_LOOSE = 128
+"""Small batches are joined so many at a time, to keep opening a KB quick."""
+SMALL = 20_000
+"""Reports in a batch that is worth joining with others."""
+
+_MOST_PASSED = 64
+_MERGES_SHOWN = 20
+
+
+class Added(NamedTuple):
+    """What became of some reports."""
+
+    reported: Reported
+    """As they are stored, with their ids."""
+    gained: int
+    """How many more executions the KB has."""
+    joined: int
+    """How many that it had have proved to be the same as others."""
+    known_from: Positions
+    """For each execution, the key of the source that had it first, 0 for told, or -1 if none."""
+    is_new_atom: Mapping[str, Flags]
+    overruling: Positions
+    """The executions whose outcome is the opposite of the last that was stated."""
+    under_one_id: Flags
+    """For each of those, whether it names that execution by an id."""
+
+
+def prepared(world: World, executions: Executions, salt: int) -> Executions:
+    """A copy with its chains and, where its reader gave none, the precision of its times."""
+    executions = executions.copy()
+    rows = executions.rows
+    rows["chain"] = np.where(rows["chain"] > RELATED, rows["chain"], chains(executions, salt))
+    is_unset = (rows["start_precision"] | rows["end_precision"]) == Precision.NONE
+    for end in ENDS:
+        if (lacks := is_unset & ~np.isnan(rows[end])).any():
+            rows[f"{end}_precision"][lacks] = precision_in(rows[end][lacks], world.zone)
+    return executions
+
+
+def numbered(world: World, executions: Executions) -> Columns:
+    """The executions in the world's numbering, with -1 for each name that it lacks."""
+    columns = executions.columns
+    for sort, names in (("robot", executions.robots), ("process", executions.processes)):
+        numbers = [-1 if found is None else found for found in map(world.names[sort].find, names)]
+        columns[sort] = np.array(numbers, np.int32)[columns[sort]]
+    return columns
+
+
+def add_reports(
+    journal: Journal, reported: Reported, source: int | None, mission: int | None, salt: int
+) -> Added:
+    """Add reports, from the source with that key or else told. Their executions are `prepared`.
+
+    One that comes with an id keeps it, unless it proves to be an execution that is known already.
+    """
+    world, new = journal.world, reported.executions
+    table, rows, size = world.executions, new.rows, len(world.executions)
+    if (keys := new.context.keys() - table.keys) and len(keys) + len(table.keys) > MAX_KEYS:
+        raise LimitError(
+            f"a KB may have at most {MAX_KEYS:,} keys of context, and this brings {len(keys):,} "
+            f"new ones, such as {min(keys)!r}; make what varies a value, and not a key"
+        )
+    columns = numbered(world, new) if size else {}
+    if size and len(given := np.flatnonzero(rows["id"])):
+        at = table.find(rows["id"][given])
+        differs = [table[sort][at] != columns[sort][given] for sort in ("robot", "process")]
+        of_other_work = given[(at >= 0) & np.any(differs, axis=0)]
+        rows["id"][of_other_work], rows["pinned"][of_other_work] = 0, False
+    near = rivals(table.reports, columns, world.zone) if size else np.zeros(0, np.intp)
+    overruling, under_one_id = _identify(journal, near, new, source, salt)
+
+    reported = reported.with_atom_ids(salt)
+    known_from = np.full(new.size, -1)
+    if len(near):
+        at = table.find(rows["id"])
+        known_from[at >= 0] = table["source"][at[at >= 0]]
+    is_new_atom = {name: ~world.ledger.knows(name, ids) for name, ids in reported.atom_ids.items()}
+    if reported.size or reported.evidence.sorts:
+        _add_batch(journal, reported, mission, source)
+    gained = len(journal.world.executions) - size
+    joined = len(np.unique(rows["id"][known_from < 0])) - gained if len(near) else 0
+    return Added(reported, gained, joined, known_from, is_new_atom, overruling, under_one_id)
+
+
+def merge_again(journal: Journal, around: Columns) -> None:
+    """Decide anew about the reports near some executions, which are numbered as the world is."""
+    world = journal.world
+    if len(near := rivals(world.executions.reports, around, world.zone)):
+        _identify(journal, near, Executions.of([]), None, 0)
+
+
+def _identify(
+    journal: Journal, near: Positions, new: Executions, source: int | None, salt: int
+) -> tuple[Positions, Flags]:
+    """Give new reports their ids in place, and stored ones another where that has changed.
+
+    Gives the last two fields of `Added`.
+    """
+    world, count = journal.world, len(near)
+    table = world.executions
+    reports = Executions.joined([table.reports_at(near), new]) if count else new
+    rows = reports.rows
+    keys = np.append(table.reports["source"][near], np.full(new.size, source or 0))
+    sources = _apart(keys, rows["line"])
+    is_alone = not count and (sources == sources[:1]).all()
+    groups = np.arange(len(rows)) if is_alone else merge(reports, sources, world.names, world.zone)
+    ids = _ids_of_groups(reports, groups, table["id"], salt)[groups]
+    if (moves := ids[:count] != rows["id"][:count]).any():
+        _change_ids(journal, mixed(sources, rows["id"])[:count][moves], ids[:count][moves])
+    new.rows["pinned"] &= new.rows["id"] == ids[count:]
+    new.rows["id"] = ids[count:]
+
+    stated = (
+        np.zeros(0, np.intp) if is_alone else np.flatnonzero(is_decided(rows) & ~rows["implied"])
+    )
+    stated = stated[np.argsort(groups[stated], kind="stable")]
+    was, now = stated[:-1], stated[1:]
+    differs = (groups[was] == groups[now]) & (rows["outcome"][was] != rows["outcome"][now])
+    was, now = was[differs & (now >= count)], now[differs & (now >= count)]
+    has_id = (rows["instance"][now] == rows["instance"][was]) & (rows["instance"][now] != 0)
+    return now - count, has_id | rows["pinned"][now]
+
+
+def _apart(sources: Positions, lines: Positions) -> Positions:
+    """A number for the source of each report, where each that was told is a source of its own."""
+    return np.where(sources != 0, sources, -lines)
+
+
+def _ids_of_groups(reports: Executions, groups: Positions, taken: Hashes, salt: int) -> Hashes:
+    """An id by each group's number. An id stays with its oldest report, and the oldest id wins."""
+    rows, ids = reports.rows, np.zeros(reports.size, np.uint64)
+    given = np.flatnonzero(rows["id"])
+    claims = np.sort(given[np.unique(rows["id"][given], return_index=True)[1]])[::-1]
+    ids[groups[claims]] = rows["id"][claims]
+    first = np.full(len(rows), -1)
+    first[groups[::-1]] = np.arange(len(rows))[::-1]
+    if len(fresh := np.flatnonzero((first >= 0) & (ids == 0))):
+        seeds = (
+            np.where(is_dated(times_of(rows)), rows["chain"], np.uint64(salt)) + rows["instance"]
+        )
+        precision = np.maximum(rows["start_precision"], rows["end_precision"])
+        if (is_coarse := (precision > Precision.NONE) & (precision < Precision.SECOND)).any():
+            seeds += digests(reports) * is_coarse
+        hashes = mixed(execution_stamps(reports), seeds)[first[fresh]]
+        ids[fresh] = fresh_ids(hashes, np.append(taken, rows["id"][given]) if len(given) else taken)
+    return ids
+
+
+def _change_ids(journal: Journal, reports: Hashes, ids: Hashes) -> None:
+    """Give other ids to stored reports, each named by a hash of its source and its id."""
+    discard_fit(journal)
+    for batch in journal.parts(Batch):
+        rows = batch.reported.executions.rows
+        sources = _apart(np.full(len(rows), batch.source or 0), rows["line"])
+        found = positions_in(reports, mixed(sources, rows["id"]))
+        if (found >= 0).any():
+            executions = batch.reported.executions.copy()
+            executions.rows["id"][found >= 0] = ids[found[found >= 0]]
+            reported = batch.reported._replace(executions=executions).with_atom_ids(0)
+            journal.replace(batch, replace(batch, reported=reported))
+
+
+def end_running(world: World, new: Executions, feed: Sequence[int]) -> None:
+    """Pin in place the reports that end work whose start these sources, of one feed, reported."""
+    table, rows = world.executions, new.rows
+    running = np.flatnonzero(table["running"])[::-1] if feed else np.zeros(0, np.intp)
+    if not len(running := running[np.isin(table["source"][running], feed)]):
+        return
+    ours, theirs = numbered(world, new), table.take(running)
+    fields = ["robot", "process", "chain", "instance"]
+    has_start = ~np.isnan(rows["start"])
+    for among, same in ((has_start, [*fields, "start"]), (~has_start & (rows["end"] > 0), fields)):
+        at = np.flatnonzero(among & (rows["id"] == 0) & ~rows["running"])
+        free = np.flatnonzero(~np.isin(theirs["id"], rows["id"]))
+        found = paired(mixed(*(ours[f][at] for f in same)), mixed(*(theirs[f][free] for f in same)))
+        at, found = at[found >= 0], free[found[found >= 0]]
+        in_order = ~(rows["end"][at] < theirs["start"][found])
+        rows["id"][at[in_order]], rows["pinned"][at[in_order]] = theirs["id"][found[in_order]], True
+
+
+def _add_batch(
+    journal: Journal, reported: Reported, mission: int | None, source: int | None
+) -> None:
+    world = journal.world
+    order, marked = world.last_order + 1, mark.order if (mark := world.part(CompactionMark)) else 0
+    # Only the older half is joined. Other processes have most likely seen it, and so lose no work.
+    if order - marked > 2 * MAX_LOOSE and not journal.has_discarded_fit:
+        compact(journal, [b for b in world.batches if marked < b.order <= order - MAX_LOOSE])
+        journal.put(CompactionMark(order - MAX_LOOSE))
+    journal.add(Batch(reported, order, mission, source=source))
+
+
+def compact(journal: Journal, batches: Sequence[Batch]) -> None:
+    """Join small batches of one source and mission, among some that follow each other.
+
+    A batch moves up past those of other sources only if it shares no execution with them, so the
+    later report of any execution stays the later.
+    """
+    runs: list[tuple[list[Batch], set[int]]] = []
+    first_open = 0
+    for batch in batches:
+        if batch.reported.size >= SMALL:
+            first_open = len(runs)
+            continue
+        ids = set(batch.reported.executions.rows["id"].tolist())
+        for run, its_ids in reversed(runs[max(first_open, len(runs) - _MOST_PASSED) :]):
+            if (run[0].source, run[0].mission) == (batch.source, batch.mission):
+                run.append(batch)
+                its_ids |= ids
+                break
+            if not ids.isdisjoint(its_ids):
+                runs.append(([batch], ids))
+                break
+        else:
+            runs.append(([batch], ids))
+    for run in (run for run, _ in runs if len(run) > 1):
+        for batch in run:
+            journal.remove(batch.id)
+        journal.add(replace(run[0], reported=Reported.joined([batch.reported for batch in run])))
+
+
+def remove_reports(
+    journal: Journal, batch: Batch, executions: Flags, atoms: Mapping[str, Flags]
+) -> None:
+    """Take the flagged executions and atoms out of a batch."""
+    discard_fit(journal)
+    kept = batch.reported.without(executions, atoms)
+    if kept.size or kept.evidence.sorts:
+        journal.replace(batch, replace(batch, reported=kept))
+    else:
+        journal.remove(batch.id)
+
+
+def remove_batches(journal: Journal, batches: Sequence[Batch]) -> None:
+    """Remove whole batches. Reports that only these held together, or kept apart, no longer are."""
+    if not batches:
+        return
+    table = journal.world.executions
+    gone = Executions.joined([b.reported.executions._replace(context={}) for b in batches])
+    was_shared = len(table.reports["row"]) > len(table)
+    discard_fit(journal)
+    for batch in batches:
+        journal.remove(batch.id)
+    if was_shared:
+        merge_again(journal, numbered(journal.world, gone))
+
+
+def remove_source(journal: Journal, source: Source) -> None:
+    """Remove a source with all that came from it."""
+    remove_batches(journal, [batch for batch in journal.parts(Batch) if batch.source == source.key])
+    if any(part.source == source.key for part in journal.parts(Sharing)):
+        discard_fit(journal)
+    journal.remove_source(source)
+
+
+def discard_fit(journal: Journal) -> None:
+    """Drop the models and users' decompositions, which tell of reports that are about to go.
+
+    The settings stay. So does the spelling of each name, for as long as some report has that name.
+    """
+    if not journal.has_discarded_fit:
+        journal.has_discarded_fit = True
+        world = journal.world
+        own_types = [part for part in world.parts(Outcomes) if not part.name]
+        for part in (*world.parts(CustomTensor), *world.parts(Estimates), *own_types):
+            journal.remove(part.id)
+        journal.put(Fit(world.settings, {}, None, {}))
+        journal.spellings = {sort: names.spellings for sort, names in world.names.items()}
+
+
+class NameChanges:
+    """Compares a KB's names before a change with those after it."""
+
+    def __init__(self, world: World) -> None:
+        self._declarations = world.names.declarations
+        self._merged = {sort: set(world.names[sort].merged) for sort in ("robot", "process")}
+
+    def renumber(self, journal: Journal) -> bool:
+        """Merge again if other names are now declared the same or distinct. Says if it did."""
+        if journal.world.names.declarations == self._declarations or journal.world.is_empty:
+            return False
+        discard_fit(journal)
+        journal.spellings, world = {}, journal.world
+        declared = [
+            name for _, of in (*self._declarations, *world.names.declarations) for name in of
+        ]
+        reports = world.executions.reports
+        is_declared = np.zeros(len(reports["id"]), bool)
+        for sort in self._merged:
+            numbers = [n for n in map(world.names[sort].find, declared) if n is not None]
+            is_declared |= np.isin(reports[sort], numbers)
+        merge_again(journal, {field: reports[field][is_declared] for field in reports})
+        return True
+
+    def notes(self, world: World) -> list[str]:
+        """A note on each spelling that is new, and is taken for a name that the KB has."""
+        merges = [
+            (sort, spelling, name)
+            for sort, known in self._merged.items()
+            for spelling, name in world.names[sort].merged.items()
+            if spelling not in known
+            and key_function(sort)(spelling) == key_function(sort)(name)  # Or it was declared.
+        ]
+        notes = [
+            f"{spelling!r} is taken for the {sort} {name!r}; "
+            f"if they differ, tell '@distinct {name}, {spelling}'"
+            for sort, spelling, name in merges[:_MERGES_SHOWN]
+        ]
+        if more := [f"{spelling!r} for {name!r}" for _, spelling, name in merges[_MERGES_SHOWN:]]:
+            notes.append(f"so are {', '.join(more)}")
+        return notes

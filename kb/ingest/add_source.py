@@ -1,0 +1,392 @@
+"""Storing what a source says: is it new, the same again, a log that grew, or other content?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ...aliases import File
+from ...errors import InputError
+from ...records.arrays import Hashes, paired, positions_in
+from ...records.evidence import Outcome
+from ...records.executions import Executions, times_of
+from ...records.identity import (
+    NO_IDS,
+    atom_hashes,
+    digests,
+    execution_stamps,
+    is_dated,
+    mixed,
+    text_hashes,
+    ticks,
+    work_hashes,
+)
+from ...records.reports import Reported, implies_successes
+from ...tabulation import counted
+from ..storage.journal import Journal
+from ..storage.migration import outdated_pairings
+from ..storage.parts import Erasures, Source
+from ..storage.world import World
+from .add_reports import Added, add_reports, end_running, prepared, remove_reports, remove_source
+from .file_tracking import (
+    GROWING_KINDS,
+    REPLACING_KINDS,
+    Fingerprint,
+    Lineage,
+    Origin,
+    renamed,
+    track_rotation,
+)
+from .reading import Reading
+from .results import LearnedSource, Status
+
+Clash = Literal["refuse", "replace", "add"]
+"""What to do with other content under the name of a known log."""
+
+
+def clash_of(replace: bool, add: bool) -> Clash:
+    if replace and add:
+        raise InputError("say either replace or add, not both")
+    return "replace" if replace else "add" if add else "refuse"
+
+
+class Content(NamedTuple):
+    """What is about to be learned, and how it stands to the known sources."""
+
+    origin: Origin
+    fingerprint: Fingerprint
+    lineage: Lineage
+    options: Mapping[str, Any]
+    """How it is to be read."""
+    clash: Clash
+    read: Callable[[], Reading]
+    read_growth: Callable[[], Reading | None] = lambda: None
+    """Reads only from where `lineage.same` left off, if that can be done."""
+
+    @property
+    def continues(self) -> Source | None:
+        """The source of which this is a later state, to be read as that was."""
+        same = self.lineage.same
+        is_alike = same and same.options == self.options and not same.is_incomplete
+        return same if is_alike and self.clash != "replace" else None
+
+    def described(self, source: Source, reading: Reading) -> Source:
+        """A source with the name and the bytes of this content, as it has just been read."""
+        size, digest, ending, status, _ = self.fingerprint
+        return replace(
+            renamed(source, self.origin),
+            digest=digest,
+            size=size,
+            ending=ending,
+            modified=status.st_mtime_ns,
+            conventions={**source.conventions, **reading.conventions},
+            resume=reading.resume,
+            is_distinctive=source.is_distinctive or reading.is_distinctive,
+        )
+
+
+def add_file(
+    journal: Journal, file: File, reading: Reading, options: Mapping[str, Any], clash: Clash
+) -> LearnedSource:
+    """As `add_source`, for a file that has been read in some way of the caller's own."""
+    origin, sources = Origin.of(file, journal.store.path), journal.world.sources
+    fingerprint = Fingerprint.of(origin, (source.size for source in sources))
+    lineage = Lineage.of(origin, fingerprint, sources, None, journal.store.path)
+    return add_source(
+        journal, Content(origin, fingerprint, lineage, options, clash, lambda: reading)
+    )
+
+
+def add_source(journal: Journal, content: Content, *, current: bool = False) -> LearnedSource:
+    """Store what a source says. With `current`, what is new in it is of the mission in hand."""
+    world, source, same = journal.world, content.continues, content.lineage.same
+    result = None
+    if source:
+        batches = world.batches_of(source)
+        mission = world.mission if current else batches[-1].mission if batches else None
+        if source.size != content.fingerprint.size:
+            result = _add_growth(journal, content, source, mission)
+        else:
+            for batch in batches if batches and batches[-1].mission != mission else ():
+                journal.replace(batch, replace(batch, mission=mission))
+            moved = renamed(source, content.origin) if source.kind in GROWING_KINDS else source
+            if moved is not source:
+                journal.update_source(source, moved)
+            result = LearnedSource(moved.name, source.kind, "unchanged", 0, [], [])
+    result = result or _add_whole(journal, content, current)
+    zone = content.options.get("timezone", world.zone.key)
+    if source and source.kind in GROWING_KINDS and source.conventions.get("timezone", zone) != zone:
+        result.notes.append(
+            f"its times are read in {source.conventions['timezone']}, as they first were; "
+            f"--replace reads them again in {zone}"
+        )
+    if same and same.kind in GROWING_KINDS and content.origin.path not in ("", same.path):
+        track_rotation(journal, same.former_path or same.path)
+    return result
+
+
+def _add_growth(
+    journal: Journal, content: Content, source: Source, mission: int | None
+) -> LearnedSource | None:
+    """Add what a file has gained at its end. None if some of what it said no longer stands."""
+    world, reading = journal.world, content.read_growth()
+    if reading is None or implies_successes(source.marks) != implies_successes(
+        [*source.marks, *reading.marks]
+    ):
+        reading = content.read()
+    if reading.kind in REPLACING_KINDS or source.kind not in GROWING_KINDS:
+        return None
+    marks, batches = sorted({*source.marks, *reading.marks}), world.batches_of(source)
+    if implies_successes(source.marks) > implies_successes(marks):
+        return None
+    renewed = [batch.reported for batch in batches]
+    if resumed := reading.resumed:
+        first = min([resumed.line, *resumed.unsettled])
+        renewed = [b.reported.on_lines(resumed.renews) for b in batches if b.last_line >= first]
+    old = Reported.joined(renewed or [Reported.of()])
+    new, before = _admitted(world, reading, marks, source.salt, [source]), _last_reports(old)
+    rows = new.executions.rows
+    found = _inherit_ids(new.executions, before, lambda of: mixed(work_hashes(of), of.rows["line"]))
+    again, was = np.flatnonzero(found >= 0), found[found >= 0]
+    atoms = {name: mixed(of, new.evidence.atoms[name]["line"]) for name, of in _atoms(new)}
+    old_atoms = {name: mixed(of, old.evidence.atoms[name]["line"]) for name, of in _atoms(old)}
+    is_new_atom = {name: paired(of, old_atoms.get(name, NO_IDS)) < 0 for name, of in atoms.items()}
+    if (
+        len(was) < before.size
+        or (np.abs(rows["start"][again] - before.rows["start"][was]) > 0).any()
+        or sum(np.count_nonzero(~flags) for flags in is_new_atom.values()) < old.evidence.size
+    ):
+        return None
+
+    is_news = np.ones(len(rows), bool)
+    is_news[again] = digests(new.executions)[again] != digests(before)[was]
+    is_news[again] |= rows["outcome"][again] != before.rows["outcome"][was]
+    last_line = old.lines.max(initial=0)
+    news = new.where(is_news, is_new_atom, new.statements.lines > last_line)
+    end_running(world, news.executions, [earlier.key for earlier in content.lineage.earlier])
+    records = len(rows) - len(again)
+    if reading.kind != "log":
+        records = len(np.unique(news.lines[news.lines > last_line]))
+    skipped = len(reading.skipped) + source.skipped * bool(resumed)
+    updated = replace(source, records=source.records + records, skipped=skipped, marks=marks)
+    updated = journal.update_source(source, content.described(updated, reading))
+    for part in reading.parts:
+        if not any(part.encode() == kept.encode() for kept in world.parts(type(part))):
+            journal.add(replace(part, source=updated.key))
+    added = add_reports(journal, news, updated.key, mission, source.salt) if news.size else None
+    return _result(journal.world, updated, reading, added)._replace(status="grew")
+
+
+def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSource:
+    world, (origin, fingerprint, lineage, options, clash, *_) = journal.world, content
+    same, original, namesakes, earlier = lineage
+    reading, size = content.read().checked(world), len(world.executions)
+    if clash == "replace" or (clash == "refuse" and reading.kind in REPLACING_KINDS):
+        outdated = list(dict.fromkeys(filter(None, [same, *reversed(namesakes)])))
+    else:
+        outdated = [same] if same else []
+    namesake = namesakes[-1] if namesakes and not (outdated or original or origin.log) else None
+    # What was forgotten from an earlier version of this file stays forgotten.
+    heeded = [] if clash == "replace" else outdated or list(filter(None, [namesake]))
+    feed = [] if clash == "replace" or original else [s for s in earlier if s not in outdated]
+    marks = sorted({*reading.marks, *(feed[-1].marks if feed else ())})
+    parent = same or original
+    repeats = sum(source.digest == fingerprint.digest for source in world.sources) * (not outdated)
+    salt = parent.salt if parent else int(text_hashes([fingerprint.digest + "+" * repeats])[0])
+    new, notes = _admitted(world, reading, marks, salt, heeded), []
+
+    if namesake and reading.kind not in REPLACING_KINDS:
+        old = _reports_of(world, namesake)
+        if lacking := _lacking(new, old):
+            if clash != "add" and not all(is_dated(of.times).any() for of in (new, old)):
+                raise InputError(
+                    "is not the log that was learned under this name, nor that log grown or rotated"
+                    ". Say --replace to delete what was learned from the old one, or --add to keep "
+                    "both",
+                    origin.name,
+                )
+            kept = f"lacks {counted(lacking, 'report')} of the last file by this name"
+            notes = [f"{kept}; those are kept, unless you say --replace"] * (clash != "add")
+        else:
+            parent, salt, outdated = namesake, namesake.salt, [namesake]
+            new = _admitted(world, reading, marks, salt, heeded)
+    if previous := parent or next(iter(outdated), None):
+        _keep_ids(world, new.executions, previous, previous in outdated, lineage)
+    end_running(world, new.executions, [source.key for source in feed if source not in outdated])
+
+    erasures = [part for part in world.parts(Erasures) if part.source in [s.key for s in heeded]]
+    missions = [batch.mission for source in heeded for batch in world.batches_of(source)]
+    mission = world.mission if current else missions[0] if missions and outdated else None
+    known_atoms = {name: world.ledger.stated_ids(name) for name in new.atom_ids}
+    known_ids = world.executions["id"]
+    source = Source(
+        reading.kind,
+        name=origin.name,
+        path=origin.path,
+        former_path=origin.log or (renamed(same, origin).former_path if same else ""),
+        records=reading.records,
+        skipped=len(reading.skipped),
+        options=options,
+        salt=salt,
+        marks=marks,
+        kept_since=heeded[0].kept_since if heeded else None,
+    )
+    for old_source in outdated:
+        remove_source(journal, old_source)
+    source = journal.add_source(content.described(source, reading), [*reading.parts, *erasures])
+    added = None
+    if new.size or new.evidence.atoms:
+        added = add_reports(journal, new, source.key, mission, salt)
+        for batch, atoms in outdated_pairings(journal.world, added.reported.executions):
+            remove_reports(journal, batch, np.zeros(batch.reported.executions.size, bool), atoms)
+    if added and outdated:  # It is measured against the KB as it was with the old file.
+        ids = added.reported.executions.rows["id"]
+        is_own = (added.known_from < 0) & (positions_in(known_ids, ids) >= 0)
+        atom_ids = added.reported.atom_ids.items()
+        added = added._replace(
+            gained=len(journal.world.executions) - size,
+            known_from=np.where(is_own, source.key, added.known_from),
+            is_new_atom={name: positions_in(known_atoms[name], of) < 0 for name, of in atom_ids},
+        )
+    result = _result(journal.world, source, reading, added)
+    can_grow = clash != "replace" and reading.kind not in REPLACING_KINDS and result.records > 0
+    status: Status = "grew" if result.records > 0 else "unchanged"
+    if outdated and not (can_grow and all(old.options == options for old in outdated)):
+        return result._replace(status="replaced", records=reading.records)
+    if result.records == reading.records and not outdated:
+        status = "new"
+    return result._replace(status=status, notes=[*result.notes, *notes])
+
+
+def _admitted(
+    world: World, reading: Reading, marks: Sequence[int], salt: int, versions: Sequence[Source]
+) -> Reported:
+    """A reading's reports with their implied successes, less those that were forgotten.
+
+    Args:
+        world: What is known.
+        reading: All of a file, or its growth.
+        marks: The outcomes that the whole log states.
+        salt: See `Source.salt`.
+        versions: Earlier versions of the file.
+    """
+    reported = reading.reported
+    reported = reported._replace(executions=prepared(world, reported.executions, salt))
+    if implies_successes(marks):
+        reported.executions.imply_successes()
+    for cutoff in (source.kept_since for source in versions if source.kept_since is not None):
+        reported = reported.without(*reported.before(cutoff))
+    keys = [source.key for source in versions]
+    if not (erased := [part.hashes for part in world.parts(Erasures) if part.source in keys]):
+        return reported
+    hashes, (stamps, atoms) = np.concatenate(erased), reported.stamps()
+    gone = {relation: paired(of_one, hashes) >= 0 for relation, of_one in atoms.items()}
+    return reported.without(paired(stamps, hashes) >= 0, gone)
+
+
+def _reports_of(world: World, source: Source) -> Reported:
+    runs = [batch.reported for batch in world.batches_of(source)]
+    reported = Reported.joined(runs or [Reported.of()])
+    return reported._replace(executions=_last_reports(reported))
+
+
+def _last_reports(reported: Reported) -> Executions:
+    """The last report of each execution."""
+    executions = reported.executions
+    backwards = executions.rows["id"][::-1]
+    is_last = (positions_in(backwards, backwards) == np.arange(len(backwards)))[::-1]
+    return executions if is_last.all() else executions.take(is_last)
+
+
+def _atoms(reported: Reported) -> list[tuple[str, Hashes]]:
+    """A hash of what each report of each relation says, and of its time."""
+    atoms, hashes = reported.evidence.atoms, atom_hashes(reported.evidence).items()
+    return [(name, mixed(of, ticks(atoms[name]["time"]))) for name, of in hashes]
+
+
+def _lacking(new: Reported, old: Reported) -> int:
+    """How many of the old reports are not among the new, the same in all."""
+    ours, theirs = (
+        np.concatenate([digests(of.executions), *(hashes for _, hashes in _atoms(of))])
+        for of in (new, old)
+    )
+    return int(np.count_nonzero(paired(theirs, ours) < 0))
+
+
+def _inherit_ids(
+    new: Executions, old: Executions, key: Callable[[Executions], Hashes]
+) -> np.ndarray:
+    """Give the executions that have no id that of an old one with the same key, in place.
+
+    Gives the position of each one's partner, or -1.
+    """
+    rows, found = new.rows, np.full(new.size, -1)
+    ours = np.flatnonzero((rows["id"] == 0) | np.isin(rows["id"], old.rows["id"]) & rows["pinned"])
+    theirs = np.flatnonzero(~np.isin(old.rows["id"], np.delete(rows["id"], ours)))
+    if len(ours) and len(theirs):
+        found[ours] = np.append(theirs, -1)[paired(key(new)[ours], key(old)[theirs])]
+        inherits = (found >= 0) & (rows["id"] == 0)
+        rows["id"][inherits] = old.rows["id"][found[inherits]]
+    return found
+
+
+def _keep_ids(
+    world: World, new: Executions, previous: Source, is_replaced: bool, lineage: Lineage
+) -> None:
+    """Let content take over the ids of the source that it copies or replaces, in place."""
+    old, rows = _reports_of(world, previous).executions, new.rows
+    is_undated = ~is_dated(times_of(rows))
+    has_its_bytes = previous in (lineage.same, lineage.original)
+    if has_its_bytes:
+        found = _inherit_ids(new, old, lambda of: mixed(execution_stamps(of), of.rows["line"]))
+        # Nothing but its bytes shows that an undated row is the same as one of another file.
+        was_pinned = np.append(old.rows["pinned"] | (not is_replaced), False)[found]
+        rows["pinned"] |= is_undated & was_pinned
+    if not is_replaced:
+        rows["id"] *= rows["pinned"]
+        return
+    reports = world.executions.reports
+    old = old.take(~np.isin(old.rows["id"], reports["id"][reports["source"] != previous.key]))
+    for key in (digests, execution_stamps):
+        _inherit_ids(new, old, key)
+    if has_its_bytes:
+        _inherit_ids(new, old, lambda of: mixed(work_hashes(of), of.rows["line"]))
+    _inherit_ids(new, old.take(~is_dated(times_of(old.rows))), work_hashes)
+
+
+def _result(world: World, source: Source, reading: Reading, added: Added | None) -> LearnedSource:
+    """What a reading added, and what it assumed or overruled."""
+    result = LearnedSource(source.name, source.kind, "new", 0, list(reading.skipped), [])
+    if reading.kind not in GROWING_KINDS:
+        result = result._replace(records=reading.records)
+    if added is None:
+        return result._replace(notes=list(reading.notes))
+    rows, is_known = added.reported.executions.rows, added.known_from >= 0
+    if reading.kind == "log":
+        result = result._replace(records=added.gained)
+    elif reading.kind in GROWING_KINDS:
+        is_new = np.concatenate([~is_known, *added.is_new_atom.values()])
+        result = result._replace(records=len(np.unique(added.reported.lines[is_new])))
+    notes = list(reading.notes)
+    if implied := int(rows["implied"].sum()):
+        unmarked = counted(implied, "unmarked execution")
+        notes.append(f"only failures are reported, so its {unmarked} succeeded")
+    elif list(source.marks) == [Outcome.UNMARKED]:
+        notes.append("has no outcomes, so it shows experience but no chance of success")
+    notes *= result.records > 0 or not is_known.any() or source.key in added.known_from
+    if count := len(added.overruling):
+        notes.append(
+            f"reverses the known outcome of {counted(count, 'execution')} "
+            f"(from line {rows['line'][added.overruling].min()}); the last learned holds"
+        )
+    if added.joined:
+        notes.append(f"shows that {counted(added.joined, 'known execution')} had counted twice")
+    known: dict[str, int] = {}
+    for key, count in zip(*np.unique(added.known_from[is_known], return_counts=True), strict=True):
+        if key != source.key:
+            name = world.source_name(int(key) or None)
+            known[name] = known.get(name, 0) + int(count)
+    return result._replace(notes=notes, known=known)
