@@ -36,7 +36,7 @@ _ROLES = {
     }.items()
     for heading in headings
 }
-_PROLOG = re.compile(r"(\s|%.*)*+(/\*|:-|[a-z]\w*(\(|\s*(:-|-->|=>)))")
+_PROLOG = re.compile(r"(\s|%.*)*+(/\*|:-|[a-z]\w*(\(|\s*(:-|<-|-->|=>))|[-+*/(). \w]+::\s*[a-z'])")
 _RDF = re.compile(r"<rdf:RDF\b|^(@prefix|PREFIX) +[\w-]*: *<", re.MULTILINE)
 _XML = re.compile(r"\s*<\w*[?!l]")
 
