@@ -15,7 +15,8 @@ from oxidd.util import DDMemoryError
 
 from ..errors import LimitError
 from .circuit import Circuit
-from .program import Body, GroundProgram, components, orders
+from .orders import orders
+from .program import Body, GroundProgram, components
 
 MAX_NODES = 2**22
 MAX_VARIABLES = 30_000
@@ -45,7 +46,7 @@ def compiled(program: GroundProgram, goals: Sequence[Body], tick: Tick = lambda:
     while room < 8 * len(program.choices):
         room *= _GROWTH
     while room <= MAX_NODES:
-        for order in orders(program, roots):
+        for order in orders(program, roots, cycles):
             try:
                 return _Diagrams(program, order, room, tick).circuit(cycles, goals)
             except DDMemoryError:

@@ -1,4 +1,4 @@
-"""A ground program, and the orders in which its random choices may be decided."""
+"""A ground program, and the cycles among its rules."""
 
 from __future__ import annotations
 
@@ -53,45 +53,3 @@ def components(program: GroundProgram, roots: Iterable[int]) -> list[list[int]]:
             elif atom:
                 lowest[-1] = min(lowest[-1], low)
     return found
-
-
-def orders(program: GroundProgram, roots: Sequence[int]) -> Iterator[list[int]]:
-    """Orders of the choices that `roots` need. The size of a diagram depends on little else.
-
-    Effects before causes suits chains and paths, and builds each rule in one step. Causes before
-    effects suits Bayesian networks. Breadth first suits networks with cycles.
-    """
-    choice_of = {atom: n for n, atoms in enumerate(program.choices) for atom in atoms if atom}
-
-    def in_turn(atoms: Iterable[int]) -> list[int]:
-        return list(dict.fromkeys([choice_of[atom] for atom in atoms if atom in choice_of]))
-
-    bodies = _depth_first(program, roots)
-    yield in_turn(abs(literal) for body in reversed(bodies) for literal in body)
-    yield in_turn(abs(literal) for body in bodies for literal in body)
-    yield in_turn(_breadth_first(program, roots))
-
-
-def _depth_first(program: GroundProgram, roots: Sequence[int]) -> list[Body]:
-    """Each body, after the bodies of its atoms."""
-    unseen, done = dict(program.rules), []
-    stack: list[int | Body] = [item for root in reversed(roots) for item in ([root], root)]
-    while stack:
-        item = stack.pop()
-        if not isinstance(item, int):
-            done.append(item)
-        elif abs(item) in unseen:
-            for body in reversed(unseen.pop(abs(item))):
-                stack.append(body)
-                stack += reversed(body)
-    return done
-
-
-def _breadth_first(program: GroundProgram, roots: Sequence[int]) -> list[int]:
-    atoms, seen = list(roots), set(roots)
-    for atom in atoms:
-        for body in program.rules.get(atom, ()):
-            new = [abs(literal) for literal in body if abs(literal) not in seen]
-            seen.update(new)
-            atoms += new
-    return atoms

@@ -1,0 +1,110 @@
+"""The orders in which a program's choices may be decided. A diagram's size depends on little else.
+
+An order is found for the rules, and each choice goes where it is first used.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from .program import Body, GroundProgram
+
+Rule = tuple[int, Body]
+
+
+def orders(program: GroundProgram, roots: Sequence[int], cycles: list[list[int]]) -> Iterator[list[int]]:
+    """Orders of the choices that `roots` need, of which the first are the cheapest to try.
+
+    Effects before causes suits chains and paths, and builds each rule in one step. Causes before
+    effects suits Bayesian networks.
+    """
+    choice_of = {atom: n for n, atoms in enumerate(program.choices) for atom in atoms if atom}
+
+    def choices(rules: Iterable[Rule]) -> list[int]:
+        atoms = (abs(literal) for _, body in rules for literal in body)
+        return list(dict.fromkeys([choice_of[atom] for atom in atoms if atom in choice_of]))
+
+    by_depth = _depth_first(program, roots)[::-1]
+    yield choices(by_depth)
+    heights = _heights(program, cycles)
+    by_height = sorted(by_depth, key=lambda rule: -heights.get(rule[0], 0))
+    narrow = _narrowest_first(program, by_height, cycles)
+    yield choices(narrow)
+    yield choices(narrow[::-1])
+    yield choices(by_depth[::-1])
+
+
+def _depth_first(program: GroundProgram, roots: Sequence[int]) -> list[Rule]:
+    """Each rule, after the rules of its body's atoms. A root that is a choice has a rule for 0."""
+    unseen, done = {**program.rules, 0: [[r] for r in roots if r not in program.rules]}, []
+    stack: list[int | Rule] = [*reversed(roots), 0]
+    while stack:
+        item = stack.pop()
+        if not isinstance(item, int):
+            done.append(item)
+        elif (atom := abs(item)) in unseen:
+            for body in reversed(unseen.pop(atom)):
+                stack.append((atom, body))
+                stack += reversed(body)
+    return done
+
+
+def _heights(program: GroundProgram, cycles: list[list[int]]) -> dict[int, int]:
+    """The length of the longest chain of rules below each atom."""
+    heights: dict[int, int] = {}
+    for cycle in cycles:
+        below = (each for atom in cycle for body in program.rules[atom] for each in body)
+        height = 1 + max([heights.get(abs(each), 0) for each in below], default=0)
+        heights.update(dict.fromkeys(cycle, height))
+    return heights
+
+
+def _narrowest_first(program: GroundProgram, rules: list[Rule], cycles: list[list[int]]) -> list[Rule]:
+    """From effects to causes, keeping few atoms open, as a compiler keeps few registers live.
+
+    An atom is open from the first rule that mentions it to the last. A rule waits for those outside
+    its cycle that use its head. Ties go by the given order.
+    """
+    same = {atom: atoms[0] for atoms in program.choices for atom in atoms}
+    cycle_of = {atom: number for number, cycle in enumerate(cycles) for atom in cycle}
+    mentions = [{head, *(same.get(abs(each), abs(each)) for each in body)} for head, body in rules]
+    unplaced: dict[int, set[int]] = defaultdict(set)
+    own: dict[int | None, list[int]] = defaultdict(list)
+    for number, atoms in enumerate(mentions):
+        own[cycle_of.get(rules[number][0])].append(number)
+        for atom in atoms:
+            unplaced[atom].add(number)
+    below = [
+        {cycle_of[atom] for atom in atoms if atom in cycle_of} - {cycle_of.get(head)}
+        for (head, _), atoms in zip(rules, mentions, strict=True)
+    ]
+    waiting = Counter(cycle for each in below for cycle in each)
+    opened, ready, placed, heap = {0}, set(), [], []
+
+    def offer(numbers: Iterable[int]) -> None:
+        for number in numbers:
+            ready.add(number)
+            growth = sum((a not in opened) - (len(unplaced[a]) == 1) for a in mentions[number])
+            heapq.heappush(heap, (growth, number))
+
+    offer(n for cycle, numbers in own.items() if not waiting[cycle] for n in numbers)
+    while heap:
+        _, number = heapq.heappop(heap)
+        if number not in ready:
+            continue  # A rule's growth only falls, so this is an older entry of a placed one.
+        ready.remove(number)
+        placed.append(rules[number])
+        changed = set()
+        for atom in mentions[number]:
+            unplaced[atom].remove(number)
+            if atom not in opened or len(unplaced[atom]) == 1:
+                changed |= unplaced[atom] & ready
+            opened.add(atom)
+        for cycle in below[number]:
+            waiting[cycle] -= 1
+            if not waiting[cycle]:
+                changed.update(own[cycle])
+        offer(changed)
+    return placed
