@@ -6,6 +6,7 @@ It needs `pip install problog pysdd`. A fresh program is timed from its text to 
 crewlog that includes making a KB in memory, with the sandbox and the time limit on.
 """
 
+import io
 import itertools
 import os
 import random
@@ -93,8 +94,9 @@ def alarm():
 
 
 def by_crewlog(text):
+    file = io.BytesIO(text.encode())
     with KnowledgeBase() as kb:
-        kb.tell(text)
+        kb.learn(file, format="rules")
         return {shown(a["query"]).replace(" ", ""): a["probability"] for a in kb.prob()}
 
 
@@ -213,7 +215,9 @@ def random_program(rng):
     """Recursion through cycles, negation of lower predicates, disjunctions and evidence."""
     names, constants = ["e", "p", "q", "r"], ["a", "b", "c"]
     lines = [f"d({c})." for c in constants]
-    lines += [f"0.{rng.randint(1, 9)}::e({', '.join(rng.choices(constants, k=2))})." for _ in "1234"]
+    lines += [
+        f"0.{rng.randint(1, 9)}::e({', '.join(rng.choices(constants, k=2))})." for _ in "1234"
+    ]
     for level, name in enumerate(names[1:], 1):
         for first in (True, False):
             body = [f"{rng.choice(names[: level + (not first)])}(X, {rng.choice('YZ')})", "d(Y)"]

@@ -25,6 +25,18 @@ class Circuit(NamedTuple):
     size: int
     outputs: Sequence[int]
 
+    @classmethod
+    def beside(cls, circuits: Sequence[Circuit]) -> Circuit:
+        """One circuit with the outputs of them all."""
+        layers, size, outputs = [], 2, []
+        for circuit in circuits:
+            new = [0, 1, *range(size, size + circuit.size - 2)]
+            for choice, nodes in circuit.layers:
+                layers.append((choice, [[new[number] for number in node] for node in nodes]))
+            outputs += [new[output] for output in circuit.outputs]
+            size += circuit.size - 2
+        return cls(layers, size, outputs)
+
     def probabilities(self, weights: Weights) -> list[Decimal]:
         """The probability of each output."""
         with localcontext(ARITHMETIC):
@@ -36,10 +48,10 @@ class Circuit(NamedTuple):
         with localcontext(ARITHMETIC):
             values, reach = self._values(weights), [_ZERO] * self.size
             total, reach[self.outputs[output]] = values[self.outputs[output]], _ONE
-            given = {}
+            given: dict[int, list[Decimal]] = {}
             for choice, nodes in reversed(self.layers):
                 shares = _decimals(weights[choice])
-                given[choice] = row = [total] * len(shares)
+                row = given.setdefault(choice, [total] * len(shares))
                 for node, *children in nodes:
                     if here := reach[node]:
                         for outcome, child in enumerate(children):

@@ -1,144 +1,88 @@
-"""From a ground program to a circuit, by way of OxiDD's binary decision diagrams.
+"""Compiles a ground program: a small one here, and a large one in a process of its own.
 
-A cycle of rules is run until nothing changes, as in Vlasselaer et al., "Anytime inference in
-probabilistic logic programs with Tp-compilation" (IJCAI 2015).
+Nothing can interrupt one operation on large diagrams, but that process can be killed.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
-from itertools import accumulate
-
-from oxidd.bdd import BDDFunction, BDDManager
-from oxidd.util import DDMemoryError
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from ..errors import LimitError
 from .circuit import Circuit
-from .orders import orders
-from .program import Body, GroundProgram, components
+from .diagrams import MAX_NODES, Tick, circuit_within
+from .program import Body, GroundProgram
 
-MAX_NODES = 2**22
-MAX_VARIABLES = 30_000
-"""OxiDD recurses once for each variable, on the caller's stack."""
-_FIRST_NODES = 2**14
+_SMALL = 2**15
 _GROWTH = 4
-
-Tick = Callable[[], None]
-"""Called between steps. It raises to stop the work."""
+_STACK_BYTES = 2**29
+"""OxiDD recurses once for each variable."""
 
 
 def compiled(program: GroundProgram, goals: Sequence[Body], tick: Tick = lambda: None) -> Circuit:
     """A circuit with one output for each conjunction of literals in `goals`.
-
-    Each order of the choices is tried with little room, and then all again with more.
 
     >>> either = GroundProgram({3: [[1], [2]]}, [(1, 0), (2, 0)])
     >>> float(compiled(either, [[3]]).probabilities([(0.5, 0.5), (0.6, 0.4)])[0])
     0.8
 
     Raises:
-        LimitError: No order gives a diagram of at most `MAX_NODES` nodes.
+        LimitError: No order of the choices gives a diagram of at most `MAX_NODES` nodes.
     """
-    roots = list(dict.fromkeys([abs(literal) for goal in goals for literal in goal]))
-    cycles = components(program, roots)
-    room = _FIRST_NODES
-    while room < 8 * len(program.choices):
-        room *= _GROWTH
-    while room <= MAX_NODES:
-        for order in orders(program, roots, cycles):
-            try:
-                return _Diagrams(program, order, room, tick).circuit(cycles, goals)
-            except DDMemoryError:
+    distinct = {goal: n for n, goal in enumerate(dict.fromkeys(map(tuple, goals)))}
+    asked = list(distinct)
+    circuit = circuit_within(program, asked, _SMALL, tick) or _apart(program, asked, tick)
+    return circuit._replace(outputs=[circuit.outputs[distinct[tuple(goal)]] for goal in goals])
+
+
+def _apart(program: GroundProgram, goals: Sequence[Body], tick: Tick) -> Circuit:
+    request = json.dumps([list(program.rules.items()), program.choices, goals, MAX_NODES])
+    start = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m._serve()"
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen(
+            [sys.executable, "-P", "-c", start], stdin=pipe, stdout=pipe, start_new_session=True
+        ) as child,
+        ThreadPoolExecutor(1) as reader,
+    ):
+        try:
+            assert child.stdin
+            assert child.stdout
+            child.stdin.write(f"{request}\n".encode())
+            child.stdin.flush()
+            reply = reader.submit(child.stdout.readline)
+            while not wait([reply], timeout=0.05).done:
                 tick()
-        room *= _GROWTH
-    raise LimitError(
-        f"the goal is too hard for exact inference: it needs more than {MAX_NODES:,} nodes"
-    )
+        finally:
+            child.kill()
+    if not (line := reply.result()).endswith(b"\n"):
+        raise LimitError("exact inference was cut short; the machine may be out of memory")
+    if (parts := json.loads(line)) is None:
+        raise LimitError(
+            f"the goal is too hard for exact inference: it needs more than {MAX_NODES:,} nodes"
+        )
+    return Circuit(*parts)
 
 
-class _Diagrams:
-    """The diagram of each atom. A choice of n outcomes is the first true one of n - 1 variables."""
+def _serve() -> None:
+    """Answer one request of `_apart`, and end when the process that sent it does."""
+    rules, choices, goals, most = json.loads(sys.stdin.readline())
 
-    def __init__(self, program: GroundProgram, order: list[int], room: int, tick: Tick) -> None:
-        self._program, self._order, self._tick = program, order, tick
-        sizes = [len(program.choices[choice]) - 1 for choice in order]
-        if sum(sizes) > MAX_VARIABLES:
-            raise LimitError(f"the goal rests on more than {MAX_VARIABLES:,} uncertain facts")
-        self._starts = [0, *accumulate(sizes)]
-        self._places = [place for place, size in enumerate(sizes) for _ in range(size)]
-        """For each variable, the place of its choice in the order."""
-        manager = BDDManager(room, room // 4, 1)
-        manager.add_vars(sum(sizes))
-        self._true, self._false = manager.true(), manager.false()
-        self._atoms: dict[int, BDDFunction] = {}
-        for choice, start in zip(order, self._starts, strict=False):
-            *outcomes, last = program.choices[choice]
-            none_so_far = self._true
-            for variable, atom in enumerate(outcomes, start):
-                self._atoms[atom] = none_so_far & manager.var(variable)
-                none_so_far &= manager.not_var(variable)
-            self._atoms[last] = none_so_far
+    def answer() -> None:
+        try:
+            room, circuit = _SMALL, None
+            while circuit is None and (room := room * _GROWTH) <= most:
+                program = GroundProgram(dict(rules), choices)
+                circuit = circuit_within(program, goals, room, lambda: None)
+            print(json.dumps(circuit, separators=(",", ":")), flush=True)
+        finally:
+            os._exit(0)
 
-    def circuit(self, cycles: list[list[int]], goals: Sequence[Body]) -> Circuit:
-        for atoms in cycles:
-            self._derive(atoms)
-        return self._unfolded([self._conjunction(goal) for goal in goals])
-
-    def _derive(self, cycle: list[int]) -> None:
-        """Find the least fixed point. An atom on its own gains nothing from a second round."""
-        changed = True
-        while changed:
-            changed = False
-            for atom in cycle:
-                bodies = [self._conjunction(body) for body in self._program.rules[atom]]
-                diagram = self._joined(operator.or_, bodies) if bodies else self._false
-                changed |= len(cycle) > 1 and diagram != self._atoms.get(atom, self._false)
-                self._atoms[atom] = diagram
-
-    def _conjunction(self, body: Body) -> BDDFunction:
-        known, false = self._atoms.get, self._false
-        parts = [known(each, false) if each > 0 else ~known(-each, false) for each in body]
-        return self._joined(operator.and_, parts) if parts else self._true
-
-    def _joined(
-        self, join: Callable[[BDDFunction, BDDFunction], BDDFunction], parts: list[BDDFunction]
-    ) -> BDDFunction:
-        """In pairs, which costs n log n steps whichever end of the order the parts begin at."""
-        while len(parts) > 1:
-            joined = []
-            for left, right in zip(parts[::2], parts[1::2], strict=False):
-                self._tick()
-                joined.append(join(left, right))
-            parts = joined + parts[2 * len(joined) :]
-        return parts[0]
-
-    def _unfolded(self, outputs: list[BDDFunction]) -> Circuit:
-        """The diagrams as plain data, with the variables of one choice as one node."""
-        numbers = {self._false: 0, self._true: 1}
-        waiting: list[list[BDDFunction]] = [[] for _ in self._order]
-        places = self._places
-
-        def number(diagram: BDDFunction) -> int:
-            if (known := numbers.get(diagram)) is None:
-                known = numbers[diagram] = len(numbers)
-                waiting[places[diagram.node_var() or 0]].append(diagram)
-            return known
-
-        numbered = [number(output) for output in outputs]
-        layers = []
-        for place, diagrams in enumerate(waiting):
-            variables, nodes = range(self._starts[place], self._starts[place + 1]), []
-            for count, diagram in enumerate(diagrams):
-                if not count % 1024:
-                    self._tick()
-                node = [numbers[diagram]]
-                for variable in variables:
-                    if diagram.node_var() == variable and (cofactors := diagram.cofactors()):
-                        high, diagram = cofactors
-                    else:
-                        high = diagram
-                    node.append(number(high))
-                nodes.append((*node, number(diagram)))
-            layers.append((self._order[place], nodes))
-        return Circuit(layers[::-1], len(numbers), numbered)
+    threading.stack_size(_STACK_BYTES)
+    threading.Thread(target=answer, daemon=True).start()
+    sys.stdin.read()

@@ -14,40 +14,44 @@ from .program import Body, GroundProgram
 Rule = tuple[int, Body]
 
 
-def orders(program: GroundProgram, roots: Sequence[int], cycles: list[list[int]]) -> Iterator[list[int]]:
-    """Orders of the choices that `roots` need, of which the first are the cheapest to try.
+def orders(
+    program: GroundProgram, roots: Sequence[int], cycles: list[list[int]]
+) -> Iterator[list[int]]:
+    """Orders of the atoms that `roots` need, of which the first are the cheapest to try.
 
     Effects before causes suits chains and paths, and builds each rule in one step. Causes before
     effects suits Bayesian networks.
     """
-    choice_of = {atom: n for n, atoms in enumerate(program.choices) for atom in atoms if atom}
 
-    def choices(rules: Iterable[Rule]) -> list[int]:
-        atoms = (abs(literal) for _, body in rules for literal in body)
-        return list(dict.fromkeys([choice_of[atom] for atom in atoms if atom in choice_of]))
+    def atoms(rules: Iterable[Rule]) -> list[int]:
+        return [abs(literal) for _, body in rules for literal in body]
 
-    by_depth = _depth_first(program, roots)[::-1]
-    yield choices(by_depth)
     heights = _heights(program, cycles)
+    by_depth = _depth_first(program, roots, heights)[::-1]
+    yield atoms(by_depth)
     by_height = sorted(by_depth, key=lambda rule: -heights.get(rule[0], 0))
     narrow = _narrowest_first(program, by_height, cycles)
-    yield choices(narrow)
-    yield choices(narrow[::-1])
-    yield choices(by_depth[::-1])
+    yield atoms(narrow[::-1])
+    yield atoms(narrow)
+    yield atoms(by_depth[::-1])
 
 
-def _depth_first(program: GroundProgram, roots: Sequence[int]) -> list[Rule]:
-    """Each rule, after the rules of its body's atoms. A root that is a choice has a rule for 0."""
-    unseen, done = {**program.rules, 0: [[r] for r in roots if r not in program.rules]}, []
-    stack: list[int | Rule] = [*reversed(roots), 0]
+def _depth_first(
+    program: GroundProgram, roots: Sequence[int], heights: dict[int, int]
+) -> list[Rule]:
+    """Each rule, after those of its atoms, tallest first. A root that is a choice is 0's body."""
+    rules, seen = program.rules, set()
+    done: list[Rule] = [(0, [root]) for root in roots if root not in rules]
+    stack: list[int | Rule] = [*reversed(roots)]
     while stack:
         item = stack.pop()
         if not isinstance(item, int):
             done.append(item)
-        elif (atom := abs(item)) in unseen:
-            for body in reversed(unseen.pop(atom)):
+        elif (atom := abs(item)) in rules and atom not in seen:
+            seen.add(atom)
+            for body in reversed(rules[atom]):
                 stack.append((atom, body))
-                stack += reversed(body)
+                stack += sorted(body[::-1], key=lambda each: heights.get(abs(each), 0))
     return done
 
 
@@ -61,7 +65,9 @@ def _heights(program: GroundProgram, cycles: list[list[int]]) -> dict[int, int]:
     return heights
 
 
-def _narrowest_first(program: GroundProgram, rules: list[Rule], cycles: list[list[int]]) -> list[Rule]:
+def _narrowest_first(
+    program: GroundProgram, rules: list[Rule], cycles: list[list[int]]
+) -> list[Rule]:
     """From effects to causes, keeping few atoms open, as a compiler keeps few registers live.
 
     An atom is open from the first rule that mentions it to the last. A rule waits for those outside

@@ -219,6 +219,9 @@ encoded_error(Error, Reply) :-
 error_message(refused(Message, Place), query, Message, Place) :-
     string(Message),
     !.
+error_message('$unsafe'(Message), query, Message, _) :-
+    string(Message),
+    !.
 error_message('$uncertain'(Fact), query, Message, _) :-
     !,
     written(Fact, [max_depth(10), spacing(next_argument)], Shown),

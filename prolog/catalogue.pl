@@ -2,6 +2,7 @@
           [ declared/5,                 % ?Name, ?Arity, ?Kind, ?Sorts, ?Help
             kb_predicate/5,             % +KB, ?Name, ?Arity, -Kind, -Sorts
             written_clause/4,           % +KB, +Head, ?Body, -Reference
+            noted_once/2,               % +KB, +Setting
             told_fact/1,                % +Fact
             current_kb/1,               % -KB
             in_kb/1,                    % +Goal
@@ -53,6 +54,14 @@ written_clause(KB, Head, Body, Reference) :-
     (   KB:'$written'(Reference, Written)
     ->  Written = (Head :- Body)
     ;   Body = Compiled
+    ).
+
+%!  noted_once(+KB, +Setting) is det.
+
+noted_once(KB, Setting) :-
+    (   KB:'$setting'(Setting)
+    ->  true
+    ;   assertz(KB:'$setting'(Setting))
     ).
 
 %!  told_fact(+Fact) is nondet.
@@ -121,7 +130,32 @@ declare_state(Signature, Help) :-
 told(Head, Name, Arity) :-
     b_getval(crewlog_kb, KB),
     \+ KB:'$relation'(Name, Arity, _),
-    KB:Head.
+    (   KB:'$grounded'(Name, Arity, _),     % It has rules.
+        \+ KB:'$setting'(tabled(Name/Arity))
+    ->  by_rules(KB, Head)
+    ;   KB:Head
+    ).
+
+%   A rule may ask the library something, such as eligible/2, that asks the rule again.
+
+by_rules(KB, Head) :-
+    ( nb_current(crewlog_asked, Outer) -> true ; Outer = [] ),
+    (   member(Asked, Outer),
+        Asked =@= KB:Head
+    ->  findall(Cited,
+                (   clause(KB:Head, Body, Reference),
+                    Body \== true,
+                    KB:'$origin'(Id, Reference),
+                    python(cited(Id), Cited)
+                ),
+                Rules),
+        atomic_list_concat(Rules, " or ", Culprits),
+        refuse("~w asks for what it is to decide, so ~q never ends", [Culprits, Head])
+    ;   copy_term_nat(KB:Head, Call),
+        b_setval(crewlog_asked, [Call|Outer]),
+        KB:Head,
+        b_setval(crewlog_asked, Outer)
+    ).
 
 stand_in(Head, Body) :-
     functor(Head, Name, Arity),

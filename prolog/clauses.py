@@ -43,6 +43,11 @@ _CONSTANTS = re.compile(_CONSTANT)
 _PLAIN_FACT = re.compile(
     rf"([a-z][a-zA-Z0-9_]*+)\(((?:{_CONSTANT})(?:, *(?:{_CONSTANT}))*+)\){_STOP}{_GAP}", re.DOTALL
 )
+_PROBABILISTIC_FACT = re.compile(
+    rf"[01]\.[0-9]+::[a-z][a-zA-Z0-9_]*+\((?:{_CONSTANT})(?:, *(?:{_CONSTANT}))*+\)"
+)
+_SHORT_CLAUSE = re.compile(rf"((?:[^.%'\"`/]|\.[0-9]){{1,{MAX_DEPTH}}}+)(?<=[\w)\]]){_STOP}")
+"""With no comment or quotes, and too short to nest too deeply. It need not be read by tokens."""
 _TOKEN = re.compile(
     rf"""(?P<gap>\s+|%[^\n]*|/\*.*?(?:\*/|\Z)) | (?P<stop>{_STOP})
     | (?P<open>[(\[{{]) | (?P<close>[)\]}}])
@@ -58,6 +63,8 @@ def first_clause(text: str, start: int = 0) -> tuple[str, int | None]:
     >>> first_clause("p('a. b'). % c\\nq.")
     ("p('a. b')", 15)
     """
+    if short := _SHORT_CLAUSE.match(text, start):
+        return short[1], _after_gap(text, short.end())
     depth, end = 0, start
     for token in _TOKEN.finditer(text, start):
         if token.lastgroup == "stop":
@@ -180,6 +187,9 @@ def _add(program: Program, clause: str, line: int, syntax: list[str]) -> None:
     """`syntax` is the directives that say how to read the clause, and may gain it."""
     from .bridge import PrologError, call
 
+    if not syntax and _PROBABILISTIC_FACT.fullmatch(clause):
+        _add_rule(program, clause, line)
+        return
     try:
         kind: Term = call(f"(crewlog_reader:clause_kind({term_text(clause)},{term_text(syntax)}))")
     except PrologError as error:

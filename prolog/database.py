@@ -115,9 +115,12 @@ class Database:
         for start in range(0, len(clauses), 10_000):
             self._call("program:add_clauses", clauses[start : start + 10_000], server=server)
 
-    def close_program(self) -> None:
-        """Call this once the first clauses of a new program have been added."""
-        self._call("program:close_program")
+    def close_program(self) -> list[tuple[int, str]]:
+        """Call this once the first clauses of a new program have been added.
+
+        Gives each call that the sandbox will refuse if it is reached, as its rule's id and why.
+        """
+        return list(self._call("program:close_program"))
 
     def remove_clauses(self, ids: Iterable[int]) -> None:
         self._call("program:remove_clauses", list(ids))
@@ -146,18 +149,6 @@ class Database:
     def mentions(self, text: str) -> list[Term]:
         """The constants and variables of a goal that `prepare` has accepted; see `sorts.pl`."""
         return list(self._call("goals:goal_summary", goal_text(text)))
-
-    def plain_answers(
-        self, text: str, limit: int, server: bridge.Server, seconds: float | None
-    ) -> tuple[Goal, list[Answer]] | None:
-        """`prepare` and `answers` in one quick step, if the goal is a plain one."""
-        if not _SHORT_GOAL.fullmatch(text):
-            return None
-        id_ = next(self._ids)
-        asked = f"crewlog_goals:plain_answers({self._program},{id_},{term_text(text)},{limit})"
-        if not (reply := bridge.call(asked, server, seconds)):
-            return None
-        return Goal(id_, reply[0]), _answers(*reply)
 
     def forget_goals(self) -> None:
         self._call("goals:forget_goals")
@@ -206,10 +197,6 @@ class Database:
 
     def _call(self, name: str, *args: object, server: bridge.Server | None = None) -> Any:
         return bridge.call(f"crewlog_{name}({term_text([self._program, *args])[1:-1]})", server)
-
-
-_SHORT_GOAL = re.compile(r"(?:[^.%]|\.\d){1,250}+\.?")
-"""Too short to nest too deeply, and with no full stop but at its end."""
 
 
 def _answers(variables: list[str], count: int, *columns: str | list[Any]) -> list[Answer]:

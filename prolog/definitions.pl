@@ -54,8 +54,9 @@ is_syntax(Head) :-
         ;   current_predicate(system:Name/Arity)
         )
     ;   current_predicate(system:Name/Arity),
-        (   predicate_property(system:Head, meta_predicate(_))
-        ;   memberchk(Name, [ true, fail, false, is, var, nonvar, atom, atomic, number, integer,
+        (   predicate_property(system:Head, meta_predicate(_)),
+            predicate_property(system:Head, iso)
+        ;   memberchk(Name, [ call, true, fail, false, is, var, nonvar, atom, atomic, number, integer,
                               float, rational, string, compound, callable, arg
                             ])
         )

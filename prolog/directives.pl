@@ -65,7 +65,9 @@ directive(Directive, KB) -->
         [loads(Name)]
     ).
 directive(Directive, _) -->             % In one module of dynamic predicates these change nothing.
-    { memberchk(Directive, [discontiguous(_), meta_predicate(_), style_check(_), encoding(utf8)]) }.
+    { memberchk(Directive, [ discontiguous(_), meta_predicate(_), mode(_), public(_),
+                           style_check(_), encoding(utf8)
+                         ]) }.
 
 spec(Spec, Specs) :-
     listed(Item, Specs),
@@ -94,6 +96,7 @@ tabled(KB, Spec, Combiner) :-
     define(KB, Name/Arity),
     KB:table(Spec),
     assertz(KB:'$setting'(tabled(Name/Arity))),
+    noted_once(KB, tables_in(KB)),
     ( Spec == Name/Arity -> true ; note_grounding(KB, Name/Arity, natively) ),
     arg(_, Spec, Given),
     compound(Given),

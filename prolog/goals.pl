@@ -9,11 +9,10 @@
 :- use_module(reader).
 :- use_module(sorts).
 :- autoload(grounding, [ground_program/5, ground_queries/3]).
-:- autoload(guard, [guarded/3]).
+:- autoload(guard, [guarded/4]).
 :- autoload(library(pairs), [pairs_keys_values/3]).
 :- autoload(library(wfs), [call_delays/2]).
 :- autoload(open_answers, [described/3]).
-:- autoload(plain_goals, [plain_goal/4]).
 
 /** <module> Asking goals
 
@@ -37,7 +36,7 @@ prepare(KB, Id, Text, Parameters, Trusted, Variables-Sorts) :-
     ;   read_goal(Text, KB, Spelled, Bindings, Summary, Slots),
         spell(Summary, KB, Slots, Doubts),
         ( Doubts == [] -> true ; python(spell(Doubts), _) ),
-        guarded(Spelled, KB, Goal)
+        guarded(Spelled, KB, later, Goal)
     ),
     maplist(named(Bindings), Parameters, Inputs),
     maplist(parameter_sort(Summary), Parameters, Sorts),
@@ -85,14 +84,11 @@ parameter_sort(Summary, Name, Sort-Place) :-
 %   Where there are tables an answer may be undefined, so its truth is one more output.
 
 keep_goal(KB, Id, Goal0, Trusted, Inputs, Names0, Outputs0, Names) :-
-    (   \+ KB:'$setting'(tabled(_))
-    ->  Goal-Names-Outputs = Goal0-Names0-Outputs0
-    ;   Goal = call_cleanup(Called, crewlog_goals:drop_tables),
-        (   Trusted == true
-        ->  Called-Names-Outputs = Goal0-Names0-Outputs0
-        ;   Called = crewlog_goals:truth(Goal0, Truth),
-            Names-Outputs = [truth|Names0]-[Truth|Outputs0]
-        )
+    (   Trusted == false,
+        KB:'$setting'(tabled(_))
+    ->  Goal = crewlog_goals:truth(Goal0, Truth),
+        Names-Outputs = [truth|Names0]-[Truth|Outputs0]
+    ;   Goal-Names-Outputs = Goal0-Names0-Outputs0
     ),
     compound_name_arguments(Answer, answer, Outputs),
     assertz(KB:('$goal'(Id, Inputs, Names, Answer) :- Goal)).
@@ -119,15 +115,6 @@ outputs([Name=Variable|Bindings], Parameters, Names0, Outputs0) :-
         outputs(Bindings, Parameters, Names, Outputs)
     ).
 
-%   Tables last for one goal, so that none is stale in this thread or another.
-
-drop_tables :-
-    (   nested
-    ->  true
-    ;   current_kb(KB),
-        abolish_module_tables(KB)
-    ).
-
 %!  forget_goals(+KB, -Done) is det.
 %!  forget_rows(+KB, -Done) is det.
 %
@@ -141,21 +128,6 @@ forget_goals(KB, Done) :-
 forget_rows(KB, true) :-
     forget_replies(KB).
 
-%!  plain_answers(+KB, +Id, +Text, +Limit, -Reply) is det.
-%
-%   As prepare/6 and answers/5 in one, if the goal is one that plain_goal/4 takes.
-%   Reply is [Variables|Table], or else [].
-
-plain_answers(KB, Id, Text, Limit, Reply) :-
-    (   catch(atom_to_term(Text, Written, Bindings), error(syntax_error(_), _), fail),
-        plain_goal(Written, Bindings, KB, Goal)
-    ->  outputs(Bindings, [], Shown, Outputs),
-        keep_goal(KB, Id, Goal, false, [], Shown, Outputs, Variables),
-        answers(KB, Id, [], Limit, Table),
-        Reply = [Variables|Table]
-    ;   Reply = []
-    ).
-
 
                  /*******************************
                  *          ALL AT ONCE         *
@@ -164,12 +136,11 @@ plain_answers(KB, Id, Text, Limit, Reply) :-
 %!  answers(+KB, +Id, +Inputs, +Limit, -Table) is det.
 %
 %   Table is the number of answers, a column for each variable and, if any answer
-%   has variables left in it, one of constraints; see open_answers.pl. What
-%   the goal prints goes to standard error, clear of any answers.
+%   has variables left in it, one of constraints; see open_answers.pl.
 
 answers(KB, Id, Inputs, Limit, [Count|Columns]) :-
     b_setval(crewlog_kb, KB),
-    printing_aside(findall(Answer, first(count(Limit), KB, Id, Inputs, Answer), Found)),
+    as_one_goal(findall(Answer, first(count(Limit), KB, Id, Inputs, Answer), Found)),
     (   ground(Found)
     ->  Answers = Found
     ;   variable_names(KB, Id, Names),
@@ -178,9 +149,19 @@ answers(KB, Id, Inputs, Limit, [Count|Columns]) :-
     length(Answers, Count),
     columns(Answers, 1, Columns).
 
-printing_aside(Goal) :-
+%   What Goal prints goes to standard error, clear of any answers. Its tables
+%   last no longer than it does, so that none is stale in this thread or another.
+
+as_one_goal(Goal) :-
     current_output(Output),
-    setup_call_cleanup(set_output(user_error), Goal, set_output(Output)).
+    setup_call_cleanup(set_output(user_error), Goal, ( set_output(Output), drop_tables )).
+
+drop_tables :-
+    current_kb(KB),
+    (   nested
+    ->  true
+    ;   forall(KB:'$setting'(tables_in(Module)), abolish_module_tables(Module))
+    ).
 
 variable_names(KB, Id, Names) :-
     once(clause(KB:'$goal'(Id, _, Names, _), _)).
@@ -284,15 +265,16 @@ close_streams(KB, Streams, true) :-
 
 grounded(KB, Id, Inputs, Asked, [Answers, Program]) :-
     b_setval(crewlog_kb, KB),
+    forget_replies(KB),                 % So that Python sees all that the program rests on.
     once(clause(KB:'$goal'(Id, Inputs, Names, Answer), Body)),
-    ignore(Body = call_cleanup(_:truth(Plain, _), _)),
+    ignore(Body = _:truth(Plain, _)),
     ignore(Plain = Body),
     Plain = (call(Goal), call(Given)),
     compound_name_arguments(Answer, _, Values),
     pairs_keys_values(Bindings, Names, Values),
     term_variables(Goal, Variables),
     include(binds_one_of(Variables), Bindings, Shown),
-    printing_aside(call_cleanup(ground(Asked, Shown, Goal, Given, Answers, Program), drop_tables)).
+    as_one_goal(ground(Asked, Shown, Goal, Given, Answers, Program)).
 
 binds_one_of(Variables, _-Value) :-
     member(Variable, Variables),

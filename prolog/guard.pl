@@ -1,5 +1,5 @@
 :- module(crewlog_guard,
-          [ guarded/3,                  % +Goal0, +KB, -Goal
+          [ guarded/4,                  % +Goal0, +KB, +When, -Goal
             guarded_now/2,              % +Goal0, -Goal
             checked/1,                  % +Goal
             extended/3                  % +Closure, +Arguments, -Goal
@@ -26,21 +26,23 @@ With the sandbox off nothing is refused, but the calls that could crash or stall
 the host are still kept within limits.
 
 A scope is scope(KB, Module, When). Module is where predicates are looked up,
-and When is `now` if the goal is about to be called, or else `later`.
+and When is `now` if the goal is about to be called, `later` for a question that
+is kept, or rule(Id) for the body of a rule.
 */
 
-%!  guarded(+Goal0, +KB, -Goal) is det.
+%!  guarded(+Goal0, +KB, +When, -Goal) is det.
 %
-%   Goal does what Goal0 does, safely.
+%   Goal does what Goal0 does, safely. A rule's unsafe call is refused only when
+%   it is reached, and is noted as the setting unsafe(Id, Message).
 %
-%   @error refused/2 if KB is sandboxed and Goal0 makes an unsafe call.
+%   @error '$unsafe'/1 if KB is sandboxed and a question makes an unsafe call.
 
-guarded(Goal0, KB, Goal) :-
-    goal(Goal0, scope(KB, KB, later), Goal).
+guarded(Goal0, KB, When, Goal) :-
+    goal(Goal0, scope(KB, KB, When), Goal).
 
 %!  guarded_now(+Goal0, -Goal) is det.
 %
-%   As guarded/3, for a goal that is about to be called in the current KB.
+%   As guarded/4, for a goal that is about to be called in the current KB.
 
 guarded_now(Goal0, Goal) :-
     (   unknown_yet(Goal0)
@@ -133,7 +135,7 @@ qualified(Module, Inner0, scope(KB, _, When), Goal) :-
         memberchk(Class, [library, system])
     ->  Goal = Module:Inner,
         goal(Inner0, scope(KB, Module, When), Inner)
-    ;   refuse("a goal cannot reach into the module ~q", [Module])
+    ;   unsafe("a goal cannot reach into the module ~q", [Module], KB, When, Goal)
     ).
 
 treated(plain, Goal, _, Goal).
@@ -153,7 +155,7 @@ treated(depends(Treatment), Goal0, Scope, crewlog_guard:safely(Goal)) :-
 treated(arithmetic, Goal0, scope(_, _, When), Goal) :-
     with_bounds(Goal0, When, Goal).
 treated(text, Goal, Scope, crewlog_guard:text_call(Goal, crewlog_guard:checked)) :-
-    (   Scope = scope(_, _, later),     % What ~@ would call is refused early where it can be.
+    (   Scope \= scope(_, _, now),      % What ~@ would call is refused early where it can be.
         ( Goal = format(Format, Args) ; Goal = format(_, Format, Args) ),
         atomic(Format),
         sub_atom(Format, _, _, _, '~@'),
@@ -165,13 +167,25 @@ treated(text, Goal, Scope, crewlog_guard:text_call(Goal, crewlog_guard:checked))
 treated(special, Goal0, Scope, Goal) :-
     special(Goal0, Scope, Goal),
     !.
-treated(unsafe, Goal, _, _) :-
-    functor(Goal, Name, Arity),
+treated(unsafe, Goal0, scope(KB, _, When), Goal) :-
+    functor(Goal0, Name, Arity),
     (   advice(Name, Advice)
     ->  true
     ;   Advice = ""
     ),
-    refuse("~q is not allowed in the sandbox~w", [Name/Arity, Advice]).
+    unsafe("~q is not allowed in the sandbox~w", [Name/Arity, Advice], KB, When, Goal).
+
+unsafe(Format, Arguments, KB, When, crewlog_guard:refuse_rule(Id, Message)) :-
+    format(string(Message), Format, Arguments),
+    (   When = rule(Id)
+    ->  noted_once(KB, unsafe(Id, Message))
+    ;   throw('$unsafe'(Message))
+    ).
+
+refuse_rule(Id, Cause) :-
+    python(cited(Id), Cited),
+    format(string(Message), "~w: ~w", [Cited, Cause]),
+    throw('$unsafe'(Message)).
 
 advice(Name, "; change the KB with tell and forget") :-
     memberchk(Name, [assert, asserta, assertz, retract, retractall]).
@@ -250,10 +264,7 @@ special(tnot(Goal0), Scope, tnot(Goal)) :-
     nonvar(Goal0),
     goal(Goal0, Scope, Goal).
 special(undefined, scope(KB, _, _), undefined) :-
-    (   KB:'$setting'(tabled(undefined/0))
-    ->  true
-    ;   assertz(KB:'$setting'(tabled(undefined/0)))
-    ).
+    noted_once(KB, tabled(undefined/0)).
 special(apply(Closure, Arguments), _, crewlog_guard:applied(Closure, Arguments)).
 special(current_op(Priority, Type, Name), _, crewlog_guard:own_op(Priority, Type, Name)).
 special(clause(Head, Body), _, crewlog_guard:own_clause(Head, Body)).
@@ -275,16 +286,16 @@ special(Lambda0, Scope, Lambda) :-
     argument(Scope, Left, Body0, Body),
     Lambda =.. [>>, Parameters, Body|Args].
 special(Goal0, scope(_, _, When), crewlog_guard:checked(Goal0)) :-
-    (   When == later
+    (   When \== now
     ->  true
     ;   functor(Goal0, Name, Arity),
         throw(error(instantiation_error, context(system:Name/Arity, _)))
     ).
 
-%   A goal that retries must not outlive its time limit, nor take an uncertain fact for false.
+%   A goal that retries must not outlive its time limit, nor take for false what was never asked.
 
 caught(Ball) :-
-    (   subsumes_term('$uncertain'(_), Ball)
+    (   ( subsumes_term('$uncertain'(_), Ball) ; subsumes_term('$unsafe'(_), Ball) )
     ->  throw(Ball)
     ;   tick(_)
     ).

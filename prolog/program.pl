@@ -8,7 +8,7 @@
 :- use_module(reader).
 :- use_module(sorts).
 :- autoload(directives, [directive//2, import_libraries/2]).
-:- autoload(guard, [guarded/3]).
+:- autoload(guard, [guarded/4]).
 :- autoload(library(prolog_wrap), [wrap_predicate/4]).
 
 /** <module> A KB's facts and rules
@@ -273,7 +273,7 @@ add_rule((:- Goal), _, KB) :-
     ;   refuse("the directive failed", [])
     ).
 add_rule((Head :- Body0), Id, KB) :-
-    callable_body(Body0, KB, Body),
+    callable_body(Body0, Id, KB, Body),
     add_written((Head :- Body0), (Head :- Body), Id, KB),
     (   Body == true
     ->  true
@@ -287,7 +287,7 @@ add_rule(choice(Probabilities, Heads, Body), Id, KB) :-
     forall(nth0(Index, Heads, Head),
            add_alternative(Head, Body, '$choice'(Id, Index, Variables), Id, KB)).
 add_rule((Head, Guard => Body0), Id, KB) :-
-    callable_body((Guard, !, Body0), KB, Body),
+    callable_body((Guard, !, Body0), Id, KB, Body),
     add_written((Head, Guard => Body0), ?=>(Head, Body), Id, KB),
     functor(Head, Name, Arity),
     note_grounding(KB, Name/Arity, natively).
@@ -317,10 +317,10 @@ branches((_ -> Then), Then).
 branches((_ *-> Then), Then).
 branches(\+ Goal, Goal).
 
-callable_body(Body0, KB, Body) :-
+callable_body(Body0, Id, KB, Body) :-
     (   Body0 == true
     ->  Body = true
-    ;   guarded(Body0, KB, Body)
+    ;   guarded(Body0, KB, rule(Id), Body)
     ).
 
 add_written(Written, Clause, Id, KB) :-
@@ -343,11 +343,13 @@ assert_optimised(Clause, Reference) :-
     ;   assertz(Clause, Reference)
     ).
 
-%!  close_program(+KB, -Done) is det.
+%!  close_program(+KB, -Unsafe) is det.
 %
 %   Make false each predicate that a rule calls and that nothing has defined.
+%   Unsafe has an Id-Message for each call in a rule that the sandbox will refuse.
 
-close_program(KB, true) :-
+close_program(KB, Unsafe) :-
+    findall(Id-Message, KB:'$setting'(unsafe(Id, Message)), Unsafe),
     forall(( KB:'$setting'(undefined(Name/Arity)),
              functor(Head, Name, Arity),
              \+ predicate_property(KB:Head, defined)

@@ -4,6 +4,7 @@
 :- set_module(base(crewlog_library)).
 :- use_module(library(lists), [member/2]).
 :- use_module(catalogue, [current_kb/1, kb_predicate/5, written_clause/4]).
+:- autoload(entailment, [grounds/2]).
 :- use_module(guard, [checked/1]).
 :- use_module(sorts, [spelled_call/4]).
 
@@ -151,7 +152,7 @@ step(clauses(Module), _, Head) -->
     ).
 step(grounded, Module, Goal) -->
     { Module:Goal,
-      crewlog_ontology:grounds(Goal, Triples),
+      grounds(Goal, Triples),
       findall(Step, ( member(Triple, Triples), once(proof(Module:Triple, [Step])) ), Steps)
     },
     [gathered(Goal, Steps)].

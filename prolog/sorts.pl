@@ -55,6 +55,12 @@ goal_mentions((First0, Second0), (First, Second), Scope) -->
     !,
     goal_mentions(First0, First, Scope),
     goal_mentions(Second0, Second, Scope).
+goal_mentions(catch(Goal0, Ball0, Recovery0), catch(Goal, Ball, Recovery), Scope) -->
+    !,                                  % It may be there to catch an unknown predicate's error.
+    { goal_mentions(Goal0, Goal, Scope, Mentions, []) },
+    known(Mentions),
+    data(Ball0, Ball, _, [], Scope),
+    goal_mentions(Recovery0, Recovery, Scope).
 goal_mentions(Goal0, Goal, Scope) -->
     { Goal0 =.. [Name|Args0],
       length(Args0, Arity)
@@ -62,6 +68,11 @@ goal_mentions(Goal0, Goal, Scope) -->
     call_specs(Goal0, Name/Arity, Scope, Specs, Signed),
     arguments(Specs, Args0, Args, Signed, 1, Scope),
     { Goal =.. [Name|Args] }.
+
+known([]) --> [].
+known([Mention|Mentions]) -->
+    ( { Mention = unknown(_, _) } -> [] ; [Mention] ),
+    known(Mentions).
 
 %   A spec is data(Sort), or calls(Sorts) for a goal that lacks arguments of those sorts.
 
@@ -441,6 +452,7 @@ pure(once(0)).          pure(ignore(0)).        pure(not(0)).
 pure(forall(0, 0)).     pure(_ ^ 0).            pure(findall(S, 0, [S])).
 pure(bagof(S, 0, [S])). pure(setof(S, 0, [S])). pure(limit(_, 0)).
 pure(catch(0, _, 0)).   pure(throw(_)).         pure(repeat).
+pure($(0)).             pure($).
 pure(call(0)).          pure(call(calls([S]), S)).
 pure(call(calls([S, T]), S, T)).
 pure(S = S).            pure(S \= S).           pure(dif(S, S)).

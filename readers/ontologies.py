@@ -26,12 +26,14 @@ from ..records.clauses import Clause
 _REASONED_WITH = {
     str(term).rpartition("#")[2]: str(term)
     for term in (
-        *(RDF.type, RDF.first, RDF.rest, RDFS.subClassOf),
-        *(OWL.equivalentClass, OWL.intersectionOf, OWL.unionOf),
+        *(RDF.type, RDF.first, RDF.rest, RDFS.subClassOf, RDFS.subPropertyOf),
+        *(OWL.equivalentClass, OWL.intersectionOf, OWL.unionOf, OWL.onProperty),
+        *(OWL.equivalentProperty, OWL.inverseOf),
     )
 }
 """The local names that only the standard's own properties may have."""
 _XML = re.compile(r"\s*<(?:[?!]|[\w:]+\s)")
+_OTHER_SYNTAX = re.compile(r"(?:\s|#.*)*+(?:Prefix|Ontology) ?([(:])")
 _NAMES_SHOWN = 5
 
 # rdflib logs a traceback for each literal that does not fit its type. Those are kept as text.
@@ -72,6 +74,9 @@ def _parsed(text: str, source: str) -> Graph:
     is_xml = bool(_XML.match(text))
     if is_xml and re.search(r"<(owl:)?Ontology\s", text) and not re.search(r"<(\w+:)?RDF\b", text):
         raise InputError("this is OWL/XML; save it as RDF/XML or Turtle", source)
+    if other := _OTHER_SYNTAX.match(text):
+        syntax = "functional" if other[1] == "(" else "Manchester"
+        raise InputError(f"this is OWL's {syntax} syntax; save it as RDF/XML or Turtle", source)
     graph = Graph(store="SimpleMemory")  # It keeps the order of the file.
     try:
         return graph.parse(data=text, format="xml" if is_xml else "turtle", publicID="file:///file")

@@ -22,7 +22,7 @@ from .results import Likeliest
 from .weights import Weighted
 
 if TYPE_CHECKING:
-    from ...probability.compilation import Tick
+    from ...probability.diagrams import Tick
 
 _KEPT_CIRCUITS = 32
 _KEPT_NODES = 20_000

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from ...mdrs.tensors.counts import COUNT
-from ...prolog.bridge import PrologError
+from ...prolog.bridge import PrologError, Server
 from ...prolog.database import Answer, Asked, Database, Goal, Stream, share
 from ...prolog.terms import Term, term_text
 from ...records.relations import RELATIONS
 from ..storage.parts import Clauses, Map, StoredPolicy
 from ..storage.world import World
+from .groundings import READS_THE_CLOCK_OR_DICE, Grounded, Groundings
 from .notes import CORE_STATE, cited
 from .predicate import Predicate
 from .program import NeedsTies, Program, Ties
@@ -67,6 +68,7 @@ class Mirror:
             raise InputError(str(error)) from None
         self.program = Program(world, self.database, ties, sandbox=sandbox)
         self._server = _Server(world, predicates, self.program)
+        self._groundings = Groundings(self._server)
         self.program.load(self._server)
 
     def close(self) -> None:
@@ -89,9 +91,13 @@ class Mirror:
             if loaded < (size := len(world.oracle[relation].counts.tensor)):
                 self.database.add_evidence(_facts(world, relation, loaded, size))
                 self._server.loaded[relation] = size
+                self._groundings.clear()
+        if changed[Clauses]:
+            self._groundings.clear()
         self._server.kept_rows = 0
         if changed[Map] or changed[StoredPolicy] or not self.program.follow(Clauses in changed):
             self._questions.clear()
+            self._groundings.clear()
             self.program.load(self._server)
         elif self._views or self.program.speller.revision != names:
             self._forget_questions()
@@ -125,25 +131,25 @@ class Mirror:
         trusted: bool,
     ) -> list[Answer]:
         """The first answers to a goal."""
-        known = self._questions.get((text, trusted, *parameters))
-        if not (known or parameters or trusted):
-            self._make_room()
-            if plain := self.database.plain_answers(text, limit, self._server, seconds):
-                self._questions[text, trusted] = Question(plain[0])
-                return plain[1]
-        goal, view = known or self.question(text, parameters, trusted)
+        goal, view = self.question(text, parameters, trusted)
         mirror = view or self
         inputs = mirror._inputs(goal, parameters) if parameters else ""
         return mirror.database.answers(goal, inputs, limit, mirror._server, seconds)
 
     def grounded(
         self, text: str, parameters: Mapping[str, object], asked: Asked, seconds: float | None
-    ) -> tuple[list[Answer], list[Term]]:
+    ) -> Grounded:
         """See `Database.grounded`."""
         goal, view = self.question(text, parameters, trusted=False)
         mirror = view or self
         inputs = mirror._inputs(goal, parameters)
-        return mirror.database.grounded(goal, inputs, asked, mirror._server, seconds)
+
+        def ground(server: Server) -> Grounded:
+            return mirror.database.grounded(goal, inputs, asked, server, seconds)
+
+        if not mirror.program.is_repeatable or READS_THE_CLOCK_OR_DICE.search(text):
+            return ground(mirror._server)
+        return mirror._groundings.get((text, inputs, asked, *parameters), ground)
 
     def streams(
         self, text: str, parameters: Mapping[str, object]
@@ -176,6 +182,7 @@ class Mirror:
 
     def _forget_questions(self) -> None:
         self._questions.clear()
+        self._groundings.clear()
         self._server.kept_rows = 0
         for mirror in (self, *self._views.values()):
             mirror.database.forget_goals()

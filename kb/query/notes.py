@@ -49,9 +49,20 @@ def clause_notes(
     heads = {head: clause for clause in reversed([*clauses]) if (head := _head(program, clause))}
     if any(clause.name is None for clause in clauses):
         _check_modules(world, program)
+    used = {m.args for rule in program.rules.values() for m in rule if m.name in ("calls", "open")}
+    ids = {clause.id for clause in clauses}
     located = [
+        *(
+            (world.clauses[id_], f"a goal that gets here will stop, since {cause}")
+            for id_, cause in program.unsafe
+            if id_ in ids
+        ),
         *((clause, note) for clause, m in mentions for note in _missing(world, program, clause, m)),
-        *((clause, note) for head, clause in heads.items() if (note := _misnamed(program, head))),
+        *(
+            (clause, note)
+            for head, clause in heads.items()
+            if (note := _misnamed(program, head, used))
+        ),
     ]
     uses = Counter(m.args[0] for _, named in mentions for m in named if m.name == "name")
     unknown = ((c, note) for c, named in mentions for note in doubts(program.speller, named, uses))
@@ -110,7 +121,7 @@ def _missing(world: World, program: Program, clause: Clause, mentions: list[Term
             yield f"a rule file loads no other; learn {file} as well"
 
 
-def _misnamed(program: Program, head: Indicator) -> str | None:
+def _misnamed(program: Program, head: Indicator, used: set[Indicator]) -> str | None:
     """A note on a predicate that crewlog will not take for what its author may have meant."""
     name, arity = head
     indicator = f"{quote(name)}/{arity}"
@@ -118,16 +129,14 @@ def _misnamed(program: Program, head: Indicator) -> str | None:
         return f"{indicator} is also built in; your goals and rules get yours, and crewlog its own"
     if head in _EXPANSIONS:
         return f"{indicator} is an ordinary predicate here, and rewrites no clause"
-    if program.predicates[head][0] != "own":
+    if program.predicates[head][0] != "own" or head in used:
         return None
     told = [
         key
         for key, (kind, *_) in program.predicates.items()
         if kind == "state" or (kind == "evidence" and (key[0] == name or key[1] == arity))
     ]
-    nearest = nearest_predicate(name, arity, told, _SLIP)
-    uses = (Term(kind, head) for kind in ("calls", "open"))
-    if nearest and not any(use in rule for use in uses for rule in program.rules.values()):
+    if nearest := nearest_predicate(name, arity, told, _SLIP):
         return f"nothing uses {indicator}; did you mean {nearest}?"
     return None
 

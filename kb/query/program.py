@@ -14,6 +14,7 @@ from ...prolog.database import Database, Indicator
 from ...prolog.terms import String, Term, fact_text, quote
 from ..storage.parts import Clause, Clauses
 from ..storage.world import World
+from .groundings import READS_THE_CLOCK_OR_DICE
 from .notes import CORE_STATE, nearest_predicate
 from .spelling import ANY, Speller, plain_sort
 
@@ -52,6 +53,9 @@ class Program:
         self._parts = _clause_parts(world)
         clauses = world.clauses.values()
         rules = {c.id: (c.source, c.text) for c in clauses if c.name is None}
+        texts = " ".join(text for _, text in rules.values())
+        self.is_repeatable = self._sandbox and not READS_THE_CLOCK_OR_DICE.search(texts)
+        """Whether a goal's answers follow from the world alone."""
         facts = {_indicator(c): c.id for c in reversed(clauses) if c.name is not None}
         with self._blaming():
             self.rules = database.new_program(rules, facts, self._ties.text if self._ties else "")
@@ -72,7 +76,7 @@ class Program:
             spelled = self._spelled(clauses)
         with self._blaming():
             database.add_clauses(spelled, server)
-        database.close_program()
+        self.unsafe = database.close_program()
 
     def follow(self, clauses_changed: bool) -> bool:
         """Take in what the world was told. False if the program has to be loaded again."""

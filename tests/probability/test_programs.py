@@ -186,7 +186,7 @@ def test_a_goal_that_is_too_hard_stops_at_a_limit(told, monkeypatch):
     with pytest.raises(KeyboardInterrupt):  # noqa: PT012
         ctrl_c.start()
         kb.prob("triangle", seconds=None)
-    monkeypatch.setattr(compilation, "MAX_NODES", 2**14)
+    monkeypatch.setattr(compilation, "MAX_NODES", 2**17)
     with pytest.raises(LimitError, match="too hard"):
         kb.prob("triangle", seconds=None)
     assert chance(kb, "link(1, 2)") == 0.5

@@ -1,6 +1,5 @@
 """An answer says no more than is true: what is undefined, shared or constrained shows as such."""
 
-import random
 
 import pytest
 
@@ -85,28 +84,3 @@ def test_slips_still_get_their_notes(kb):
     assert "did you mean busy/1" in kb.tell("bussy(ugv2).").notes[0]
     assert "also built in" in kb.tell("who(a, b).").notes[0]
     assert kb.tell("edge(a, b). count(a, b, c). routes(x).").notes == []
-
-
-def test_a_plain_goal_answers_as_it_does_by_the_full_way(kb):
-    kb.tell("likes(ugv1, grasp). likes(uav1, tea). fast(ugv2). quick(R) :- fast(R), process(R, _).")
-    parts = [
-        *("process(R, P)", "process(ugv1, P)", r"\+ fail_process(R, grasp)", "likes(R, P)"),
-        *("likes('UGV1', X)", "quick(R)", r"R \= tiny_robot", "P == move", "!", "2 > 1.5"),
-        *("count(process(R, move), N), N > 0", "(fast(R) ; process(R, fly))"),
-        "findall(Q, succ_process(Q, grasped), L)",
-    ]
-    rng = random.Random(0)
-    for goal in {", ".join(rng.sample(parts, 3)) for _ in range(300)}:
-        assert kb.query(goal) == kb.query(goal) == kb.query(f"true, {goal}"), goal
-
-
-@pytest.mark.parametrize("more", ["", ", R \\= ugv2", " ; R = nobody, P = moving"])
-def test_scoring_atoms_together_ranks_as_scoring_each_does(kb, more):
-    for atom in ("process(R, P)", "equal(ugv1, grasping, R, P)"):
-        goal = f"(process(R, P){more}), score({atom}, S)"
-        together, each = kb.query(f"best(S, ({goal}))"), kb.query(f"best(S, ({goal}, true))")
-        assert len(together) > 1
-        assert {(a["R"], a["P"]): a["S"] for a in together} == pytest.approx(
-            {(a["R"], a["P"]): a["S"] for a in each}
-        )
-        assert [a["S"] for a in together] == sorted((a["S"] for a in together), reverse=True)

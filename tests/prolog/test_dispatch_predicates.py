@@ -107,7 +107,7 @@ def test_bad_arguments_are_named(kb, goal, message):
 
 def test_a_rule_that_goes_round_or_on_for_ever_is_stopped(kb):
     kb.tell("cannot(R, moving) :- who(moving, R). cannot(_, flying) :- repeat, fail.")
-    with pytest.raises(QueryError, match="ask that rule again"):
+    with pytest.raises(QueryError, match="asks for what it is to decide"):
         kb.query("who(moving, R)")
     with pytest.raises(TimeLimitError, match=r"after 0\.2 s"):
         kb.query("who(flying, R)", seconds=0.2)

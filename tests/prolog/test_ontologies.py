@@ -48,6 +48,46 @@ def test_a_proof_cites_the_shortest_chain_of_triples(ontology, kb):
     ]
 
 
+PARTS = """\
+@prefix : <http://example.org/parts#> .
+@prefix owl: <http://www.w3.org/2002/07/owl#> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+
+:contains a owl:TransitiveProperty ; owl:inverseOf :inside .
+:mounts rdfs:subPropertyOf :contains .
+:beside a owl:SymmetricProperty .
+:Seeing owl:equivalentClass [ owl:onProperty :contains ; owl:someValuesFrom :Camera ] .
+:Electric owl:equivalentClass [ owl:onProperty :power ; owl:hasValue :cells ] .
+:Scout owl:equivalentClass [ owl:intersectionOf ( :Seeing :Electric ) ] .
+:Stereo rdfs:subClassOf :Camera .
+:Mast rdfs:subClassOf [ owl:onProperty :mounts ; owl:someValuesFrom :Stereo ] .
+:Buggy rdfs:subClassOf :Electric , [ owl:onProperty :mounts ; owl:someValuesFrom :Mast ] .
+
+:x1 :mounts :boom ; :power :cells ; :beside :x2 .
+:eye a :Stereo ; :inside :boom .
+:x2 a :Buggy .
+:x3 :mounts :hook ; :power :cells .
+"""
+
+
+def test_parts_give_capabilities_through_properties_and_restrictions(kb, write, values):
+    kb.learn(write("parts.ttl", PARTS))
+    assert values("instance_of(X, 'Seeing')") == ["boom", "x1", "x2"]
+    assert values("instance_of(X, 'Scout')") == ["x1", "x2"]
+    assert values("instance_of(x3, C)") == ["Electric"]
+    assert values("subclass_of('Buggy', C)") == ["Electric", "Scout", "Seeing"]
+    assert values("subclass_of(C, 'Seeing')") == ["Buggy", "Mast", "Scout"]
+    assert values("related_by(eye, inside, X)") == ["boom", "x1"]
+    assert values("related_by(X, contains, eye)") == ["boom", "x1"]
+    assert values("related_by(x2, power, X) ; related_by(x2, beside, X)") == ["cells", "x1"]
+    cited = str(kb.why("instance_of(x1, 'Seeing')")[0])
+    assert all(
+        part in cited for part in ("x1, mounts, boom", "eye, inside, boom", "someValuesFrom")
+    )
+    kb.tell("triple(hook, type, 'Camera')")
+    assert values("instance_of(X, 'Scout')") == ["x1", "x2", "x3"]
+
+
 def test_resources_follow_the_kbs_names_but_never_merge(kb, write, values):
     kb.learn(write("a.ttl", "@prefix : <urn:a#> . :spot a :Spot . :rex a :Dog . :uav1 a :UAV1 ."))
     kb.tell("Robot Rex completed walking")
@@ -121,6 +161,8 @@ def test_nothing_is_fetched_and_merged_names_are_noted(kb, write, tmp_path):
     [
         ("a.ttl", "@prefix : <urn:a#> .\n:a :b c:d .\n", r"a\.ttl:2: bad Turtle"),
         ("a.ttl", '@prefix : <urn:a#> .\n:a :b "open', "bad Turtle"),
+        ("a.owl", "Prefix(:=<urn:a#>)\nOntology(<urn:a>)", "functional syntax; save it as"),
+        ("a.owl", "Prefix: : <urn:a#>\nOntology: <urn:a>", "Manchester syntax; save it as"),
         ("a.ttl", "# nothing\n", "no triple"),
         ("a.owl", "<?xml version='1.0'?>\n<a>\n</b>", r"a\.owl:3: bad XML"),
         ("a.owl", '<Ontology xmlns="http://www.w3.org/2002/07/owl#"/>', "OWL/XML"),

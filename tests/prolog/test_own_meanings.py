@@ -2,7 +2,7 @@
 
 import pytest
 
-from crewlog import InputError
+from crewlog import InputError, QueryError
 from crewlog.kb.query import program
 from crewlog.kb.query.notes import CORE_STATE
 from crewlog.prolog.clauses import read_program
@@ -63,3 +63,24 @@ def test_state_is_read_as_one_directive_for_each_predicate():
     assert [text for text, _ in read.rules] == [":- state(battery/2).", ":- state('Mode'/1)."]
     with pytest.raises(InputError, match="name and arity"):
         read_program(":- state(battery).")
+
+
+@pytest.mark.parametrize(
+    ("program", "goal"),
+    [
+        (":- mode(half(+, -)). half(X, Y) :- $(Y is X / 2).", "half(4, 2)"),
+        ("rule(1, hot, stop). forall(x, y).", "rule(1, hot, stop), forall(x, y)"),
+        ("place(left). side(X) :- place(X).", "side(left)"),
+        ("safe :- catch(nosuch(1), _, true).", "safe, catch(nosuch(2), error(_, _), true)"),
+    ],
+)
+def test_programs_run_as_in_swipl(kb, program, goal):
+    kb.tell(program)
+    assert kb.query(goal) == [{}]
+
+
+def test_a_rule_that_asks_what_it_decides_is_named(kb):
+    kb.tell(r"cannot(R, moving) :- \+ eligible(R, moving).")
+    assert kb.who("grasping")
+    with pytest.raises(QueryError, match=r"`cannot\(R, moving\) :- .* what it is to decide"):
+        kb.who("moving")

@@ -29,12 +29,16 @@ from crewlog import InputError, KnowledgeBase, LimitError, QueryError, TimeLimit
         "set_prolog_flag(double_quotes, codes)",
     ],
 )
-def test_unsafe_goals_and_rules_are_refused(kb, tmp_path, goal):
+def test_an_unsafe_goal_is_refused_and_so_is_a_rules_call_once_it_is_reached(kb, tmp_path, goal):
     goal = goal.replace("FILE", f"'{tmp_path / 'made'}'")
     with pytest.raises(QueryError, match=r"sandbox|module"):
         kb.query(goal)
-    with pytest.raises(InputError, match=r"sandbox|module"):
-        kb.tell(f"p :- {goal}.")
+    [note] = kb.tell(f"p(1). p(2) :- {goal}.").notes
+    assert "a goal that gets here will stop" in note
+    assert kb.query("p(1)") == [{}]
+    if not goal.startswith("catch"):
+        with pytest.raises(QueryError, match=r"sandbox|module"):
+            kb.query("catch(p(2), _, true)")
     assert not (tmp_path / "made").exists()
     assert len(kb.query("process(R, P)")) == 6
 
@@ -111,7 +115,7 @@ def test_only_the_caller_can_lift_the_sandbox(path, tmp_path):
         kb.tell(f"busy(_) :- open('{made}', write, S), close(S).")
         with pytest.raises(QueryError, match="would end the host"):
             kb.query("halt")
-        with KnowledgeBase(path) as guarded, pytest.raises(InputError, match="open/3"):
+        with KnowledgeBase(path) as guarded, pytest.raises(QueryError, match=r"told: `busy.*open/3"):
             guarded.query("busy(ugv2)")
         assert not made.exists()
         assert kb.query("busy(ugv2)") == [{}]
