@@ -63,9 +63,7 @@ def _apart(program: GroundProgram, goals: Sequence[Body], tick: Tick) -> Circuit
     if not (line := reply.result()).endswith(b"\n"):
         raise LimitError("exact inference was cut short; the machine may be out of memory")
     if (parts := json.loads(line)) is None:
-        raise LimitError(
-            f"the goal is too hard for exact inference: it needs more than {MAX_NODES:,} nodes"
-        )
+        raise LimitError(f"the goal is too hard for exact inference within {MAX_NODES:,} nodes")
     return Circuit(*parts)
 
 

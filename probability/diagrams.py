@@ -7,6 +7,7 @@ probabilistic logic programs with Tp-compilation" (IJCAI 2015).
 from __future__ import annotations
 
 import operator
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import accumulate
@@ -22,6 +23,8 @@ MAX_NODES = 2**21
 _CACHE_PER_NODE = 16
 """With a cache of only a few entries for each node, OxiDD's operations take exponential time."""
 _MOST_CACHE = 2**24
+_SECONDS_PER_NODE, _SECONDS_PER_STEP = 5e-7, 1e-5
+"""An order that takes more processor time than this, for its room and its steps, is given up."""
 
 Tick = Callable[[], None]
 """Called between steps. It raises to stop the work."""
@@ -45,7 +48,7 @@ def circuit_within(
             if 4 * variables > room:
                 break
             nodes = min(room, 256 << variables // 2)  # A cache takes time to clear.
-            with suppress(DDMemoryError):
+            with suppress(DDMemoryError, _TooSlowError):
                 return _Diagrams(program, order, nodes, tick).circuit(cycles, goals)
         return None
 
@@ -59,6 +62,10 @@ def circuit_within(
         if sum(part.size for part in parts) > MAX_NODES:
             return None
     return Circuit.beside(parts)
+
+
+class _TooSlowError(Exception):
+    pass
 
 
 class _Diagrams:
@@ -81,6 +88,7 @@ class _Diagrams:
                 self._atoms[atom] = none_so_far & manager.var(variable)
                 none_so_far &= manager.not_var(variable)
             self._atoms[last] = none_so_far
+        self._deadline = time.thread_time() + 0.005 + _SECONDS_PER_NODE * room
 
     def circuit(self, cycles: list[list[int]], goals: Sequence[Body]) -> Circuit:
         for atoms in cycles:
@@ -111,6 +119,9 @@ class _Diagrams:
             joined = []
             for left, right in zip(parts[::2], parts[1::2], strict=False):
                 self._tick()
+                self._deadline += _SECONDS_PER_STEP
+                if time.thread_time() > self._deadline:
+                    raise _TooSlowError
                 joined.append(join(left, right))
             parts = joined + parts[2 * len(joined) :]
         return parts[0]

@@ -20,7 +20,7 @@ def orders(
     """Orders of the atoms that `roots` need, of which the first are the cheapest to try.
 
     Effects before causes suits chains and paths, and builds each rule in one step. Causes before
-    effects suits Bayesian networks.
+    effects suits Bayesian networks, whose tables are written with negation.
     """
 
     def atoms(rules: Iterable[Rule]) -> list[int]:
@@ -28,12 +28,16 @@ def orders(
 
     heights = _heights(program, cycles)
     by_depth = _depth_first(program, roots, heights)[::-1]
-    yield atoms(by_depth)
+    has_negation = any(each < 0 for _, body in by_depth for each in body)
+    if not has_negation:
+        yield atoms(by_depth)
     by_height = sorted(by_depth, key=lambda rule: -heights.get(rule[0], 0))
     narrow = _narrowest_first(program, by_height, cycles)
     yield atoms(narrow[::-1])
-    yield atoms(narrow)
     yield atoms(by_depth[::-1])
+    yield atoms(narrow)
+    if has_negation:
+        yield atoms(by_depth)
 
 
 def _depth_first(
@@ -51,7 +55,7 @@ def _depth_first(
             seen.add(atom)
             for body in reversed(rules[atom]):
                 stack.append((atom, body))
-                stack += sorted(body[::-1], key=lambda each: heights.get(abs(each), 0))
+                stack += sorted(body, key=lambda each: -heights.get(abs(each), 0))[::-1]
     return done
 
 

@@ -153,15 +153,15 @@ answers(KB, Id, Inputs, Limit, [Count|Columns]) :-
 %   last no longer than it does, so that none is stale in this thread or another.
 
 as_one_goal(Goal) :-
-    current_output(Output),
-    setup_call_cleanup(set_output(user_error), Goal, ( set_output(Output), drop_tables )).
+    (   nested                          % The goal that waits for it sees to both.
+    ->  call(Goal)
+    ;   current_output(Output),
+        setup_call_cleanup(set_output(user_error), Goal, ( set_output(Output), drop_tables ))
+    ).
 
 drop_tables :-
     current_kb(KB),
-    (   nested
-    ->  true
-    ;   forall(KB:'$setting'(tables_in(Module)), abolish_module_tables(Module))
-    ).
+    forall(KB:'$setting'(tables_in(Module)), abolish_module_tables(Module)).
 
 variable_names(KB, Id, Names) :-
     once(clause(KB:'$goal'(Id, _, Names, _), _)).

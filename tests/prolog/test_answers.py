@@ -1,6 +1,5 @@
 """An answer says no more than is true: what is undefined, shared or constrained shows as such."""
 
-
 import pytest
 
 from crewlog import KnowledgeBase

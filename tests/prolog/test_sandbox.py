@@ -115,7 +115,10 @@ def test_only_the_caller_can_lift_the_sandbox(path, tmp_path):
         kb.tell(f"busy(_) :- open('{made}', write, S), close(S).")
         with pytest.raises(QueryError, match="would end the host"):
             kb.query("halt")
-        with KnowledgeBase(path) as guarded, pytest.raises(QueryError, match=r"told: `busy.*open/3"):
+        with (
+            KnowledgeBase(path) as guarded,
+            pytest.raises(QueryError, match=r"told: `busy.*open/3"),
+        ):
             guarded.query("busy(ugv2)")
         assert not made.exists()
         assert kb.query("busy(ugv2)") == [{}]
