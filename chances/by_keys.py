@@ -7,19 +7,15 @@ key, and a column that is known only afterwards, such as an error code, cannot h
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
+
+from .context import TIME
 
 READY_ALONE = 3
 """A fit prepares the model with no key, that with all, and one for each of the strongest few."""
 
 
-class UsesKeys(Protocol):
-    @property
-    def keys(self) -> Sequence[str]:
-        """The keys that it turned out to need."""
-
-
-Model = TypeVar("Model", bound=UsesKeys)
+Model = TypeVar("Model")
 
 
 class ByKeys(Generic[Model]):
@@ -46,15 +42,13 @@ class ByKeys(Generic[Model]):
         return self.found
 
     def mattering(self, given: Iterable[str]) -> tuple[str, ...]:
-        named = set(given)
-        return tuple(key for key in self.keys if key in named) if named else ()
+        named = {TIME, *given}
+        return tuple(key for key in self.keys if key in named)
 
     def model(self, given: Iterable[str]) -> Model:
         keys = self.mattering(given)
         if keys not in self.models:
-            whole = self.models.get(tuple(self.keys)) if keys else None
-            suffices = whole is not None and set(whole.keys) <= set(keys)
-            self.models[keys] = whole if whole and suffices else self._fit(keys)
+            self.models[keys] = self._fit(keys)
         return self.models[keys]
 
     def drop(self, keys: Collection[str]) -> None:
@@ -62,9 +56,10 @@ class ByKeys(Generic[Model]):
         if self.found:
             self.found = [key for key in self.found if key not in keys]
 
-    def prepare(self, implied: Sequence[Sequence[str]]) -> None:
+    def prepare(self, implied: Sequence[Sequence[str]], suspects: Collection[str] = ()) -> None:
         """Fit the models most likely to be asked for, by questions that have some keys anyway."""
-        others = [key for key in self.keys if key not in implied[-1]]
-        for given in (others, (), *([key] for key in others[:READY_ALONE])):
+        others = [key for key in self.keys if key not in (TIME, *implied[-1])]
+        trusted = [key for key in others if key not in suspects]
+        for given in (others, trusted, (), *([key] for key in others[:READY_ALONE])):
             for known in reversed(implied):
                 self.model([*given, *known])

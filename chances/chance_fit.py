@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..mdrs.latent_classes import JobClasses, Trials, decompose, refitted
 from .by_keys import ByKeys
-from .context import Rows
+from .context import TIME, Rows
+from .dispersion import dispersion
 from .drift import BREAKDOWNS, Attempts, Drift, fit_drifts
 from .effects import Effects
 from .fit import fit_outcomes
-from .groups import Floats, Groups, Ints, expit, logit
+from .groups import Flags, Floats, Groups, Ints, entries, expit, logit
 from .history import History
+from .horizon import Horizon, fit_horizon
 from .jobs import foretold, in_job_order, latest_jobs, trials_of, worth_of
 from .model import Estimate, OutcomeModel, Predictor
 from .regression import Regression
+from .separation import nearly_separates
 from .streaks import is_breakdown, streaks
+from .trees import Trees, boost
 
 DRIFT_SAMPLE = 20_000
 """How many of the latest attempts the drifts are learned from, and then follow."""
@@ -55,9 +59,8 @@ class ContextModel(NamedTuple):
         if self.effects is None:
             return np.zeros(1), np.zeros(1)
         mean, variance, from_context = self.effects.predict(rows)
-        robots, processes = self.reference.shape
-        cells = np.minimum(rows.robot, robots - 1), np.minimum(rows.process, processes - 1)
-        return _moderated(mean, variance) - self.reference[cells], from_context
+        reference = entries(self.reference, rows.robot, rows.process)
+        return _moderated(mean, variance) - reference, from_context
 
 
 class ChanceFit:
@@ -109,6 +112,18 @@ class ChanceFit:
         return self.history.in_time_order(rows)[-DRIFT_SAMPLE:]
 
     @cached_property
+    def spans(self) -> Floats:
+        """Shape (2, robots): the times of each one's first and last outcome, or NaN."""
+        spans, robot = np.full((2, self.history.shape[0]), np.nan), self.history.robot[self.rows]
+        np.fmin.at(spans[0], robot, times := self.history.times(self.rows))
+        np.fmax.at(spans[1], robot, times)
+        return spans
+
+    @cached_property
+    def horizon(self) -> Horizon:
+        return fit_horizon(self.history, self.recent)
+
+    @cached_property
     def jobs(self) -> JobClasses:
         """The classes of job, where no context is given."""
         if not len(self._job_sample):
@@ -135,6 +150,16 @@ class ChanceFit:
         return weights
 
     @cached_property
+    def _breakdowns(self) -> tuple[Flags, Flags]:
+        """Which recent attempts prolong an improbable streak, and which are part of one."""
+        pairs, won = self.history.pairs(self.recent), self.history.outcome[self.recent] > 0
+        wins, losses = self.history.counts(self.rows).reshape(2, -1)
+        lengths = streaks(pairs, won, np.zeros(len(wins), int))
+        prolongs = is_breakdown(lengths, (wins / (wins + losses + 1))[pairs])
+        runs = (Groups(pairs).ranks - lengths) * len(wins) + pairs
+        return prolongs, ~won & np.isin(runs, runs[prolongs])
+
+    @cached_property
     def _weights(self) -> Floats:
         """How much each attempt says of its pair's long-run chance.
 
@@ -142,25 +167,22 @@ class ChanceFit:
         burst share their weight, by the design effect of a cluster sample.
         """
         history, rows, recent = self.history, self.rows, self.recent
-        wins, losses = history.counts(rows).reshape(2, -1)
-        lengths = streaks(
-            history.pairs(recent), history.outcome[recent] > 0, np.zeros(len(wins), int)
-        )
-        usual = (wins / (wins + losses + 1))[history.pairs(recent)]
         weights = np.ones(len(rows))
-        weights[rows.searchsorted(recent[is_breakdown(lengths, usual)])] = 1e-3
+        weights[rows.searchsorted(recent[self._breakdowns[0]])] = 1e-3
 
         pairs, won = history.pairs(rows), history.outcome[rows] > 0
         rates = np.bincount(pairs, weights * won)[pairs] / np.bincount(pairs, weights)[pairs]
         residuals = weights * (won - rates)
-        bursts = Groups(history.spells(rows) * len(wins) + pairs)
-        squares = np.bincount(bursts.numbers, residuals**2)
-        others = np.maximum(np.bincount(bursts.numbers, weights) - 1, 0)
-        excess = (np.bincount(bursts.numbers, residuals) ** 2 - squares).sum()
-        if not excess > 1e-3 + 2.5 * np.sqrt(2 * squares**2 @ (others / (others + 1))):
+        spells = history.spells(rows)
+        bursts = Groups(spells * np.prod(history.shape) + pairs).numbers
+        others = np.maximum(np.bincount(bursts, weights) - 1, 0)
+        excess = dispersion(residuals, [spells], pairs, weights) - 1
+        squares = np.bincount(bursts, residuals**2)
+        noise = np.sqrt(2 * squares**2 @ (others / (others + 1)))
+        if not noise or not excess * squares.sum() > 2.5 * noise:
             return weights
-        correlation = min(excess / (squares @ others), 0.9)
-        return np.asarray(weights / (1 + correlation * others[bursts.numbers]))
+        correlation = min(excess * squares.sum() / (squares @ others), 0.9)
+        return np.asarray(weights / (1 + correlation * others[bursts]))
 
     @cached_property
     def _sample(self) -> Ints:
@@ -171,25 +193,64 @@ class ChanceFit:
         history, rows = self.history, self._sample
         won = history.outcome[rows] > 0
         weights = self._weights[self.rows.searchsorted(rows)]
+        weights[np.isin(rows, self.recent[self._breakdowns[1]])] = 1e-3  # It is no trend.
 
         def likelihood(log_odds: Floats) -> tuple[Floats, Floats]:
             chance = expit(log_odds)
             return weights * (won - chance), weights * chance * (1 - chance)
 
-        keys = history.keys if self.by_keys.found is None else self.by_keys.found
+        keys = [*history.keys, TIME] if self.by_keys.found is None else self.by_keys.found
         return Regression(
             history.rows(rows, keys), history.shape, likelihood, history.clusters(rows)
         )
 
     def _keys_that_matter(self) -> list[str]:
         outcomes = self.history.outcome[self.rows]
-        if not self.history.keys or len(outcomes) < 12 or not np.ptp(outcomes):
+        if len(outcomes) < 12 or not np.ptp(outcomes):
             return []
-        return self._regression.keys_that_matter()
+        keys = self._regression.keys_that_matter()
+        timeless = [key for key in keys if key != TIME]
+        if TIME in keys and self._held_out_loss(keys) > self._held_out_loss(timeless):
+            return timeless  # The trend did not go on.
+        return keys
+
+    def _held_out_loss(self, keys: Sequence[str]) -> float:
+        is_held_out = self.history.held_out(self._sample)
+        log_odds = self._regression.predicted_without(keys, is_held_out)
+        return float(
+            np.logaddexp(0, -self.history.outcome[self._sample[is_held_out]] * log_odds).sum()
+        )
+
+    @cached_property
+    def suspects(self) -> list[str]:
+        """The keys that matter so much that they may well be effects of the outcome."""
+        history, failed = self.history, self.history.outcome[self._sample] < 0
+        keys = set(self.by_keys.keys) - {TIME, *history.beforehand, *history.implied[-1]}
+        columns = history.rows(self._sample, sorted(keys)).context
+        return [
+            key for key, of in columns.items() if nearly_separates(of.numbers, of.codes, failed)
+        ]
+
+    def _trees(self, keys: Sequence[str], effects: Effects) -> Trees | None:
+        """Grown for all keys, and for all but the suspects. Fewer keys take those trees."""
+        history, rows = self.history, self._sample
+        left_out = () if set(keys) & set(self.suspects) else self.suspects
+        widest = [key for key in self.by_keys.keys if key not in left_out]
+        if not set(effects.keys) - {TIME}:
+            return None
+        work, won = history.rows(rows, effects.keys), (history.outcome[rows] > 0).astype(float)
+        if len(keys) < len(widest):
+            whole = self.by_keys.model(widest).effects
+            trees = whole.trees if whole else None
+            return trees and trees.for_fewer_keys(work, won, "binary", effects.predict(work)[0])
+        work = history.rows(rows, [key for key in effects.keys if key != TIME])
+        rival = partial(self._regression.predicted_without, keys)
+        return boost(work, won, "binary", rival, history.held_out(rows), history.clusters(rows))
 
     def _context_model(self, keys: Sequence[str]) -> ContextModel:
         history, model = self.history, ContextModel(None, np.zeros((1, 1)), (), self.jobs)
         if keys and (effects := self._regression.fitted(keys)).keys:
+            effects = effects._replace(trees=self._trees(keys, effects))
             robots, processes = np.ogrid[: history.shape[0], : history.shape[1]]
             plain = self._regression.fitted().predict(Rows(robots, processes, {}))
             reference = np.broadcast_to(_moderated(*plain[:2]), history.shape)

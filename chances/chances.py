@@ -16,7 +16,7 @@ import numpy as np
 
 from ..mdrs.latent_classes import JobClasses
 from .chance_fit import DRIFT_SAMPLE, ChanceFit, ContextModel
-from .context import Rows
+from .context import TIME, Numbers, Rows
 from .drift import Attempts, Filter
 from .groups import Flags, Floats, Groups, Ints, expit, logit
 from .history import History
@@ -131,7 +131,11 @@ class Chances:
         model, cells = tracker.model, (work.robot, work.process)
         pooled = self._with_kinds(self._up_to_date(), cells, self._news)
         chance, doubt = pooled.mean, pooled.variance / (pooled.mean * (1 - pooled.mean))
+        if time is not None and self._fit.horizon.share:
+            chance = self._fit.horizon.faded(chance, time - self.latest)
         if model.effects:
+            if TIME in model.keys and TIME not in work.context:
+                work = self._with_trend(work, self.latest if time is None else time, True)
             shift, variance = model.shift(work)
             chance = expit(logit(chance) + self._kinds.blended(shift, self._experience))
             doubt = doubt + 1 - 1 / (1 + variance * chance * (1 - chance))
@@ -171,9 +175,22 @@ class Chances:
     def _job_index(self) -> JobIndex:
         return JobIndex(self._history, self._fitted)
 
+    def _work(self, rows: Ints, model: ContextModel) -> Rows:
+        """Some executions as a model takes them."""
+        work = self._history.rows(rows, model.keys)
+        if TIME not in work.context:
+            return work
+        return self._with_trend(work, work.context[TIME].numbers, self.is_since_service(rows))
+
+    def _with_trend(self, work: Rows, time: Floats | float, is_since_service: Flags | bool) -> Rows:
+        """A trend goes no further than the fit saw the robot work, and a service ends it."""
+        is_reset = np.isfinite(self._serviced[work.robot]) & is_since_service
+        times = np.where(is_reset, np.nan, np.clip(time, *self._fit.spans[:, work.robot]))
+        return work._replace(context={**work.context, TIME: Numbers(times)})
+
     def _by_class(self, model: ContextModel, rows: Ints, form: Floats | float = 0) -> Floats:
         """The chance that each of some executions had in each class of job."""
-        work = self._history.rows(rows, model.keys)
+        work = self._work(rows, model)
         usual = logit(self._at_start.mean[work.robot, work.process]) + model.shift(work)[0]
         return model.jobs.chances(expit(usual + form), work.robot)
 
@@ -283,7 +300,8 @@ class Chances:
         if len(rows):
             life = history.robot[rows] * 2 + self.is_since_service(rows)
             is_news = np.isin(rows, ordered) if rows is not ordered else np.True_
-            tracker.observe(history, rows, life, is_news, self._foretold(model, rows))
+            shifts = model.shift(self._work(rows, model))[0], self._foretold(model, rows)
+            tracker.observe(history, rows, life, is_news, *shifts)
         return tracker
 
     def _expectations(self) -> Floats:
@@ -306,15 +324,21 @@ class _Tracker:
         """By row, what the drifts added to an attempt's log odds. Kept only if jobs differ."""
 
     def observe(
-        self, history: History, rows: Ints, life: Ints, is_news: Flags | np.bool_, of_job: Floats
+        self,
+        history: History,
+        rows: Ints,
+        life: Ints,
+        is_news: Flags | np.bool_,
+        of_context: Floats,
+        of_job: Floats,
     ) -> None:
         pairs, won = history.pairs(rows), history.outcome[rows] > 0
         news = np.array([won, ~won], float) * is_news * worth_of(of_job, won)
         counts = self._counts[:, pairs] + (Groups(pairs).sums_before(news) if len(rows) > 1 else 0)
         np.add.at(self._counts.T, pairs, news.T)
-        work = history.rows(rows, self.model.keys)
-        log_odds = np.log(counts[0] / counts[1]) + self.model.shift(work)[0] + of_job
-        attempts, expected = Attempts(life, work.process, history.times(rows), won), expit(log_odds)
+        log_odds = np.log(counts[0] / counts[1]) + of_context + of_job
+        attempts = Attempts(life, history.process[rows], history.times(rows), won)
+        expected = expit(log_odds)
         for drift in self.filters:
             expected = drift.observe(attempts, expected)
         if self.model.jobs.rank > 1:

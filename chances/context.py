@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from .groups import Floats, Ints
 
 Value = str | int | float
 
+TIME = "(time)"
+"""A key that no log can have. Its value is the execution's time, and its effect is a trend."""
 FEWEST_ROWS = 4
 """A value that occurs less often, such as an id or free text, has no effect of its own."""
 MOST_LEVELS = 1000
@@ -20,6 +22,8 @@ MOST_NUMERIC_LEVELS = 64
 """A column with more distinct numbers is a measurement, and never a category."""
 KNOTS = 5, 13
 """The points of a coarse and of a fine piecewise linear curve."""
+MOST_STEPS = 250
+_FEW = 64
 
 
 class Column(Protocol):
@@ -36,8 +40,16 @@ class Column(Protocol):
     @property
     def texts(self) -> Sequence[str]: ...
 
-    def take(self, rows: Any) -> Column:
-        """The values of some rows."""
+
+class Numbers(NamedTuple):
+    """A column of numbers alone."""
+
+    numbers: Floats
+    texts: Sequence[str] = ()
+
+    @property
+    def codes(self) -> Ints:
+        return np.broadcast_to(-1, self.numbers.shape)
 
 
 class Rows(NamedTuple):
@@ -50,16 +62,17 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    """One way to read a key: as a category, a straight line or a curve."""
+    """One way to read a key: as a category, a line, a curve, or steps for trees to split."""
 
     key: str
-    shape: Literal["levels", "line", "curve"]
+    shape: Literal["levels", "line", "curve", "steps"]
     points: Sequence[Value]
-    """The levels, a curve's knots, or a line's lowest value, centre, spread and highest value."""
+    """The levels, a curve's knots, the bounds between steps, or a line's lowest value, centre,
+    spread and highest value."""
     offset: float | None = None
     """If there is one, a line or a curve is in the logarithm of the number plus this."""
     within: Feature | None = None
-    """If there is one, this feature has separate coefficients at each of that one's levels."""
+    """If there is one, these levels have a coefficient at each of its levels."""
 
     @property
     def keys(self) -> list[str]:
@@ -68,22 +81,19 @@ class Feature:
     @property
     def size(self) -> int:
         """How many coefficients it has. The last level stands for a missing value."""
-        own = {"levels": len(self.points) + 1, "curve": len(self.points), "line": 1}[self.shape]
+        own = 1 if self.shape == "line" else len(self.points) + (self.shape != "curve")
         return own * (self.within.size if self.within else 1)
 
     def encode(self, context: Mapping[str, Column]) -> tuple[Ints, Floats]:
-        """The coefficients that each row uses, and their weights: shape (1 or 2, rows) each."""
-        index, weights = self._encode(context[self.key])
-        if self.within is None:
-            return index, weights
-        level, is_known = self.within.encode(context)
-        return index * self.within.size + level, weights * is_known
-
-    def _encode(self, column: Column) -> tuple[Ints, Floats]:
+        """The coefficients that each row uses, and their weights: shape (1 or 2, *rows) each."""
+        column = context[self.key]
         if self.shape == "levels":
-            levels = self._levels(column)
+            levels = self.places(column)
+            if self.within:
+                others = self.within.places(context[self.within.key])
+                levels = np.where(others < 0, -1, levels * self.within.size + others)
             return np.maximum(levels, 0)[None], (levels >= 0)[None].astype(float)
-        points, given = np.array(self.points, float), np.isfinite(column.numbers)
+        points, given = self._numbers, np.isfinite(column.numbers)
         values = np.fmin(np.fmax(_scaled(column.numbers, self.offset), points[0]), points[-1])
         if self.shape == "line":
             weights = (values - points[1]) / points[2] * given
@@ -92,25 +102,33 @@ class Feature:
         below = np.minimum(places.astype(np.intp), len(points) - 2)
         return np.array([below, below + 1]), np.array([below + 1 - places, places - below]) * given
 
-    @cached_property
-    def _positions(self) -> dict[Value, int]:
-        return {level: at for at, level in enumerate(self.points)}
-
-    def _levels(self, column: Column) -> Ints:
-        """Each row's level, or -1 for a value that has none."""
+    def places(self, column: Column) -> Ints:
+        """Each row's level or step, or -1 for a value that has none."""
+        numbers, codes = column.numbers, column.codes
+        if self.shape == "steps":
+            return np.where(np.isnan(numbers), -1, self._numbers.searchsorted(numbers))
 
         def level(code: int, number: float) -> int:
-            if code < 0 and np.isnan(number):
+            if code < 0 and number != number:
                 return len(self.points)
             return self._positions.get(folded(column.texts[code]) if code >= 0 else number, -1)
 
-        if column.codes.size == 1:
-            return np.full(column.codes.shape, level(column.codes.item(), column.numbers.item()))
-        codes, of_code = np.unique(column.codes, return_inverse=True)
-        numbers, of_number = np.unique(column.numbers, return_inverse=True)
+        if codes.size <= _FEW:
+            levels = map(level, codes.ravel().tolist(), numbers.ravel().tolist())
+            return np.fromiter(levels, np.intp).reshape(codes.shape)
+        codes, of_code = np.unique(codes, return_inverse=True)
+        numbers, of_number = np.unique(numbers, return_inverse=True)
         by_text = np.array([level(code, np.nan) for code in codes.tolist()], np.intp)[of_code]
         by_number = np.array([level(-1, number) for number in numbers.tolist()], np.intp)[of_number]
         return np.where(column.codes >= 0, by_text, by_number)
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        return np.array(self.points, float)
+
+    @cached_property
+    def _positions(self) -> dict[Value, int]:
+        return {level: at for at, level in enumerate(self.points)}
 
 
 def features_of(key: str, column: Column) -> Iterator[Feature]:
@@ -119,17 +137,32 @@ def features_of(key: str, column: Column) -> Iterator[Feature]:
     distinct, repeats = np.unique(numbers, return_counts=True)
     if len(distinct) > 2 and len(numbers) >= 3 * FEWEST_ROWS:
         yield from _of_numbers(key, numbers, len(distinct))
+    if key != TIME:
+        is_level = (repeats >= FEWEST_ROWS) & (len(distinct) <= MOST_NUMERIC_LEVELS)
+        if levels := [*_common_texts(column), *distinct[is_level].tolist()]:
+            yield Feature(key, "levels", levels)
 
+
+def steps_of(key: str, column: Column) -> Iterator[Feature]:
+    """A key as trees take it: its texts as levels, and its numbers in order."""
+    if texts := _common_texts(column):
+        yield Feature(key, "levels", texts)
+    numbers = column.numbers[np.abs(column.numbers) < 1e100]
+    if len(distinct := np.unique(numbers)) > 1:
+        lows = np.quantile(numbers, np.arange(MOST_STEPS) / MOST_STEPS, method="lower")
+        lows = np.unique(lows[lows < distinct[-1]])
+        yield Feature(
+            key, "steps", ((lows + distinct[distinct.searchsorted(lows) + 1]) / 2).tolist()
+        )
+
+
+def _common_texts(column: Column) -> list[str]:
     counts = np.bincount(column.codes[column.codes >= 0])
     common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-    texts = {folded(column.texts[code]) for code in common[counts[common] >= FEWEST_ROWS]}
-    levels: list[Value] = [*sorted(texts)]
-    if len(distinct) <= MOST_NUMERIC_LEVELS:
-        levels += distinct[repeats >= FEWEST_ROWS].tolist()
-    if levels:
-        yield Feature(key, "levels", levels)
+    return sorted({folded(column.texts[code]) for code in common[counts[common] >= FEWEST_ROWS]})
 
 
+@lru_cache(4096)
 def folded(text: str) -> str:
     """A text without regard to letter case, or to spaces against underscores."""
     return "_".join(text.casefold().replace("_", " ").split())
@@ -141,14 +174,14 @@ def _of_numbers(key: str, numbers: Floats, distinct: int) -> Iterator[Feature]:
     if low == high:
         return
     numbers, offset = numbers.clip(low, high), None
-    if low >= 0:
+    if low >= 0 and key != TIME:
         offset = 0.0 if low else float(np.quantile(numbers[numbers > 0], 0.1))
     if _skewness(_scaled(numbers, offset)) > _skewness(numbers):
         offset = None
     values = _scaled(numbers, offset)
     line = values.min(), values.mean(), values.std() + 1e-300, values.max()
     yield Feature(key, "line", [*map(float, line)], offset)
-    for count in KNOTS:
+    for count in KNOTS if key != TIME else ():
         knots = np.unique(np.quantile(values, np.linspace(0, 1, count), method="nearest"))
         if 2 < len(knots) < distinct:
             yield Feature(key, "curve", knots.tolist(), offset)

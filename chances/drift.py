@@ -24,6 +24,10 @@ LONGEST_RUN = 512
 EVIDENCE, FURTHER_EVIDENCE = 5.0, 2.0
 """The gain in log likelihood that the first learned drift must bring, and each further or
 mild one."""
+REST_EVIDENCE = 2.0
+"""The gain by which a drift that fades with idle time must beat one that does not."""
+HINT = 2.0
+"""Drifts are only sought where earlier residuals foretell later ones by so many standard errors."""
 MOST_DRIFTS = 3
 NEVER = 1e15
 """Seconds."""
@@ -67,6 +71,8 @@ class Drift(NamedTuple):
     attempts: float
     seconds: float
     """An offset lasts so many attempts on average, or so many seconds if those pass first."""
+    longest_rest: float = NEVER
+    """The longest pause in the log. Nothing shows that a longer one does any more."""
 
     @property
     def prior(self) -> Floats:
@@ -83,7 +89,8 @@ class Drift(NamedTuple):
 
     def lasts(self, elapsed: Floats) -> Floats:
         """The probability that an offset lasts from one attempt to the next."""
-        return np.asarray(np.exp(-1 / self.attempts - np.maximum(elapsed, 0) / self.seconds))
+        rest = np.minimum(np.maximum(elapsed, 0), self.longest_rest)
+        return np.asarray(np.exp(-1 / self.attempts - rest / self.seconds))
 
 
 BREAKDOWNS = Drift("pair", 0.02, 3.0, 300, NEVER), Drift("robot", 0.02, 3.0, 300, NEVER)
@@ -166,6 +173,7 @@ class _Runs:
         pieces = (whole.sizes[whole.numbers] - 1 - whole.ranks) // LONGEST_RUN
         runs = Groups(whole.numbers * len(labels) + pieces)
         longest = np.argsort(-runs.sizes, kind="stable")
+        self._chains = whole
         self._order = np.lexsort((np.argsort(longest)[runs.numbers], runs.ranks))
         self._widths = np.bincount(runs.ranks).tolist()
         self._won, self.times = attempts.won[self._order], attempts.time[self._order]
@@ -177,6 +185,14 @@ class _Runs:
         )
         self.labels, self.last_times = labels[firsts], attempts.time[lasts]
         self.is_first, self.is_last = whole.ranks[firsts] == 0, pieces[firsts] == 0
+
+    def autocorrelation(self, expected: Floats, won: Flags) -> float:
+        """How well the last few residuals of a chain foretell its next, in standard errors."""
+        order, residuals = self._chains.order, won - expected
+        sums, ranks = np.append(0, residuals[order].cumsum()), self._chains.ranks[order]
+        variances, places = (expected * (1 - expected))[order], np.arange(len(order))
+        windows = (sums[:-1] - sums[places - np.minimum(ranks, size)] for size in (2, 8, 32, 128))
+        return max(float(w @ residuals[order] / np.sqrt(w**2 @ variances + 1e-9)) for w in windows)
 
     def filtered(
         self, drifts: Sequence[Drift], expected: Floats, start: tuple[Floats, Floats] | None = None
@@ -231,6 +247,12 @@ def fit_drifts(attempts: Attempts, expected: Floats, known: Sequence[Drift] = ()
         gains = np.log(ratios).sum(1) - handicaps
         return gains.max(), drifts[gains.argmax()], predicted[gains.argmax()]
 
+    def best_at_rest(drifts: Sequence[Drift]) -> tuple[float, Drift, Floats]:
+        """The same, where rest must show that it matters."""
+        handicaps = REST_EVIDENCE * np.array([drift.seconds < NEVER for drift in drifts])
+        gain, drift, predicted = best(drifts, handicaps)
+        return gain + REST_EVIDENCE * (drift.seconds < NEVER), drift, predicted
+
     def is_real(drift: Drift) -> bool:
         chances = _recalibrated(expected, attempts.won)
         predicted, _ = runs[drift.scope].filtered([drift], chances)
@@ -245,7 +267,8 @@ def fit_drifts(attempts: Attempts, expected: Floats, known: Sequence[Drift] = ()
             expected = predicted
     hopeful = [scope for scope in scopes if runs[scope].elapsed.any()]
     while hopeful and len(chosen) < MOST_DRIFTS:
-        found = [best(_candidates(scope, runs[scope].elapsed)) for scope in hopeful]
+        hopeful = [s for s in hopeful if runs[s].autocorrelation(expected, attempts.won) > HINT]
+        found = [best_at_rest(_candidates(scope, runs[scope].elapsed)) for scope in hopeful]
         found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE and is_real(entry[1])]
         if not found:
             break
@@ -253,8 +276,9 @@ def fit_drifts(attempts: Attempts, expected: Floats, known: Sequence[Drift] = ()
         is_mild = drift.spread == _SIZES[0][1]
         if gain < (FURTHER_EVIDENCE if is_mild or (chosen and not known) else EVIDENCE):
             break
-        _, drift, predicted = best(_neighbours(drift))
-        is_slow = drift.seconds > SLOW * (attempts.time[-1] - attempts.time[0])
+        _, drift, predicted = best_at_rest(_neighbours(drift))
+        lifetime = min(drift.seconds, 4 * drift.attempts * runs[drift.scope].elapsed.mean())
+        is_slow = lifetime > SLOW * (attempts.time[-1] - attempts.time[0])
         chosen.append(drift._replace(spread=min(drift.spread * WIDER, 3.0)) if is_slow else drift)
         expected = predicted
         hopeful = [drift.scope for _, drift, _ in found]
@@ -276,21 +300,23 @@ def _recalibrated(chances: Floats, won: Flags) -> Floats:
     Chances that were fitted to these same attempts predict them better if made more extreme. A
     wide drift that never moves does just that, and must gain nothing by it.
     """
+    from scipy.optimize import root
+
     log_odds = logit(chances)
-    features, change = np.array([np.ones_like(log_odds), log_odds - log_odds.mean()]), np.zeros(2)
-    for _ in range(6):
-        fitted = expit(log_odds + change @ features)
-        curvature = features * fitted * (1 - fitted) @ features.T + 4 * np.eye(2)
-        change += np.linalg.solve(curvature, features @ (won - fitted) - 4 * change)
-    return _short_of_certain(expit(log_odds + change @ features))
+    features = np.array([np.ones_like(log_odds), log_odds - log_odds.mean()])
+
+    def gradient(change: Floats) -> Floats:
+        return np.asarray(features @ (won - expit(log_odds + change @ features)) - 4 * change)
+
+    return _short_of_certain(expit(log_odds + root(gradient, np.zeros(2), tol=1e-3).x @ features))
 
 
 def _candidates(scope: Scope, elapsed: Floats) -> list[Drift]:
-    """Offsets that wear off with attempts and, more slowly, with idle time; or with time alone."""
-    paces = [(count, 4 * count * float(elapsed.mean())) for count in (8.0, 32.0, 128.0, 512.0)]
+    """Offsets that wear off with attempts, or with time."""
+    paces = [(count, NEVER) for count in (8.0, 32.0, 128.0, 512.0)]
     usual = float(np.median(elapsed[elapsed > 0]))
     paces += [(1024.0, usual * gaps) for gaps in (1, 4, 16, 64, 256)]
-    return [Drift(scope, *size, *pace) for size in _SIZES for pace in paces]
+    return [Drift(scope, *size, *pace, float(elapsed.max())) for size in _SIZES for pace in paces]
 
 
 def _neighbours(drift: Drift) -> list[Drift]:
@@ -298,7 +324,8 @@ def _neighbours(drift: Drift) -> list[Drift]:
     sizes = [(drift.share, drift.spread * by) for by in (0.75, 1, 1.3)]
     sizes.append((0.4, drift.spread * (1.3 if drift.share > 0.4 else 0.75)))
     return [
-        Drift(drift.scope, *size, drift.attempts * by, drift.seconds * by)
+        Drift(drift.scope, *size, drift.attempts * by, seconds, drift.longest_rest)
         for size in sizes
         for by in (0.5, 1, 2)
+        for seconds in [drift.seconds * by if drift.seconds < NEVER else NEVER]
     ]

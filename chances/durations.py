@@ -7,7 +7,7 @@ median. Each pair has a spread of its own, and the shape of the distribution is 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,11 @@ import numpy as np
 from .by_keys import ByKeys
 from .context import Rows
 from .effects import Effects, Term
-from .groups import Floats, Ints, logit, medians
+from .groups import Floats, Ints, entries, logit, medians
 from .history import History
 from .kinds import Kinds
 from .regression import Regression
+from .trees import Trees, boost
 
 SHORTEST = 1e-6
 """Seconds. It stands for a duration of zero, which has no logarithm."""
@@ -29,7 +30,8 @@ USUAL_SCALE, LEAST_SCALE = 0.3, 1e-3
 POOL = 4
 """A pair's own residuals count as much as its process's when it has so many."""
 LEAST_GAIN, FEWEST_TO_CHECK = 0.02, 1000
-"""With so many executions, context must cut the error of the later ones by this share."""
+"""With so many executions, context must cut the error on held-out ones by this share. The logged
+keys are judged first, and then the others beside them."""
 LATEST = 50
 """A pair's median follows at most so many of the executions since the fit."""
 
@@ -43,6 +45,8 @@ class DurationModel(NamedTuple):
     """The durations for some keys of context."""
 
     effects: Effects
+    offsets: Floats
+    """By robot and process, what is added to the effects."""
     scales: Floats
     """By robot and process, the mean absolute residual."""
     quantiles: Floats
@@ -51,6 +55,11 @@ class DurationModel(NamedTuple):
     @property
     def keys(self) -> Sequence[str]:
         return self.effects.keys
+
+    def predict(self, work: Rows) -> tuple[Floats, Floats]:
+        """The logarithm of the median seconds, and its variance."""
+        mean, variance, _ = self.effects.predict(work)
+        return mean + entries(self.offsets, work.robot, work.process), variance
 
 
 class Lengths(NamedTuple):
@@ -115,37 +124,52 @@ class DurationFit:
         if not self.history.keys or len(self.rows) < 12:
             return []
         keys = self._regression.keys_that_matter()
-        return keys if keys and (len(self.rows) < FEWEST_TO_CHECK or self._holds_up(keys)) else []
+        if len(self.rows) < FEWEST_TO_CHECK:
+            return keys
+        logged = [key for key in keys if key not in self.history.implied[-1]]
+        kept: list[str] = []
+        error = cache(self._error)
+        for more in (logged, keys):
+            if error(tuple(more)) < (1 - LEAST_GAIN) * error(tuple(kept)):
+                kept = more
+        return kept
 
-    def _holds_up(self, keys: list[str]) -> bool:
-        """Whether keys that are fitted to the earlier executions help to predict the later ones."""
-        cut = len(self._sample) * 7 // 10
-        history, later = self.history.take(self._sample), np.arange(cut, len(self._sample))
-        earlier = DurationFit(history, cut)
-        earlier.by_keys.found = keys
-        models = earlier.by_keys.model(keys), earlier.by_keys.model(())
-        given, plain = (
-            np.abs(self._logs[cut:] - model.effects.predict(history.rows(later, keys))[0]).mean()
-            for model in models
-        )
-        return bool(given < (1 - LEAST_GAIN) * plain)
+    def _error(self, keys: tuple[str, ...]) -> float:
+        """On the held-out executions, of a fit to the others."""
+        is_held_out = self.history.held_out(self._sample)
+        predicted = self._centre + self._regression.predicted_without(keys, is_held_out)
+        return float(np.abs(self._logs[is_held_out] - predicted).mean())
+
+    def _trees(self, keys: Sequence[str], effects: Effects) -> Trees | None:
+        """Grown for all keys. Fewer keys take those trees."""
+        if not effects.keys:
+            return None
+        history, rows, logs = self.history, self._sample, self._logs - self._centre
+        work = history.rows(rows, effects.keys)
+        if len(keys) < len(self.by_keys.keys):
+            trees = self.by_keys.model(self.by_keys.keys).effects.trees
+            return trees and trees.for_fewer_keys(work, logs, "l1", effects.predict(work)[0])
+        rival = partial(self._regression.predicted_without, keys)
+        return boost(work, logs, "l1", rival, history.held_out(rows), history.clusters(rows))
 
     def _model(self, keys: Sequence[str]) -> DurationModel:
         history, rows = self.history, self._sample
         if not len(rows):
             blank = Effects([Term("all")], [np.zeros((2, 1, 1, 1))])
-            return DurationModel(blank, np.full((1, 1), USUAL_SCALE), _LOGISTIC)
+            return DurationModel(blank, np.zeros((1, 1)), np.full((1, 1), USUAL_SCALE), _LOGISTIC)
         effects, pairs = self._regression.fitted(keys), history.pairs(rows)
+        effects = effects._replace(trees=self._trees(keys, effects))
         residuals = self._logs - self._centre - effects.predict(history.rows(rows, effects.keys))[0]
         scales = _scales(pairs, residuals, history.shape)
         # Huber's loss is not quite the median. With no context, a timed pair gets exactly that.
         counts = np.bincount(pairs, minlength=len(scales))
         left = np.nan_to_num(medians(pairs, residuals, len(scales)))
         offsets = self._centre + left * (counts / (counts + POOL) if effects.keys else 1)
-        table = np.reshape([offsets, np.zeros_like(offsets)], (2, *history.shape, 1))
+        widening = effects.trees.optimism**effects.trees.share if effects.trees else 1
         return DurationModel(
-            Effects([*effects.terms, Term("pair")], [*effects.tables, table]),
-            scales.reshape(history.shape),
+            effects,
+            offsets.reshape(history.shape),
+            scales.reshape(history.shape) * widening,
             _quantiles(pairs, residuals, history.shape),
         )
 
@@ -200,7 +224,7 @@ class Durations:
         if id(model) not in self._updates:
             self._updates[id(model)] = self._update(model)
         shifts, kept, scales = (of[work.robot, work.process] for of in self._updates[id(model)])
-        mean, variance, _ = model.effects.predict(work)
+        mean, variance = model.predict(work)
         mean = self._kinds.blended(np.broadcast_to(mean, shifts.shape), self._fitted.sum(1) * 10)
         scales = np.sqrt(scales**2 + variance * kept * 2 / np.pi)
         return Lengths(mean + shifts, scales, model.quantiles)
@@ -228,11 +252,8 @@ class Durations:
         history, shape = self._history, self._history.shape
         self._new_rows = [np.concatenate(self._new_rows)]
         rows = _timed(history, self._new_rows[0], failed=False)[-LATEST * 400 :]
-        grid = np.ogrid[: shape[0], : shape[1]]
-        scales = model.scales[tuple(map(np.minimum, grid, np.array(model.scales.shape) - 1))]
-        residuals = (
-            _log_seconds(history, rows) - model.effects.predict(history.rows(rows, model.keys))[0]
-        )
+        scales = entries(model.scales, *np.ogrid[: shape[0], : shape[1]])
+        residuals = _log_seconds(history, rows) - model.predict(history.rows(rows, model.keys))[0]
         processes = history.process[rows]
         new_work = np.where(self._fitted.any(0), 0, medians(processes, residuals, shape[1]))
         moved = medians(history.pairs(rows), residuals - new_work[processes], scales.size)

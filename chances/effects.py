@@ -1,7 +1,7 @@
 """An additive model of robots, processes and context, for log odds or for log seconds.
 
 The model is a sum of terms. Each is a table of coefficients: by robot, by process, by pair, or by a
-feature of the context crossed with one of those.
+feature of the context crossed with one of those. It may be blended with trees.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 
 from .context import Feature, Rows
 from .groups import Floats, Ints
+from .trees import Trees
 
 By = Literal["all", "robot", "process", "pair"]
 
@@ -36,6 +37,8 @@ class Effects(NamedTuple):
     terms: Sequence[Term]
     tables: Sequence[Floats]
     """For each term, shape (2, *term.shape): its coefficients, and their posterior variances."""
+    trees: Trees | None = None
+    """They may have more keys than the terms, and average over those."""
 
     @property
     def keys(self) -> list[str]:
@@ -48,19 +51,27 @@ class Effects(NamedTuple):
 
         The arrays of `rows` broadcast together, with the context along their last axis.
         """
-        shape = np.broadcast_shapes(rows.robot.shape, rows.process.shape)
-        plain, of_context = np.zeros((2, 2, *shape))
+        robot = np.minimum(rows.robot, max(table.shape[1] for table in self.tables) - 1)
+        process = np.minimum(rows.process, max(table.shape[2] for table in self.tables) - 1)
+        cells = {
+            "all": (0, 0),
+            "robot": (robot, 0),
+            "process": (0, process),
+            "pair": (robot, process),
+        }
+        mean, plain, of_context = np.zeros((3, *np.broadcast(robot, process).shape))
         encoded: dict[Feature, tuple[Ints, Floats]] = {}
-        for (_, feature), table in zip(self.terms, self.tables, strict=True):
-            robot = np.minimum(rows.robot, table.shape[1] - 1)
-            process = np.minimum(rows.process, table.shape[2] - 1)
+        for (by, feature), (means, variances) in zip(self.terms, self.tables, strict=True):
             if feature is None:
-                plain += table[:, robot, process, 0]
+                mean += means[*cells[by], 0]
+                plain += variances[*cells[by], 0]
                 continue
             if feature not in encoded:
                 encoded[feature] = feature.encode(rows.context)
             for index, weight in zip(*encoded[feature], strict=True):
-                mean, variance = table[:, robot, process, index]
-                of_context[0] += mean * weight
-                of_context[1] += variance * weight**2
-        return plain[0] + of_context[0], plain[1] + of_context[1], of_context[1]
+                mean += means[*cells[by], index] * weight
+                of_context += variances[*cells[by], index] * weight**2
+        if self.trees:
+            given = rows._replace(context={key: rows.context[key] for key in self.keys})
+            mean += self.trees.share * (self.trees.predict(given) - mean)
+        return mean, plain + of_context, of_context

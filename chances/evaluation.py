@@ -8,6 +8,7 @@ import numpy as np
 
 from .chance_fit import ChanceFit, Shared
 from .chances import Chances
+from .context import TIME
 from .durations import SHORTEST, DurationFit, Durations
 from .groups import Flags, Floats, Groups, Ints, medians
 from .history import History
@@ -63,12 +64,12 @@ def judge_chances(history: History, learned: int, seed: int = 0) -> ChanceResult
     later = learned + np.flatnonzero(np.abs(history.outcome[learned:]) == 1)
     if min(len(fit.rows), len(later)) < FEWEST:
         return None
-    robots, keys = history.shape[0], fit.by_keys.keys
+    robots, keys = history.shape[0], [key for key in fit.by_keys.keys if key != TIME]
     model = Chances(fit, Kinds(np.zeros(robots, int)), np.full(robots, -np.inf))
     rates = {"pair rates": _Rates(history, 1), "fading pair rates": _Rates(history, FADING)}
     for rate in rates.values():
         rate.add(fit.rows)
-    asked = _questions(keys, with_case=fit.jobs.rank > 1)
+    asked = _questions(history, keys, with_case=fit.jobs.rank > 1)
     chances: dict[str, list[Floats]] = {name: [] for name in (*asked, *rates)}
     for rows in _steps(history, later):
         times = np.nan_to_num(np.fmin(history.start[rows], history.times(rows)), nan=model.latest)
@@ -95,7 +96,7 @@ def judge_durations(history: History, learned: int) -> DurationResults | None:
         return None
     logs, keys, methods = np.log(history.seconds[later]), fit.by_keys.keys, {}
     model = Durations(fit, Kinds(np.zeros(history.shape[0], int)))
-    for name, given in _questions(keys).items():
+    for name, given in _questions(history, keys).items():
         lengths = model.estimate(history.rows(later, given))
         low, high = lengths.seconds(0.05), lengths.seconds(0.95)
         covered = (low <= history.seconds[later]) & (history.seconds[later] <= high)
@@ -129,9 +130,11 @@ class _Rates:
         return np.asarray((own[0] + SMOOTHING * team[0] / team.sum(0)) / (own.sum(0) + SMOOTHING))
 
 
-def _questions(keys: list[str], with_case: bool = False) -> dict[str, list[str]]:
-    """The keys that are given, by the name of the method."""
-    return {"crewlog": []} | ({"crewlog, given the context": keys} if keys or with_case else {})
+def _questions(history: History, keys: list[str], with_case: bool = False) -> dict[str, list[str]]:
+    """The keys that count, by the name of the method. Those that need not be logged always do."""
+    implied = [key for key in keys if key in history.implied[-1]]
+    has_more = with_case or len(keys) > len(implied)
+    return {"crewlog": implied} | ({"crewlog, given the context": keys} if has_more else {})
 
 
 def _steps(history: History, rows: Ints) -> list[Ints]:

@@ -56,6 +56,11 @@ def medians(labels: Ints, values: Floats, size: int) -> Floats:
     return result
 
 
+def entries(table: Floats, rows: Ints, columns: Ints) -> Floats:
+    """Some entries of a table whose last row and column stand for all after them."""
+    return table[np.minimum(rows, table.shape[0] - 1), np.minimum(columns, table.shape[1] - 1)]
+
+
 def logit(chance: Floats) -> Floats:
     return np.asarray(np.log(chance / (1 - chance)))
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .context import Column, Rows
-from .groups import Floats, Groups, Ints
+from .context import TIME, Column, Numbers, Rows
+from .groups import Flags, Floats, Groups, Ints
 
 SAMPLE = 40_000
 """The most executions in one regression."""
@@ -36,6 +36,8 @@ class History(NamedTuple):
     case: str | None = None
     """The key that names each execution's case, which is not among `keys`."""
     implied: Sequence[Sequence[str]] = ((),)
+    beforehand: Collection[str] = ()
+    """The keys that are surely known before the outcome."""
     """The sets of keys that a question may have without giving them, the largest last."""
 
     def times(self, rows: Ints) -> Floats:
@@ -65,7 +67,10 @@ class History(NamedTuple):
         return np.bincount(cells, weights, 2 * size).reshape(2, *self.shape).astype(float)
 
     def rows(self, rows: Ints, keys: Iterable[str] = ()) -> Rows:
-        context = {key: self.context(key, rows) for key in keys}
+        context = {
+            key: Numbers(self.times(rows)) if key == TIME else self.context(key, rows)
+            for key in keys
+        }
         return Rows(self.robot[rows], self.process[rows], context)
 
     def in_time_order(self, rows: Ints) -> Ints:
@@ -96,6 +101,14 @@ class History(NamedTuple):
         clusters, jobs = [self.spells(rows)], self.jobs(rows)
         # Fewer cases are missions or shifts, and say too little.
         return [*clusters, jobs] if len(np.unique(jobs)) > 20 else clusters
+
+    def held_out(self, rows: Ints) -> Flags:
+        """Which to check a fit of the others on: the latest, or else whole cases, or else any."""
+        times, jobs = self.times(rows), self.jobs(rows)
+        if not np.isnan(times).any() and (is_late := times > np.quantile(times, 0.75)).mean() > 0:
+            return np.asarray(is_late)
+        units = Groups(jobs).numbers if len(np.unique(jobs)) > 20 else np.arange(len(rows))
+        return np.asarray(np.random.default_rng(0).permutation(units.max() + 1)[units] % 4 == 0)
 
     def jobs(self, rows: Ints) -> Ints:
         """A label for each execution's case, or -1."""

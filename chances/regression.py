@@ -1,38 +1,40 @@
 """Fits `Effects`: which terms the data supports, and how large their coefficients are.
 
 A term's coefficients have a spike-and-slab prior that is learned with them (empirical Bayes), so
-that a few large effects stand out from many absent ones. Terms of context enter by forward
-selection, on their gain in marginal likelihood. Rows of one case or one spell are not independent,
-so each term's evidence is discounted by a cluster-robust estimate of its dispersion.
+that a few large effects stand out from many absent ones. Each number that matters has a slope, and
+one by robot. Other terms enter by forward selection, on their gain in marginal likelihood. Rows of
+one case or one spell are not independent, so each term's evidence is discounted by its dispersion.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import pairwise, permutations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from .context import Feature, Rows, features_of
+from .context import TIME, Feature, Rows, features_of
+from .dispersion import dispersion
 from .effects import By, Effects, Term
-from .groups import Floats, Groups, Ints
+from .groups import Flags, Floats, Groups, Ints
 
 Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 """From each row's prediction to the gradient and the curvature of its log likelihood."""
 
-EVIDENCE, FURTHER_EVIDENCE, SLOPE_EVIDENCE = 4.0, 2.5, 0.7
-"""The gain in log marginal likelihood that the first term of context must bring, and each further
-one. A further slope that all share, or that goes by robot, needs less: a false one costs little."""
-ROUNDS = 6
+EVIDENCE, FURTHER_EVIDENCE = 4.0, 2.5
+"""The gain in log marginal likelihood that a key must bring, and each further term of one."""
+ROUNDS = 4
+SLOPE_VARIANCE = 0.5
+"""Of the prior of a slope that all share, for each standard deviation of its number."""
 STEP = 0.8
 """The share of a Newton step that is taken. A whole one can overshoot under Huber's loss."""
 CONTENDER = 0.3
 """Of the terms with this share of the best gain, a round takes the smallest. A table by robot or by
 process can mimic an effect that all of them share, but predicts worse."""
-MOST_CROSSED = 4
-"""How many of a model's keys are tried two at a time."""
+MOST_CROSSED = 3
+"""How many of a model's categories are tried two at a time."""
 MOST_COEFFICIENTS = 200_000
 """In one term of context."""
 
@@ -64,8 +66,8 @@ class Regression:
             self._scopes += ["robot" if np.ptp(rows.robot) else "process"]
         self._pairs = Groups(rows.robot.astype(np.int64) * shape[1] + rows.process).numbers
         self._candidates: dict[str, list[_Design]] = {}
-        self._fitted: dict[frozenset[str], Effects] = {}
         self._plain = _Fit(likelihood, len(self._scopes) - 1)
+        self._fits: dict[frozenset[str], _Fit] = {frozenset(): self._plain}
         for design in self._designs(None, self._scopes):
             self._plain.add(design, 100.0 if design.term.by == "all" else 0.5)
         self._plain.improve(4)
@@ -73,45 +75,67 @@ class Regression:
         self._plain.improve(4)
 
     def keys_that_matter(self) -> list[str]:
-        """Those that have an effect, strongest first: alone, or once the others are allowed for."""
-        alone = self._ranked(self._plain, self._terms_of(self._rows.context))
-        if not alone:
-            return []
-        whole = self.fitted(self._rows.context)
-        keys = list(dict.fromkeys([*(entry.design.key for entry in alone), *whole.keys]))
-        self._fitted[frozenset(keys)] = whole
-        return keys
+        """Those that have an effect, strongest first: alone, or once the others are allowed for.
+
+        Where one has, so do the numbers whose slopes would if all rows were independent. A slope
+        that is false costs little, and many weak ones together predict well.
+        """
+        slope, every = self._plain.slope(), self._terms_of(self._rows.context)
+        keys = [entry.design.key for entry in self._ranked(slope, every, EVIDENCE)]
+        if set(keys) <= {TIME}:
+            return keys[:1]
+        keys += [d.key for d in every if d.is_slope and slope.prior(d, 1)[0] > EVIDENCE]
+        keys = list(dict.fromkeys(keys))
+        others = [design for design in every if design.key not in keys]
+        revealed = self._ranked(self._fit(keys).slope(), others, EVIDENCE)
+        return list(dict.fromkeys([*keys, *(entry.design.key for entry in revealed)]))
 
     def fitted(self, keys: Collection[str] = ()) -> Effects:
         """The model that may use these keys."""
-        if frozenset(keys) not in self._fitted:
-            self._fitted[frozenset(keys)] = self._selected(keys)
-        return self._fitted[frozenset(keys)]
+        return self._fit(keys).effects()
 
-    def _selected(self, keys: Collection[str]) -> Effects:
-        fit = self._plain.copy()
-        self._grow(fit, self._terms_of(keys))
-        if fit.has_context:
-            self._grow(fit, self._crossed(fit.effects().keys[:MOST_CROSSED]))
+    def predicted_without(self, keys: Collection[str], is_left_out: Flags) -> Floats:
+        """The predictions for some rows of the same terms, fitted again to the other rows."""
+        fit, whole = self._fit(keys).copy(), self._plain.likelihood
+
+        def likelihood(predicted: Floats) -> tuple[Floats, Floats]:
+            gradient, curvature = whole(predicted)
+            return gradient * ~is_left_out, curvature * ~is_left_out
+
+        fit.likelihood = likelihood
+        fit.improve(3)
+        return fit.predicted[is_left_out]
+
+    def _fit(self, keys: Collection[str]) -> _Fit:
+        if frozenset(keys) not in self._fits:
+            fit = self._fits[frozenset(keys)] = self._plain.copy()
+            designs = self._terms_of(keys)
+            for design in designs:
+                if design.is_slope:
+                    fit.add(design, (SLOPE_VARIANCE if design.size == 1 else 0.05))
             fit.improve(3)
-        return fit.effects()
+            self._grow(fit, [design for design in designs if not design.is_slope])
+            self._grow(fit, self._crossed(fit))
+            fit.allow_for(self._clusters)
+            fit.improve(3)
+        return self._fits[frozenset(keys)]
 
     def _grow(self, fit: _Fit, left: list[_Design]) -> None:
-        """Add terms while they gain enough. The first rounds prefer those that all share."""
+        """Add terms while they gain enough. The first round prefers those that all share."""
         for number in range(ROUNDS):
-            if not (ranked := self._ranked(fit, left)):
+            if not (ranked := self._ranked(fit.slope(), left, FURTHER_EVIDENCE)):
                 return
             contenders = [entry for entry in ranked if entry.design.term.by == "all"]
-            if number > 1 or not contenders:
+            if number or not contenders:
                 contenders = [entry for entry in ranked if entry.gain > CONTENDER * ranked[0].gain]
             contenders.sort(key=lambda entry: entry.design.size)
-            taken, largest = set(), max(2 * contenders[0].design.size, 5)
-            for _, design, variances, dispersion in contenders:
-                if design.key not in taken and design.size <= largest:
+            taken = set()
+            for _, design, variances, spread in contenders:
+                if design.key not in taken:
                     taken.add(design.key)
-                    fit.add(design, variances if design.size > 1 else 1 / dispersion, dispersion)
+                    fit.add(design, variances if design.size > 1 else SLOPE_VARIANCE, spread)
                     left.remove(design)
-            fit.improve(3)
+            fit.improve(2)
 
     def _terms_of(self, keys: Collection[str]) -> list[_Design]:
         for key in keys:
@@ -122,14 +146,14 @@ class Regression:
                 ]
         return [design for key in keys for design in self._candidates[key]]
 
-    def _crossed(self, keys: Sequence[str]) -> list[_Design]:
-        """The terms in which one key's effect depends on another's level, as with a trip's ends."""
-        features = [d.term.feature for d in self._terms_of(keys) if d.term.by == "all"]
+    def _crossed(self, fit: _Fit) -> list[_Design]:
+        """Tables by two categories, such as a trip's ends. Trees learn large ones poorly."""
+        features = dict.fromkeys(design.term.feature for design in fit.designs)
+        categories = [one for one in features if one and one.shape == "levels"][:MOST_CROSSED]
         return [
             design
-            for one, other in permutations(filter(None, features), 2)
-            if other.shape == "levels" and (one.key < other.key or one.shape != "levels")
-            if one.key != other.key and one.size * other.size < len(self._pairs) / 4
+            for one, other in combinations(categories, 2)
+            if one.size * other.size < len(self._pairs) / 4
             for design in self._designs(replace(one, within=other), ["all"])
         ]
 
@@ -145,20 +169,15 @@ class Regression:
             if not feature or np.prod(term.shape(*self._shape)) <= MOST_COEFFICIENTS
         ]
 
-    def _ranked(self, fit: _Fit, designs: Sequence[_Design]) -> list[_Candidate]:
+    def _ranked(self, slope: _Slope, designs: Sequence[_Design], needed: float) -> list[_Candidate]:
         """The terms that would gain enough, best first."""
-        found, slope = [], fit.slope()
+        found = []
         for design in designs:
-            score, information = slope.score(design), slope.information(design)
-            is_slope = design.shape[1:] == (1, 1) and fit.has_context
-            needed = (
-                SLOPE_EVIDENCE if is_slope else FURTHER_EVIDENCE if fit.has_context else EVIDENCE
-            )
-            if _best_prior(score, information, 1)[0] > needed:
-                dispersion = design.dispersion(slope, self._clusters)
-                gain, variances = _best_prior(score, information, dispersion)
+            if slope.prior(design, 1)[0] > needed:
+                spread = design.dispersion(slope, self._clusters)
+                gain, variances = slope.prior(design, spread)
                 if gain > needed:
-                    found.append(_Candidate(gain, design, variances, dispersion))
+                    found.append(_Candidate(gain, design, variances, spread))
         return sorted(found, key=lambda entry: -entry.gain)
 
 
@@ -203,35 +222,21 @@ class _Design:
         flat = np.ravel_multi_index((robots, processes, cells.index), shape)
         self.used, self.of_cell = np.unique(flat, return_inverse=True)
         self.size = len(self.used)
+        is_line = term.feature is not None and term.feature.shape == "line"
+        self.is_slope = is_line and term.by in ("all", "robot") and self.key != TIME
 
     def totals(self, by_cell: Floats) -> Floats:
         return np.asarray(np.bincount(self.of_cell, by_cell), float)
 
     def dispersion(self, slope: _Slope, clusters: Sequence[Ints]) -> float:
-        """How many of its rows are worth one independent row.
-
-        That is how much more the residuals vary when each cluster's rows are taken together. They
-        are residuals from the term's own effects, but for those that rest on a single cluster.
-        """
-        coefficient, weights = self.of_cell[self.cells.of_entry].ravel(), self.cells.weights
-        scores, information = (
+        """How many of its rows are worth one independent row."""
+        weights = self.cells.weights
+        return dispersion(
             (slope.gradient * weights).ravel(),
+            [np.tile(labels, len(weights)) for labels in clusters],
+            self.of_cell[self.cells.of_entry].ravel(),
             (slope.curvature * weights**2).ravel(),
         )
-        totals = np.bincount(coefficient, information) + 1e-9
-        effects, found = np.bincount(coefficient, scores) / totals, [1.0]
-        for labels in clusters:
-            labels = Groups(np.where(labels < 0, -1 - np.arange(len(labels)), labels)).numbers
-            groups = Groups(np.tile(labels, len(weights)) * self.size + coefficient)
-            own = groups.labels % self.size
-            shares = np.bincount(groups.numbers, information) / totals[own]
-            is_spread = np.bincount(own, shares**2) < 0.7
-            residuals = scores - information * (effects * is_spread)[coefficient]
-            apart = np.bincount(groups.numbers, residuals**2)
-            together = np.bincount(groups.numbers, residuals) ** 2
-            expected = apart @ (1 - shares * is_spread[own])
-            found.append((together.sum() + apart.mean()) / (expected + apart.mean() + 1e-300))
-        return float(max(found))
 
 
 class _Slope:
@@ -255,6 +260,10 @@ class _Slope:
         """The same, less what the pairs' own coefficients could explain as well."""
         return design.totals(self._of(design.cells)[1 if design is self._finest else 2])
 
+    def prior(self, design: _Design, spread: float) -> tuple[float, Floats]:
+        """`_best_prior` for a term that is not yet in the model, at some dispersion."""
+        return _best_prior(self.score(design), self.information(design), spread)
+
     def _of(self, cells: _Cells) -> tuple[Floats, Floats, Floats]:
         if cells not in self._sums:
             whole = cells.sums(self.curvature, 2)
@@ -267,24 +276,24 @@ class _Fit:
     """Terms with their coefficients and prior variances. Term `finest` is that of the pairs."""
 
     def __init__(self, likelihood: Likelihood, finest: int) -> None:
-        self._likelihood, self._finest = likelihood, finest
+        self.likelihood, self._finest = likelihood, finest
         self.designs: list[_Design] = []
         self._coefficients: list[Floats] = []
         self._variances: list[Floats] = []
         self._dispersions: list[float] = []
 
     @property
-    def has_context(self) -> bool:
-        return len(self.designs) > self._finest + 1
+    def predicted(self) -> Floats:
+        return self._predicted(self._coefficients)
 
     def copy(self) -> _Fit:
-        twin = _Fit(self._likelihood, self._finest)
+        twin = _Fit(self.likelihood, self._finest)
         twin.designs, twin._variances = list(self.designs), list(self._variances)
         twin._coefficients, twin._dispersions = list(self._coefficients), list(self._dispersions)
         return twin
 
-    def add(self, design: _Design, variances: Floats | float, dispersion: float = 1) -> None:
-        self._dispersions.append(dispersion)
+    def add(self, design: _Design, variances: Floats | float, spread: float = 1) -> None:
+        self._dispersions.append(spread)
         self.designs.append(design)
         self._coefficients.append(np.zeros(design.size))
         self._variances.append(np.full(design.size, variances))
@@ -293,10 +302,14 @@ class _Fit:
         """Measure each term's dispersion from the residuals."""
         slope = self.slope()
         self._dispersions = [design.dispersion(slope, clusters) for design in self.designs]
+        for at, (design, spread) in enumerate(zip(self.designs, self._dispersions, strict=True)):
+            if design.size == 1 and design.key:  # A slope that is clearly steep may be so.
+                variance = max(SLOPE_VARIANCE, self._coefficients[at][0] ** 2 / spread)
+                self._variances[at] = np.array([variance / spread])
 
     def slope(self) -> _Slope:
         finest = self.designs[self._finest], self._variances[self._finest]
-        return _Slope(*self._likelihood(self._predicted(self._coefficients)), *finest)
+        return _Slope(*self.likelihood(self.predicted), *finest)
 
     def improve(self, steps: int) -> None:
         """Take Newton steps, and choose the priors again between them."""
@@ -315,10 +328,10 @@ class _Fit:
     def effects(self) -> Effects:
         slope, tables = self.slope(), []
         terms = self.designs, self._coefficients, self._variances, self._dispersions
-        for design, means, priors, dispersion in zip(*terms, strict=True):
+        for design, means, priors, spread in zip(*terms, strict=True):
             table = np.zeros((2, int(np.prod(design.shape))))
-            table[1] = priors.mean() * dispersion
-            table[:, design.used] = means, dispersion / (slope.diagonal(design) + 1 / priors)
+            table[1] = priors.mean() * spread
+            table[:, design.used] = means, spread / (slope.diagonal(design) + 1 / priors)
             tables.append(table.reshape(2, *design.shape))
         return Effects([design.term for design in self.designs], tables)
 
@@ -330,41 +343,39 @@ class _Fit:
 
     def _newton_step(self, slope: _Slope) -> list[Floats]:
         """By conjugate gradients, preconditioned with the diagonal."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
         ends = np.cumsum([0, *(design.size for design in self.designs)]).tolist()
         precisions = 1 / np.concatenate(self._variances)
-        diagonal = np.concatenate([*map(slope.diagonal, self.designs)]) + precisions
+        # In these units the Hessian's diagonal is 1, and the tolerance is in standard errors.
+        units = (np.concatenate([*map(slope.diagonal, self.designs)]) + precisions) ** -0.5
 
         def parted(values: Floats) -> list[Floats]:
             return [values[start:end] for start, end in pairwise(ends)]
 
-        def times_hessian(direction: Floats) -> Floats:
+        def times_hessian(scaled: Floats) -> Floats:
+            direction = scaled * units
             by_row = slope.curvature * self._predicted(parted(direction))
             sums = {cells: cells.sums(by_row) for cells in {d.cells for d in self.designs}}
             totals = [design.totals(sums[design.cells]) for design in self.designs]
-            return np.concatenate(totals) + precisions * direction
+            return np.asarray((np.concatenate(totals) + precisions * direction) * units)
 
-        residual = np.concatenate([*map(slope.score, self.designs)])
-        residual -= precisions * np.concatenate(self._coefficients)
-        step, direction, previous = np.zeros(ends[-1]), np.zeros(ends[-1]), np.inf
-        for _ in range(25):
-            if (size := residual @ (residual / diagonal)) < 0.003:
-                break
-            direction, previous = residual / diagonal + size / previous * direction, size
-            bent = times_hessian(direction)
-            length = size / (direction @ bent)
-            step, residual = step + length * direction, residual - length * bent
-        return parted(step)
+        gradient = np.concatenate([*map(slope.score, self.designs)])
+        gradient -= precisions * np.concatenate(self._coefficients)
+        hessian = LinearOperator((len(units), len(units)), times_hessian, dtype=float)
+        step, _ = cg(hessian, gradient * units, rtol=0.01, atol=0.05, maxiter=25)
+        return parted(step * units)
 
 
-def _best_prior(score: Floats, information: Floats, dispersion: float) -> tuple[float, Floats]:
+def _best_prior(score: Floats, information: Floats, spread: float) -> tuple[float, Floats]:
     """The best spike and slab for a term, from each coefficient's score and information at zero.
 
     Returns its gain in log marginal likelihood over having no such term, and for each coefficient
     the variance of the Gaussian prior that would shrink it as much.
     """
     variances = np.array([_SLABS, _SLABS * _SPIKE])[..., None]
-    widths = 1 + variances * (information / dispersion).astype(np.float32)
-    squares = ((score / dispersion) ** 2).astype(np.float32)
+    widths = 1 + variances * (information / spread).astype(np.float32)
+    squares = ((score / spread) ** 2).astype(np.float32)
     slab, spike = (squares * variances / widths - np.log(widths)) / 2
     highest, shares = np.maximum(slab, spike), _SHARES[:, None, None]
     wide = shares * np.exp(np.maximum(slab - highest, -60))
@@ -373,4 +384,4 @@ def _best_prior(score: Floats, information: Floats, dispersion: float) -> tuple[
     share, size = np.unravel_index(gains.argmax(), gains.shape)
     is_wide = (wide[share, size] / either[share, size]).astype(float)
     weights = np.array([is_wide, 1 - is_wide]) / widths[:, size]
-    return float(gains.max()), (weights * variances[:, size]).sum(0) / weights.sum(0) / dispersion
+    return float(gains.max()), (weights * variances[:, size]).sum(0) / weights.sum(0) / spread

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import astuple
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,17 @@ from .context import Feature
 from .drift import Drift
 from .durations import DurationFit, DurationModel
 from .effects import Effects, Term
+from .horizon import Horizon
+from .trees import Trees
 
 Arrays = Mapping[str, NDArray[Any]]
 
-VERSION = 2
+VERSION = 3
 """Models that were saved in another layout are fitted again."""
+
+_RECORDS = ContextModel, Drift, DurationModel, Effects, Feature, Horizon, JobClasses, Term, Trees
+_BY_NAME = {record.__name__: record for record in _RECORDS}
+"""The only classes that a file can name. Each is plain data."""
 
 
 def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], Arrays]:
@@ -27,72 +33,46 @@ def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], A
     arrays: dict[str, NDArray[Any]] = {}
     names: dict[int, str] = {}
 
-    def name(array: NDArray[Any]) -> str:
-        arrays[names.setdefault(id(array), str(len(names)))] = np.ascontiguousarray(array)
-        return names[id(array)]
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[names.setdefault(id(value), str(len(names)))] = np.ascontiguousarray(value)
+            return {"array": names[id(value)]}
+        if isinstance(value, Feature | Trees):
+            return {type(value).__name__: [plain(getattr(value, f.name)) for f in fields(value)]}
+        if isinstance(value, list | tuple):
+            items = [*map(plain, value)]
+            return {type(value).__name__: items} if isinstance(value, _RECORDS) else items
+        return value
 
-    def terms(effects: Effects | None) -> list[Any]:
-        tables = zip(*effects, strict=True) if effects else ()
-        return [[by, feature and astuple(feature), name(table)] for (by, feature), table in tables]
-
-    def jobs(classes: JobClasses) -> list[Any]:
-        return [name(classes.weights), name(classes.shifts), classes.slope]
-
-    chances.by_keys.prepare(chances.history.implied)
+    chances.by_keys.prepare(chances.history.implied, chances.suspects)
     durations.by_keys.prepare(durations.history.implied)
-    models = {
-        "version": VERSION,
-        "jobs": jobs(chances.jobs),
-        "worth": name(chances.worth),
-        "chance_keys": chances.by_keys.keys,
-        "chances": [
-            [keys, terms(model.effects), name(model.reference), model.drifts, jobs(model.jobs)]
-            for keys, model in chances.by_keys.models.items()
-        ],
-        "duration_keys": durations.by_keys.keys,
-        "durations": [
-            [keys, terms(model.effects), name(model.scales), name(model.quantiles)]
-            for keys, model in durations.by_keys.models.items()
-        ],
-    }
-    return models, arrays
+    by_keys = [(fit.by_keys.keys, [*fit.by_keys.models.items()]) for fit in (chances, durations)]
+    parts = chances.worth, chances.jobs, chances.horizon, chances.suspects, by_keys
+    return {"version": VERSION, "parts": plain(parts)}, arrays
 
 
 def restore(
     chances: ChanceFit, durations: DurationFit, models: Mapping[str, Any], arrays: Arrays
 ) -> None:
     """Put what `saved` gave into fits of the same executions, perhaps with more robots since."""
+    features: dict[str, Feature] = {}
 
-    def effects(terms: list[Any]) -> Effects:
-        return Effects(
-            [Term(by, _feature(feature)) for by, feature, _ in terms],
-            [arrays[table] for *_, table in terms],
-        )
-
-    def jobs(weights: str, shifts: str, slope: float) -> JobClasses:
-        return JobClasses(arrays[weights], arrays[shifts], slope)
+    def built(value: Any) -> Any:
+        if isinstance(value, list):
+            return [*map(built, value)]
+        if not isinstance(value, dict):
+            return value
+        [(name, content)] = value.items()
+        if name == "array":
+            return arrays[content]
+        record = _BY_NAME[name](*built(content))
+        # Terms that share a feature must share the object, so that it is encoded only once.
+        return features.setdefault(repr(content), record) if isinstance(record, Feature) else record
 
     if models.get("version") != VERSION:
         return
-    chances.jobs = jobs(*models["jobs"])
-    worth = arrays[models["worth"]]
+    worth, chances.jobs, chances.horizon, chances.suspects, by_keys = built(models["parts"])
     more = np.subtract((2, *chances.history.shape), worth.shape)
     chances.worth = np.pad(worth, [(0, count) for count in more], constant_values=1)
-    chances.by_keys.found, durations.by_keys.found = models["chance_keys"], models["duration_keys"]
-    for keys, terms, reference, drifts, classes in models["chances"]:
-        chances.by_keys.models[tuple(keys)] = ContextModel(
-            effects(terms) if terms else None,
-            arrays[reference],
-            [Drift(*d) for d in drifts],
-            jobs(*classes),
-        )
-    for keys, terms, scales, quantiles in models["durations"]:
-        model = DurationModel(effects(terms), arrays[scales], arrays[quantiles])
-        durations.by_keys.models[tuple(keys)] = model
-
-
-def _feature(fields: list[Any] | None) -> Feature | None:
-    if fields is None:
-        return None
-    key, shape, points, offset, within = fields
-    return Feature(key, shape, points, offset, _feature(within))
+    for fit, (keys, stored) in zip((chances.by_keys, durations.by_keys), by_keys, strict=True):
+        fit.found, fit.models = keys, {tuple(given): model for given, model in stored}

@@ -12,8 +12,9 @@ RETRY_PERIOD, RETRY_TURNS = 23, 2
 """Of every so many executions of a process, so many may go to robots that were written off."""
 WAIT, LONGEST_WAIT = 20, 200
 """The executions that such a robot sits out for each failure in a row, and at most."""
-REMEMBERED = 6
-"""A robot counts as written off while two failures in a row are among its last so many attempts."""
+REMEMBERED, PROBATION = 6, 12
+"""A robot counts as written off while two failures in a row are among its last so many attempts.
+If it has not failed since, it stays so for the second number."""
 
 
 def streaks(pairs: Ints, won: Flags, before: Ints) -> Ints:
@@ -50,8 +51,9 @@ def overdue(robot: Ints, won: Flags, is_told: Flags, robots: int) -> Floats:
     passed = is_told.sum() - is_told.cumsum()
     for label, start, size in zip(groups.labels, groups.starts, groups.sizes, strict=True):
         own = groups.order[start : start + size]
-        lost = ~won[own[-LONGEST_WAIT // WAIT :]]
-        if (lost[1:] & lost[:-1])[1 - REMEMBERED :].any():
-            wait = WAIT * lost[::-1].cumprod().sum()
+        lost = ~won[own][::-1]
+        flawless = min((~lost).cumprod().sum(), PROBATION)
+        if (lost[1:] & lost[:-1])[: max(REMEMBERED - 1, flawless + 1)].any():
+            wait = min(WAIT * lost.cumprod().sum(), LONGEST_WAIT)
             result[label] = max(passed[own[-1]] - wait + 1, 0)
     return result

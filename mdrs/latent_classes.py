@@ -27,7 +27,7 @@ Ints = NDArray[np.integer[Any]]
 
 MOST_CLASSES = 5
 FOLDS = 2
-EVIDENCE, FURTHER_EVIDENCE = 4.0, 1.0
+EVIDENCE, FURTHER_EVIDENCE = 4.0, 2.0
 """The gain in held-out log likelihood that a second class must bring, and each further one."""
 CLASS_VARIANCE, ROBOT_VARIANCE, SLOPE_VARIANCE = 25.0, 1.0, 0.1
 """Of the priors of a class's shift, of a robot's departure from it, and of the slope around 1."""
@@ -87,7 +87,7 @@ class JobClasses(NamedTuple):
 
 def decompose(trials: Trials, robots: int) -> JobClasses:
     """The decomposition whose rank best predicts the outcomes of held-out jobs."""
-    fold_of = np.arange(trials.job.max(initial=0) + 1) % FOLDS
+    fold_of = np.random.default_rng(0).permutation(trials.job.max() + 1) % FOLDS
     folds = [(trials.of_jobs(fold_of != n), trials.of_jobs(fold_of == n)) for n in range(FOLDS)]
     best, best_score = JobClasses.single(), -np.inf
     for rank in range(1, MOST_CLASSES + 1):

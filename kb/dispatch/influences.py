@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from ...chances.chance_fit import DRIFT_SAMPLE
-from ...chances.context import folded
+from ...chances.context import TIME, folded
 from ...chances.groups import Flags, Ints
 from ...records.executions import CASE, ContextColumn, Value
 from ...records.times import readable
@@ -33,6 +33,7 @@ class Influences:
         self._team, self._record, self._context = team, team.record, context
         self._column = team.record.column(process)
         self._steps = team.record.steps(self._column, context)
+        self._timeless = team.record.steps(self._column, {**context, TIME: np.nan})
         self._history = history = team.record.history
         self._tallies = cache(self._tally)
         self._attempts = np.flatnonzero(
@@ -41,7 +42,8 @@ class Influences:
 
     def on(self, one: Candidate) -> Iterator[str]:
         record, seat = self._record, self._record.seat(one.robot)
-        pooled, in_context = self._steps.pooled.mean[seat, 0], self._steps.in_context[seat, 0]
+        pooled, in_context = self._steps.pooled.mean[seat, 0], self._timeless.in_context[seat, 0]
+        with_trend = self._steps.in_context[seat, 0]
         in_form, now = self._steps.in_form[seat, 0], self._steps.now.mean[seat, 0]
         if (time := record.serviced(one.robot)) is not None:
             when = readable(round(time), self._team.world.zone)
@@ -50,9 +52,11 @@ class Influences:
             yield f"starts from the record of its kind, {kind}"
         if abs(in_context - pooled) > NOTABLE:
             yield f"the context {_moves(pooled, in_context)}{self._in_context(one.robot, seat)}"
-        if abs(in_form - in_context) > NOTABLE:
-            lately = self._lately(seat, in_context, in_form)
-            yield f"recent form {_moves(in_context, in_form)}{lately}"
+        if abs(with_trend - in_context) > NOTABLE:
+            yield f"its trend {_moves(in_context, with_trend)}{self._by_halves(seat)}"
+        if abs(in_form - with_trend) > NOTABLE:
+            lately = self._lately(seat, with_trend, in_form)
+            yield f"recent form {_moves(with_trend, in_form)}{lately}"
         if abs(now - in_form) > NOTABLE:
             case = cast("Value", self._context[CASE])
             failed = self._history.outcome[record.attempts_at(case)] < 0
@@ -80,6 +84,13 @@ class Influences:
         robots, won = history.robot[rows[alike]], history.outcome[rows[alike]] > 0
         wins, trials = (np.bincount(of, minlength=history.shape[0]) for of in (robots[won], robots))
         return words, (wins, trials)
+
+    def _by_halves(self, seat: int) -> str:
+        robots, _, won, _ = self._recent
+        later, earlier = (
+            f"{np.sum(~of):,} of {len(of):,}" for of in np.array_split(won[robots == seat], 2)
+        )
+        return f": {earlier} earlier attempts failed, and {later} later ones"
 
     def _lately(self, seat: int, before: float, after: float) -> str:
         """The run of latest attempts that departs most from the usual, the way the chance moved."""

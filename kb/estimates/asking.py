@@ -30,7 +30,8 @@ def asked_context(world: World, given: Mapping[str, object]) -> dict[str, Value]
         value = context_value(asked, key := context_key(text_of(heading)))
         if value is None:
             continue
-        if key == CASE:  # A job that is yet to be tried is no slip.
+        # A job or a place that is yet to be tried is no slip.
+        if key == CASE or (key in ("place", "dropoff") and str(value) in world.places):
             context[key] = value
         elif key not in (keys := context_keys(world)):
             _warn(f"{key} is not used", "key of the context", key, keys)

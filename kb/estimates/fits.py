@@ -17,12 +17,21 @@ from ...chances.model import OutcomeModel
 from ...records.executions import CASE
 from ..storage.parts import Estimates, Fit, Outcomes, Part
 from ..storage.world import World
-from .context import OUTCOME_KEYS, afterwards_keys, context_column, context_keys, implied_keys
+from .context import (
+    OUTCOME_KEYS,
+    afterwards_keys,
+    beforehand_keys,
+    context_column,
+    context_keys,
+    implied_keys,
+)
 from .shared_tallies import shared_tallies
 
 MAX_PAIRS = 20_000_000
 """Robots times processes."""
 
+_CLOCK_KEYS = "release", "deadline", "due"
+"""The times that go with a task. Each is passed only once, so none foretells anything."""
 _FIELDS = "robot", "process", "outcome", "start", "end", "told_at", "seconds"
 
 
@@ -34,7 +43,9 @@ def shape_of(world: World) -> tuple[int, int]:
 def history_of(world: World, newcomers: int = 0) -> History:
     """The world's executions, with room for some more robots that have none."""
     table = world.executions
-    keys = sorted(set(context_keys(world)) - {CASE, *OUTCOME_KEYS, *afterwards_keys(world)})
+    keys = sorted(
+        set(context_keys(world)) - {CASE, *OUTCOME_KEYS, *_CLOCK_KEYS, *afterwards_keys(world)}
+    )
     columns = {field: table[field] for field in _FIELDS}
     case = CASE if CASE in table.keys else None
     robots, processes = shape_of(world)
@@ -45,6 +56,7 @@ def history_of(world: World, newcomers: int = 0) -> History:
         context=partial(context_column, world),
         case=case,
         implied=[implied_keys(world, is_timed=False), implied_keys(world, is_timed=True)],
+        beforehand=beforehand_keys(world),
     )
 
 
