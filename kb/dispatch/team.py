@@ -43,8 +43,6 @@ if TYPE_CHECKING:
 
 PARTNERSHIP = 0.3
 """The most of a score that rests on the record together."""
-RETRY_MARGIN = 0.02
-"""A robot this close to the best needs no retry."""
 
 
 class Pairing(NamedTuple):
@@ -224,7 +222,7 @@ class Team:
         if (overdue := self.record.overdue(self.record.column(process))) is not None:
             waits, merits = overdue[self.rows], self.merits(process)
             waits[list(self.ineligible(process))] = 0
-            waits[merits > merits.max(initial=0) - RETRY_MARGIN] = 0
+            waits[merits == merits.max(initial=0)] = 0
             due[waits.argmax()] = waits.any()
         return due
 
