@@ -11,10 +11,6 @@ from typing import Generic, TypeVar
 
 from .context import TIME
 
-READY_ALONE = 3
-"""A fit prepares the model with no key, that with all, and one for each of the strongest few."""
-
-
 Model = TypeVar("Model")
 
 
@@ -56,10 +52,16 @@ class ByKeys(Generic[Model]):
         if self.found:
             self.found = [key for key in self.found if key not in keys]
 
-    def prepare(self, implied: Sequence[Sequence[str]], suspects: Collection[str] = ()) -> None:
-        """Fit the models most likely to be asked for, by questions that have some keys anyway."""
+    def prepare(
+        self, implied: Sequence[Sequence[str]], suspects: Collection[str] = (), alone: int = 0
+    ) -> None:
+        """Fit the models most likely to be asked for, by questions that have some keys anyway.
+
+        They are those with no more keys, with all, with all but the suspects, and with each of the
+        strongest few alone.
+        """
         others = [key for key in self.keys if key not in (TIME, *implied[-1])]
         trusted = [key for key in others if key not in suspects]
-        for given in (others, trusted, (), *([key] for key in others[:READY_ALONE])):
+        for given in (others, trusted, (), *([key] for key in others[:alone])):
             for known in reversed(implied):
                 self.model([*given, *known])

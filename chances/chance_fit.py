@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from ..mdrs.latent_classes import JobClasses, Trials, decompose, refitted
 from .by_keys import ByKeys
 from .context import TIME, Rows
 from .dispersion import dispersion
-from .drift import BREAKDOWNS, Attempts, Drift, fit_drifts
+from .drift import Attempts, Drift, fit_drifts
 from .effects import Effects
 from .fit import fit_outcomes
 from .groups import Flags, Floats, Groups, Ints, entries, expit, logit
@@ -21,6 +21,7 @@ from .horizon import Horizon, fit_horizon
 from .jobs import foretold, in_job_order, latest_jobs, trials_of, worth_of
 from .model import Estimate, OutcomeModel, Predictor
 from .regression import Regression
+from .rules import Conjunction, find_rules
 from .separation import nearly_separates
 from .streaks import is_breakdown, streaks
 from .trees import Trees, boost
@@ -69,6 +70,7 @@ class ChanceFit:
     def __init__(self, history: History, fitted: int, shared: Shared, seed: int = 0) -> None:
         self.history, self.shared, self._seed = history, shared, seed
         self.rows = np.flatnonzero(np.abs(history.outcome[:fitted]) == 1)
+        self.rules: list[Conjunction] | None = None
         self.by_keys = ByKeys(self._context_model, self._keys_that_matter)
 
     @cached_property
@@ -201,7 +203,11 @@ class ChanceFit:
 
         keys = [*history.keys, TIME] if self.by_keys.found is None else self.by_keys.found
         return Regression(
-            history.rows(rows, keys), history.shape, likelihood, history.clusters(rows)
+            history.rows(rows, keys),
+            history.shape,
+            likelihood,
+            history.clusters(rows),
+            self._rules_within,
         )
 
     def _keys_that_matter(self) -> list[str]:
@@ -224,12 +230,23 @@ class ChanceFit:
     @cached_property
     def suspects(self) -> list[str]:
         """The keys that matter so much that they may well be effects of the outcome."""
+        return self._suspects_among(self.by_keys.keys)
+
+    def _suspects_among(self, keys: Collection[str]) -> list[str]:
         history, failed = self.history, self.history.outcome[self._sample] < 0
-        keys = set(self.by_keys.keys) - {TIME, *history.beforehand, *history.implied[-1]}
-        columns = history.rows(self._sample, sorted(keys)).context
-        return [
-            key for key, of in columns.items() if nearly_separates(of.numbers, of.codes, failed)
-        ]
+        unsettled = set(keys) - {TIME, *history.beforehand, *history.implied[-1]}
+        columns = history.rows(self._sample, sorted(unsettled)).context.items()
+        return [key for key, of in columns if nearly_separates(of.numbers, of.codes, failed)]
+
+    def _rules_within(self, keys: Collection[str]) -> list[Conjunction]:
+        """They are found once, among the keys of the first model that has any."""
+        history, rows = self.history, self._sample
+        if self.rules is None and set(keys) - {TIME}:
+            suspects = self._suspects_among(keys)
+            trusted = [key for key in keys if key not in (TIME, *suspects)]
+            won, clusters = history.outcome[rows] > 0, history.clusters(rows)
+            self.rules = find_rules(history.rows(rows, trusted), won, clusters) if trusted else []
+        return [rule for rule in self.rules or () if set(rule.keys) <= set(keys)]
 
     def _trees(self, keys: Sequence[str], effects: Effects) -> Trees | None:
         """Grown for all keys, and for all but the suspects. Fewer keys take those trees."""
@@ -243,7 +260,6 @@ class ChanceFit:
             whole = self.by_keys.model(widest).effects
             trees = whole.trees if whole else None
             return trees and trees.for_fewer_keys(work, won, "binary", effects.predict(work)[0])
-        work = history.rows(rows, [key for key in effects.keys if key != TIME])
         rival = partial(self._regression.predicted_without, keys)
         return boost(work, won, "binary", rival, history.held_out(rows), history.clusters(rows))
 
@@ -264,6 +280,10 @@ class ChanceFit:
             shift = model.shift(history.rows(self._job_sample, model.keys))[0]
             trials = self._job_trials._replace(log_odds=self._job_trials.log_odds + shift)
             model = model._replace(jobs=refitted(self.jobs, trials))
+        # The model with every key sees time most clearly, unless a key gives the outcome away.
+        trusted = [key for key in self.by_keys.keys if key not in self.suspects]
+        if set(keys) < set(trusted):
+            return model._replace(drifts=self.by_keys.model(trusted).drifts)
         rows = history.rows(self.recent, model.keys)
         expected = expit(logit(self.pooled.mean[rows.robot, rows.process]) + model.shift(rows)[0])
         won = history.outcome[self.recent] > 0
@@ -272,12 +292,7 @@ class ChanceFit:
             foretelling = foretold(model.jobs, by_class, history.jobs(self.recent), won)
             expected = expit(logit(expected) + foretelling)
         attempts = Attempts(rows.robot, rows.process, history.times(self.recent), won)
-        # The model with every key sees time most clearly. The others start from its drifts.
-        every = self.by_keys.keys
-        known = (
-            self.by_keys.model(every).drifts[: -len(BREAKDOWNS)] if len(keys) < len(every) else []
-        )
-        return model._replace(drifts=fit_drifts(attempts, expected, known))
+        return model._replace(drifts=fit_drifts(attempts, expected))
 
 
 def _moderated(mean: Floats, variance: Floats) -> Floats:

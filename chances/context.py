@@ -84,13 +84,13 @@ class Feature:
         own = 1 if self.shape == "line" else len(self.points) + (self.shape != "curve")
         return own * (self.within.size if self.within else 1)
 
-    def encode(self, context: Mapping[str, Column]) -> tuple[Ints, Floats]:
+    def encode(self, rows: Rows) -> tuple[Ints, Floats]:
         """The coefficients that each row uses, and their weights: shape (1 or 2, *rows) each."""
-        column = context[self.key]
+        column = rows.context[self.key]
         if self.shape == "levels":
             levels = self.places(column)
             if self.within:
-                others = self.within.places(context[self.within.key])
+                others = self.within.places(rows.context[self.within.key])
                 levels = np.where(others < 0, -1, levels * self.within.size + others)
             return np.maximum(levels, 0)[None], (levels >= 0)[None].astype(float)
         points, given = self._numbers, np.isfinite(column.numbers)

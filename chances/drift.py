@@ -233,8 +233,8 @@ class _Runs:
         return predicted, state.astype(float)
 
 
-def fit_drifts(attempts: Attempts, expected: Floats, known: Sequence[Drift] = ()) -> list[Drift]:
-    """Those known drifts that help, others that predict each attempt best, and breakdowns."""
+def fit_drifts(attempts: Attempts, expected: Floats) -> list[Drift]:
+    """The drifts that predict each attempt best, and then breakdowns."""
     if len(expected) < 30 or attempts.won.all() or not attempts.won.any():
         return list(BREAKDOWNS)
     scopes: tuple[Scope, ...] = "pair", "robot", "process"
@@ -260,11 +260,6 @@ def fit_drifts(attempts: Attempts, expected: Floats, known: Sequence[Drift] = ()
         return bool(np.log(ratios).sum() > -FURTHER_EVIDENCE)
 
     chosen: list[Drift] = []
-    for drift in known:
-        gain, _, predicted = best([drift])
-        if gain > FURTHER_EVIDENCE:
-            chosen.append(drift)
-            expected = predicted
     hopeful = [scope for scope in scopes if runs[scope].elapsed.any()]
     while hopeful and len(chosen) < MOST_DRIFTS:
         hopeful = [s for s in hopeful if runs[s].autocorrelation(expected, attempts.won) > HINT]
@@ -274,7 +269,7 @@ def fit_drifts(attempts: Attempts, expected: Floats, known: Sequence[Drift] = ()
             break
         gain, drift, predicted = max(found, key=itemgetter(0))
         is_mild = drift.spread == _SIZES[0][1]
-        if gain < (FURTHER_EVIDENCE if is_mild or (chosen and not known) else EVIDENCE):
+        if gain < (FURTHER_EVIDENCE if is_mild or chosen else EVIDENCE):
             break
         _, drift, predicted = best_at_rest(_neighbours(drift))
         lifetime = min(drift.seconds, 4 * drift.attempts * runs[drift.scope].elapsed.mean())

@@ -7,7 +7,7 @@ median. Each pair has a spread of its own, and the shape of the distribution is 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -128,13 +128,12 @@ class DurationFit:
             return keys
         logged = [key for key in keys if key not in self.history.implied[-1]]
         kept: list[str] = []
-        error = cache(self._error)
         for more in (logged, keys):
-            if error(tuple(more)) < (1 - LEAST_GAIN) * error(tuple(kept)):
+            if more != kept and self._error(more) < (1 - LEAST_GAIN) * self._error(kept):
                 kept = more
         return kept
 
-    def _error(self, keys: tuple[str, ...]) -> float:
+    def _error(self, keys: Sequence[str]) -> float:
         """On the held-out executions, of a fit to the others."""
         is_held_out = self.history.held_out(self._sample)
         predicted = self._centre + self._regression.predicted_without(keys, is_held_out)

@@ -13,6 +13,7 @@ import numpy as np
 
 from .context import Feature, Rows
 from .groups import Floats, Ints
+from .rules import Conjunction
 from .trees import Trees
 
 By = Literal["all", "robot", "process", "pair"]
@@ -20,7 +21,7 @@ By = Literal["all", "robot", "process", "pair"]
 
 class Term(NamedTuple):
     by: By
-    feature: Feature | None = None
+    feature: Feature | Conjunction | None = None
 
     def shape(self, robots: int, processes: int) -> tuple[int, int, int]:
         """That of its table of coefficients."""
@@ -60,14 +61,14 @@ class Effects(NamedTuple):
             "pair": (robot, process),
         }
         mean, plain, of_context = np.zeros((3, *np.broadcast(robot, process).shape))
-        encoded: dict[Feature, tuple[Ints, Floats]] = {}
+        encoded: dict[Feature | Conjunction, tuple[Ints, Floats]] = {}
         for (by, feature), (means, variances) in zip(self.terms, self.tables, strict=True):
             if feature is None:
                 mean += means[*cells[by], 0]
                 plain += variances[*cells[by], 0]
                 continue
             if feature not in encoded:
-                encoded[feature] = feature.encode(rows.context)
+                encoded[feature] = feature.encode(rows)
             for index, weight in zip(*encoded[feature], strict=True):
                 mean += means[*cells[by], index] * weight
                 of_context += variances[*cells[by], index] * weight**2

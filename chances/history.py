@@ -100,7 +100,7 @@ class History(NamedTuple):
         """The ways in which executions may depend on one another: by spell, and by case."""
         clusters, jobs = [self.spells(rows)], self.jobs(rows)
         # Fewer cases are missions or shifts, and say too little.
-        return [*clusters, jobs] if len(np.unique(jobs)) > 20 else clusters
+        return [*clusters, jobs] if 20 < len(np.unique(jobs)) < len(rows) else clusters
 
     def held_out(self, rows: Ints) -> Flags:
         """Which to check a fit of the others on: the latest, or else whole cases, or else any."""

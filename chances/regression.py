@@ -15,10 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..mdrs.tensors.blas import one_blas_thread
 from .context import TIME, Feature, Rows, features_of
 from .dispersion import dispersion
 from .effects import By, Effects, Term
 from .groups import Flags, Floats, Groups, Ints
+from .rules import Conjunction
 
 Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 """From each row's prediction to the gradient and the curvature of its log likelihood."""
@@ -26,13 +28,15 @@ Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 EVIDENCE, FURTHER_EVIDENCE = 4.0, 2.5
 """The gain in log marginal likelihood that a key must bring, and each further term of one."""
 ROUNDS = 4
+RULE_VARIANCE = 4.0
 SLOPE_VARIANCE = 0.5
-"""Of the prior of a slope that all share, for each standard deviation of its number."""
+"""Of the priors of a rule's effect, and of a slope that all share, per standard deviation."""
 STEP = 0.8
 """The share of a Newton step that is taken. A whole one can overshoot under Huber's loss."""
 CONTENDER = 0.3
 """Of the terms with this share of the best gain, a round takes the smallest. A table by robot or by
 process can mimic an effect that all of them share, but predicts worse."""
+DISPERSION_SAMPLE = 8000
 MOST_CROSSED = 3
 """How many of a model's categories are tried two at a time."""
 MOST_COEFFICIENTS = 200_000
@@ -53,11 +57,18 @@ class Regression:
         shape: How many robots and processes there are, with one more for those not seen.
         likelihood: See `Likelihood`.
         clusters: Ways to label the rows so that those with one label may be correlated.
+        rules: Gives the conjunctions that are to be terms of the model of some keys.
     """
 
     def __init__(
-        self, rows: Rows, shape: tuple[int, int], likelihood: Likelihood, clusters: Sequence[Ints]
+        self,
+        rows: Rows,
+        shape: tuple[int, int],
+        likelihood: Likelihood,
+        clusters: Sequence[Ints],
+        rules: Callable[[Collection[str]], Sequence[Conjunction]] = lambda _: (),
     ) -> None:
+        self._rules = rules
         self._rows, self._shape, self._clusters = rows, shape, clusters
         self._scopes: list[By] = ["all"]
         if np.ptp(rows.robot) and np.ptp(rows.process):
@@ -67,6 +78,7 @@ class Regression:
         self._pairs = Groups(rows.robot.astype(np.int64) * shape[1] + rows.process).numbers
         self._candidates: dict[str, list[_Design]] = {}
         self._plain = _Fit(likelihood, len(self._scopes) - 1)
+        self._left_out: dict[tuple[frozenset[str], bytes], Floats] = {}
         self._fits: dict[frozenset[str], _Fit] = {frozenset(): self._plain}
         for design in self._designs(None, self._scopes):
             self._plain.add(design, 100.0 if design.term.by == "all" else 0.5)
@@ -96,6 +108,9 @@ class Regression:
 
     def predicted_without(self, keys: Collection[str], is_left_out: Flags) -> Floats:
         """The predictions for some rows of the same terms, fitted again to the other rows."""
+        question = frozenset(keys), is_left_out.tobytes()
+        if question in self._left_out:
+            return self._left_out[question]
         fit, whole = self._fit(keys).copy(), self._plain.likelihood
 
         def likelihood(predicted: Floats) -> tuple[Floats, Floats]:
@@ -104,12 +119,14 @@ class Regression:
 
         fit.likelihood = likelihood
         fit.improve(3)
-        return fit.predicted[is_left_out]
+        return self._left_out.setdefault(question, fit.predicted[is_left_out])
 
     def _fit(self, keys: Collection[str]) -> _Fit:
         if frozenset(keys) not in self._fits:
             fit = self._fits[frozenset(keys)] = self._plain.copy()
             designs = self._terms_of(keys)
+            for rule in self._rules(keys):
+                fit.add(*self._designs(rule, ["all"]), RULE_VARIANCE)
             for design in designs:
                 if design.is_slope:
                     fit.add(design, (SLOPE_VARIANCE if design.size == 1 else 0.05))
@@ -117,7 +134,7 @@ class Regression:
             self._grow(fit, [design for design in designs if not design.is_slope])
             self._grow(fit, self._crossed(fit))
             fit.allow_for(self._clusters)
-            fit.improve(3)
+            fit.improve(2)
         return self._fits[frozenset(keys)]
 
     def _grow(self, fit: _Fit, left: list[_Design]) -> None:
@@ -149,19 +166,21 @@ class Regression:
     def _crossed(self, fit: _Fit) -> list[_Design]:
         """Tables by two categories, such as a trip's ends. Trees learn large ones poorly."""
         features = dict.fromkeys(design.term.feature for design in fit.designs)
-        categories = [one for one in features if one and one.shape == "levels"][:MOST_CROSSED]
+        categories = [one for one in features if isinstance(one, Feature) and one.shape == "levels"]
         return [
             design
-            for one, other in combinations(categories, 2)
+            for one, other in combinations(categories[:MOST_CROSSED], 2)
             if one.size * other.size < len(self._pairs) / 4
             for design in self._designs(replace(one, within=other), ["all"])
         ]
 
-    def _designs(self, feature: Feature | None, scopes: Sequence[By]) -> list[_Design]:
+    def _designs(
+        self, feature: Feature | Conjunction | None, scopes: Sequence[By]
+    ) -> list[_Design]:
         index: Ints = np.zeros((1, len(self._pairs)), np.intp)
         weights: Floats = np.ones(index.shape)
         if feature:
-            index, weights = feature.encode(self._rows.context)
+            index, weights = feature.encode(self._rows)
         cells = _Cells(self._pairs, index, weights)
         return [
             _Design(term, self._rows, term.shape(*self._shape), cells)
@@ -217,34 +236,43 @@ class _Design:
 
     def __init__(self, term: Term, rows: Rows, shape: tuple[int, int, int], cells: _Cells) -> None:
         self.term, self.shape, self.cells = term, shape, cells
-        self.key = term.feature.key if term.feature else ""
+        self.key = term.feature.keys[0] if term.feature else ""
         robots, processes = rows.robot[cells.row] % shape[0], rows.process[cells.row] % shape[1]
         flat = np.ravel_multi_index((robots, processes, cells.index), shape)
         self.used, self.of_cell = np.unique(flat, return_inverse=True)
-        self.size = len(self.used)
-        is_line = term.feature is not None and term.feature.shape == "line"
+        self.size, self._dispersions = len(self.used), dict[bool, float]()
+        is_line = isinstance(term.feature, Feature) and term.feature.shape == "line"
         self.is_slope = is_line and term.by in ("all", "robot") and self.key != TIME
 
     def totals(self, by_cell: Floats) -> Floats:
         return np.asarray(np.bincount(self.of_cell, by_cell), float)
 
     def dispersion(self, slope: _Slope, clusters: Sequence[Ints]) -> float:
-        """How many of its rows are worth one independent row."""
-        weights = self.cells.weights
-        return dispersion(
-            (slope.gradient * weights).ravel(),
-            [np.tile(labels, len(weights)) for labels in clusters],
-            self.of_cell[self.cells.of_entry].ravel(),
-            (slope.curvature * weights**2).ravel(),
-        )
+        """How many of its rows are worth one independent row. Context may change that, once."""
+        if slope.has_context not in self._dispersions:
+            last = slice(-DISPERSION_SAMPLE, None)
+            weights = self.cells.weights[:, last]
+            self._dispersions[slope.has_context] = dispersion(
+                (slope.gradient[last] * weights).ravel(),
+                [np.tile(labels[last], len(weights)) for labels in clusters],
+                self.of_cell[self.cells.of_entry[:, last]].ravel(),
+                (slope.curvature[last] * weights**2).ravel(),
+            )
+        return self._dispersions[slope.has_context]
 
 
 class _Slope:
     """The log likelihood's gradient and curvature at one point, as each term sees them."""
 
     def __init__(
-        self, gradient: Floats, curvature: Floats, finest: _Design, priors: Floats
+        self,
+        gradient: Floats,
+        curvature: Floats,
+        finest: _Design,
+        priors: Floats,
+        has_context: bool,
     ) -> None:
+        self.has_context = has_context
         self.gradient, self.curvature, self._finest = gradient, curvature, finest
         self._doubts = 1 / (finest.cells.sums(curvature) + 1 / priors[finest.of_cell])
         self._sums: dict[_Cells, tuple[Floats, Floats, Floats]] = {}
@@ -278,18 +306,16 @@ class _Fit:
     def __init__(self, likelihood: Likelihood, finest: int) -> None:
         self.likelihood, self._finest = likelihood, finest
         self.designs: list[_Design] = []
+        self.predicted = np.zeros(1)
         self._coefficients: list[Floats] = []
         self._variances: list[Floats] = []
         self._dispersions: list[float] = []
-
-    @property
-    def predicted(self) -> Floats:
-        return self._predicted(self._coefficients)
 
     def copy(self) -> _Fit:
         twin = _Fit(self.likelihood, self._finest)
         twin.designs, twin._variances = list(self.designs), list(self._variances)
         twin._coefficients, twin._dispersions = list(self._coefficients), list(self._dispersions)
+        twin.predicted = self.predicted
         return twin
 
     def add(self, design: _Design, variances: Floats | float, spread: float = 1) -> None:
@@ -309,7 +335,7 @@ class _Fit:
 
     def slope(self) -> _Slope:
         finest = self.designs[self._finest], self._variances[self._finest]
-        return _Slope(*self.likelihood(self.predicted), *finest)
+        return _Slope(*self.likelihood(self.predicted), *finest, bool(self.designs[-1].key))
 
     def improve(self, steps: int) -> None:
         """Take Newton steps, and choose the priors again between them."""
@@ -321,9 +347,11 @@ class _Fit:
                     score = slope.score(design) + information * self._coefficients[at]
                     self._variances[at] = _best_prior(score, information, self._dispersions[at])[1]
             changes = self._newton_step(slope)
-            damping = min(6 / max(np.abs(self._predicted(changes)).max(), 6), STEP)
+            moves = self._predicted(changes)
+            damping = min(6 / max(np.abs(moves).max(), 6), STEP)
             for at, change in enumerate(changes):
                 self._coefficients[at] = self._coefficients[at] + damping * change
+            self.predicted = self.predicted + damping * moves
 
     def effects(self) -> Effects:
         slope, tables = self.slope(), []
@@ -363,7 +391,8 @@ class _Fit:
         gradient = np.concatenate([*map(slope.score, self.designs)])
         gradient -= precisions * np.concatenate(self._coefficients)
         hessian = LinearOperator((len(units), len(units)), times_hessian, dtype=float)
-        step, _ = cg(hessian, gradient * units, rtol=0.01, atol=0.05, maxiter=25)
+        with one_blas_thread():
+            step, _ = cg(hessian, gradient * units, rtol=0.05, atol=0.1, maxiter=25)
         return parted(step * units)
 
 

@@ -16,6 +16,7 @@ from .drift import Drift
 from .durations import DurationFit, DurationModel
 from .effects import Effects, Term
 from .horizon import Horizon
+from .rules import Condition, Conjunction
 from .trees import Trees
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -23,8 +24,9 @@ Arrays = Mapping[str, NDArray[Any]]
 VERSION = 3
 """Models that were saved in another layout are fitted again."""
 
-_RECORDS = ContextModel, Drift, DurationModel, Effects, Feature, Horizon, JobClasses, Term, Trees
-_BY_NAME = {record.__name__: record for record in _RECORDS}
+_TUPLES = Condition, ContextModel, Drift, DurationModel, Effects, Horizon, JobClasses, Term
+_DATACLASSES = Conjunction, Feature, Trees
+_BY_NAME = {record.__name__: record for record in (*_TUPLES, *_DATACLASSES)}
 """The only classes that a file can name. Each is plain data."""
 
 
@@ -37,17 +39,24 @@ def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], A
         if isinstance(value, np.ndarray):
             arrays[names.setdefault(id(value), str(len(names)))] = np.ascontiguousarray(value)
             return {"array": names[id(value)]}
-        if isinstance(value, Feature | Trees):
+        if isinstance(value, _DATACLASSES):
             return {type(value).__name__: [plain(getattr(value, f.name)) for f in fields(value)]}
         if isinstance(value, list | tuple):
             items = [*map(plain, value)]
-            return {type(value).__name__: items} if isinstance(value, _RECORDS) else items
+            return {type(value).__name__: items} if isinstance(value, _TUPLES) else items
         return value
 
-    chances.by_keys.prepare(chances.history.implied, chances.suspects)
+    chances.by_keys.prepare(chances.history.implied, chances.suspects, alone=3)
     durations.by_keys.prepare(durations.history.implied)
     by_keys = [(fit.by_keys.keys, [*fit.by_keys.models.items()]) for fit in (chances, durations)]
-    parts = chances.worth, chances.jobs, chances.horizon, chances.suspects, by_keys
+    parts = (
+        chances.worth,
+        chances.jobs,
+        chances.horizon,
+        chances.suspects,
+        chances.rules or [],
+        by_keys,
+    )
     return {"version": VERSION, "parts": plain(parts)}, arrays
 
 
@@ -71,7 +80,8 @@ def restore(
 
     if models.get("version") != VERSION:
         return
-    worth, chances.jobs, chances.horizon, chances.suspects, by_keys = built(models["parts"])
+    worth, chances.jobs, chances.horizon, chances.suspects, *others = built(models["parts"])
+    chances.rules, by_keys = others
     more = np.subtract((2, *chances.history.shape), worth.shape)
     chances.worth = np.pad(worth, [(0, count) for count in more], constant_values=1)
     for fit, (keys, stored) in zip((chances.by_keys, durations.by_keys), by_keys, strict=True):

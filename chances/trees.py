@@ -11,13 +11,13 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import CrewlogWarning
-from .context import Feature, Rows, steps_of
+from .context import TIME, Feature, Rows, steps_of
 from .dispersion import dispersion
 from .groups import Flags, Floats, Ints
 
@@ -27,13 +27,13 @@ Bytes = NDArray[np.uint8]
 DEPTHS = {"binary": 3, "l1": 5}
 """The most conditions in a conjunction. A duration says more than an outcome, and bears more."""
 MOST_TREES, PATIENCE = 200, 8
-BUDGET = 1_200_000
+BUDGET = 900_000
 """The most trees times rows."""
 FEWEST_ROWS = 300
 SHARES = np.linspace(0, 1, 11)
 """Those that the trees may have in a blend with an additive model."""
-STANDARD_ERRORS = 0.5
-"""By how much the trees must win on held-out rows."""
+STANDARD_ERRORS, LEAST_GAIN = 0.5, 0.005
+"""By how much the trees must win on held-out rows: in standard errors, and as a share."""
 _SETTINGS = {
     "learning_rate": 0.2,
     "min_data_in_leaf": 20,
@@ -67,10 +67,9 @@ class Trees:
         allowed = np.uint8(255)
         for values, masks in zip(_inputs(self.features, rows), self.masks, strict=True):
             allowed = allowed & masks[np.minimum(values, len(masks) - 1)]
-        totals, sizes = self._sums
-        sets = np.arange(0, totals.size, 256, dtype=np.int32).reshape(totals.shape[:2]) + allowed
-        means = totals.take(sets).sum(-1) / sizes.take(sets).sum(-1)
-        return np.asarray(means.sum(-1), float)
+        firsts = np.arange(0, self._sums.size, 256, dtype=np.int32).reshape(self._sums.shape[:2])
+        sums = sum(self._sums.take(first + allowed[..., at]) for at, first in enumerate(firsts.T))
+        return np.asarray((sums.real / sums.imag).sum(-1), float)
 
     def for_fewer_keys(self, rows: Rows, target: Floats, loss: Loss, rival: Floats) -> Trees | None:
         """The same trees beside a model of fewer keys, with no more of a share than suits these."""
@@ -79,10 +78,59 @@ class Trees:
         return replace(self, share=float(shares[best])) if best else None
 
     @cached_property
-    def _sums(self) -> NDArray[np.float32]:
-        """For each byte of a mask and each of its values: the leaves' total, and their rows."""
+    def _sums(self) -> NDArray[np.complex64]:
+        """By tree, byte of a mask and its value: the leaves' total, plus i times their rows."""
         values, sizes = self.leaves.reshape(2, self.leaves.shape[1], -1, 8)
-        return np.asarray(np.array([values * sizes, sizes]) @ _IS_SET.T, np.float32)
+        return np.asarray((values + 1j) * sizes @ _IS_SET.T, np.complex64)
+
+
+class Table(NamedTuple):
+    """Rows as LightGBM takes them. The inputs are the robot, the process and the features."""
+
+    features: Sequence[Feature]
+    places: Sequence[Ints]
+
+    @classmethod
+    def of(cls, rows: Rows) -> Table | None:
+        """None if the rows are too few for trees, or the system lacks OpenMP."""
+        if len(rows.robot) < FEWEST_ROWS:
+            return None
+        try:
+            import lightgbm  # noqa: F401
+        except OSError as error:
+            message = f"conjunctions are not learned: LightGBM needs libgomp or libomp ({error})"
+            warnings.warn(message, CrewlogWarning, stacklevel=1)
+            return None
+        columns = (item for item in rows.context.items() if item[0] != TIME)
+        features = [feature for key, column in columns for feature in steps_of(key, column)]
+        return cls(features, _inputs(features, rows))
+
+    @property
+    def matrix(self) -> NDArray[np.float32]:
+        places = np.column_stack(self.places)
+        return np.where(places < 0, np.nan, places).astype(np.float32)
+
+    def boosted(
+        self,
+        loss: Loss,
+        target: Floats,
+        trees: int,
+        *,
+        is_held_out: Flags | None = None,
+        settings: Mapping[str, float] | None = None,
+    ) -> Any:
+        """A `lightgbm.Booster`. It stops early when it does no better on any held-out rows."""
+        import lightgbm
+
+        categories = [0, 1, *(at for at, f in enumerate(self.features, 2) if f.shape == "levels")]
+        shape = {"objective": loss, "max_depth": DEPTHS[loss], "num_leaves": 2 ** DEPTHS[loss]}
+        chosen = {**_SETTINGS, **shape, **(settings or {})}
+        data = lightgbm.Dataset(self.matrix, target, categorical_feature=categories, params=chosen)
+        if is_held_out is None:
+            return lightgbm.train(chosen, data, trees)
+        learned, held_out = (data.subset(np.flatnonzero(of)) for of in (~is_held_out, is_held_out))
+        stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
+        return lightgbm.train(chosen, learned, trees, [held_out], callbacks=[stopping])
 
 
 def boost(
@@ -99,48 +147,25 @@ def boost(
         rival: Fits that model without some rows, and predicts them.
         clusters: As for `dispersion`.
     """
-    if len(target) < FEWEST_ROWS or is_held_out.all() or not is_held_out.any():
+    if is_held_out.all() or not is_held_out.any() or (table := Table.of(rows)) is None:
         return None
-    try:
-        import lightgbm
-    except OSError as error:
-        message = f"conjunctions are not learned: LightGBM needs libgomp or libomp ({error})"
-        warnings.warn(message, CrewlogWarning, stacklevel=1)
-        return None
-
-    features = [feature for key, of in rows.context.items() for feature in steps_of(key, of)]
-    table = np.column_stack(_inputs(features, rows)).astype(np.float32)
-    table[table < 0] = np.nan
-    categories = [0, 1, *(at for at, f in enumerate(features, 2) if f.shape == "levels")]
-    settings = _SETTINGS | {
-        "objective": loss,
-        "max_depth": DEPTHS[loss],
-        "num_leaves": 2 ** DEPTHS[loss],
-    }
-
-    def data(chosen: Flags | slice, reference: Any = None) -> Any:
-        return lightgbm.Dataset(
-            table[chosen], target[chosen], reference, categorical_feature=categories
-        )
-
-    learned, stopping = data(~is_held_out), lightgbm.early_stopping(PATIENCE, verbose=False)
-    held_out = data(is_held_out, learned)
-    most = min(MOST_TREES, BUDGET // len(target))
-    trial = lightgbm.train(settings, learned, most, [held_out], callbacks=[stopping])
-    predicted = trial.predict(table[is_held_out], raw_score=True, num_threads=1)
+    most, held_out = min(MOST_TREES, BUDGET // len(target)), table.matrix[is_held_out]
+    trial = table.boosted(loss, target, most, is_held_out=is_held_out)
+    predicted = trial.predict(held_out, raw_score=True, num_threads=1)
     losses = _blend_losses(loss, target[is_held_out], rival(is_held_out), predicted, SHARES)
     best = losses.mean(1).argmin()
     gains = losses[0] - losses[best]
     spread = dispersion(gains - gains.mean(), [labels[is_held_out] for labels in clusters])
-    if gains.mean() <= STANDARD_ERRORS * np.sqrt(gains.var() * spread / len(gains)):
+    error = np.sqrt(gains.var() * spread / len(gains))
+    if gains.mean() <= max(STANDARD_ERRORS * error, LEAST_GAIN * losses[0].mean()):
         return None
-    whole = lightgbm.train(settings, data(slice(None)), trial.best_iteration * 5 // 4)
+    whole = table.boosted(loss, target, trial.best_iteration * 5 // 4)
     roots = [tree["tree_structure"] for tree in whole.dump_model()["tree_info"]]
-    sizes = [rows.robot.max() + 1, rows.process.max() + 1, *(f.size for f in features)]
-    seen = whole.predict(table[is_held_out], raw_score=True, num_threads=1)
+    sizes = [rows.robot.max() + 1, rows.process.max() + 1, *(f.size for f in table.features)]
+    seen = whole.predict(held_out, raw_score=True, num_threads=1)
     optimism = losses[-1].mean() / (_losses(loss, target[is_held_out], seen).mean() + 1e-9)
     tables = _as_tables(roots, sizes, 2 ** DEPTHS[loss])
-    return Trees(features, *tables, float(SHARES[best]), float(np.clip(optimism, 1, 2)))
+    return Trees(table.features, *tables, float(SHARES[best]), float(np.clip(optimism, 1, 2)))
 
 
 def _inputs(features: Sequence[Feature], rows: Rows) -> list[Ints]:

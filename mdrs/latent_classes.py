@@ -22,6 +22,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .tensors.blas import one_blas_thread
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 
@@ -131,9 +133,10 @@ def refitted(start: JobClasses, trials: Trials) -> JobClasses:
         return pull @ (point * units) / 2 - total, (pull - gradient) * units
 
     first = np.log(start.weights), common, [start.slope - 1], (start.shifts - common).ravel()
-    options = {"maxiter": 40, "ftol": 1e-5}
+    options = {"maxiter": 40, "ftol": 3e-5}
     point = np.concatenate(first) / units
-    return unpacked(minimize(loss, point, jac=True, method="L-BFGS-B", options=options).x)
+    with one_blas_thread():
+        return unpacked(minimize(loss, point, jac=True, method="L-BFGS-B", options=options).x)
 
 
 def _spread_evenly(rank: int, robots: int) -> JobClasses:
