@@ -163,6 +163,12 @@ def perimeter():
     )
 
 
+def imitated(shown, seed):
+    with KnowledgeBase() as kb:
+        kb.imitate(shown, name="wall", held_out=0, seed=seed)
+        return kb.policy("wall")
+
+
 def wall_following():
     warnings.simplefilter("ignore", ConvergenceWarning)
     scores, flags = [], []
@@ -176,7 +182,8 @@ def wall_following():
             return make_pipeline(StandardScaler(), network).fit(early.states, early.labels).predict
 
         learners = {
-            "crewlog": lambda seed, early=early: train(early, seed=seed).choose,
+            "crewlog": lambda seed, early=early: imitated(early, seed).choose,
+            "crewlog's network": lambda seed, early=early: train(early, seed=seed).choose,
             "MLPClassifier, defaults": peer,
             "MLPClassifier, 2 x 32 tanh": lambda seed: peer(
                 seed, hidden_layer_sizes=(32, 32), activation="tanh", max_iter=1000
@@ -187,7 +194,7 @@ def wall_following():
             right = [100 * np.mean(choose(late.states) == late.labels) for choose, _ in fits]
             seconds = float(np.median([seconds for _, seconds in fits]))
             scores.append((readings, name, interval(right, 1), duration(seconds)))
-        policy = train(early)
+        policy = imitated(early, 0)
         unsure = sureness(policy, Experience(early.states), late.states) < SURE
         wrong = policy.choose(late.states) != late.labels
         shares = unsure.mean(), unsure[wrong].mean(), wrong[unsure].mean(), wrong[~unsure].mean()

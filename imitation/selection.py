@@ -19,8 +19,6 @@ from .tree import TreePolicy
 LEAVES = (48, 32, 16, 8, 4)
 """The sizes of tree that are tried. A tree stops sooner if it makes no mistake."""
 _VALIDATION_SHARE = 0.3
-_LEAD = 1.5
-"""The standard errors by which a network must beat a tree."""
 _FEWEST_SAVED = 5
 """Remembering more must save a third of the mistakes, and this many, and one row in 100."""
 
@@ -87,5 +85,6 @@ def best_recipe(shown: Demonstrations, hidden: Sequence[int] | None, seed: int) 
     if not tree[0] or not is_installed("learn"):
         return tree[1]
     network = remembering([Recipe(hidden=HIDDEN)])
-    is_plainly_better = tree[0] - network[0] > _LEAD * math.sqrt(tree[0] + network[0])
-    return network[1] if is_plainly_better else tree[1]
+    # A tree does as well if it is behind by under one row in 100, and that could be chance.
+    margin = min(len(late) / 100, 2 * math.sqrt(tree[0] + network[0]))
+    return tree[1] if tree[0] <= network[0] + margin else network[1]
