@@ -11,7 +11,7 @@ _MODULES = {
     "mcp": ("mcp", "orjson"),
     "ros": ("rosbags",),
     "learn": ("jax", "optax"),
-    "federate": ("jax", "optax", "flwr"),
+    "federate": ("flwr", "opendp"),
 }
 
 
@@ -19,9 +19,12 @@ def is_installed(extra: str) -> bool:
     return all(find_spec(module) for module in _MODULES[extra])
 
 
-def require(extra: str) -> None:
-    """Raise an error that names the command to run, unless the extra is installed."""
-    if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
+def require(extra: str, *only: str) -> None:
+    """Raise an error that names the command to run, unless the extra is installed.
+
+    `only` names the modules that are needed, if not all of its are.
+    """
+    if missing := [module for module in only or _MODULES[extra] if not find_spec(module)]:
         raise SetupError(
             f"this needs {', '.join(missing)}, from crewlog's extra `{extra}`. "
             f"In crewlog's source folder, run: pip install '.[{extra}]'"

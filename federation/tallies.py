@@ -16,10 +16,10 @@ def checked(releases: list[Message]) -> list[Tallies]:
     """Releases as they came from another machine. A bad one raises one of `MALFORMED`."""
     tallies = [Tallies(**release) for release in releases]
     for robots, processes, epsilon, counts in tallies:
-        for names in (robots, processes):
-            check_names(names)
-            if len(set(names)) < len(names):
-                raise ValueError("a name twice")
+        check_names(robots)
+        check_names(processes)
+        if len(set(processes)) < len(processes):
+            raise ValueError("a process twice")
         check_numbers(counts, (len(robots), len(processes), 3), -_LARGEST_COUNT, _LARGEST_COUNT)
         if counts.dtype.kind != "i" or not EPSILON_RANGE[0] / 4 <= epsilon <= EPSILON_RANGE[1]:
             raise ValueError("tallies that are not whole, or an epsilon out of range")

@@ -16,6 +16,7 @@ from ...records.times import readable
 from ...tabulation import counted
 from ..estimates.context import context_column
 from ..estimates.record import Context
+from ..estimates.shared_tallies import record_elsewhere
 from .ranking import Candidate
 from .team import Team
 
@@ -50,6 +51,8 @@ class Influences:
             yield f"serviced at {when}, so its earlier failures count for little"
         if (kind := record.kind_of(one.robot)) and one.attempts < 10:
             yield f"starts from the record of its kind, {kind}"
+        if elsewhere := self._elsewhere(one.robot):
+            yield f"other sites count too: {elsewhere}"
         if abs(in_context - pooled) > NOTABLE:
             yield f"the context {_moves(pooled, in_context)}{self._in_context(one.robot, seat)}"
         if abs(with_trend - in_context) > NOTABLE:
@@ -66,6 +69,10 @@ class Influences:
             yield f"its score counts a {1 - able:.0%} risk that it cannot do such work at all"
         if one.retry:
             yield "it was written off, and is put first this once so that a repair would be noticed"
+
+    def _elsewhere(self, robot: str) -> str:
+        row, kind = self._record.row(robot), self._record.kind_of(robot)
+        return record_elsewhere(self._team.world, row, kind, self._column)
 
     def _in_context(self, robot: str, seat: int) -> str:
         """The robot's record in the like of each value, or the team's where it has little."""

@@ -26,6 +26,7 @@ from .context import (
     implied_keys,
 )
 from .shared_tallies import shared_tallies
+from .told import RobotFacts
 
 MAX_PAIRS = 20_000_000
 """Robots times processes."""
@@ -112,6 +113,9 @@ def _elsewhere(world: World, history: History) -> tuple[Floats, Floats] | tuple[
         return None, None
     counts, known = np.array([tallies.wins, tallies.losses]), len(world.names["robot"])
     local = np.pad(counts[:, :known], ((0, 0), (0, history.shape[0] - known), (0, 1)))
+    kinds = sorted(set(RobotFacts.of(world).kinds.values()))
+    for newcomer, kind in zip(range(known, history.shape[0] - 1), kinds, strict=False):
+        local[:, newcomer, :-1] = tallies.of_kinds.get(kind, 0)
     return local, np.pad(counts[:, known:], ((0, 0), (0, 0), (0, 1)))
 
 

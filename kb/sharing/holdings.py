@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...imitation.demonstrations import Demonstrations
 from ..behaviour.policies import all_stored
+from ..estimates.shared_tallies import KIND, row_labels
 from ..storage.parts import Clause
 from ..storage.world import World
 
@@ -14,6 +15,7 @@ class Holdings(NamedTuple):
     """It has no number from the logs. Those leave a KB only through `release`."""
 
     robots: list[str]
+    """The kind of each, or its name if none is known."""
     processes: dict[str, str]
     """The key of each process, by its spelling."""
     demonstrations: dict[str, Demonstrations]
@@ -24,7 +26,7 @@ class Holdings(NamedTuple):
     @classmethod
     def of(cls, world: World) -> Holdings:
         return cls(
-            list(world.names["robot"]),
+            [label.removeprefix(KIND) for label in row_labels(world)],
             {name: world.names["process"].key(name) for name in world.names["process"]},
             {kept.name: kept.shown for kept in all_stored(world).values()},
             [c for c in world.clauses.values() if (c.name, len(c.args)) == ("platform", 2)],

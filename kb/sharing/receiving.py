@@ -72,7 +72,7 @@ def keep_shared(
 
 def _combined(world: World, releases: Sequence[Tallies]) -> SharedTallies:
     """The sum of other sites' releases over all of their names, with the noise taken out."""
-    from ...mdrs.denoising import NoisySum
+    from .denoising import NoisySum
 
     robots = sorted({key for release in releases for key in release.robots})
     processes = sorted({key for release in releases for key in release.processes})
@@ -85,7 +85,8 @@ def _combined(world: World, releases: Sequence[Tallies]) -> SharedTallies:
         columns = np.searchsorted(processes, np.array(release.processes, str))
         counts, judged = _interpreted(release)
         outcomes.add(rows, columns[judged], counts[:, judged, :UNMARKED], release.epsilon)
-        unmarked[np.ix_(rows, columns)] += np.where(judged, counts[..., UNMARKED], counts.sum(2))
+        others = np.where(judged, counts[..., UNMARKED], counts.sum(2))
+        np.add.at(unmarked, np.ix_(rows, columns), others)
     own = _executions(world, robots, processes)
     counts = np.dstack([outcomes.denoised(own), unmarked.clip(min=0)]).astype(np.float32)
     return SharedTallies(robots, processes, outcomes.variance, {"counts": counts})
@@ -98,7 +99,7 @@ def _interpreted(release: Tallies) -> tuple[NDArray[np.int64], NDArray[np.bool_]
     unmarked executions succeeded if only failures are reported. Where they outnumber the stated
     successes it is not known whether they did, and the failures alone would mislead.
     """
-    from ...mdrs.denoising import noise_margin
+    from .denoising import noise_margin
 
     counts = release.counts
     margin = noise_margin(counts[..., 0].size, release.epsilon)

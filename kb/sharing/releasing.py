@@ -1,8 +1,9 @@
 """Releases a KB's executions under differential privacy, each of them once.
 
 A release counts each execution in one cell of a table that has every robot, process and outcome,
-so one execution more or less moves it by 1. No execution is in two releases, so the costs of
-releases do not add up (parallel composition).
+so one execution more or less moves it by 1. No execution that the KB keeps is in two releases, so
+their costs do not add up (parallel composition). One that was forgotten or replaced may come back
+in a form that is not recognised, so the releases after that are added up.
 
 Whether a later release is made at all would tell that something was logged. So it is made when a
 noisy count of the new executions passes a noisy threshold, which costs `TIMING_EPSILON` however
@@ -21,9 +22,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import LimitError
+from ...extras import require
 from ...records.arrays import positions_in
 from ...records.identity import text_hashes
 from ...tabulation import counted
+from ..estimates.shared_tallies import row_labels
 from ..storage.journal import Journal
 from ..storage.parts import Release, Released
 from ..storage.world import World
@@ -58,20 +61,27 @@ class PrivacySpent(NamedTuple):
     released: int
     unreleased: int
     """How many of the executions that the KB holds are in a release, and how many in none."""
+    epsilon_of_kept: float
+    """The most that one has cost which was never forgotten or replaced."""
 
     @classmethod
     def of(cls, world: World) -> PrivacySpent | None:
         if not (releases := _releases(world)):
             return None
         unreleased = int(Accounts(world).unreleased.sum())
-        epsilon = max(release.epsilon for release in releases)
-        return cls(epsilon, len(releases), len(world.executions) - unreleased, unreleased)
+        most = 0.0
+        for release in releases:
+            most = most + release.epsilon if release.may_repeat else max(most, release.epsilon)
+        once = max(release.epsilon for release in releases)
+        return cls(most, len(releases), len(world.executions) - unreleased, unreleased, once)
 
     def __str__(self) -> str:
         return (
-            f"Privacy spent: epsilon {self.epsilon:g} on {counted(self.released, 'execution')}, "
-            f"in {counted(self.releases, 'release')}"
-            + (f"; {self.unreleased:,} not released" if self.unreleased else "")
+            f"Privacy spent: epsilon {self.epsilon_of_kept:g} on "
+            f"{counted(self.released, 'execution')}, in {counted(self.releases, 'release')}"
+            + f"; {self.unreleased:,} not released" * bool(self.unreleased)
+            + f"; up to {self.epsilon:g} on any that was forgotten or replaced and came again"
+            * (self.epsilon > self.epsilon_of_kept)
         )
 
 
@@ -88,20 +98,23 @@ def release(
     check_epsilon(epsilon)
     world = journal.world
     names = world.names["robot"], world.names["process"]
+    rows = row_labels(world)
     grid = _Grid(
-        sorted(set(map(names[0].key, names[0]))),
+        sorted(set(rows)),
         sorted(set(map(names[1].key, names[1] if processes is None else processes))),
     )
     if grid.pairs > MAX_PAIRS:
         raise LimitError(f"robots times processes may be at most {MAX_PAIRS:,} to be shared")
     if not grid.pairs:
         return Outgoing([], [])
+    require("federate", "opendp")
 
-    accounts, cells = Accounts(world), grid.cells(world)
+    accounts, cells = Accounts(world), grid.cells(world, rows)
     is_new = accounts.unreleased & (cells >= 0)
     earlier, draft = _releases(world), _draft(journal, grid, cells[is_new], epsilon)
     is_made = "counts" in draft.arrays
     if not dry_run:
+        draft = replace(draft, may_repeat=accounts.may_repeat)
         _commit(journal, draft, accounts.after_run(is_new, released=is_made))
 
     notes = []
@@ -110,17 +123,23 @@ def release(
             f"{counted(int(is_new.sum()), 'new execution')} will be released "
             f"when there are about {grid.threshold:,}"
         )
+    if is_made and accounts.may_repeat:
+        notes.append(
+            "Released executions have been forgotten or replaced. Any that came again in another "
+            f"form costs epsilon {epsilon:g} once more, as `crewlog info` counts"
+        )
     if costly := [each for each in earlier if each.epsilon > epsilon]:
         notes.append(
             f"Not sent: {counted(len(costly), 'earlier release')} made at an epsilon above "
             f"{epsilon:g}"
         )
+    labels = dict(zip(map(names[0].key, names[0]), rows, strict=True))
     sent = [each for each in earlier if each not in costly] + [draft] * is_made
-    return Outgoing([grid.tallies(each) for each in sent], notes)
+    return Outgoing([grid.tallies(each, labels) for each in sent], notes)
 
 
 class _Grid(NamedTuple):
-    """The keys of the names that may leave."""
+    """The labels of the rows, and the keys of the processes that may leave."""
 
     robots: list[str]
     processes: list[str]
@@ -137,25 +156,27 @@ class _Grid(NamedTuple):
     def threshold(self) -> int:
         return FEWEST_NEW + self.pairs // 10
 
-    def cells(self, world: World) -> NDArray[np.int32]:
+    def cells(self, world: World, labels: list[str]) -> NDArray[np.int32]:
         """Each execution's cell of the flattened table, or -1 if its process may not leave."""
-        table = world.executions
-        rows, columns = (
-            positions_in(text_hashes(keys), text_hashes(map(names.key, names)))[table[sort]]
-            for sort, keys in zip(("robot", "process"), self, strict=True)
-            for names in [world.names[sort]]
-        )
+        table, names = world.executions, world.names["process"]
+        rows = positions_in(text_hashes(self.robots), text_hashes(labels))[table["robot"]]
+        columns = positions_in(text_hashes(self.processes), text_hashes(map(names.key, names)))
+        columns = columns[table["process"]]
         cells = (rows * len(self.processes) + columns) * len(LAYERS) + layers_of(table)
         return np.where(columns >= 0, cells, -1).astype(np.int32)
 
-    def tallies(self, release: Release) -> Tallies:
-        """A release without the names that have been forgotten or ruled out since."""
+    def tallies(self, release: Release, labels: dict[str, str]) -> Tallies:
+        """A release without the names that have been forgotten or ruled out since.
+
+        `labels` has each robot's, so one whose kind was told after the release now goes by that.
+        """
+        labels = dict(sorted((labels | {label: label for label in self.robots}).items()))
         rows, columns = (
             positions_in(release.arrays[sort], text_hashes(keys))
-            for sort, keys in self._asdict().items()
+            for sort, keys in (("robots", labels), ("processes", self.processes))
         )
         return Tallies(
-            [key for key, row in zip(self.robots, rows, strict=True) if row >= 0],
+            [label for label, row in zip(labels.values(), rows, strict=True) if row >= 0],
             [key for key, column in zip(self.processes, columns, strict=True) if column >= 0],
             release.noise_epsilon,
             release.arrays["counts"][np.ix_(rows[rows >= 0], columns[columns >= 0])],
@@ -168,7 +189,7 @@ def _releases(world: World) -> list[Release]:
 
 def _draft(journal: Journal, grid: _Grid, cells: NDArray[np.int32], epsilon: float) -> Release:
     """The next release, with no counts if too little is new. A dry run's is kept while it fits."""
-    from ...mdrs.privacy import private_count, private_histogram
+    from .noise import private_count, private_histogram
 
     digest = sha256(repr((grid, float(epsilon))).encode() + np.sort(cells).tobytes()).digest()
     draft, last = journal.world.part(Release, _DRAFT), journal.world.part(Released)
@@ -188,7 +209,7 @@ def _draft(journal: Journal, grid: _Grid, cells: NDArray[np.int32], epsilon: flo
 
 def _commit(journal: Journal, draft: Release, entries: dict[str, NDArray[np.generic]]) -> None:
     """Record that a draft is used up. After a release, the next threshold has new noise."""
-    from ...mdrs.privacy import private_count
+    from .noise import private_count
 
     last = journal.world.part(Released)
     journal.remove(draft.id)

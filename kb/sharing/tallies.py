@@ -32,8 +32,9 @@ class Tallies(NamedTuple):
     """How often each robot did each process, with noise in every cell."""
 
     robots: list[str]
+    """The key of a robot's name or, where its kind is known, `kind:` and the key of that."""
     processes: list[str]
-    """The keys of the names, in alphabetical order."""
+    """The keys of their names."""
     epsilon: float
     """The noise is discrete Laplace with the scale 1 / epsilon."""
     counts: NDArray[np.int32]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crewlog.mdrs.denoising import NoisySum, noise_margin
+from crewlog.kb.sharing.denoising import NoisySum, noise_margin
 
 
 def summed(counts, epsilon):

@@ -1,22 +1,24 @@
 """What a release gives away. At `EXACT` a cell has noise once in 250 million, so counts show."""
 
+import contextlib
 import csv
 import json
 import math
 import random
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from crewlog import KnowledgeBase
+from crewlog import InputError, KnowledgeBase, SetupError
 from crewlog.cli.main import main
 from crewlog.federation.local import federate
 from crewlog.federation.preview import preview
 from crewlog.federation.site import Site
-from crewlog.mdrs.privacy import private_count, private_histogram
+from crewlog.kb.sharing.noise import private_count, private_histogram
 
 EXACT = 20
 ROBOTS, PROCESSES = ["ugv1", "ugv2", "uav1"], ["lifting", "docking"]
@@ -132,7 +134,7 @@ def test_only_new_executions_are_in_a_later_release_and_a_few_wait_for_more(kb):
     kb.learn(many)
     assert totals(kb) == [truth(first), truth(few + many)]
     assert [each.epsilon for each in kb.release(EXACT).tallies] == [20, 19.75]
-    assert kb.info().privacy == (20, 2, 351, 0)
+    assert kb.info().privacy == (20, 2, 351, 0, 20)
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -169,10 +171,11 @@ def test_a_kb_of_format_1_releases_nothing_twice_when_its_logs_are_learned_anew(
                 kb.forget(source.name)
         kept = {each["id"] for each in kb.executions()}
         lost = [each for each in executions if each["id"] not in kept]
-        kb.learn([{key: each[key] for key in ("robot", "process", "start")} for each in lost])
+        keys = "robot", "process", "start", "outcome"
+        kb.learn([{key: each[key] for key in keys} for each in lost])
         assert lost
         assert len({each["id"] for each in kb.executions() + executions}) > len(executions)
-        assert kb.info().privacy[2:] == (len(executions), 0)
+        assert kb.info().privacy[2:4] == (len(executions), 0)
 
 
 def test_a_forgotten_robots_name_no_longer_leaves(kb, tmp_path):
@@ -200,3 +203,83 @@ def test_nothing_leaves_at_a_higher_epsilon_than_the_one_given(kb):
     outgoing = kb.release(1)
     assert outgoing.tallies == []
     assert "1 earlier release" in outgoing.notes[0]
+
+
+def history(seed):
+    """Steps on two files, whose rows come from a small pool, so that many are alike."""
+    rng = random.Random(seed)
+    timing = rng.choice(["none", "none", "day", "second"])
+    pool = []
+    for n in range(14):
+        time = {"none": "", "day": f"2026-03-0{rng.randint(1, 2)}", "second": 1_700_000_001 + 7 * n}
+        outcome = rng.choice(["success", "failure"])
+        pool.append(
+            {"robot": "ugv1", "process": "lifting", "start": time[timing], "outcome": outcome}
+        )
+    steps = []
+    for _ in range(rng.randint(2, 4)):
+        file = rng.randrange(2)
+        kept = rng.sample(range(file, len(pool), 2), rng.randint(2, 7))
+        steps += [("forget", file, [])] * (rng.random() < 0.3)
+        steps += [("learn", file, rng.choice([kept, sorted(kept)])), ("release", 0, [])]
+    return pool, steps
+
+
+def released(folder, pool, steps, without=None):
+    """The counts of each release, and the account at the end."""
+    folder.mkdir()
+    with KnowledgeBase(auto_refit=False) as kb:
+        kb.record("ugv1", "lifting")
+        for action, file, numbers in steps:
+            path = folder / f"{file}.csv"
+            if action == "learn":
+                log = [pool[n] | {"site": file} for n in numbers if n != without]
+                kb.learn(saved(path, log), replace=True)
+            elif action == "forget":
+                with contextlib.suppress(InputError):
+                    kb.forget(path)
+            else:
+                tallies = kb.release(EXACT).tallies
+        return np.array([each.counts.ravel() for each in tallies]), kb.info().privacy
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_neighbouring_histories_differ_by_no_more_than_the_account_says(
+    seed, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("crewlog.kb.sharing.releasing.FEWEST_NEW", -1000)  # Every run releases.
+    pool, steps = history(seed)
+    counts, spent = released(tmp_path / "all", pool, steps)
+    for without in random.Random(seed).sample(next(of for *_, of in steps if of), 2):
+        fewer, _ = released(tmp_path / str(without), pool, steps, without)
+        moved = abs(counts - fewer).sum(1)
+        assert moved.max() <= 1
+        assert moved.sum() * EXACT <= spent.epsilon
+
+
+def test_a_date_order_that_is_corrected_spends_nothing(kb, tmp_path):
+    log = [
+        row | {"start": f"0{1 + n % 5}/0{6 + n % 3}/2026"}
+        for n, row in enumerate(rows(300, dated=False))
+    ]
+    kb.learn(saved(tmp_path / "log.csv", log), day_first=False)
+    totals(kb)
+    kb.learn(tmp_path / "log.csv", day_first=True)
+    assert totals(kb) == [truth(log)]
+    assert kb.info().privacy.epsilon == EXACT
+
+
+def test_what_may_have_been_released_twice_is_counted_and_said(kb, tmp_path):
+    kb.learn(saved(tmp_path / "log.csv", rows(300)))
+    totals(kb)
+    kb.forget(tmp_path / "log.csv")
+    kb.learn(saved(tmp_path / "log.csv", rows(300, seed=1)))
+    assert "costs epsilon 20 once more" in kb.release(EXACT).notes[0]
+    assert "up to 40 on any that was forgotten or replaced" in str(kb.info())
+
+
+def test_a_release_without_opendp_names_the_extra(kb, monkeypatch):
+    monkeypatch.setitem(sys.modules, "opendp", None)
+    kb.learn(rows(6))
+    with pytest.raises(SetupError, match=r"needs opendp.*\.\[federate\]"):
+        kb.release()

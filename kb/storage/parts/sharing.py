@@ -22,6 +22,8 @@ class Release(Part):
     """The part of that which went to the noise in the tallies."""
     arrays: Arrays
     """`counts`, hashes of its `robots` and `processes`, and a `digest` of what it was drawn for."""
+    may_repeat: bool = False
+    """Released executions had been forgotten or replaced, so it may hold some of them anew."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Released(Part):
     threshold_noise: int
     """The secret part of the number of new executions that the next release waits for."""
     arrays: Arrays
-    """For each execution its `id`, `stamp` and `layer`, and whether it `waits` for a release."""
+    """For each execution its `id`, `source`, `stamp` and `layer`, and whether it still `waits`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betainc, expit, gammaln, xlogy
 
-from .signature import Floats
+from ...mdrs.signature import Floats
 
 Integers = NDArray[np.integer[Any]]
 
@@ -64,12 +64,15 @@ class NoisySum:
         self._variances = np.zeros((rows, columns))
 
     def add(self, rows: Integers, columns: Integers, counts: Integers, epsilon: float) -> None:
-        """Add a table of shape (rows, columns, 2), whose noise has the scale 1 / epsilon."""
+        """Add a table of shape (rows, columns, 2), whose noise has the scale 1 / epsilon.
+
+        A row may be named several times.
+        """
         cells = np.ix_(rows, columns)
-        self._counts[cells] += counts
-        self._clipped[cells] += counts.clip(min=0)
-        self._tables[cells] += 1
-        self._variances[cells] += noise_variance(epsilon)
+        np.add.at(self._counts, cells, counts)
+        np.add.at(self._clipped, cells, counts.clip(min=0))
+        np.add.at(self._tables, cells, 1)
+        np.add.at(self._variances, cells, noise_variance(epsilon))
 
     @property
     def variance(self) -> float:
