@@ -8,6 +8,7 @@ from numbers import Real
 from typing import NamedTuple, get_args
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ...aliases import Progress
 from ...errors import InputError, LimitError
@@ -48,6 +49,7 @@ class Scenario(NamedTuple):
     seed: int
 
 
+@threadpool_limits.wrap(limits=1, user_api="blas")  # Its many small fits only wait for threads.
 def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progress | None) -> Replay:
     """See `KnowledgeBase.replay`. The KB is locked only while its log is read.
 

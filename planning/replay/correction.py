@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ...chances.groups import Flags, Floats, Ints
-from .outcomes import OWN_TRIES, PROCESS, ROBOT, OutcomeEstimate
+from .outcomes import KEYS, PROCESS, ROBOT, OutcomeEstimate
 
 BINS = 5
 RIDGE = 30.0
@@ -54,7 +54,7 @@ class Likeness:
     def unlike_any(self, tries: Floats) -> Flags:
         """The tries whose robot the log never shows at that process, or in a telling context."""
         estimate = self._estimate
-        columns = [PROCESS, *(at for at in estimate.weighty_columns.tolist() if at > OWN_TRIES)]
+        columns = [PROCESS, *(at for at in estimate.weighty_columns.tolist() if at >= KEYS)]
         seen = self._cells(estimate.table)[:, columns]
         return np.asarray(~np.isin(self._cells(tries)[:, columns], seen).all(1))
 

@@ -18,7 +18,7 @@ import numpy as np
 from ...chances.groups import Floats
 from ..allocation.tasks import PRIORITIES, Task
 from .log import HOUR, Lane
-from .outcomes import OutcomeEstimate
+from .outcomes import Circumstances, OutcomeEstimate
 from .simulation import Dispatcher, Robot, Site, Try
 
 Trip = Callable[[str, str, str], float]
@@ -182,6 +182,7 @@ class LoggedSite(Site):
         self.period, self.robots, self._serviced = period, robots, serviced
         self.jobs = {job.task.task: job for job in jobs}
         self.judged: list[Judged] = []
+        self._ends: dict[str, float] = {}
         log = period.log
         self._processes = {name: number for number, name in enumerate(log.processes)}
         self._repertoire = set(zip(log.robot.tolist(), log.process.tolist(), strict=True))
@@ -215,7 +216,9 @@ class LoggedSite(Site):
                 log.failed[row],
             )
         else:
-            described, risk = self._judge(row, like, start, previous, len(earlier), own_tries)
+            rest = start - self._ends.get(robot.name, math.nan)
+            circumstances = Circumstances(start, previous, rest, len(earlier), own_tries)
+            described, risk = self._judge(row, like, circumstances)
             failed = (period.luck[row] if has_luck else self._rng.random()) < risk
         expected = typical = estimate.logged_seconds[row]
         if failed or not is_as_logged:
@@ -236,18 +239,15 @@ class LoggedSite(Site):
             expected_end=float(start + expected),
             context=log.state_at(like, start),
         )
+        self._ends[robot.name] = attempt.end
         self.judged.append(Judged(attempt, row, described, float(risk), is_as_logged))
         return attempt
 
-    def _judge(
-        self, row: int, robot: int, start: float, previous: int, tries: int, own_tries: int
-    ) -> tuple[Floats, float]:
+    def _judge(self, row: int, robot: int, circumstances: Circumstances) -> tuple[Floats, float]:
         """A try as the estimate takes it, and its risk."""
         estimate = self.period.estimate
         robots = robot, *self._peers(robot, self.period.log.process[row])
-        table = np.array(
-            [estimate.described(row, r, start, previous, tries, own_tries) for r in robots]
-        )
+        table = np.array([estimate.described(row, r, circumstances) for r in robots])
         risks = estimate.risks(np.full(len(robots), row), table)
         middle = 1 + np.argsort(risks[1:])[len(robots) // 2 - 1] if len(robots) > 1 else 0
         chosen = middle if risks[middle] < risks[0] else 0

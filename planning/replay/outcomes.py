@@ -8,7 +8,7 @@ trees that were grown without it.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,12 @@ from .log import Log
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-ROBOT, KIND, PROCESS, PREVIOUS, TIME, TIME_OF_DAY, TRIES, OWN_TRIES = range(8)
-"""The first columns of a table of tries. The robot's state and the job's context follow."""
+ROBOT, KIND, PROCESS, PREVIOUS, TIME, TIME_OF_DAY, TRIES, OWN_TRIES, REST, FORM = range(10)
+"""The first columns of a table of tries."""
+NEIGHBOURS = 5, 25
+"""A robot's form is its share of failures among so many of its tries before, and as many after."""
+KEYS = FORM + len(NEIGHBOURS)
+"""The columns from here on hold the robot's state, and then the job's context."""
 
 FOLDS, MOST_TREES, PATIENCE = 4, 200, 10
 MOST_ROWS = 30_000
@@ -41,6 +45,19 @@ _SETTINGS = {
     "deterministic": True,
     "verbose": -1,
 }
+
+
+class Circumstances(NamedTuple):
+    """What a replay may change about a try at a logged job."""
+
+    start: float
+    previous: int
+    """The process that the robot did before, or -1."""
+    rest: float
+    """The seconds since that ended, or NaN."""
+    tries: int
+    own_tries: int
+    """How often the job has failed: in all, and with this robot."""
 
 
 class OutcomeEstimate:
@@ -75,26 +92,21 @@ class OutcomeEstimate:
         gains = self._risks.gains
         return np.flatnonzero(gains > gains.sum() / 20)
 
-    def described(
-        self, row: int, robot: int, start: float, previous: int, tries: int, own_tries: int
-    ) -> Floats:
-        """The row of the table for another try at an execution's job.
-
-        Args:
-            row: The execution.
-            robot: Who tries.
-            start: When.
-            previous: The process that the robot did before, or -1.
-            tries: How often the job has failed.
-            own_tries: How often it has failed with this robot.
-        """
+    def described(self, row: int, robot: int, circumstances: Circumstances) -> Floats:
+        """The row of the table for a robot's try at an execution's job."""
         log, described = self.log, self.table[row].copy()
+        start, previous, rest, tries, own_tries = circumstances
         time_of_day = (described[TIME_OF_DAY] + start - log.start[row]) % DAY
         described[[ROBOT, KIND, PREVIOUS]] = robot, log.kinds[robot], previous
-        described[TIME : OWN_TRIES + 1] = start - log.start[0], time_of_day, tries, own_tries
-        if log.state:
-            own = slice(OWN_TRIES + 1, OWN_TRIES + 1 + len(log.state))
-            described[own] = self.table[log.latest_row(robot, start), own]
+        described[TIME:FORM] = start - log.start[0], time_of_day, tries, own_tries, rest
+        own, latest = log.rows_of_robots[robot], log.latest_row(robot, start)
+        at = int(own.searchsorted(latest))
+        for column, reach in enumerate(NEIGHBOURS, FORM):
+            near = own[max(at - reach, 0) : at + reach + 1]
+            others = log.failed[near[log.first[near] != log.first[row]]]
+            described[column] = np.count_nonzero(others) / len(others) if len(others) else np.nan
+        state = slice(KEYS, KEYS + len(log.state))
+        described[state] = self.table[latest, state]
         return np.asarray(described)
 
     def risks(self, rows: Ints, tries: Floats) -> Floats:
@@ -146,15 +158,26 @@ class _Forest:
 
 
 def _table(log: Log) -> tuple[Floats, Flags]:
-    previous = np.full(len(log.start), -1)
-    for rows in log.rows_of_robots:
+    previous, rest = np.full(len(log.start), -1), np.full(len(log.start), np.nan)
+    forms = np.zeros((len(NEIGHBOURS), len(log.start)))
+    for rows in filter(len, log.rows_of_robots):
         previous[rows[1:]] = log.process[rows[:-1]]
+        rest[rows[1:]] = (log.start[rows[1:]] - log.end[rows[:-1]]).clip(0)
+        forms[:, rows] = [_forms(log.failed[rows], log.first[rows], reach) for reach in NEIGHBOURS]
     own_tries = Groups(log.first * len(log.robots) + log.robot).ranks
     columns = [log.robot, log.kinds[log.robot], log.process, previous, log.start - log.start[0]]
-    columns += [wall_clock(log.start, log.zone) % DAY, log.tries_before, own_tries]
+    columns += [wall_clock(log.start, log.zone) % DAY, log.tries_before, own_tries, rest, *forms]
     keys = [_numbered(column) for column in (*log.state.values(), *log.context.values())]
     table = np.column_stack([*columns, *(values for values, _ in keys)]).astype(float)
     return table, np.array([n < TIME for n in range(len(columns))] + [text for _, text in keys])
+
+
+def _forms(failed: Flags, jobs: Ints, reach: int) -> Floats:
+    """Around each of one robot's tries, the share of failures at other jobs."""
+    near = np.arange(len(jobs))[:, None] + np.arange(-reach, reach + 1)
+    counts = (near >= 0) & (near < len(jobs)) & (jobs.take(near, mode="clip") != jobs[:, None])
+    failures = (counts & failed.take(near, mode="clip")).sum(1)
+    return np.where(counts.any(1), failures / np.maximum(counts.sum(1), 1), np.nan)
 
 
 def _numbered(column: ContextColumn) -> tuple[Floats, bool]:
