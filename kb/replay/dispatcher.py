@@ -194,10 +194,6 @@ class ReplayDispatcher(Dispatcher):
         executions.rows["id"] = self._rows + 1 + np.arange(executions.size)
         self._rows += executions.size
         number = next(self._ids)
-        told_at = executions.rows["end"] + (np.nan if number == _FIRST_ID else 0)
-        if "told_at" not in executions.columns:
-            return Batch(Reported.of(None, executions), number, None, told_at, id=number)
-        executions.rows["told_at"] = told_at
         return Batch(Reported.of(None, executions), order=number, id=number)
 
     def _facts(self, facts: Iterator[Term] | Sequence[Term]) -> Clauses:
@@ -208,7 +204,7 @@ class ReplayDispatcher(Dispatcher):
         rows = [
             {"robot": self._log.robots[self._like[one.robot]], "process": one.job.process}
             | {"start": one.start, "end": one.end, "seconds": one.end - one.start}
-            | {"outcome": self._outcome(one)}
+            | {"outcome": self._outcome(one), "told_at": one.end}
             for one in tries
         ]
         contexts = [{**one.job.context, **one.context, CASE: one.job.task} for one in tries]

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from numbers import Real
 from typing import NamedTuple, get_args
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ...aliases import Progress
 from ...errors import InputError, LimitError
+from ...mdrs.tensors.blas import one_blas_thread
 from ...planning.maps.travel import Travel
 from ...planning.replay.correction import Likeness
 from ...planning.replay.log import Log
-from ...planning.replay.logged_site import AsLogged, Geography, Job, LoggedSite, Period
+from ...planning.replay.logged_site import AsLogged, Geography, LoggedSite, Period
 from ...planning.replay.outcomes import OutcomeEstimate
 from ...planning.replay.result import Against, Replay
 from ...planning.replay.savings import Tally, observed, savings
-from ...planning.replay.simulation import Dispatcher, Nearest, Robot, play
+from ...planning.replay.simulation import Nearest
 from ...records.executions import times_of
 from ...records.times import Time
 from ..dispatch.habits import pause_after_failure
@@ -49,7 +49,7 @@ class Scenario(NamedTuple):
     seed: int
 
 
-@threadpool_limits.wrap(limits=1, user_api="blas")  # Its many small fits only wait for threads.
+@one_blas_thread()
 def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progress | None) -> Replay:
     """See `KnowledgeBase.replay`. The KB is locked only while its log is read.
 
@@ -85,30 +85,22 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     geography = _geography(log, crewlog.travel)
     period, likeness = Period(estimate, geography, pause, scenario.seed), Likeness(estimate)
 
-    def played(
-        jobs: Sequence[Job],
-        team: dict[str, tuple[int, Robot]],
-        dispatcher: Callable[[LoggedSite], Dispatcher],
-        serviced: Sequence[int] = (),
-        watch: Callable[[float], None] = lambda _: None,
-    ) -> Tally:
-        site = LoggedSite(period, jobs, {name: like for name, (like, _) in team.items()}, serviced)
-        tasks = [job.task for job in jobs]
-        play(site, dispatcher(site), tasks, [robot for _, robot in team.values()], watch)
-        return Tally(site, likeness)
-
     show("playing the baseline", 0.15)
-    rule = Nearest if scenario.against == "nearest" else lambda _: AsLogged(period)
-    baseline = played(period.jobs(), period.robots(), rule)
-    jobs, team = period.jobs(scenario.demand), period.robots(without, another)
-    crewlog.expect([job.task for job in jobs], {name: like for name, (like, _) in team.items()})
-    proposed = played(
-        jobs, team, lambda _: crewlog, serviced, lambda done: show("dispatching", 0.2 + 0.8 * done)
+    is_logged = scenario.against == "logged"
+    site = LoggedSite(period, period.jobs(), period.robots(), repeats_log=is_logged)
+    site.play(AsLogged(period) if is_logged else Nearest(site))
+    baseline = Tally(site, likeness)
+
+    site = LoggedSite(
+        period, period.jobs(scenario.demand), period.robots(without, another), serviced
     )
+    crewlog.expect([job.task for job in site.jobs.values()], site.robots)
+    site.play(crewlog, lambda done: show("dispatching", 0.2 + 0.8 * done))
+    proposed = Tally(site, likeness)
 
     seen = observed(period)
     saved = savings(seen, baseline, proposed)
-    assumptions += _assumptions(period, len(jobs) - proposed.figures.jobs)
+    assumptions += _assumptions(period, len(site.jobs) - proposed.figures.jobs)
     return Replay(
         since=since,
         until=until,

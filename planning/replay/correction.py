@@ -18,7 +18,7 @@ from ...chances.groups import Flags, Floats, Ints
 from .outcomes import KEYS, PROCESS, ROBOT, OutcomeEstimate
 
 BINS = 5
-RIDGE = 30.0
+RIDGE = 40.0
 """The errors of a group of so many like tries count for half."""
 
 

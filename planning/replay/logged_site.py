@@ -10,7 +10,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from ...chances.groups import Floats
 from ..allocation.tasks import PRIORITIES, Task
 from .log import HOUR, Lane
 from .outcomes import Circumstances, OutcomeEstimate
-from .simulation import Dispatcher, Robot, Site, Try
+from .simulation import Dispatcher, Robot, Site, Try, play
 
 Trip = Callable[[str, str, str], float]
 """The seconds that a robot takes from one place of the map to another."""
@@ -92,8 +92,8 @@ class Period:
 
     def robots(
         self, without: Collection[int] = (), another: Sequence[int] = ()
-    ) -> dict[str, tuple[int, Robot]]:
-        """Each robot to play with, under its name, with the robot of the log that it is like."""
+    ) -> list[tuple[int, Robot]]:
+        """Each robot to play with, after the robot of the log that it is like."""
         log, departures = self.log, self.log.start - self.trips - self.delays
         robots = {
             name: (
@@ -107,8 +107,8 @@ class Period:
             name = _lane_name(log.robots[robot], lanes[robot])
             robots[name] = robot, dataclasses.replace(robots[log.robots[robot]][1], name=name)
             lanes[robot] += 1
-        kept = set(robots) - {name for name, lane in self.lanes.items() if lane.robot in without}
-        return {name: robot for name, robot in robots.items() if name in kept}
+        gone = {name for name, lane in self.lanes.items() if lane.robot in without}
+        return [robot for name, robot in robots.items() if name not in gone]
 
     def trip(self, robot: int, origin: str | None, place: str | None) -> float:
         """No time, if either end is not on the map."""
@@ -168,18 +168,23 @@ class LoggedSite(Site):
     Args:
         period: What is played.
         jobs: Its jobs.
-        robots: The robot of the log that each robot is like.
+        team: Its robots, each after the robot of the log that it is like.
         serviced: Robots of the log that do no worse than the middle one of their peers.
+        repeats_log: Each try will be given to its logged robot, and so ends as it did.
     """
 
     def __init__(
         self,
         period: Period,
         jobs: Sequence[Job],
-        robots: Mapping[str, int],
+        team: Sequence[tuple[int, Robot]],
         serviced: Collection[int] = (),
+        *,
+        repeats_log: bool = False,
     ) -> None:
-        self.period, self.robots, self._serviced = period, robots, serviced
+        self.repeats_log = repeats_log
+        self.period, self._team, self._serviced = period, team, serviced
+        self.robots = {robot.name: like for like, robot in team}
         self.jobs = {job.task.task: job for job in jobs}
         self.judged: list[Judged] = []
         self._ends: dict[str, float] = {}
@@ -187,6 +192,13 @@ class LoggedSite(Site):
         self._processes = {name: number for number, name in enumerate(log.processes)}
         self._repertoire = set(zip(log.robot.tolist(), log.process.tolist(), strict=True))
         self._rng = np.random.default_rng([period.seed, 3])
+
+    def play(
+        self, dispatcher: Dispatcher, progress: Callable[[float], None] = lambda _: None
+    ) -> None:
+        """Fill `judged`."""
+        tasks = (job.task for job in self.jobs.values())
+        play(self, dispatcher, tasks, [robot for _, robot in self._team], progress)
 
     def trip(self, robot: Robot, job: Task) -> float:
         return self.period.trip(self.robots[robot.name], robot.place, job.place)
@@ -200,28 +212,25 @@ class LoggedSite(Site):
         _, rows, release, is_copy = self.jobs[job.task]
         row, like = rows[min(len(earlier), len(rows) - 1)], self.robots[robot.name]
         has_luck = len(earlier) < len(rows) and not is_copy
-        is_as_logged = has_luck and like == log.robot[row] and like not in self._serviced
         trip = self.trip(robot, job)
         if (like, robot.place) == (log.robot[row], period.origins[row]):
             trip = period.trips[row]
         start = max(now + (trip if trip < math.inf else 0) + period.delays[row], release)
 
-        own_tries = sum(self.robots[one.robot] == like for one in earlier)
-        previous = self._processes.get(robot.last_process or "", -1)
-        is_as_logged = has_luck and like == log.robot[row] and like not in self._serviced
-        if is_as_logged:
-            described, risk, failed = (
-                estimate.table[row],
-                estimate.logged_risks[row],
-                log.failed[row],
+        described, risk, failed = estimate.table[row], estimate.logged_risks[row], log.failed[row]
+        if not self.repeats_log:
+            circumstances = Circumstances(
+                start,
+                previous=self._processes.get(robot.last_process or "", -1),
+                rest=start - self._ends.get(robot.name, math.nan),
+                tries=len(earlier),
+                own_tries=sum(self.robots[one.robot] == like for one in earlier),
             )
-        else:
-            rest = start - self._ends.get(robot.name, math.nan)
-            circumstances = Circumstances(start, previous, rest, len(earlier), own_tries)
             described, risk = self._judge(row, like, circumstances)
             failed = (period.luck[row] if has_luck else self._rng.random()) < risk
+        is_as_logged = has_luck and like == log.robot[row] and failed == log.failed[row]
         expected = typical = estimate.logged_seconds[row]
-        if failed or not is_as_logged:
+        if not is_as_logged:
             both = np.full(2, row), np.array([described] * 2), np.array([False, failed])
             expected, typical = estimate.seconds(*both).tolist()
         seconds = (log.end[row] - log.start[row]) * typical / estimate.logged_seconds[row]

@@ -94,7 +94,7 @@ def savings(seen: Figures, baseline: Tally, proposed: Tally) -> Savings:
     """The baseline less the proposed, or the reverse for figures of which more is better."""
     releases = [job.release for job in baseline.jobs]
     edges = np.unique(np.quantile(releases, np.arange(1, SPELLS) / SPELLS))
-    doubt, is_as_logged = _variance_of_failures(baseline, proposed), _is_as_logged(baseline)
+    doubt = _variance_of_failures(baseline, proposed)
 
     def saving(name: str) -> Saving | None:
         before, after = getattr(baseline.figures, name), getattr(proposed.figures, name)
@@ -106,7 +106,7 @@ def savings(seen: Figures, baseline: Tally, proposed: Tally) -> Savings:
         if name not in ("jobs", "failures"):
             gaps = baseline.by_spell(name, edges) - proposed.by_spell(name, edges)
             margin += stdtrit(len(edges), 0.95) ** 2 * len(gaps) * gaps.var(ddof=1)
-        if is_as_logged and (real := getattr(seen, name)):
+        if baseline.site.repeats_log and (real := getattr(seen, name)):
             margin += (estimate * (before - real) / max(before, real)) ** 2
         return Saving(estimate, estimate - math.sqrt(margin), estimate + math.sqrt(margin))
 
@@ -124,10 +124,6 @@ def _variance_of_failures(baseline: Tally, proposed: Tally) -> float:
         risks = np.array([one.risk * (not one.is_as_logged) for one in tally.site.judged])
         variance += risks @ (1 - risks) + risks[tally.unlike].sum() ** 2
     return float(variance)
-
-
-def _is_as_logged(tally: Tally) -> bool:
-    return all(one.is_as_logged for one in tally.site.judged)
 
 
 def _by_job(jobs: Sequence[Job], tries: Iterable[Sequence[_Done]]) -> dict[str, Floats]:
