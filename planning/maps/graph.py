@@ -61,6 +61,8 @@ class Graph:
         self.places = places
         self.positions = np.full((len(places), 2), np.nan)
         self.levels: dict[int, str] = {}
+        self.lifts: dict[str, str] = {}
+        """The name of the lift that stops at a place."""
         self.accesses = Names(str)
         self.fleets: dict[str, set[str]] = {}
         """The capabilities that the map itself gives to robots, all by their name keys."""
@@ -82,6 +84,8 @@ class Graph:
         placed = np.isfinite(layout.positions).all(axis=1)
         self.positions[numbers[placed]] = layout.positions[placed]
         self.levels |= zip(numbers.tolist(), layout.levels, strict=False)
+        for lift, stops in (layout.lifts or {}).items():
+            self.lifts |= dict.fromkeys((self.places.spelling(of) or of for of in stops), lift)
         accesses = [self.accesses.add(all_of(fleet, access)) for access in layout.accesses]
         edges = layout.edges.copy()
         edges["source"], edges["target"] = numbers[edges["source"]], numbers[edges["target"]]
@@ -132,16 +136,15 @@ class Ways:
         self._barred = ~self._admitted[edges["access"]]
         self._blocked = np.isin(self._pairs, [a * size + b for a, b in mobility.blocked])
         closed = self._barred | self._blocked
-        self._matrix = self._weighted(
-            np.where(closed, np.inf, seconds_along(edges, mobility.speed))
-        )
+        self.matrix = self._weighted(np.where(closed, np.inf, seconds_along(edges, mobility.speed)))
+        """The seconds from place to place, where an edge may be taken."""
         kept = max(_KEPT_PLACES // max(size, 1), 2)
-        self.tree = lru_cache(kept)(partial(_tree, self._matrix))
+        self.tree = lru_cache(kept)(partial(_tree, self.matrix))
         """The quickest ways from a place."""
 
     @cached_property
     def _backwards(self) -> csr_array:
-        return self._matrix.T.tocsr()
+        return self.matrix.T.tocsr()
 
     def between(self, sources: NDArray[np.intp], targets: NDArray[np.intp]) -> Seconds:
         """Shape (sources, targets): the seconds by the quickest ways."""

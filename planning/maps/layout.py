@@ -49,6 +49,8 @@ class Layout(NamedTuple):
     edges: Edges
     accesses: list[str]
     fleet: Fleet | None = None
+    lifts: dict[str, list[str]] | None = None
+    """The places at which each lift stops, where the file names its lifts."""
 
 
 class Sketch:

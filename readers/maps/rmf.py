@@ -48,7 +48,7 @@ def read_nav_graph(text: str, stem: str) -> MapFile:
             sketch.edge(lower, upper, 0, delay=FLOOR_SECONDS)
             sketch.edge(upper, lower, 0, delay=FLOOR_SECONDS)
     fleet = Fleet(word(site.get("building_name") or ""), f"fleet_{stem}", robots)
-    return MapFile(sketch.layout(fleet), [])
+    return MapFile(sketch.layout(fleet)._replace(lifts=dict(stops)), [])
 
 
 def _delay(lane: Mapping[str, Any], *, by_lift: bool) -> float:
