@@ -1,8 +1,8 @@
 """How often a review finds what is not there, how often it finds what is, and how long it takes.
 
-    python benchmarks/review.py [steady | troubles | real | speed] [COUNT]
+    python benchmarks/review.py [steady | troubles | planted | real | speed] [COUNT]
 
-`steady` and `troubles` use COUNT simulated fleets of each kind, and `speed` COUNT executions.
+The first three use COUNT simulated fleets of each kind, and `speed` COUNT executions.
 `real` checks the findings on public logs against the files, which it reads with pandas.
 """
 
@@ -13,6 +13,7 @@ import tempfile
 from collections import Counter
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 from harness import DATA, duration, median_seconds, table, timed
@@ -26,7 +27,7 @@ FIRST_SEED = 1000
 
 
 def reviewed(rows):
-    with KnowledgeBase(auto_refit=False) as kb:
+    with KnowledgeBase(auto_refit=False, timezone="UTC") as kb:
         kb.learn(pd.DataFrame(rows))
         return kb.review()
 
@@ -113,8 +114,72 @@ def troubles(count=50):
     table(f"Troubles in {count} simulated warehouses", header, rows)
 
 
+def planted_fleet(seed, trouble):
+    """Ten robots, a job every ten minutes for eight weeks, and 3% of failures but for a trouble."""
+    rng, last = random.Random(seed), {}
+    for number in range(8 * 7 * 144):
+        robot, process = rng.randrange(10), rng.choice(["lift", "carry", "scan"])
+        place, load, day = rng.randrange(12), rng.randint(1, 40), number / 144
+        job = SimpleNamespace(robot=robot, process=process, place=place, load=load, day=day)
+        job.previous, last[robot] = last.get(robot), process
+        risk, slowdown = trouble(job) or (0.03, 1)
+        yield {
+            "robot": f"r{robot}",
+            "process": process,
+            "place": f"p{place}",
+            "load": load,
+            "start": OPENING - OPENING % DAY + 600 * number,
+            "seconds": slowdown * rng.lognormvariate(5, 0.3),
+            "outcome": "failed" if rng.random() < risk else "ok",
+        }
+
+
+PLANTED = {  # What gives a job its risk and its slowdown, and the robots and keys to be named.
+    "One robot fails 30%": (lambda j: j.robot == 0 and (0.3, 1), 1, []),
+    "One robot fails 12%": (lambda j: j.robot == 0 and (0.12, 1), 1, []),
+    "One robot wears from 3% to 30%": (lambda j: j.robot == 0 and (0.03 + j.day / 207, 1), 1, []),
+    "All fail 30% from 11:00 to 13:00": (
+        lambda j: 11 <= j.day % 1 * 24 < 13 and (0.3, 1),
+        10,
+        ["hour"],
+    ),
+    "Half fail at one process just after another": (
+        lambda j: (j.previous, j.process) == ("scan", "lift") and (0.5, 1),
+        10,
+        ["previous_process"],
+    ),
+    "Half fail at two places with a load over 25": (
+        lambda j: j.place < 2 and j.load > 25 and (0.5, 1),
+        10,
+        ["place", "load"],
+    ),
+    "Four robots fail half the time at three places, from day 47": (
+        lambda j: j.robot < 4 and j.place < 3 and j.day > 47 and (0.5, 1),
+        4,
+        ["place"],
+    ),
+    "Trips to one place take 40% longer, from day 47": (
+        lambda j: j.place == 0 and j.day > 47 and (0.03, 1.4),
+        10,
+        ["place"],
+    ),
+}
+
+
+def planted(count=20):
+    def row(name, trouble, robots, keys):
+        seeds = range(FIRST_SEED, FIRST_SEED + count)
+        reviews = [reviewed(planted_fleet(seed, trouble)).findings for seed in seeds]
+        said = [[(len(of.robots), list(of.context)) for of in findings] for findings in reviews]
+        return name, sum(map(bool, said)), said.count([(robots, keys)])
+
+    header = ["Trouble", "Has a finding", "Just one, with its keys and its number of robots"]
+    table(f"One trouble in {count} fleets", header, (row(n, *of) for n, of in PLANTED.items()))
+
+
 def real():
-    rows = (_checked(name) for name in ("strands", "frc2017", "graspa", "mapf", "Production"))
+    names = "strands", "frc2017", "frc2024", "graspa", "mapf", "Production"
+    rows = map(_checked, names)
     header = ["Log", "Findings", "Counts that agree with the file", "The most costly"]
     table("Real logs", header, rows)
 
@@ -123,7 +188,7 @@ def _checked(name):
     """Each finding's executions and failures, counted again from the file."""
     is_shop = name == "Production"
     path = DATA / ("logs" if is_shop else "outcomes") / f"{name}.csv"
-    with KnowledgeBase(auto_refit=False) as kb:
+    with KnowledgeBase(auto_refit=False, timezone="UTC") as kb:
         kb.learn(path, **({"failed_if": "Qty_Rejected"} if is_shop else {}))
         review = kb.review()
     log = pd.read_csv(path).rename(columns=str.lower)
@@ -132,6 +197,13 @@ def _checked(name):
         start = pd.to_datetime(log["start timestamp"]) - pd.Timestamp(0)
         log = log.assign(robot=log.resource, process=log.activity, start=start.dt.total_seconds())
         log["outcome"] = log.qty_rejected == "0"
+    if name == "frc2024":
+        start = pd.to_datetime(log.start) - pd.Timestamp(0, tz="UTC")
+        log = log.assign(start=start.dt.total_seconds(), outcome=log.outcome == "success")
+    if "start" in log:
+        log = log.sort_values("start", kind="stable")
+        log["previous_process"] = log.groupby("robot").process.shift()
+        log["hour"] = log.get("hour", log.start % DAY // 3600)
     agreeing = 0
     for finding in review.findings:
         rows = log[log.robot.isin(finding.robots)]
@@ -142,10 +214,10 @@ def _checked(name):
             else:
                 rows = rows[rows[key].between(values.get("min", -1e99), values.get("max", 1e99))]
         if review.since is not None:
-            is_change = finding.kind in ("worse", "better", "slower")
-            rows = rows[rows.start >= (finding.since if is_change else review.since)]
-            rows = rows[rows.start < (finding.until or review.until)]
-        rows = rows[rows.outcome == 1] if finding.kind == "slower" else rows
+            is_change = finding.since and finding.kind in ("worse", "better", "slower")
+            since = finding.since if is_change else max(review.since, finding.since or 0)
+            since = review.since if finding.kind == "idle" else since
+            rows = rows[(since <= rows.start) & (rows.start < (finding.until or review.until))]
         counts = finding.these.executions, finding.these.failed
         agreeing += counts == (len(rows), (rows.outcome == 0).sum())
     kinds = Counter(finding.kind for finding in review.findings)
@@ -175,6 +247,6 @@ def speed(count=200_000):
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (steady, troubles, real, speed)}
+    PARTS = {part.__name__: part for part in (steady, troubles, planted, real, speed)}
     for name in sys.argv[1:2] or PARTS:
         PARTS[name](*map(int, sys.argv[2:]))

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...planning.exploration.plan import Plan
+from ...records.executions import Value
 from ..result import Review
+from .executions import ListedExecution, Surroundings
 from .fleet import Fleet
-from .site import Site, Whereabouts
+from .site import Roads, Site, Whereabouts
 from .timelines import Doubt, Timelines
 
 
@@ -25,11 +27,28 @@ class Prospect(NamedTuple):
     """Why it would not be given the process even if it were free."""
 
 
+class Choice(NamedTuple):
+    robot: str
+    prospect: Prospect
+    idle_since: float | None
+    """When it last worked, if that is long ago."""
+
+
 class Prospects(NamedTuple):
     """For one process."""
 
     robots: Mapping[str, Prospect]
-    best: str | None
+    best: Choice | None
+
+
+class RobotState(NamedTuple):
+    """What the KB was last told of a robot."""
+
+    absence: str | None
+    """Such as offline or busy."""
+    place: str | None
+    battery: Value | None
+    free_at: float | None
 
 
 class Partners(NamedTuple):
@@ -43,19 +62,21 @@ class Partners(NamedTuple):
 
 class MapSection(NamedTuple):
     site: Site
+    roads: Roads | None
     whereabouts: Whereabouts
     plan: Plan | None
     why_no_plan: str
 
 
-class Policy(NamedTuple):
+class PolicyDoubts(NamedTuple):
     name: str
     summary: Sequence[str]
     doubts: Sequence[Doubt]
+    """The greatest."""
     left_out: int
 
 
-class Source(NamedTuple):
+class SourceRow(NamedTuple):
     name: str
     holds: str
     skipped: int
@@ -63,11 +84,19 @@ class Source(NamedTuple):
 
 class Content(NamedTuple):
     title: str
+    live: bool
+    """Whether a service stands behind the page."""
     review: Review
+    surroundings: Surroundings | None
+    of_findings: Sequence[Sequence[ListedExecution]]
+    of_causes: Sequence[Sequence[ListedExecution]]
+    keys: Mapping[str, Sequence[Value]]
+    """The context that a question may give, with the commonest values of each key."""
     fleet: Fleet
+    states: Mapping[str, RobotState]
     prospects: Mapping[str, Prospects]
     partners: Sequence[Partners]
     map: MapSection | None
     timelines: Timelines
-    policies: Sequence[Policy]
-    sources: Sequence[Source]
+    policies: Sequence[PolicyDoubts]
+    sources: Sequence[SourceRow]

@@ -8,39 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...records.executions import Floats
-from ..history import Cite, History, Labels, Period
+from ..history import History, Labels
 from ..result import Finding, Review, Totals
 from ..totals import totals, totals_by
+from .executions import ListedExecution, Lister
+from .trends import Clock, Trend, rise
 
 MOST_ROBOTS, MOST_PROCESSES = 120, 50
-LATEST_FAILURES = 5
+LATEST_LISTED = 5
 
-_MOST_STEPS = 60
-_STEPS = (1, 10, 60, 600, 3600, 6 * 3600, *(days * 86400 for days in (1, 7, 28, 365, 36500)))
 _FEW_ROBOTS = 20
 """A finding about more robots than this is about the fleet, and marks none of them."""
-
-
-class Clock(NamedTuple):
-    """The equal steps of time in which trends are counted."""
-
-    start: float
-    step: float
-    steps: int
-
-
-class Trend(NamedTuple):
-    """Counts for each step of the clock."""
-
-    executions: list[int]
-    decided: list[int]
-    failed: list[int]
-
-
-class Failure(NamedTuple):
-    time: float | None
-    process: str
-    line: str
 
 
 class RobotRow(NamedTuple):
@@ -50,9 +28,15 @@ class RobotRow(NamedTuple):
     before: Totals
     findings: list[Finding]
     trend: Trend | None
+    rise: float | None
+    """Of its failure rate since the period before, in standard errors."""
+    by_process: dict[str, Totals]
+    """In the period."""
     at_work: float | None
     """The share of the fleet's working hours in which it worked too."""
-    failures: list[Failure]
+    failures: list[ListedExecution]
+    executions: list[ListedExecution]
+    """The latest of each in the period."""
 
 
 class ProcessRow(NamedTuple):
@@ -78,14 +62,14 @@ class Fleet(NamedTuple):
     trend: Trend | None
 
 
-def fleet(history: History, review: Review, retired: Collection[str], cite: Cite) -> Fleet:
+def fleet(history: History, review: Review, retired: Collection[str], lister: Lister) -> Fleet:
     history = history._replace(context={})
     period, current, before, past = review.span, history, history.take(slice(0)), history
     if period:
         current, before, past = (
             history.between(*of) for of in (period, period.before, period.with_past)
         )
-    clock = _clock(past, period) if period and past.size else None
+    clock = Clock.of(history, period) if period else None
     findings = [f for f in review.findings if len(f.robots) <= _FEW_ROBOTS]
     of_robot = {of.robot: of for of in review.robots}
     listed = [robot for robot, name in enumerate(history.robots) if name in of_robot]
@@ -99,6 +83,7 @@ def fleet(history: History, review: Review, retired: Collection[str], cite: Cite
     for robot in robots:
         name, own = history.robots[robot], past.take(past.robot == robot)
         recent = own.between(*period) if period else own
+        by_process = totals_by(recent, recent.process, len(history.processes))
         robot_rows.append(
             RobotRow(
                 name,
@@ -106,9 +91,12 @@ def fleet(history: History, review: Review, retired: Collection[str], cite: Cite
                 of_robot[name].period,
                 of_robot[name].before,
                 [finding for finding in findings if name in finding.robots],
-                _trend(own, clock) if clock else None,
+                Trend.of(own, clock) if clock else None,
+                rise(of_robot[name].period, of_robot[name].before),
+                {history.processes[at]: by_process[at] for at in processes},
                 _seconds_at_work(recent) / hours if hours else None,
-                _latest_failures(recent, cite),
+                lister.listed(recent.row[recent.failed][::-1][:LATEST_LISTED]),
+                lister.listed(recent.row[::-1][:LATEST_LISTED]),
             )
         )
     now, then = (totals_by(of, of.process, len(history.processes)) for of in (current, before))
@@ -121,7 +109,7 @@ def fleet(history: History, review: Review, retired: Collection[str], cite: Cite
             totals(current, ~np.isin(current.process, processes)),
         ),
         clock,
-        _trend(past, clock) if clock else None,
+        Trend.of(past, clock) if clock else None,
     )
 
 
@@ -151,32 +139,8 @@ def _sure_rate(history: History, labels: Labels, groups: int) -> Floats:
     return np.asarray((failed + 0.5 - spread) / (size + 1))
 
 
-def _clock(past: History, period: Period) -> Clock:
-    first, last = float(past.time[0]), period.until - 1
-    step = next(
-        step for step in _STEPS if (last - first) / step < _MOST_STEPS or step == _STEPS[-1]
-    )
-    start = first // step * step
-    return Clock(start, step, int((max(last, past.time[-1]) - start) // step) + 1)
-
-
-def _trend(history: History, clock: Clock) -> Trend:
-    steps = ((history.time - clock.start) // clock.step).astype(int)
-    weights = (None, history.decided, history.failed)
-    return Trend(*(np.bincount(steps, of, clock.steps).astype(int).tolist() for of in weights))
-
-
 def _seconds_at_work(history: History) -> float:
     """For how long at least one of some executions was under way."""
     timed = history.take((history.seconds > 0) & ~np.isnan(history.time))
     reached = np.maximum.accumulate(timed.end)
     return float((reached - np.maximum(timed.time, np.append(-np.inf, reached)[:-1])).sum())
-
-
-def _latest_failures(history: History, cite: Cite) -> list[Failure]:
-    rows = np.flatnonzero(history.failed)[::-1][:LATEST_FAILURES]
-    times, processes = history.time[rows].tolist(), history.process[rows].tolist()
-    return [
-        Failure(None if np.isnan(time) else time, history.processes[process], line)
-        for time, process, line in zip(times, processes, cite(history.row[rows]), strict=True)
-    ]

@@ -5,27 +5,36 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from functools import cache
-from importlib.metadata import distribution
+import zlib
+from datetime import datetime
+from functools import cache, partial
 from importlib.resources import files
-from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
 from ...records.evidence import EARLIEST_DATE
+from ...records.times import zone_named
 from ...tabulation import counted
 from .. import wording
 from .content import Content
-from .fleet import Trend
 
 MOST_FINDINGS = 100
-_LONGEST_TEXT = 600
-_SPARK_POINTS = 20
+_LONGEST_NAME, _LONGEST_TEXT = 200, 2000
+_SCRIPTS = ("view.js", "charts.js", "map.js")
+_LIVE_SCRIPTS = ("asking.js", "following.js")
 
 
 def render(content: Content) -> str:
-    return _template().render(content._asdict())
+    zone = zone_named(content.review.timezone)
+    script = "".join(map(_own_file, _SCRIPTS + _LIVE_SCRIPTS * content.live))
+    return _template().render(
+        content._asdict(),
+        moment=partial(wording.moment, zone=zone),
+        local_time=lambda time: f"{datetime.fromtimestamp(time, zone):%Y-%m-%dT%H:%M}",
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
 
 
 @cache
@@ -38,50 +47,30 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    script = _chart_file("uPlot.iife.js") + _own_file("charts.js") + _own_file("page.js")
     environment.globals.update(
-        {name: getattr(wording, name) for name in ("citations", "moment", "percent", "span")},
+        {name: getattr(wording, name) for name in ("percent", "span")},
         counted=counted,
         EARLIEST_DATE=EARLIEST_DATE,
         MOST_FINDINGS=MOST_FINDINGS,
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        styles=Markup(_chart_file("uPlot.min.css") + _own_file("page.css")),
+        styles=Markup(_own_file("page.css")),
     )
     environment.filters.update(
         number="{:,}".format,
-        sparkline=_sparkline,
-        name=lambda text: _shortened(text, 60),
+        name=partial(_shortened, longest=_LONGEST_NAME),
         numbers=lambda data: Markup(json.dumps(data, separators=(",", ":"))),
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")
 
 
+@cache
 def _own_file(name: str) -> str:
     return (files(__package__) / name).read_text("utf-8")
 
 
-def _chart_file(name: str) -> str:
-    """A file of uPlot. The package that ships it is not imported, since that would load IPython."""
-    file = distribution("uplot-python").locate_file(f"uplot/static/{name}")
-    return Path(str(file)).read_text("utf-8")
-
-
 def _shortened(value: object, longest: int = _LONGEST_TEXT) -> object:
-    """A user's text that is too long loses its middle."""
+    """A user's text that is far too long loses its middle, for a checksum that tells it apart."""
     if type(value) is not str or len(value) <= longest:
         return value
-    return f"{value[: longest // 2]}…{value[-(longest // 2) :]}"
-
-
-def _sparkline(trend: Trend) -> list[tuple[float, float]]:
-    """The failure rate in steps that end with the latest: pairs of 0 to 1, across and up."""
-    steps = len(trend.decided)
-    width = -(-steps // _SPARK_POINTS)
-    ends = range(steps, 0, -width)[::-1]
-    counts = [[sum(of[max(end - width, 0) : end]) for of in trend[1:]] for end in ends]
-    return [
-        (at / max(len(counts) - 1, 1), failed / decided)
-        for at, (decided, failed) in enumerate(counts)
-        if decided
-    ]
+    checksum = zlib.crc32(value.encode(errors="replace"))
+    return f"{value[: longest // 2]}…{checksum:08x}…{value[-(longest // 2) :]}"

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 MOST_PLACES, MOST_WAYS = 2000, 4000
-_FEW_PLACES = 150
+_FEW_PLACES, _PIVOTS = 150, 30
 _FLATTEST = 4
 """A picture is at most this many times as wide as it is high, or as high as it is wide."""
 
@@ -36,9 +36,20 @@ class Place(NamedTuple):
     """Whether its file names it. If not, its name is only its coordinates."""
     is_visited: bool
     robots: Sequence[str]
+    lift: str
     lift_to: list[str]
     """The other levels to which a way leads from here."""
     work: Totals
+
+
+class Way(NamedTuple):
+    source: int
+    target: int
+    """These two count among the site's places."""
+    is_two_way: bool
+    kind: int
+    """The number of the access that it needs, or of the robot whose route it is."""
+    is_blocked: bool = False
 
 
 class Line(NamedTuple):
@@ -48,8 +59,7 @@ class Line(NamedTuple):
     y2: float
     heading: int | None
     """Degrees clockwise from the right; None if it may be taken both ways."""
-    kind: int
-    """The number of the access that it needs, or of the robot whose route it is."""
+    way: Way
 
 
 class Level(NamedTuple):
@@ -60,13 +70,33 @@ class Level(NamedTuple):
     ways: list[Line]
     routes: list[Line]
 
+    @property
+    def failed(self) -> int:
+        return sum(place.work.failed for place in self.places)
+
+    @property
+    def blocked(self) -> int:
+        return sum(line.way.is_blocked for line in self.ways)
+
 
 class Site(NamedTuple):
     levels: list[Level]
+    places: list[str]
     accesses: list[str]
     """What the ways need. The first is empty, for those that are open to all."""
     places_left_out: int
     ways_left_out: int
+
+
+class Roads(NamedTuple):
+    """What the page's script finds routes on."""
+
+    edges: list[tuple[int, int]]
+    """Between the site's places."""
+    seconds: list[list[float | None]]
+    """Along each edge, for each way of moving; None where it may not be taken."""
+    robots: dict[str, int]
+    """How each moves. The first way of moving is nobody's, and takes every edge at a speed of 1."""
 
 
 class Whereabouts(NamedTuple):
@@ -108,12 +138,14 @@ def site(
     routes: Sequence[Sequence[str]],
     visited: Collection[str],
     work: Mapping[str, Totals],
+    blocked: Collection[tuple[str, str]],
 ) -> Site:
-    """Draw a map whose places may have `x`, `y` and `level`, and whose edges an `access`."""
+    """Draw a map whose places may have `x`, `y`, `level` and `lift`, and its edges an `access`."""
     failing = sorted((place for place in work if work[place].failed), key=lambda p: -work[p].failed)
     wanted = dict.fromkeys([*failing, *robots_at, *(p for route in routes for p in route), *graph])
     shown = [place for place in wanted if place in graph][:MOST_PLACES]
     level_of = {place: str(graph.nodes[place].get("level", "")) for place in shown}
+    number = {place: at for at, place in enumerate(shown)}
 
     needs: dict[tuple[str, str], set[str]] = defaultdict(set)
     lifts: dict[str, set[str]] = defaultdict(set)
@@ -121,20 +153,29 @@ def site(
         if level_of[source] == level_of[target]:
             needs[source, target].add(access or "")
         else:
-            lifts[source].add(level_of[target])
+            lifts[source].add(level_of[target] + " (blocked)" * ((source, target) in blocked))
     accesses, ways = {"": 0}, []
     for (source, target), need in needs.items():
-        is_two_way = needs.get((target, source)) == need
+        is_blocked, back = (source, target) in blocked, (target, source)
+        is_two_way = needs.get(back) == need and (back in blocked) == is_blocked
         if source < target or not is_two_way:
-            access = "" if "" in need else " or ".join(sorted(need))
-            ways.append((source, target, is_two_way, accesses.setdefault(access, len(accesses))))
-    legs = [(*leg, False, robot) for robot, route in enumerate(routes) for leg in pairwise(route)]
+            kind = accesses.setdefault(
+                "" if "" in need else " or ".join(sorted(need)), len(accesses)
+            )
+            ways.append(Way(number[source], number[target], is_two_way, kind, is_blocked))
+    ways.sort(key=lambda way: not way.is_blocked)
+    legs = [
+        Way(number[source], number[target], False, robot)
+        for robot, route in enumerate(routes)
+        for source, target in pairwise(route)
+        if source in number and target in number
+    ]
 
     levels = []
     for level in sorted(set(level_of.values()), key=lambda name: (len(name), name)):
         names = [place for place in shown if level_of[place] == level]
         points, aspect = _fitted(_positions(graph, names))
-        at = dict(zip(names, points.tolist(), strict=True))
+        at = {number[name]: point for name, point in zip(names, points.tolist(), strict=True)}
         nameless = re.compile(re.escape(level) + r"(_-?\d+\.\d{3}){2}")
         places = [
             Place(
@@ -144,25 +185,24 @@ def site(
                 not nameless.fullmatch(name),
                 name in visited,
                 robots_at.get(name, ()),
+                graph.nodes[name].get("lift", ""),
                 sorted(lifts[name]),
                 work.get(name, Totals()),
             )
-            for name, (x, y) in at.items()
+            for name, (x, y) in zip(names, at.values(), strict=True)
         ]
         drawn_ways, drawn_legs = (list(_lines(of[:MOST_WAYS], at, aspect)) for of in (ways, legs))
         levels.append(Level(level, aspect, places, drawn_ways, drawn_legs))
     ways_left_out = sum(max(len(of) - MOST_WAYS, 0) for of in (ways, legs))
-    return Site(levels, list(accesses), len(graph) - len(shown), ways_left_out)
+    return Site(levels, shown, list(accesses), len(graph) - len(shown), ways_left_out)
 
 
-def _lines(
-    ways: Sequence[tuple[str, str, bool, int]], at: Mapping[str, Sequence[float]], aspect: float
-) -> Iterator[Line]:
-    for source, target, is_two_way, kind in ways:
-        if source in at and target in at:
-            (x1, y1), (x2, y2) = at[source], at[target]
+def _lines(ways: Sequence[Way], at: Mapping[int, Sequence[float]], aspect: float) -> Iterator[Line]:
+    for way in ways:
+        if way.source in at and way.target in at:
+            (x1, y1), (x2, y2) = at[way.source], at[way.target]
             heading = round(math.degrees(math.atan2(y2 - y1, (x2 - x1) * aspect)))
-            yield Line(x1, y1, x2, y2, None if is_two_way else heading, kind)
+            yield Line(x1, y1, x2, y2, None if way.is_two_way else heading, way)
 
 
 def _positions(graph: nx.MultiDiGraph[str], places: Sequence[str]) -> Floats:
@@ -176,16 +216,23 @@ def _positions(graph: nx.MultiDiGraph[str], places: Sequence[str]) -> Floats:
     plain: nx.Graph[str] = nx.Graph()
     plain.add_nodes_from(sorted(places))
     plain.add_edges_from((a, b) for a, b in graph.edges(sorted(places)) if b in plain)
-    if len(places) > _FEW_PLACES:  # Pivot MDS: by the steps from a few places to all.
-        steps = [nx.shortest_path_length(plain, pivot) for pivot in places[:: len(places) // 30]]
-        squares = np.array([[of.get(place, -1) for of in steps] for place in places], float)
-        squares = np.where(squares < 0, squares.max() + 1, squares) ** 2
-        points = squares - squares.mean(axis=1, keepdims=True)
-    else:
-        is_whole = len(places) > 2 and nx.is_connected(plain)
-        layout = nx.kamada_kawai_layout(plain) if is_whole else nx.spring_layout(plain, seed=0)
+    pivots = places[:: max(len(places) // _PIVOTS, 1)]  # Pivot MDS: by the steps from these to all.
+    steps = [nx.shortest_path_length(plain, pivot) for pivot in pivots]
+    squares = np.array([[of.get(place, -1) for of in steps] for place in places], float)
+    squares = np.where(squares < 0, squares.max() + 1, squares) ** 2
+    points = squares - squares.mean(axis=1, keepdims=True)
+    if len(places) <= _FEW_PLACES:  # From a start that has no twists, and no two places alike.
+        layout = nx.spring_layout(plain, seed=0)
+        if len(places) > 2 and nx.is_connected(plain):
+            start = _principal(points) + np.array([layout[place] for place in places]) / 10
+            layout = nx.kamada_kawai_layout(plain, pos=dict(zip(places, start, strict=True)))
         points = np.array([layout[place] for place in places])
-    points -= points.mean(axis=0)
+    return _principal(points)
+
+
+def _principal(points: Floats) -> Floats:
+    """The coordinates along the two directions in which some points spread most."""
+    points = points - points.mean(axis=0)
     return np.asarray(points @ np.linalg.eigh(points.T @ points)[1][:, :-3:-1])
 
 

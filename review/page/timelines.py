@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MOST_EPISODES, MOST_STRETCHES = 30, 1500
+MOST_EPISODES, MOST_STRETCHES = 30, 3000
 
 
 class Stretch(NamedTuple):
@@ -22,22 +22,26 @@ class Doubt(NamedTuple):
     """A state in which a policy is unsure."""
 
     where: str
+    """Its file and line."""
     episode: str
     time: float | None
     """Seconds into the episode, if it was observed."""
+    expert_choice: str
     choice: str
     chance: float
     why: str
     drivers: str
 
 
-class Episode(NamedTuple):
+class Timeline(NamedTuple):
     name: str
     stretches: Sequence[Stretch]
+    doubts: list[float]
+    """Each moment at which a policy is unsure."""
 
 
 class Timelines(NamedTuple):
-    episodes: list[Episode]
+    episodes: list[Timeline]
     left_out: int
     behaviours: list[str]
     seconds: float
@@ -45,19 +49,18 @@ class Timelines(NamedTuple):
     ticks: list[float]
 
 
-def timelines(episodes: Sequence[Episode], doubts: Sequence[Doubt], unknown: str) -> Timelines:
-    """Where not all fit, those with a doubt are kept, and then those most `unknown`."""
-    doubted = {doubt.episode for doubt in doubts}
+def timelines(episodes: Sequence[Timeline], unknown: str) -> Timelines:
+    """Where not all fit, those with most doubts are kept, and then those most `unknown`."""
 
-    def trouble(episode: Episode) -> tuple[bool, float]:
+    def trouble(episode: Timeline) -> tuple[int, float]:
         unexplained = (of.end - of.start for of in episode.stretches if of.behaviour == unknown)
-        return episode.name in doubted, sum(unexplained)
+        return len(episode.doubts), sum(unexplained)
 
     kept, room = set(), MOST_STRETCHES
     for episode in sorted(episodes, key=trouble, reverse=True)[:MOST_EPISODES]:
         if room > 0:
             kept.add(episode.name)
-            room -= len(episode.stretches)
+            room -= len(episode.stretches) + len(episode.doubts)
     shown = [episode for episode in episodes if episode.name in kept]
     stretches = [stretch for episode in shown for stretch in episode.stretches]
     seconds = max((stretch.end for stretch in stretches), default=0) or 1

@@ -48,7 +48,8 @@ def test_the_demo_page_has_routes_and_chances_and_needs_nothing_else(kb, tmp_pat
     assert not re.search(r"url\(|@import|\beval\(", html)
     legs = [of for of in page.all("g") if of["class"].startswith("route")]
     assert len(legs) == sum(len(route) - 1 for route in plan.routes.values())
-    assert f"climbing {climbing.attempts} {climbing.failures} {climbing.chance:.0%}" in page.text
+    ever = f"{climbing.attempts} {climbing.failures} {climbing.chance:.0%}"
+    assert re.search(rf"climbing \d+ \d+ \d+% {ever}", page.text)
     assert not re.search(r"(?i)\batoms?\b|algorithm 1", page.text)
 
 
@@ -57,7 +58,7 @@ def test_names_stay_text(kb, write):
     kb.learn([row | {"cause": "<img>"} for row in tried(*attempts)])
     kb.learn(write("<i>.csv", "from,to,cost", "<img>,hall,1"))
     page = Page(kb.report())
-    assert len(page.all("script")) == 1
+    assert [of.get("id") for of in page.all("script")] == ["roads", None]
     assert not page.all("img")
     assert f"{HOSTILE} mostly fails" in page.text
 
@@ -76,7 +77,7 @@ def test_the_best_choice_may_be_busy_but_not_retired_or_forbidden(kb):
     kb.learn(tried(*perfect, *[("r2", "lift", "ok")] * 9, *[("r3", "lift", "failed")] * 5))
     kb.tell("retired(old). busy(r2). busy(barred). cannot(barred, lift).")
     html = kb.report()
-    assert part(html, "process-table").text.endswith(" r2")
+    assert part(html, "process-table").text.endswith("chance, from 9 attempts")
     chances = part(html, "chances").text
     assert "old" not in chances
     assert "barred forbidden" in chances
@@ -136,4 +137,45 @@ def test_a_doubt_about_a_table_cites_its_line(kb, write, tmp_path):
     doubt = kb.doubts("drive")[0]
     line = round(doubt.state["gap"] * 20) + 2
     assert f"drive.csv:{line}, where expert chose" in doubt.where
-    assert f" drive.csv:{line}. " in Page(kb.report()).text
+    expert = rows[line - 2].rpartition(",")[2]
+    greatest = rf"drive.csv\. The expert chose {expert}\. The policy [^:]* drive.csv:{line}, driven"
+    assert re.search(greatest, Page(kb.report()).text)
+
+
+def test_findings_causes_and_robots_show_their_executions(kb):
+    rows = (
+        [("r1", "lift", "failed")] * 9 + [("r2", "lift", "ok")] * 30 + [("r2", "lift", "canceled")]
+    )
+    errors = ["jam"] * 9 + [None] * 31
+    kb.learn([row | {"error": of, "load": 7} for row, of in zip(tried(*rows), errors, strict=True)])
+    html = kb.report()
+    for name in ("findings", "causes", "robots"):
+        assert "r1, lift, failed error jam, load 7, from rows:9" in part(html, name).text
+    assert "cannot(r1, _, _). Copy the rule" in part(html, "findings").text
+    assert "the 1 execution whose outcome is unknown: 9 of the other 39 failed" in Page(html).text
+    assert "lift 31 0 of 30 0% 31 0" in part(html, "robots").text
+
+
+def test_the_best_choice_is_at_work_and_has_done_it_or_is_marked(kb):
+    old = tried(*[("old", process, "ok") for process in ("lift", "weld")] * 40)
+    new = tried(*[("new", "lift", outcome) for outcome in ("ok", "ok", "failed")] * 9)
+    kb.learn([row | {"start": 1.8e9 + n + 9e6 * (n >= 80)} for n, row in enumerate(old + new)])
+    table = part(kb.report(), "process-table").text
+    assert re.search(r"lift .* new \d+% chance, from 27 attempts weld", table)
+    assert re.search(r"old >?\d+% chance, from 40 attempts; idle since Fri 15 Jan 2027", table)
+
+
+def test_a_gap_in_the_log_is_shown_as_one(kb):
+    starts = [1.8e9 + 3600 * hour for hour in (*range(48), 24 * 30)]
+    kb.learn([{"robot": "r1", "process": "lift", "start": start} for start in starts])
+    html = kb.report(since="7d")
+    assert "The log has a gap from Sun 17 Jan 2027 07:00 to Sun 14 Feb 2027 08:00" in html
+    assert re.search(r'class="gap" d="([^"]*)"', html)[1].count("M") == 27
+
+
+def test_long_names_that_differ_in_the_middle_stay_apart(kb):
+    names = [f"{'a' * size}_{middle}_{'z' * size}" for size in (40, 400) for middle in "bc"]
+    kb.learn(tried(*((name, "lift", "ok") for name in names)))
+    shown = set(re.findall(r"a{40}\S+", part(kb.report(), "robot-table").text))
+    assert len(shown) == 4
+    assert set(names[:2]) < shown

@@ -1,13 +1,24 @@
 import csv
+import os
 import random
+import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from crewlog import KnowledgeBase
 from crewlog.examples.warehouse.fleet import Warehouse
 from crewlog.examples.warehouse.simulation import history
 
 MONDAY, DAY = 1_767_571_200, 86400
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture
@@ -60,3 +71,12 @@ def warehouse(tmp_path_factory):
     with KnowledgeBase(folder / "warehouse.db", auto_refit=False) as kb:
         kb.learn(folder / "jobs.csv", folder / "floor.csv")
         yield truth, rows, kb
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("`make programs` installs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)

@@ -444,3 +444,13 @@ def test_a_stray_record_long_after_the_log_moves_no_period(kb, fleet, when):
     assert (after.span, after.findings) == (before.span, before.findings)
     assert "After this period: 1 execution." in str(after)
     assert kb.review(since=after.until + 1).period.executions == 1
+
+
+def test_the_column_that_decides_the_outcome_is_no_cause(kb, fleet):
+    rows = fleet(per_day=30)
+    for number, row in enumerate(rows):
+        row["rejects"] = (row.pop("outcome") == "failed") * (1 + number % 3)
+    kb.learn(rows, failed_if="rejects")
+    review = kb.review()
+    assert review.period.failed
+    assert review.causes == review.suspects == review.findings == []

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from pathlib import PurePath
 
 from ....imitation.segments import UNKNOWN
-from ....review.page.content import Policy
-from ....review.page.timelines import Doubt, Stretch, Timelines, timelines
-from ....review.page.timelines import Episode as Timeline
+from ....review.page.content import PolicyDoubts
+from ....review.page.timelines import Doubt, Stretch, Timeline, Timelines, timelines
 from ...behaviour.policies import Stored, all_stored
 from ...storage.parts import Episode
 from ...storage.world import World
@@ -17,7 +16,7 @@ MOST_DOUBTS = 10
 _DRIVERS_SHOWN = 3
 
 
-def behaviours(world: World, short: Mapping[str, str]) -> tuple[Timelines, list[Policy]]:
+def behaviours(world: World, short: Mapping[str, str]) -> tuple[Timelines, list[PolicyDoubts]]:
     """`short` has the page's name for each source."""
     observed = {}
     for part in world.parts(Episode):
@@ -25,8 +24,7 @@ def behaviours(world: World, short: Mapping[str, str]) -> tuple[Timelines, list[
         if part.segments:
             observed[f"{source} {part.episode}".strip()] = _timeline(part, short[source]), part
     policies = [_policy(stored, observed, short) for stored in all_stored(world).values()]
-    doubts = [doubt for policy in policies for doubt in policy.doubts]
-    return timelines([line for line, _ in observed.values()], doubts, UNKNOWN), policies
+    return timelines([line for line, _ in observed.values()], UNKNOWN), policies
 
 
 def _timeline(part: Episode, source: str) -> Timeline:
@@ -35,32 +33,40 @@ def _timeline(part: Episode, source: str) -> Timeline:
         Stretch(of["behaviour"], of["start"] - zero, of["end"] - zero, f"{source}:{of['line']}")
         for of in part.segments
     ]
-    return Timeline(f"{source}, episode {part.episode}" if part.episode else source, stretches)
+    return Timeline(f"{source}, episode {part.episode}" if part.episode else source, stretches, [])
 
 
 def _policy(
     stored: Stored, observed: Mapping[str, tuple[Timeline, Episode]], short: Mapping[str, str]
-) -> Policy:
+) -> PolicyDoubts:
+    """It marks every doubt on its timeline, and describes the greatest."""
     shown, doubts = stored.shown, []
     unsure = stored.unsure_rows(shown.states) if len(shown) else []
-    for row in unsure[:MOST_DOUBTS]:
-        episode, decision = str(shown.episodes[row]), stored.shown_decision(row)
-        step = int((shown.episodes[:row] == episode).sum())
+    for row in unsure:
+        episode = str(shown.episodes[row])
+        step, time = int((shown.episodes[:row] == episode).sum()), None
         timeline, part = observed.get(episode, (None, None))
-        time = _time(timeline, part, step) if timeline and part else None
-        where = f"Example {step + 1:,} of {timeline.name if timeline else _last_part(episode)}"
+        if timeline and part and (time := _time(timeline, part, step)) is not None:
+            timeline.doubts.append(time)
+        if len(doubts) == MOST_DOUBTS:
+            continue
+        where, decision = f"Example {step + 1:,}", stored.shown_decision(row)
         if line := shown.lines[row]:
             where = f"{short.get(source := str(shown.sources[row])) or _last_part(source)}:{line}"
-        if timeline and time is not None:
-            episode, where = timeline.name, f"{where}, {time:.1f} s into its episode"
-        drivers = ", ".join(
-            f"{driver.feature} = {_short(driver.value)}"
-            for driver in decision.drivers[:_DRIVERS_SHOWN]
+        drivers = (f"{of.feature} = {_short(of.value)}" for of in decision.drivers[:_DRIVERS_SHOWN])
+        doubts.append(
+            Doubt(
+                where,
+                timeline.name if timeline else _last_part(episode),
+                time,
+                str(shown.labels[row]),
+                *decision.ranked[0],
+                decision.doubt or "",
+                ", ".join(drivers),
+            )
         )
-        choice, chance = decision.ranked[0]
-        doubts.append(Doubt(where, episode, time, choice, chance, decision.doubt or "", drivers))
     summary = str(stored.summary).removeprefix(f"Policy {stored.name}").lstrip(": ").split("\n")
-    return Policy(stored.name, summary, doubts, len(unsure) - len(doubts))
+    return PolicyDoubts(stored.name, summary, doubts, len(unsure) - len(doubts))
 
 
 def _time(timeline: Timeline, part: Episode, step: int) -> float | None:

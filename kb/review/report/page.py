@@ -1,34 +1,31 @@
-"""The page as a whole, and its sections on robots and on the map."""
+"""The page as a whole."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import PurePath
 
 import numpy as np
 
-from ....errors import InputError
-from ....records.relations import CONCURRENT
+from ....records.evidence import EARLIEST_DATE
+from ....records.executions import CASE, Value
 from ....records.times import Time
-from ....review.page.content import Content, MapSection, Partners, Prospect, Prospects, Source
+from ....review.history import categories
+from ....review.page.content import Content, SourceRow
+from ....review.page.executions import Lister, Surroundings
 from ....review.page.fleet import fleet
-from ....review.page.rendering import render
-from ....review.page.site import site, whereabouts
-from ...dispatch.ranking import candidates
-from ...dispatch.team import Team
+from ....review.page.rendering import MOST_FINDINGS, render
+from ...estimates.context import OUTCOME_KEYS, afterwards_keys
 from ...ingest.results import records_in_words
 from ...query.logic import Logic
 from ...storage.world import World
 from ..gathering import Reviewed, reviewed
 from ..overview import sources
 from .behaviour import behaviours
+from .robots import partners, prospects, states
 
-MOST_PAIRS = 8
-MOST_GOALS = 300
-"""Routes through more places take too long to plan for a page."""
-
-_OBSTACLES = {"forbidden": "forbidden", "never_does": "never does", "new_work": "never does"}
+_MOST_KEYS, _MOST_VALUES = 12, 50
 
 
 def page(
@@ -38,19 +35,49 @@ def page(
     known = sources(world)
     short = _short_names([source.name for source in known])
     found = reviewed(world, logic.solve, since, until, lambda name: short.get(name, name))
-    shown = fleet(found.history, found.review, found.retired, found.cite)
-    team, robots = Team(world, logic.solve), {robot.name for robot in shown.robots}
+    review, history = found.review, found.history
+    logged = [
+        key
+        for key in world.executions.keys
+        if key not in OUTCOME_KEYS and not (history.context[key].numbers > EARLIEST_DATE).any()
+    ]
+    lister = Lister(history, logged, found.cite)
+    shown = fleet(history, review, found.retired, lister)
+    robot_states, site = states(world, logic.solve), None
+    if world.places:
+        from .site import map_section
+
+        site = map_section(world, logic, found, robot_states)
     content = Content(
         title,
-        found.review,
+        live,
+        review,
+        Surroundings.of(history, review.span) if review.span else None,
+        [lister.listed(of.shown, list(of.finding.context)) for of in found.found[:MOST_FINDINGS]],
+        [lister.of_cause(cause, review.span) for cause in review.causes],
+        _askable(world, found, logged) if live else {},
         shown,
-        {of.name: _prospects(team, of.name, robots, found.retired) for of in shown.processes},
-        list(_partners(world)),
-        _map(world, logic, found) if world.places else None,
+        robot_states,
+        prospects(world, logic.solve, found, shown),
+        list(partners(world)),
+        site,
         *behaviours(world, short),
-        [Source(short[s.name], records_in_words(s.kind, s.records), s.skipped) for s in known],
+        [SourceRow(short[s.name], records_in_words(s.kind, s.records), s.skipped) for s in known],
     )
     return render(content)
+
+
+def _askable(world: World, found: Reviewed, logged: Sequence[str]) -> dict[str, list[Value]]:
+    """The keys that are known before an attempt, those of findings first, and their usual texts."""
+    review, askable = found.review, {}
+    named = [key for finding in review.findings for key in finding.context]
+    later = {CASE, *afterwards_keys(world), *(of.key for of in (*review.causes, *review.suspects))}
+    for key in [key for key in dict.fromkeys([*named, *logged]) if key not in later][:_MOST_KEYS]:
+        column = found.history.context[key]
+        labels, values = categories(column.take(column.codes >= 0))
+        commonest = np.argsort(-np.bincount(labels), kind="stable")[:_MOST_VALUES]
+        askable[key] = sorted((values[at] for at in commonest), key=str)
+    return askable
 
 
 def _short_names(names: Sequence[str]) -> dict[str, str]:
@@ -66,73 +93,3 @@ def _short_names(names: Sequence[str]) -> dict[str, str]:
         unique = (own[at:] for at in reversed(range(len(own))) if endings[own[at:]] == 1)
         short[name] = PurePath(*next(unique, own)).as_posix()
     return short
-
-
-def _prospects(
-    team: Team, process: str, robots: Collection[str], retired: Collection[str]
-) -> Prospects:
-    """Whoever is busy just now is judged as if free."""
-    answers = team.solve(team.world, "ineligible(R, P, Why)", P=process)
-    obstacles = {a["R"]: _OBSTACLES[a["Why"]] for a in reversed(answers) if a["Why"] in _OBSTACLES}
-    obstacles |= dict.fromkeys(retired, "retired")
-    everyone = candidates(team, process, team.merits(process), range(len(team.robots)))
-    eligible = [one for one in everyone if one.robot not in obstacles]
-    best = max(eligible, key=lambda one: (round(one.score, 12), one.attempts), default=None)
-    prospects = {
-        c.robot: Prospect(
-            c.score, c.chance, c.interval, c.attempts, c.failures, obstacles.get(c.robot)
-        )
-        for c in everyone
-        if c.robot in robots
-    }
-    return Prospects(prospects, best.robot if best else None)
-
-
-def _partners(world: World) -> Iterator[Partners]:
-    names = world.names["robot"]
-    for title, headings, relations in (
-        ("Who hands over to whom", ("From", "To"), ("handover",)),
-        ("Who works at the same time", ("Robot", "With"), CONCURRENT),
-    ):
-        runs = [world.ledger.rows(relation)["args"][:, ::2] for relation in relations]
-        if relations is CONCURRENT:  # `equal` is kept both ways, and the others one way.
-            runs = [np.sort(run) for run in (runs[0][runs[0][:, 0] < runs[0][:, 1]], *runs[1:])]
-        one, other = np.concatenate(runs).astype(np.int64).T
-        pairs, counts = np.unique((one * len(names) + other)[one != other], return_counts=True)
-        top = np.argsort(-counts, kind="stable")[:MOST_PAIRS]
-        rows = [
-            (names[pair // len(names)], names[pair % len(names)], count)
-            for pair, count in zip(pairs[top].tolist(), counts[top].tolist(), strict=True)
-        ]
-        if rows:
-            yield Partners(title, headings, rows, len(pairs) - len(rows))
-
-
-def _map(world: World, logic: Logic, found: Reviewed) -> MapSection:
-    from ...maps.exploration import explore
-    from ...maps.travel import graph_of
-    from ...maps.visits import visited_places
-
-    visited = {world.places[place] for place in visited_places(world)}
-    plan, why_no_plan = None, f"over {MOST_GOALS} places are left; crewlog explore plans those"
-    if len(world.places) - len(visited) <= MOST_GOALS:
-        try:
-            plan = explore(
-                world,
-                logic,
-                None,
-                None,
-                return_to_start=False,
-                seconds=None,
-                ready=None,
-                progress=None,
-            )
-        except InputError as error:
-            why_no_plan = str(error)
-    robots_at = defaultdict(list)
-    for answer in logic.solve(world, r"at(R, P), \+ retired(R)"):
-        robots_at[world.places.spelling(str(answer["P"])) or ""].append(str(answer["R"]))
-    work = whereabouts(found.history, found.review, world.places.spelling)
-    routes = list(plan.routes.values()) if plan else []
-    drawing = site(graph_of(world).networkx(), robots_at, routes, visited, work.places)
-    return MapSection(drawing, work, plan, why_no_plan)

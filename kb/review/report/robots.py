@@ -1,0 +1,108 @@
+"""The page's robots: their present state, their chances and their partners."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ....errors import InputError
+from ....records.relations import CONCURRENT
+from ....records.times import seconds_of
+from ....review.history import WEEK
+from ....review.page.content import Choice, Partners, Prospect, Prospects, RobotState
+from ....review.page.fleet import Fleet
+from ...dispatch.ranking import candidates
+from ...dispatch.team import Team
+from ...query.logic import Solve
+from ...storage.world import World
+from ..gathering import Reviewed
+
+MOST_PAIRS = 8
+LONG_IDLE = 2 * WEEK
+
+_LASTING = {"forbidden": "forbidden", "never_does": "never does", "new_work": "never does"}
+_OUT_OF_SERVICE = ("offline", "faulted", "manual")
+_STATE = """
+    sort_of(R, robot),
+    findall(Why, once(robot_absent(R, Why)), Absence), findall(P, once(at(R, P)), Place),
+    findall(B, once(battery(R, B)), Battery), findall(T, once(free_at(R, T)), FreeAt)
+"""
+
+
+def states(world: World, solve: Solve) -> dict[str, RobotState]:
+    """Of each robot of which anything was told."""
+    found = {}
+    for answer in solve(world, _STATE):
+        told = [
+            next(iter(answer[name]), None) for name in ("Absence", "Place", "Battery", "FreeAt")
+        ]
+        if any(value is not None for value in told):
+            absence, place, battery, free_at = told
+            found[answer["R"]] = RobotState(
+                absence, None if place is None else str(place), battery, _time(world, free_at)
+            )
+    return found
+
+
+def _time(world: World, told: Any) -> float | None:
+    try:
+        return seconds_of(told, zone=world.zone)
+    except InputError:
+        return None
+
+
+def prospects(world: World, solve: Solve, found: Reviewed, shown: Fleet) -> dict[str, Prospects]:
+    """For each process that is shown. Whoever is busy just now is judged as if free."""
+    team, history = Team(world, solve), found.history
+    last = np.full(len(history.robots), np.nan)
+    np.fmax.at(last, history.robot, history.end)
+    now = found.review.until or 0
+    idle = {
+        robot: float(at)
+        for robot, at in zip(history.robots, last, strict=True)
+        if at < now - LONG_IDLE
+    }
+    robots, by_process = {robot.name for robot in shown.robots}, {}
+    for process in (of.name for of in shown.processes):
+        answers = solve(world, "ineligible(R, P, Why)", P=process)
+        obstacles = {a["R"]: _LASTING[a["Why"]] for a in reversed(answers) if a["Why"] in _LASTING}
+        obstacles |= dict.fromkeys(found.retired, "retired")
+        barred = {*obstacles, *(a["R"] for a in answers if a["Why"] in _OUT_OF_SERVICE)}
+        each = {
+            c.robot: Prospect(
+                c.score, c.chance, c.interval, c.attempts, c.failures, obstacles.get(c.robot)
+            )
+            for c in candidates(team, process, team.merits(process), range(len(team.robots)))
+        }
+        choices = (Choice(r, of, idle.get(r)) for r, of in each.items() if r not in barred)
+        listed = {robot: of for robot, of in each.items() if robot in robots}
+        by_process[process] = Prospects(listed, max(choices, key=_preference, default=None))
+    return by_process
+
+
+def _preference(choice: Choice) -> tuple[bool, bool, float, int]:
+    """A robot that is at work and has done the process comes before any that is only a hope."""
+    attempts = choice.prospect.attempts
+    return attempts > 0, choice.idle_since is None, round(choice.prospect.score, 12), attempts
+
+
+def partners(world: World) -> Iterator[Partners]:
+    names = world.names["robot"]
+    for title, headings, relations in (
+        ("Who hands over to whom", ("From", "To"), ("handover",)),
+        ("Who works at the same time", ("Robot", "With"), CONCURRENT),
+    ):
+        runs = [world.ledger.rows(relation)["args"][:, ::2] for relation in relations]
+        if relations is CONCURRENT:  # `equal` is kept both ways, and the others one way.
+            runs = [np.sort(run) for run in (runs[0][runs[0][:, 0] < runs[0][:, 1]], *runs[1:])]
+        one, other = np.concatenate(runs).astype(np.int64).T
+        pairs, counts = np.unique((one * len(names) + other)[one != other], return_counts=True)
+        top = np.argsort(-counts, kind="stable")[:MOST_PAIRS]
+        rows = [
+            (names[pair // len(names)], names[pair % len(names)], count)
+            for pair, count in zip(pairs[top].tolist(), counts[top].tolist(), strict=True)
+        ]
+        if rows:
+            yield Partners(title, headings, rows, len(pairs) - len(rows))
