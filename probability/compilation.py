@@ -18,7 +18,7 @@ from .circuit import Circuit
 from .diagrams import MAX_NODES, Tick, circuit_within
 from .program import Body, GroundProgram
 
-_SMALL = 2**15
+_SMALL = 2**17
 _GROWTH = 4
 _STACK_BYTES = 2**29
 """OxiDD recurses once for each variable."""

@@ -19,11 +19,11 @@ from .circuit import Circuit
 from .orders import orders
 from .program import Body, GroundProgram, components
 
-MAX_NODES = 2**21
-_CACHE_PER_NODE = 16
-"""With a cache of only a few entries for each node, OxiDD's operations take exponential time."""
+MAX_NODES = 2**23
+_CACHE_PER_NODE = 4
+"""With a smaller cache, OxiDD's operations take exponential time."""
 _MOST_CACHE = 2**24
-_SECONDS_PER_NODE, _SECONDS_PER_STEP = 5e-7, 1e-5
+_SECONDS_PER_NODE, _SECONDS_PER_STEP = 2e-7, 1e-5
 """An order that takes more processor time than this, for its room and its steps, is given up."""
 
 Tick = Callable[[], None]
@@ -45,21 +45,23 @@ def circuit_within(
         for atoms in orders(program, roots, cycles):
             order = list(dict.fromkeys([choice_of[atom] for atom in atoms if atom in choice_of]))
             variables = sum([len(program.choices[choice]) - 1 for choice in order])
-            if 4 * variables > room:
+            if 16 * variables > room:
                 break
-            nodes = min(room, 256 << variables // 2)  # A cache takes time to clear.
+            nodes = min(room, 1024 << variables // 2)  # A cache takes time to clear.
             with suppress(DDMemoryError, _TooSlowError):
                 return _Diagrams(program, order, nodes, tick).circuit(cycles, goals)
         return None
 
-    if (circuit := together(goals)) or len(goals) == 1:
+    literals = {literal for goal in goals for literal in goal}
+    if (circuit := together(goals)) or any(literals.issubset(goal) for goal in goals):
         return circuit
     parts: list[Circuit] = []
+    size = 0
     for goal in goals:
         if (part := together([goal])) is None:
             return None
         parts.append(part)
-        if sum(part.size for part in parts) > MAX_NODES:
+        if (size := size + part.size) > MAX_NODES:
             return None
     return Circuit.beside(parts)
 

@@ -34,8 +34,8 @@ def orders(
     by_height = sorted(by_depth, key=lambda rule: -heights.get(rule[0], 0))
     narrow = _narrowest_first(program, by_height, cycles)
     yield atoms(narrow[::-1])
-    yield atoms(by_depth[::-1])
     yield atoms(narrow)
+    yield atoms(by_depth[::-1])
     if has_negation:
         yield atoms(by_depth)
 
