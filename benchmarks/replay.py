@@ -24,7 +24,7 @@ from crewlog.planning.replay.simulation import Dispatcher, Nearest, Robot, Site,
 
 TROUBLED, LUCKY = range(100, 140), range(200, 220)
 """The settings of `replay` were chosen on seeds below 100."""
-DAYS_BEFORE, DAYS, JOBS_A_DAY = 14, 7, 100
+DAYS_BEFORE, DAYS, JOBS_A_DAY = 12, 5, 100
 TROUBLES = "lemon", "capacity", "glare", "spells", "wear", "heat", "hard jobs"
 
 
@@ -137,7 +137,7 @@ def logged(fleet):
 
 
 def replayed(fleet, before, period):
-    with KnowledgeBase(timezone="UTC") as kb:
+    with KnowledgeBase(timezone="UTC", auto_refit=False) as kb:
         aisles = (f"{one},{other},{seconds}" for one, other, seconds in fleet.floor.edges())
         kb.learn(
             BytesIO("\n".join(["from,to,cost", *aisles]).encode()), map(row_of, before + period)

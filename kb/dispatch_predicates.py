@@ -12,7 +12,8 @@ from ..errors import CrewlogWarning, QueryError
 from ..prolog.terms import Term, shown
 from ..records.times import seconds_of
 from .dispatch.eligibility import context_term, own_contexts, own_keys, words_in_rules
-from .dispatch.live_state import free_time, is_overdue
+from .dispatch.live_state import is_overdue
+from .maps.availability import free_time
 from .query.predicate import Predicate, Rows, predicate
 from .storage.world import World
 

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from functools import cache, partial
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from os import PathLike
 from pathlib import Path
@@ -22,9 +22,10 @@ from ..errors import InputError, LimitError
 from ..grammar.words import name_key
 from ..planning.allocation.tasks import PRIORITIES, Task
 from ..records.evidence import EARLIEST_DATE, SkippedRow
-from ..records.executions import Value, context_key, plain_number
+from ..records.executions import Value, context_key
 from ..records.names import Names
 from ..records.times import DAY
+from ..records.values import context_value, is_version
 from .tables.columns import Column, Floats
 from .tables.json_rows import read_json
 from .tables.table import Table, read_records, read_table
@@ -49,6 +50,7 @@ _HEADINGS = {
 }
 _ALSO_CONTEXT = ("place", "dropoff", "priority", "robots")
 _FEW, _PLAIN_NUMBER = 200, re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)
+_WRITTEN_NUMBER = re.compile(r"[-+]?\d*[,.]\d|[-+]?[1-9]\d{0,2}[ ']\d{3}")
 _SPREADSHEET_DAY_OF_1970, _NEAR_DAYS = 25569, 1000
 _LATEST_SECONDS = 4.2e9
 """A larger number counts smaller units since 1970."""
@@ -93,7 +95,7 @@ def read_tasks(source: Tasks, known: Known) -> tuple[list[Task], list[str]]:
     releases, deadlines = (
         values(key, partial(_from_now, known=known)) for key in ("release", "deadline")
     )
-    place = cache(partial(_place, table, known))
+    place = partial(_place, table, known)
 
     names = Names(name_key)
     for row, name in enumerate(table.columns["task"].texts):
@@ -184,35 +186,35 @@ def _contexts(table: Table, known: Known) -> tuple[list[dict[str, Value]], list[
         if not keys and field not in _HEADINGS:
             unused.append(column.heading)
         for key in sorted(keys):
-            for context, value in zip(contexts, _values(column), strict=True):
+            for context, value in zip(contexts, _values(column, key), strict=True):
                 if value is not None:
                     context[key] = value
     return contexts, unused
 
 
-def _values(column: Column) -> list[Value | None]:
-    cells = zip(column.texts, _numbers(column, lenient=True).tolist(), strict=True)
-    return [
-        (text or None) if math.isnan(number) else plain_number(number) for text, number in cells
-    ]
+def _values(column: Column, key: str) -> list[Value | None]:
+    """As a question gives them, but that a file may write its numbers with commas."""
+    values = [context_value(text, key) for text in column.texts]
+    if not is_version(key) and any(isinstance(v, str) and _WRITTEN_NUMBER.match(v) for v in values):
+        read = numbers(column, lenient=True).tolist()
+        return [v if math.isnan(number) else number for v, number in zip(values, read, strict=True)]
+    return values
 
 
 def _numbers(column: Column, *, lenient: bool = False) -> Floats:
     """As `numbers`. A dispatcher asks about a few tasks at a time, for which Arrow is slow."""
     texts = list(column.texts[: _FEW + 1])
-    if len(texts) <= _FEW:
-        if all(map(_PLAIN_NUMBER.fullmatch, filter(None, texts))):
-            return np.array([float(text or "nan") for text in texts])
-        if lenient and all(text[:1].isalpha() for text in texts if text):
-            return np.full(len(texts), np.nan)
+    if len(texts) <= _FEW and all(map(_PLAIN_NUMBER.fullmatch, filter(None, texts))):
+        return np.array([float(text or "nan") for text in texts])
     return numbers(column, lenient=lenient)
 
 
 def _place(table: Table, known: Known, field: str, name: str | None) -> str | None:
     """With no map, a place can still be context."""
-    keys = {field, context_key(table.columns[field].heading)} if name else set()
-    if keys and not known.has_map and keys.isdisjoint(known.context_keys):
-        raise InputError("the KB has no map; learn one first")
+    if name and not known.has_map:
+        keys = {field, context_key(table.columns[field].heading)}
+        if keys.isdisjoint(known.context_keys):
+            raise InputError("the KB has no map; learn one first")
     return name or None
 
 

@@ -153,8 +153,9 @@ def _hopes(staffing: Staffing, work: Work, rest: Floats) -> Floats:
     bonus = np.minimum(LUCKY_RUN * forecast.variance, TAKING_TURNS * forecast.chance) * rest
     hopes = np.minimum(bonus, 1 - forecast.chance)[staffing.pieces]
     hopes += staffing.merits
-    shares = staffing.merits[unjudged]
-    hopes[unjudged] = (shares / shares.max(1, initial=1e-9, keepdims=True)) ** EXPERIENCE_POWER
+    if unjudged.any():
+        shares = staffing.merits[unjudged]
+        hopes[unjudged] = (shares / shares.max(1, initial=1e-9, keepdims=True)) ** EXPERIENCE_POWER
 
     routine = np.array([task.priority <= 1 for task in staffing.tasks])
     for robot in np.flatnonzero(forecast.retry.any(0) & (work.ready == 0)):

@@ -9,11 +9,10 @@ import numpy as np
 
 from ...errors import InputError
 from ...grammar.words import name_key
-from ...records.evidence import EARLIEST_DATE
 from ...records.executions import context_key
-from ...records.times import seconds_of
 from ...records.values import context_value, text_of
 from ..history.state import StateFact, last_change
+from ..maps.availability import seconds_left
 from ..storage.world import World
 
 OVERDUE_AFTER = 300.0
@@ -46,31 +45,6 @@ def read_states(robots: RobotStates) -> dict[str, dict[str, Any]]:
             state["battery"] = battery
         states[name] = state
     return states
-
-
-def free_time(world: World, robot: str, free_at: Any) -> float:
-    """A robot's `free_at` in seconds.
-
-    Raises:
-        InputError: It is no time.
-    """
-    if isinstance(free_at, int | float) and abs(free_at) < 1e11:
-        return float(free_at)
-    try:
-        return seconds_of(free_at, zone=world.zone)
-    except InputError as error:
-        raise InputError(f"free_at/2 of {robot}: {error.cause}") from None
-
-
-def seconds_left(robot: str, due: float, now: float) -> float:
-    """Until a robot is free; below 0 after that. If `now` is a date, a small `due` counts from it.
-
-    Raises:
-        InputError: Only `due` is a date.
-    """
-    if now < EARLIEST_DATE <= due:
-        raise InputError(f"free_at/2 of {robot} is a date, and now is not")
-    return max(due, 0) if due < EARLIEST_DATE <= now else due - now
 
 
 def is_overdue(world: World, robot: str, due: float, now: float) -> bool:

@@ -118,9 +118,10 @@ class Staffing:
     def merits(self) -> Floats:
         """The chance of success or, where no outcome is known, the share of experience."""
         merits = (self.forecast.chance * self.forecast.able)[self.pieces]
-        experience = cache(lambda process: self.team.merits(process)[self.originals])
-        for number in np.flatnonzero(~self.is_judged & self.allowed.any(1)).tolist():
-            merits[number] = experience(self.tasks[number].process)
+        for column in set(self.columns[~self.is_judged].tolist()):
+            numbers = np.flatnonzero((self.columns == column) & self.allowed.any(1))
+            if len(numbers):
+                merits[numbers] = self.team.merits(self.tasks[numbers[0]].process)[self.originals]
         merits[~self.allowed] = 0
         return merits
 
@@ -129,7 +130,7 @@ class Staffing:
         """Each robot's score as `who` gives it: its merit, less for the way there."""
         if not self.travel.any():
             return self.merits
-        halving = np.array(list(map(cache(self.team.halving_time), self.columns.tolist())))
+        halving = np.array(list(map(self.team.halving_time, self.columns.tolist())))
         scores = self.travel / halving[:, None]
         scores += 1
         return np.asarray(np.divide(self.merits, scores, out=scores))
@@ -192,10 +193,12 @@ class Staffing:
 
     def partners(self) -> Iterator[tuple[int, int, int]]:
         """Each task for several robots, with each two that may do it and have done so together."""
-        pairs = cache(lambda process: np.argwhere(np.triu(self._familiarity(process), 1)))
+        pairs: dict[str, Ints] = {}
         for number, task in enumerate(self.tasks):
             if task.robots > 1 and (able := self.allowed[number]).any():
-                known = pairs(task.process)
+                if task.process not in pairs:
+                    pairs[task.process] = np.argwhere(np.triu(self._familiarity(task.process), 1))
+                known = pairs[task.process]
                 yield from (
                     (number, one, other) for one, other in known[able[known].all(1)].tolist()
                 )

@@ -20,6 +20,7 @@ from ...records.relations import CONCURRENT, SYMMETRIC
 from ...records.values import context_value
 from ..estimates.context import PerRobot
 from ..estimates.record import NO_CONTEXT, NO_RECORD, Context, Record
+from ..maps.availability import free_time, seconds_left
 from ..query.logic import Solve
 from ..storage.world import World
 from .eligibility import (
@@ -34,7 +35,7 @@ from .eligibility import (
     words_in_rules,
 )
 from .habits import typical_seconds
-from .live_state import free_time, is_overdue, seconds_left
+from .live_state import is_overdue
 from .roster import LIVE_STATE, Roster
 
 if TYPE_CHECKING:
@@ -365,7 +366,7 @@ class Team:
         states["battery"] = {self.robots[n]: level for n, level in self._live["battery"].items()}
         for robot, state in (self._given or {}).items():
             for key in state.keys() - LIVE_STATE:
-                states.setdefault(key, {})[self.robots[robot]] = context_value(state[key])
+                states.setdefault(key, {})[self.robots[robot]] = context_value(state[key], key)
         known = {key: {r: v for r, v in of.items() if v is not None} for key, of in states.items()}
         return {key: of for key, of in known.items() if of}
 

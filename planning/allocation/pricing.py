@@ -36,6 +36,8 @@ def priority_weights(priorities: Floats) -> Floats:
     >>> priority_weights(np.array([3, 1, 1])).tolist()
     [10.0, 1.0, 1.0]
     """
+    if priorities.min() == priorities.max():
+        return np.ones(len(priorities))
     _, levels = np.unique(priorities, return_inverse=True)
     return np.asarray(10.0 ** (levels * 2 / max(levels.max(initial=0), 2)))
 
@@ -94,9 +96,7 @@ def not_worth_sending(work: Work, prices: Prices, chances: Floats) -> Flags:
     better = work.allowed & (chances > best - MUCH_BETTER)
     crews = better.sum(1) // work.sizes
     rounds = (work.allowed.any(1).sum() - 1) / np.maximum(crews, 1)
-    starts = (
-        _mean(np.broadcast_to(work.ready, better.shape), better) + rounds * work.typical_seconds
-    )
+    starts = better @ work.ready / np.maximum(better.sum(1), 1) + rounds * work.typical_seconds
     waiting = _cost_if_started(work, prices, starts, better) / work.sizes
     return np.asarray(poor & (crews > 0)[:, None] & (first_costs(work, prices) > waiting[:, None]))
 
@@ -124,4 +124,5 @@ def _mean(table: Floats, among: Flags) -> Floats:
 
 def _seniority(work: Work) -> Floats:
     """From 1 for the task with the earliest release, or the first of those, down to 0."""
-    return np.linspace(1, 0, len(work.releases))[work.releases.argsort(kind="stable").argsort()]
+    turns = work.releases.argsort(kind="stable").argsort()
+    return np.asarray(1 - turns / max(len(turns) - 1, 1))

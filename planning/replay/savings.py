@@ -115,15 +115,18 @@ def savings(seen: Figures, baseline: Tally, proposed: Tally) -> Savings:
 
 def _variance_of_failures(baseline: Tally, proposed: Tally) -> float:
     """That of the correction, of what it could not balance, and of the luck of other choices."""
-    period = baseline.site.period
-    risks = period.estimate.logged_risks[period.log.in_period]
-    variances = risks * (1 - risks)
-    weights, imbalance = (a - b for a, b in zip(baseline.balance, proposed.balance, strict=True))
-    variance = weights**2 @ variances + imbalance @ imbalance * variances.mean() / RIDGE
+    log, estimate = baseline.site.period.log, baseline.site.period.estimate
+    variances = (estimate.logged_risks * (1 - estimate.logged_risks))[log.in_period]
+    variance, weights = 0.0, []
     for tally in (baseline, proposed):
-        risks = np.array([one.risk * (not one.is_as_logged) for one in tally.site.judged])
+        judged, repeated = tally.site.judged, np.zeros(len(log.start))
+        repeated[[one.row for one in judged if one.is_as_logged]] = 1
+        weights.append(tally.balance.weights - repeated[log.in_period])
+        risks = np.array([one.risk * (not one.is_as_logged) for one in judged])
         variance += risks @ (1 - risks) + risks[tally.unlike].sum() ** 2
-    return float(variance)
+    imbalance = baseline.balance.imbalance - proposed.balance.imbalance
+    variance += imbalance @ imbalance * variances.mean() / RIDGE
+    return float(variance + (weights[0] - weights[1]) ** 2 @ variances)
 
 
 def _by_job(jobs: Sequence[Job], tries: Iterable[Sequence[_Done]]) -> dict[str, Floats]:

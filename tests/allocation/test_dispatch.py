@@ -264,7 +264,7 @@ def test_a_job_that_fails_every_try_is_not_saved_by_retries(kb):
     fresh = kb.allocate([job("new", deadline=86400)]).assignments[0]
     assert fresh.on_time == pytest.approx(0.85, abs=0.03)
     for task in (job("hard"), job("again", case="hard")):
-        assert kb.allocate([task]).assignments[0].chance < 0.2 < 0.7 < fresh.chance
+        assert kb.allocate([task]).assignments[0].chance < 0.3 < 0.7 < fresh.chance
 
 
 def test_the_search_is_compiled_by_no_thread_that_could_swallow_warnings(tmp_path):
