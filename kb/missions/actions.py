@@ -105,7 +105,7 @@ def _add_durations(
         return map(LogNormal, medians.tolist(), np.minimum(spreads, _WIDEST).tolist())
 
     successes = durations(forecast.seconds, forecast.spread)
-    failures = durations(forecast.failure_seconds, forecast.spread)
+    failures = durations(forecast.failure_seconds, forecast.failure_spread)
     found.actions[:] = [
         action._replace(success=success, failure=failure)
         for action, success, failure in zip(found.actions, successes, failures, strict=True)

@@ -201,3 +201,15 @@ def test_prolog_and_the_command_line_agree_with_python(kb):
     assert run("--format", "btcpp") == plan.behaviour_tree()
     shown = json.loads(run("--json"))
     assert (shown["chance"], shown["tree"]["attempt"]) == (plan.chance, shown["next"])
+
+
+@pytest.mark.parametrize("timeout", [None, 300])
+def test_a_failure_takes_as_long_as_the_log_shows(timeout):
+    log = rows("amr", "towing", 5, 30, place="ramp") + rows("amr", "towing", 8, 90, place="aisle")
+    with KnowledgeBase() as kb:
+        kb.learn(
+            [row | {"duration": timeout} if timeout and not row["outcome"] else row for row in log]
+        )
+        for place, seconds in (("ramp", 30), ("aisle", 90)):
+            failed = kb.plan(f"attempt(amr, towing, [place={place}])").after(False)
+            assert failed.elapsed == pytest.approx(timeout or seconds, rel=0.1)
