@@ -85,6 +85,25 @@ class Lengths(NamedTuple):
         return np.asarray(self.scale * (high - low) / 2.563)
 
 
+class FailureLengths(NamedTuple):
+    """By process: the logarithm of a failure's seconds is linear in that of a success's."""
+
+    log_median: Floats
+    """Where a success's is `centre`. NaN with fewer than three timed failures."""
+    centre: Floats
+    slope: Floats
+    """0 where failures end in a timeout, and 1 where they take a share of the work."""
+    spread: Floats
+    counts: Ints
+
+    def beside(self, processes: Ints, seconds: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        """The median and spread of failures, from those of successes: a row for each process."""
+        log_median, centre, slope, own, _ = (of[processes, None] for of in self)
+        longer = np.nan_to_num(np.log(np.maximum(seconds, SHORTEST)) - centre)
+        failures, is_unknown = np.exp(log_median + slope * longer).round(6), np.isnan(log_median)
+        return np.where(is_unknown, seconds, failures), np.where(is_unknown, spread, own)
+
+
 class DurationFit:
     """A fit to those of the first `fitted` executions that were timed and did not fail."""
 
@@ -208,14 +227,18 @@ class Durations:
         self._fit, self._kinds, self._history = fit, kinds, fit.history
         self._new_rows: list[Ints] = [np.zeros(0, np.intp)]
         self._updates: dict[int, _Update] = {}
+        self._new_failures = np.zeros(fit.history.shape[1], int)
 
     def add(self, history: History, rows: Ints) -> None:
         """Take in more of the history's executions."""
         self._history = history
         self._new_rows.append(rows)
         self._updates = {}
-        if len(rows) > 100 or (history.outcome[rows] == -1).any():
-            vars(self).pop("of_failures", None)
+        if known := vars(self).get("of_failures"):
+            np.add.at(self._new_failures, history.process[_timed(history, rows, failed=True)], 1)
+            if len(rows) > 100 or (self._new_failures > known.counts / 20).any():
+                del self.of_failures
+                self._new_failures[:] = 0
 
     def estimate(self, work: Rows) -> Lengths:
         """The durations of some attempts, given as for `Chances.estimate`."""
@@ -229,13 +252,24 @@ class Durations:
         return Lengths(mean + shifts, scales, model.quantiles)
 
     @cached_property
-    def of_failures(self) -> Floats:
-        """By process, the median seconds of its latest failures; NaN with fewer than three."""
-        history = self._history
-        rows = _timed(history, np.arange(len(history.robot)), failed=True)[-20_000:]
+    def of_failures(self) -> FailureLengths:
+        """From the latest failures, beside what a success of each was expected to take."""
+        history, model = self._history, self._fit.by_keys.model(self._fit.by_keys.keys)
+        rows = _timed(history, np.arange(len(history.robot)), failed=True)[-5000:]
         processes, width = history.process[rows], history.shape[1]
-        seconds = medians(processes, history.seconds[rows], width)
-        return np.where(np.bincount(processes, minlength=width) >= 3, seconds, np.nan)
+        usual, logs = model.predict(history.rows(rows, model.keys))[0], _log_seconds(history, rows)
+        usual = np.broadcast_to(usual, logs.shape)
+        counts = np.bincount(processes, minlength=width)
+        centre, middle = medians(processes, usual, width), medians(processes, logs, width)
+        x, y = usual - centre[processes], logs - middle[processes]
+        # Slopes that rest on little are drawn to 0.
+        xy, xx = (np.bincount(processes, x * other, width) for other in (y, x))
+        slope = np.clip(xy / (xx + USUAL_SCALE**2), 0, 1)
+        residuals = y - slope[processes] * x
+        offset = medians(processes, residuals, width)
+        deviation = medians(processes, np.abs(residuals - offset[processes]), width)
+        log_median = np.where(counts >= 3, middle + offset, np.nan)
+        return FailureLengths(log_median, centre, slope, deviation / 0.6745, counts)
 
     @cached_property
     def _fitted(self) -> Floats:

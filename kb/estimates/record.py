@@ -12,7 +12,7 @@ import numpy as np
 from ...chances.chance_fit import ChanceFit
 from ...chances.chances import Chances, Steps
 from ...chances.context import Rows
-from ...chances.durations import DurationFit, Durations
+from ...chances.durations import DurationFit, Durations, FailureLengths
 from ...chances.groups import Flags, Floats, Groups, Ints
 from ...chances.history import History, job_labels
 from ...chances.kinds import Kinds
@@ -260,8 +260,8 @@ class Record:
         return seconds, spread
 
     @property
-    def failure_seconds(self) -> Floats:
-        """By column, the median duration of a failure; NaN where too few were timed."""
+    def failure_lengths(self) -> FailureLengths:
+        """How long failures take, by column."""
         return self._durations.of_failures
 
     # The context of questions
