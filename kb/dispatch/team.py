@@ -81,6 +81,7 @@ class Forecast(NamedTuple):
     """The standard deviation of the logarithm of that duration."""
     failure_seconds: Floats
     """The median duration of an attempt that fails, or `seconds` if no failure was timed."""
+    failure_spread: Floats
 
 
 class Team:
@@ -190,13 +191,12 @@ class Team:
         contexts = contexts if timed_in is None else self.with_own_state(timed_in)
         lengths = record.durations(columns, contexts, time=time)
         seconds, spread = (table[:, self.seats] for table in lengths)
-        failures = record.failure_seconds[columns, None]
-        failures = np.where(np.isnan(failures), seconds, failures)
+        failures = record.failure_lengths.beside(columns, seconds, spread)
         able, retry = np.ones(chance.shape), np.zeros(chance.shape, bool)
         due = {process: self.retry(process) for process in dict(work)}
         for piece, (process, _) in enumerate(work):
             able[piece], retry[piece] = self.able(process), due[process]
-        return Forecast(chance, variance, able, retry, seconds, spread, failures)
+        return Forecast(chance, variance, able, retry, seconds, spread, *failures)
 
     def merits(self, process: str, context: Context = NO_CONTEXT) -> Floats:
         """Each robot's chance of success or, where no outcome is known, its share of experience.
