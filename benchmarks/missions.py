@@ -1,12 +1,11 @@
-"""Missions with deadlines: `plan` beside up-aries with replanning, and the best robot at each step.
+"""Missions with deadlines: `plan` beside up-aries with replanning, and beside simple rules.
 
-python benchmarks/missions.py [workshops] [solvers] [speed]
+python benchmarks/missions.py [fallback] [alike] [solvers] [speed]
 """
 
 import csv
 import itertools
 import math
-import os
 import statistics
 import tempfile
 import time
@@ -16,11 +15,11 @@ from pathlib import Path
 from random import Random
 from typing import ClassVar, NamedTuple
 
-from harness import DATA, chosen, duration, median_seconds, table, timed
+from harness import DATA, chosen, duration, median_seconds, table
 
 from crewlog import KnowledgeBase
 
-FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
+SEEDS = range(4)
 
 
 class Option(NamedTuple):
@@ -223,6 +222,9 @@ class Likeliest:
         way = self.site.trip(origin, self.site.context(step).get("place"))
         return way + self.seconds[option]
 
+    def cost_now(self, option, run):
+        return self.cost(option, run.places.get(option.robot), run.step)
+
     def choose(self, run):
         return max(run.open_options(), key=self.chance.get)
 
@@ -232,12 +234,17 @@ class Likeliest:
 
 
 class Quickest(Likeliest):
-    name = "The quickest robot at each step, with travel and retries"
+    name = "The quickest to succeed at each step"
 
     def choose(self, run):
-        return min(
-            run.open_options(), key=lambda o: self.cost(o, run.places.get(o.robot), run.step)
-        )
+        return min(run.open_options(), key=lambda one: self.cost_now(one, run))
+
+
+class Rotating(Likeliest):
+    name = "The quickest that has failed least at this step"
+
+    def choose(self, run):
+        return min(run.open_options(), key=lambda one: (run.failures[one], self.cost_now(one, run)))
 
 
 class Aries(Likeliest):
@@ -299,19 +306,6 @@ class Aries(Likeliest):
         return [options[step.action.name] for step in result.plan.action_plan.actions]
 
 
-class Rotating(Aries):
-    name = "The same, never repeating an attempt while another is untried"
-
-    def play(self, run, deadline):
-        plan = []
-        while run.goes_on(deadline):
-            fewest = min(run.failures[option] for option in run.open_options())
-            fresh = tuple(one for one in run.open_options() if run.failures[one] == fewest)
-            first, *plan = plan or self.solve(run.step, tuple(sorted(run.places.items())), fresh)
-            if not run.do(first)[0]:
-                plan = []
-
-
 class Clairvoyant:
     """It knows how each attempt will end, so what it misses no policy could have met."""
 
@@ -339,7 +333,8 @@ class Clairvoyant:
         return run if any(run.do(option)[0] for _ in range(self.site.TRIES)) else None
 
 
-def compare(title, sites, deadlines, policies):
+def compare(title, sites, deadlines):
+    policies = Planned, Aries, Likeliest, Quickest, Rotating, Clairvoyant
     missed = {(policy, deadline): [] for policy in policies for deadline in deadlines}
     promised = {deadline: [] for deadline in deadlines}
     for site in sites:
@@ -371,32 +366,31 @@ def compare(title, sites, deadlines, policies):
     )
 
 
-def workshops():
-    sites = [Workshop(seed) for seed in range(FIRST_SEED, FIRST_SEED + 6)]
-    compare("Simulated workshops", sites, (300, 450, 600, 900), POLICIES)
+def fallback():
+    sites = [WithFallback(seed) for seed in SEEDS]
+    compare("A quick tool and a sure one", sites, (250, 350, 450, 600))
+
+
+def alike():
+    compare("Two like tools", [Workshop(seed) for seed in SEEDS], (300, 450, 600, 900))
 
 
 def solvers():
-    compare("Real solver runs", [Solvers(FIRST_SEED)], (150, 450, 750, 1500), POLICIES)
+    compare("Real solver runs", [Solvers(SEEDS[0])], (150, 450, 750, 1500))
 
 
 def speed():
     """30 steps, each with three alternatives and 20 robots, on a map."""
     rng, steps = Random(0), 30
     robots, processes = [f"r{n}" for n in range(20)], ("lifting", "pushing", "towing")
-    log = [
-        row(option, f"old{job}", rng.random() < ease * skill, seconds * rng.lognormvariate(0, 0.2))
-        for options in [
-            [
-                (Option(r, p), rng.uniform(0.6, 1), rng.uniform(30, 90))
-                for r in robots
-                for p in processes
-            ]
-        ]
-        for job in range(1500)
-        for ease in [rng.choice([0.95, 0.95, 0.95, 0.3])]
-        for option, skill, seconds in rng.sample(options, 3)
-    ]
+    options = [Option(*pair) for pair in itertools.product(robots, processes)]
+    truth, log = {one: (rng.uniform(0.6, 1), rng.uniform(30, 90)) for one in options}, []
+    for job in range(1500):
+        ease = rng.choice([0.95, 0.95, 0.95, 0.3])
+        for option in rng.sample(options, 3):
+            skill, seconds = truth[option]
+            seconds *= rng.lognormvariate(0, 0.2)
+            log.append(row(option, f"old{job}", rng.random() < ease * skill, seconds))
     with KnowledgeBase() as kb:
         kb.learn(log)
         learn_map(kb, [f"p{n},p{(n + way) % steps},10" for n in range(steps) for way in (1, -1)])
@@ -410,8 +404,7 @@ def speed():
                 plan = kb.plan("mission", deadline)
                 return plan, plan.chance, plan.next
 
-            (plan, _, _), first = timed(planned)
-            again, afters = median_seconds(planned, 3), []
+            seconds, (plan, _, _), afters = median_seconds(planned, 3), planned(), []
             for _ in range(10):
                 now = plan
                 while attempt := now.next:
@@ -420,15 +413,13 @@ def speed():
                     _ = now.next
                     afters.append(time.perf_counter() - started)
             hundredths = statistics.quantiles(afters, n=100)
-            times = first, again, hundredths[49], hundredths[98]
+            times = seconds, hundredths[49], hundredths[98]
             return [deadline or "None", f"{plan.chance:.3f}", *map(duration, times)]
 
-        header = ["Deadline", "Chance", "First plan", "Again", "`after`, median", "99th percentile"]
+        header = ["Deadline", "Chance", "`plan`", "`after`, median", "99th percentile"]
         table("30 steps, 3 alternatives, 20 robots", header, map(measured, (None, 3000)))
 
 
-POLICIES = (Planned, Aries, Rotating, Likeliest, Quickest, Clairvoyant)
-
 if __name__ == "__main__":
-    for part in chosen(workshops, solvers, speed):
+    for part in chosen(fallback, alike, solvers, speed):
         part()
