@@ -34,6 +34,19 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def in_full(number: float) -> str:
+    """A number as it was given. Only the endless digits of one that was worked out are rounded.
+
+    >>> list(map(in_full, [1777881600.5, 0.1234567, 2.0, 100 / 3, 1e-9 / 3]))
+    ['1777881600.5', '0.1234567', '2', '33.333333', '3.33333e-10']
+    """
+    if float(short := f"{number:.13g}") == number:
+        return short
+    if not 1 <= abs(number) < 1e16:
+        return f"{number:.6g}"
+    return f"{number:.6f}".rstrip("0").rstrip(".")
+
+
 def _cell(value: object) -> str:
     if value is None:
         return "-"

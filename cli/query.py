@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from ..tabulation import in_full
 from .common import (
     echo_answer,
     echo_json,
@@ -156,7 +157,7 @@ def _echo_probabilities(answers: list[dict[str, Any]], as_csv: bool, as_json: bo
     elif answers and "why" in answers[0]:
         for answer in answers:
             influences = answer.pop("why")
-            cells = {k: f"{v:.6g}" if isinstance(v, float) else shown(v) for k, v in answer.items()}
+            cells = {k: in_full(v) if isinstance(v, float) else shown(v) for k, v in answer.items()}
             click.echo(", ".join(f"{key} = {cell}" for key, cell in cells.items()))
             for influence in influences:
                 click.echo(indent(str(influence), "  "))
@@ -190,5 +191,4 @@ def _with_conditions(answer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cell(value: str | float) -> str:
-    """Scores are small, so they are shown by significant digits."""
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return in_full(value) if isinstance(value, float) else str(value)

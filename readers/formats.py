@@ -55,6 +55,11 @@ def format_of(path: Readable, name: str, options: LogOptions) -> Format:
         rows = [] if is_log else read_top_rows(path, name, options.sheet)
         return _kind_of_table(rows) or "log"
     known = _BY_SUFFIX.get(suffix(name))
+    # No later row of a log, however odd, may make it another kind of file.
+    header = re.split(r"[,;\t|]", first.partition(b"\n")[0].decode("latin-1"))
+    is_log |= (
+        not known and header[0].strip('"').isidentifier() and _kind_of_table([header]) == "log"
+    )
     if known != "rules":
         refuse_foreign(first, name)
     if is_log:

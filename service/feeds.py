@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..readers.logs.streams import News
+from ..readers.streams import News
 from .fleet import LiveFleet
 from .workers import RETRY_SECONDS, Reply, Worker
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..readers.logs.messages import RobotState
 from ..readers.logs.options import LogOptions
-from ..readers.logs.streams import StreamReader
+from ..readers.streams import StreamReader
 from .limits import MAX_SECONDS
 from .workers import RETRY_SECONDS, Workers
 

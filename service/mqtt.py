@@ -19,7 +19,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from ..errors import InputError
-from ..readers.logs.streams import StreamReader
+from ..readers.streams import StreamReader
 from .feeds import GATHER_SECONDS
 from .fleet import LiveFleet
 from .guard import is_loopback

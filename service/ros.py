@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import SetupError
 from ..plain import to_json
 from ..readers.logs.ros_actions import STATUS_TOPIC, STATUS_TYPE, GoalTracker
-from ..readers.logs.streams import StreamReader
+from ..readers.streams import StreamReader
 from .feeds import POLL_SECONDS
 from .fleet import LiveFleet
 from .streams import StreamFeed

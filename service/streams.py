@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from ..plain import to_json
-from ..readers.logs.streams import News, StreamReader
+from ..readers.streams import News, StreamReader
 from ..records.evidence import Outcome
 from ..records.executions import Executions, plain_number
 from .feeds import GATHER_SECONDS, POLL_SECONDS, Feed

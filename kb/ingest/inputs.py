@@ -105,7 +105,12 @@ class Input:
         earlier = self._readings.get(key)
         if earlier is None:
             self._sources_at_first = len(known.sources)
-        elif isinstance(earlier, InputError) or earlier.kind == "reports" or known.owners:
+        elif (
+            isinstance(earlier, InputError)
+            or earlier.kind == "reports"
+            or known.owners
+            or (earlier.kind == "map" and known.layouts)
+        ):
             # It is understood by the names that the sources before it have brought.
             key += "+" * (len(known.sources) != self._sources_at_first)
         if key not in self._readings:

@@ -13,6 +13,7 @@ import numpy as np
 from ...errors import InputError
 from ...grammar.terms import Term
 from ...grammar.words import name_key
+from ...planning.maps.layout import Layout
 from ...readers.exports import exported_terms, restore_treebank
 from ...readers.facts import Facts, read_facts
 from ...readers.formats import Format, format_of, is_prolog
@@ -94,6 +95,8 @@ class Known(NamedTuple):
     zone: ZoneInfo
     owners: Mapping[str, str]
     """The maker or fleet of each robot that has one."""
+    layouts: Sequence[Layout]
+    """The maps whose ids another file may use for other places."""
 
     @classmethod
     def of(cls, world: World) -> Known:
@@ -109,6 +112,7 @@ class Known(NamedTuple):
             names,
             world.zone,
             world.derived(_Owners)(),
+            [part.layout for part in world.parts(Map) if part.layout.scope],
         )
 
 
@@ -161,7 +165,9 @@ def read_file(
     if kind == "log":
         return read_log(known, path, name, options)
     if kind == "map":
-        layout, notes, account = read_map(path, name, options.encoding, options.sheet)
+        layout, notes, account = read_map(
+            path, name, options.encoding, options.sheet, known.layouts
+        )
         return Reading("map", len(layout.edges), parts=[Map(layout)], notes=notes, account=account)
     encoding, notes = choose_encoding(path, name, options.encoding)
     try:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from ...planning.maps.graph import Graph, Ways
+from ...planning.maps.layout import kept_apart
 from ...planning.maps.travel import Travel, ways_of
 from ..query.logic import Solve
 from ..storage.parts import Map
@@ -44,4 +45,4 @@ def travel_in(world: World, solve: Solve) -> Travel:
 
 
 def _merged_maps(world: World) -> Graph:
-    return Graph(world.places, [part.layout for part in world.parts(Map)])
+    return Graph(world.places, kept_apart(part.layout for part in world.parts(Map)))

@@ -15,6 +15,7 @@ from ...grammar.words import name_key
 from ...mdrs.oracle import Oracle
 from ...mdrs.signature import Signature
 from ...mdrs.tensors.counts import COUNT
+from ...planning.maps.layout import kept_apart
 from ...records.names import Constants, Names, key_function
 from ...records.relations import RELATIONS, Sorts
 from ...records.times import zone_named
@@ -261,5 +262,5 @@ def _behaviours(world: World) -> Names:
 
 
 def _places(world: World) -> Names:
-    named = (name for part in world.parts(Map) for name in part.layout.places)
-    return Names.among(name_key, named)
+    layouts = kept_apart(part.layout for part in world.parts(Map))
+    return Names.among(name_key, (name for layout in layouts for name in layout.places))

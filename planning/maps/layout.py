@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ EDGE = np.dtype(
 
 MAX_COST = 1e12
 """The cost of one edge. It keeps sums of costs finite."""
+SAME_PLACE = 0.5
+"""How many metres apart two files may have one place."""
 
 
 class Fleet(NamedTuple):
@@ -51,6 +53,24 @@ class Layout(NamedTuple):
     fleet: Fleet | None = None
     lifts: dict[str, list[str]] | None = None
     """The places at which each lift stops, where the file names its lifts."""
+    scope: str = ""
+    """What to call its file, if another such file may use its names for other places."""
+
+
+def kept_apart(layouts: Iterable[Layout]) -> list[Layout]:
+    """The layouts, in which a place is SCOPE/NAME if an earlier one has its name somewhere else."""
+    apart, where = [], dict[str, tuple[list[float], str]]()
+    for layout in layouts:
+        names = list(layout.places)
+        for at, position in enumerate(layout.positions.tolist() if layout.scope else ()):
+            level = layout.levels[at] if layout.levels else ""
+            while True:
+                first, its_level = where.setdefault(name_key(names[at]), (position, level))
+                if not (math.dist(first, position) > SAME_PLACE or "" != level != its_level != ""):
+                    break
+                names[at] = f"{layout.scope}/{names[at]}"
+        apart.append(layout._replace(places=names))
+    return apart
 
 
 class Sketch:
@@ -76,11 +96,9 @@ class Sketch:
         self._levels.append(level)
 
     def place_at(self, name: str, other: str) -> None:
-        """Add a place that lies where another does, and costs nothing to go to from there."""
+        """Add a place that lies where another does."""
         number = self._number(other)
         self.place(name, *self._positions[number], self._levels[number])
-        self.edge(other, name, 0)
-        self.edge(name, other, 0)
 
     def distance(self, source: str, target: str) -> float:
         """The straight line between two places, or NaN if either has no position."""

@@ -62,6 +62,8 @@ def read_bag(path: Path, name: str, robot: str | None) -> tuple[list[Record], li
     if tracker.preempted:
         preempted = counted(tracker.preempted, "preempted goal")
         notes.append(f"joined {preempted} to the goals that took over from them")
+    if tracker.unstarted:
+        notes.append(f"passed over {counted(tracker.unstarted, 'goal')} that never started")
     if outside := tracker.missed + tracker.running:
         notes.append(f"passed over {counted(outside, 'goal')} that did not end while it recorded")
     return list(enumerate(rows, 1)), notes
@@ -79,7 +81,10 @@ def _statuses(path: Path, name: str) -> Iterator[tuple[str, Any, float]]:
             for topic, nanoseconds, data in reader.messages(topics) if topics else ():
                 yield topic.topic, types.deserialize_cdr(data, STATUS_TYPE), nanoseconds / 1e9
     except Exception as error:  # Each storage and compression has errors of its own.
-        raise InputError(f"is not a ROS 2 bag that can be read: {error!s:.200}", name) from None
+        cause = f"is not a ROS 2 bag that can be read: {error!s:.200}"
+        if "end magic" in cause:
+            cause = "was cut short, or is still being recorded; mend it with `mcap recover`"
+        raise InputError(cause, name) from None
     if not topics:
         cause = "has no action status topics, which are hidden; record with --include-hidden-topics"
         raise InputError(cause, name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
@@ -100,6 +101,8 @@ def _measurements(cells: Cells) -> Floats | None:
 def _numbers(column: Column, notes: list[str]) -> Floats:
     """NaN for each of these different cells that is no plain number."""
     cells, values = column.cells, np.full(len(column.texts), np.nan)
+    if cells.matches(r"[\x{ff10}-\x{ff19}]").any():  # Digits as East Asian keyboards type them.
+        cells = Cells.of([unicodedata.normalize("NFKC", text) for text in cells])
     is_number = cells.matches(f"^{_NUMBER}")
     if is_number.any():
         is_number &= ~cells.matches(_IDENTIFIER)

@@ -60,6 +60,7 @@ def read_events(
         repeats = counted(spans.repeats, "row")
         findings.notes.append(f"passed over {repeats} that only repeated an execution's status")
     findings.check(len(spans.first))
+    findings.closing_lines = spans.at_closing(findings.lines)
 
     used = ["robot", "process", "case", *timing.roles, "outcome", "lifecycle", "failed_if"]
     others = columns.besides(used)

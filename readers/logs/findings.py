@@ -42,6 +42,8 @@ class Log(NamedTuple):
     """The `LogOptions` that its rows have settled, by which to read the next file of its feed."""
     states: Sequence[RobotState] = ()
     """The latest state of each robot, if it is a fleet's own messages."""
+    closing_lines: Indices | None = None
+    """For each execution, the line that says how it ended, or else its first."""
 
     @property
     def evidence(self) -> Evidence:
@@ -71,6 +73,7 @@ class Findings:
         self.kept = np.ones(len(lines), bool)
         self.skipped, self.notes = list(skipped), list(notes)
         self.account: dict[str, str] = {}
+        self.closing_lines: Indices | None = None
         self.conventions: dict[str, Any] = {}
 
     def drop(self, rows: Flags) -> int:

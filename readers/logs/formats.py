@@ -103,6 +103,7 @@ def read_cells(
         {**raw.account, **findings.account},
         findings.conventions,
         raw.states,
+        findings.closing_lines,
     )
 
 

@@ -36,7 +36,7 @@ class Spans(NamedTuple):
     last: Indices
     """The last row that says so again."""
     is_open: Flags
-    """It has started and not ended, or ran beside a like one that has not."""
+    """It has started and not ended."""
     repeats: int = 0
     """How many rows only said again what an earlier one had."""
     is_stream: bool = False
@@ -88,8 +88,7 @@ def find_spans(keys: Keys, marks: Marks, timing: Timing, kept: Flags, *, trust_i
     starts, ends = (pairable[at] for at in pair(groups[pairable], opens[pairable]))
     closing, last[starts] = rows.copy(), last[ends]
     closing[starts] = rows[ends]
-    is_unended = opens & (closing == rows)
-    is_open = _from_first_of_group(is_unended & ~is_alone, groups) | is_unended
+    is_open = opens & (closing == rows)
     is_first = marks.phase[rows] != Phase.ABORT
     is_first[ends] = False
 
@@ -174,8 +173,3 @@ def _is_robots_next(robots: NDArray[np.integer], rows: Indices, kept: Flags) -> 
     by_robot = np.argsort(robots, kind="stable")
     place[by_robot] = kept[by_robot].cumsum()
     return np.asarray(np.abs(np.diff(place[rows], prepend=-2)) == 1)
-
-
-def _from_first_of_group(flags: Flags, groups: Indices) -> Flags:
-    """Which rows are flagged, or follow a flagged row of their group."""
-    return np.asarray(np.maximum.accumulate(np.where(flags, groups, -1)) == groups)

@@ -108,7 +108,10 @@ class _Order:
             ends = {"place": pick.place, "dropoff": drop.place or self.destination}
         process = self.process if all(action.kind for action in self.actions) else ""
         return (
-            {"process": process, "case": self.case, "outcome": outcome} | self.began | ends | ending
+            {"process": process, "case": self.case, "instance": self.case, "outcome": outcome}
+            | self.began
+            | ends
+            | ending
         )
 
 
@@ -236,7 +239,7 @@ class _Vehicle:
             action.place = action.place or state.get("lastnodeid")
             began = action.began or _situation(state)
             fields = {"process": action.kind, "case": action.case, "outcome": outcome}
-            yield fields | began | {"action_id": action.id} | ending
+            yield fields | began | {"instance": action.id} | ending
 
     def _follow_order(self, before: Message, is_cleared: bool, is_update: bool) -> list[Row]:
         """Begin, go on with or end the order that the state names."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ...aliases import File
 from ...errors import InputError, LimitError
+from ...planning.maps.layout import Layout, kept_apart
 from ..tables.headings import listed
 from ..tables.table import binary_table
 from ..tables.text import choose_encoding, read_first_block, read_start, read_text, suffix
@@ -38,9 +39,16 @@ def map_format(name: str, start: str) -> str | None:
 
 
 def read_map(
-    path: File, name: str | None = None, encoding: str | None = None, sheet: str | None = None
+    path: File,
+    name: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    known: Sequence[Layout] = (),
 ) -> MapFile:
-    """Read a map in any of the formats. `name` is what messages call the file."""
+    """Read a map in any of the formats. `name` is what messages call the file.
+
+    The notes name the places that are kept apart from those of the `known` maps.
+    """
     name = name or str(path)
     account, guessed, kind = {}, list[str](), None
     if not binary_table(read_first_block(path, name), name):
@@ -53,6 +61,9 @@ def read_map(
         raise InputError(f"is none of the kinds of map: {', '.join(_FORMATS)} or CSV", name)
     else:
         layout, notes, columns = read_edge_list(path, name, encoding, sheet)
+    *_, apart = kept_apart([*(other for other in known if other.scope != layout.scope), layout])
+    if renamed := [new for new, own in zip(apart.places, layout.places, strict=True) if new != own]:
+        notes.append(f"another map has these ids at other positions, so they are {listed(renamed)}")
     places = f"{len(layout.places):,}: {listed(layout.places[:5])}"
     account = {"format": kind or "edge list", **account, **columns, "places": places}
     return MapFile(layout, [*guessed, *notes], account)

@@ -20,7 +20,7 @@ _CURVE_POINTS = 200
 Item = Mapping[str, Any]
 
 
-def read_lif(text: str, _stem: str) -> MapFile:
+def read_lif(text: str, stem: str) -> MapFile:
     """All the layouts of a file, as one map. Each vehicle type is a capability."""
     layouts = load_json(text)["layouts"]
     sketch, types_at = Sketch(), {}
@@ -33,6 +33,7 @@ def read_lif(text: str, _stem: str) -> MapFile:
     edges = [edge for layout in layouts for edge in layout.get("edges") or ()]
     types = {kind for edge in edges for kind in _by_type(edge, "vehicleTypeEdgeProperties")}
 
+    served = defaultdict[str, set[str]](set)  # The vehicle types with an edge at each node.
     unmeasured = restricted = by_load = 0
     for edge in edges:
         ends = word(edge["startNodeId"]), word(edge["endNodeId"])
@@ -48,10 +49,13 @@ def read_lif(text: str, _stem: str) -> MapFile:
                 ways[1 if math.isnan(length) else length, limit].append(kind)
         for (length, limit), kinds in ways.items():
             sketch.edge(*ends, length, "" if set(kinds) == types else any_of(*kinds), limit)
+            for end in ends:
+                served[end] |= set(kinds) - {""} or types
         restricted += bool(by_type) and [*map(set, ways.values())] != [types]
         by_load += any(_depends_on_load(way) for way in by_type.values())
 
-    notes = _add_stations(sketch, [s for layout in layouts for s in layout.get("stations") or ()])
+    stations = [station for layout in layouts for station in layout.get("stations") or ()]
+    notes = [note for station in stations for note in _add_station(sketch, station, served)]
     if unmeasured:
         notes.append(
             f"gave a cost of 1 to {counted(unmeasured, 'edge')} with an end of no position"
@@ -63,7 +67,7 @@ def read_lif(text: str, _stem: str) -> MapFile:
         )
     if by_load:
         notes.append(f"passed over the load restrictions of {counted(by_load, 'edge')}")
-    return MapFile(sketch.layout(), notes)
+    return MapFile(sketch.layout()._replace(scope=stem), notes)
 
 
 def _by_type(item: Item, key: str) -> dict[str, Item]:
@@ -93,14 +97,21 @@ def _curve_length(trajectory: Item) -> float:
     return float(np.hypot(*np.diff(weighted[:, :2] / weighted[:, 2:], axis=0).T).sum())
 
 
-def _add_stations(sketch: Sketch, stations: list[Item]) -> list[str]:
-    """A station is a place at its first node. Joined to the others too, it would be a short cut."""
-    several = 0
-    for station in stations:
-        name, nodes = word(station["stationId"]), station.get("interactionNodeIds")
-        if nodes and name not in sketch:
-            sketch.place_at(name, word(nodes[0]))
-            several += len(nodes) > 1
-    return [f"joined {counted(several, 'station')} only to the first of several nodes"] * bool(
-        several
-    )
+def _add_station(sketch: Sketch, station: Item, served: Mapping[str, set[str]]) -> list[str]:
+    """Each vehicle type reaches a station by one node, as a second would make a short cut."""
+    name = own = word(station["stationId"])
+    nodes = list(map(word, station.get("interactionNodeIds") or ()))
+    if not nodes or own in nodes:
+        return []
+    if own in sketch:  # Stations and nodes are numbered apart.
+        name = f"station_{own}"
+    sketch.place_at(name, nodes[0])
+    left = set().union(*(served.get(node, ()) for node in nodes))
+    ways = {}
+    for node in nodes:
+        if kinds := left & served.get(node, set()):
+            ways[node], left = any_of(*sorted(kinds)), left - kinds
+    for node in ways or nodes[:1]:
+        for ends in ((node, name), (name, node)):
+            sketch.edge(*ends, 0, ways[node] if len(ways) > 1 else "")
+    return [f"the station {own} is named {name}, since a node has its id"] * (name != own)

@@ -162,7 +162,7 @@ def _offset(zone: tzinfo, name: str | None, seconds: int | None) -> int | None:
     """Of a name such as CEST, as the given zone uses it, or else as all that use it agree."""
     if seconds is not None or not name:
         return seconds
-    [offset] = _abbreviations(zone).get(name) or _abbreviations(None).get(name, ())
+    [offset] = _abbreviations(zone).get(name) or _abbreviations(None).get(name, set())
     return offset
 
 

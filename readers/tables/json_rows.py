@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from ...errors import InputError, LimitError
 from ...records.evidence import SkippedRow
 from .frames import Record
 from .grid import CUT_SHORT, NOT_TEXT
-from .text import AS_NUL, Readable, read_lines, read_start, read_text
+from .text import AS_NUL, Readable, read_start, read_text, read_utf8
 
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,]*")
@@ -47,14 +48,15 @@ def read_json(
     A line of an MQTT capture gives `{"topic": …, "payload": …}`.
     """
     if is_json_lines(read_start(path, name, encoding)):
-        return read_json_lines(read_lines(path, name, encoding, AS_NUL), skipped)
+        return read_json_lines(read_utf8(path, name, encoding), skipped)
     return _objects(_document(read_text(path, name, encoding).rstrip(), name), skipped)
 
 
 def read_json_lines(
-    lines: Iterable[str], skipped: list[SkippedRow], first: int = 1
+    runs: Iterable[bytes], skipped: list[SkippedRow], first: int = 1
 ) -> Iterator[Record]:
-    """The objects on some lines, which are numbered from `first`."""
+    """The objects in some runs of UTF-8 lines, which are numbered from `first`."""
+    lines = (line.decode(errors=AS_NUL) for run in runs for line in io.BytesIO(run))
     return _objects(_lines(_messages(lines, first), skipped), skipped)
 
 
@@ -108,7 +110,7 @@ def _lines(
     texts: Iterable[tuple[int, str]], skipped: list[SkippedRow]
 ) -> Iterator[tuple[int, object]]:
     for line, written in texts:
-        text = written.strip(" \t\n,\ufeff")
+        text = written.strip(" \t\r\n,\ufeff")
         try:
             if "\0" in text:
                 skipped.append(SkippedRow(line, NOT_TEXT if written.endswith("\n") else CUT_SHORT))
@@ -136,7 +138,7 @@ def _messages(lines: Iterable[str], first: int) -> Iterator[tuple[int, str]]:
                 indented = []
             if is_inside:
                 continue
-        if text.endswith("{\n"):
+        if text.endswith(("{\n", "{\r\n")):
             first, indented = line, [text]
         else:
             yield line, text

@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, AnyStr
 
 from ...aliases import File
 from ...errors import InputError, LimitError
@@ -80,14 +80,12 @@ def read_start(path: Readable, name: str | None = None, encoding: str | None = N
 
 
 def read_lines(
-    path: Readable, name: str | None = None, encoding: str | None = None, errors: str = "strict"
+    path: Readable, name: str | None = None, encoding: str | None = None
 ) -> Iterator[str]:
     """The lines, one at a time."""
-    with _open_text(path, name := name or str(path), encoding, errors) as stream:
+    with _open_text(path, name := name or str(path), encoding) as stream:
         for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), 1):
-            if len(line) > MAX_LINE:
-                raise LimitError(f"a line may have at most {MAX_LINE:,} characters", name, number)
-            yield line
+            yield _checked(line, name, number)
 
 
 def read_text(path: Readable, name: str | None = None, encoding: str | None = None) -> str:
@@ -107,7 +105,7 @@ def read_utf8(path: Readable, name: str, encoding: str | None) -> Iterator[bytes
     encoding = encoding or _detect_encoding(path, name)
     with _open_text(path, name, encoding, AS_NUL) as text:
         stream: Any = text.buffer if has_plain_lines(path, encoding) else text
-        while run := stream.read(RUN) + stream.readline():
+        while run := stream.read(RUN) + _checked(stream.readline(MAX_LINE + 1), name):
             if (
                 isinstance(run, str) or not run.isascii() or b"\x1b" in run
             ):  # ASCII is most of any log.
@@ -128,8 +126,8 @@ def choose_encoding(path: Readable, name: str, given: str | None) -> tuple[str, 
     encoding = given or _detect_encoding(path, name)
     if given or encoding.lower().startswith("utf"):
         return encoding, []
-    lines = (line for line in read_lines(path, name, encoding, AS_NUL) if not line.isascii())
-    words = (word for line in lines for word in re.split(r'[\s,;|"]', line) if not word.isascii())
+    runs = (run.decode() for run in read_utf8(path, name, encoding) if not run.isascii())
+    words = (word for run in runs for word in re.split(r'[\s,;|"]', run) if not word.isascii())
     return encoding, [
         f"is not Unicode, and was read as {encoding}; if {next(words, '')[:40]!r} is misspelt, "
         "name the right encoding with --encoding"
@@ -141,7 +139,7 @@ def has_plain_lines(path: Readable, encoding: str) -> bool:
     with open_bytes(path) as stream:
         start = stream.read(_BLOCK)
     is_wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
-    return not (is_wide or start.startswith(_GZIP) or re.search(rb"\r[^\n]", start))
+    return not (is_wide or start.startswith(_GZIP) or re.match(rb"[^\r\n]*\r[^\n]", start))
 
 
 def check_unpacked(unpacked: int, packed: int, name: str) -> None:
@@ -150,6 +148,12 @@ def check_unpacked(unpacked: int, packed: int, name: str) -> None:
     if unpacked > limit:
         cause = f"unpacks to more than {limit:,} bytes; if that is right, unpack it first"
         raise LimitError(cause, name)
+
+
+def _checked(line: AnyStr, name: str, number: int | None = None) -> AnyStr:
+    if len(line) > MAX_LINE:
+        raise LimitError(f"a line may have at most {MAX_LINE:,} characters", name, number)
+    return line
 
 
 def open_bytes(path: Readable) -> io.BufferedReader:
@@ -209,7 +213,7 @@ def _open_text(
 def _detect_encoding(path: Readable, name: str) -> str:
     """A file's encoding. Past a first line of ASCII, no damaged line may change the verdict."""
     sample = read_first_block(path, name)
-    if re.match(rb"[\t\x1b -~]*([\r\n]|\Z)", sample) and b"\0" not in sample[:4]:
+    if is_text := re.match(rb"[\t\x1b -~]*([\r\n]|\Z)", sample) and b"\0" not in sample[:4]:
         blocks = (block for block in read_blocks(path, name) if not block.isascii())
         lines = (line for block in blocks for line in block.splitlines() if not line.isascii())
         accented = list(islice((line for line in lines if not re.search(rb"[\0-\x08]", line)), 200))
@@ -220,6 +224,6 @@ def _detect_encoding(path: Readable, name: str) -> str:
 
     # A lone accent is too little to tell code pages apart.
     likely = _WESTERN + _OTHERS if len(set(sample) - set(range(128))) > 1 else _WESTERN
-    if found := chardet.detect(sample, include_encodings=likely)["encoding"]:
-        return found
+    if (found := chardet.detect(sample, include_encodings=likely)["encoding"]) or is_text:
+        return found or "utf-8"
     raise InputError("is not a text file; save it as plain text or CSV, in UTF-8", name)

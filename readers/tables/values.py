@@ -131,7 +131,7 @@ def read_times(
     else:
         microseconds, zoned, day_first = read_dates(columns, day_first, zone)
         is_time = microseconds > 0
-        is_local = 2 * np.count_nonzero(zoned & is_time) <= np.count_nonzero(is_time)
+        is_local = bool(2 * np.count_nonzero(zoned & is_time) <= np.count_nonzero(is_time))
         microseconds[is_odd := is_time & (zoned == is_local)] = np.nan
         precisions = list(map(_precision, microseconds, map(_written_precision, columns)))
         seconds = np.divide(microseconds, 1e6, microseconds)

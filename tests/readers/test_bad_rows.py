@@ -8,7 +8,7 @@ import pytest
 from crewlog.errors import InputError
 from crewlog.readers.logs.formats import read_log
 from crewlog.readers.logs.options import LogOptions
-from crewlog.readers.logs.streams import StreamReader
+from crewlog.readers.streams import StreamReader
 
 HEADER = "robot,process,start,status,note\n"
 BAD_ROWS = {
@@ -19,6 +19,7 @@ BAD_ROWS = {
     "is not a time": b"x,tow,01/02/2026,ok,",
     "holds NULs": b"x,to" + bytes(600),
     "holds NULs, or bytes": b"x,tow,2026-03-02 09:00,ok,\xff\xfe\x01\x81",
+    "bytes that are no text": b"x,tow,\r\xc4\xbb\x86\xc3\x10,ok,",
     "is longer than": b"x,tow,2026-03-02 09:00,ok," + b"y" * 1_100_000,
 }
 
@@ -92,6 +93,15 @@ def test_a_stream_that_marks_only_failures_goes_on_implying_successes():
     reader = StreamReader("pipe", LogOptions())
     reader.read(b"robot,process,outcome\n" + b"a,x,\n" * 150 + b"a,x,failed\na,x,\n")
     assert reader.read(b"a,x,\n").executions.rows["outcome"].tolist() == [1]
+
+
+def test_a_stream_gives_work_as_soon_as_it_ends_though_an_earlier_end_was_lost():
+    reader = StreamReader("pipe", LogOptions())
+    assert not reader.read(b"robot,process,event,time\na,x,start,1\n").executions.size
+    for time in range(10, 600, 10):
+        news = reader.read(f"a,x,start,{time}\na,x,failed,{time + 3}\n".encode())
+        assert news.executions.rows[["start", "seconds"]].tolist() == [(time, 3)]
+    assert reader.read(b"", is_last=True).executions.rows["start"].tolist() == [1]
 
 
 def test_a_brokers_bad_payload_is_named_and_missing_orders_are_asked_for():

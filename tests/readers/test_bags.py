@@ -85,11 +85,43 @@ def test_only_a_goal_that_another_replaces_is_no_failure(tmp_path, statuses, exp
         ("tb3_0/left_arm/joint_trajectory_controller", "tb3_0"),
         ("ugv1/mast", "ugv1"),
         ("arm2", "arm2"),
+        ("robot1/ur10e", "robot1/ur10e"),
         ("", ""),
     ],
 )
 def test_the_robot_of_a_namespace(namespace, robot):
     assert robot_of(namespace) == robot
+
+
+@pytest.mark.parametrize(
+    ("statuses", "expected"),
+    [
+        ({0: {1: 2}, 5: {1: 2, 2: 2}, 6: {1: 6, 2: 2}, 9: {1: 6, 2: 4}}, [(6, -1), (4, 1)]),
+        ({0: {1: 2}, 1: {1: 2, 2: 1}, 2: {1: 6, 2: 1}, 3: {2: 2}, 9: {2: 4}}, [(2, -1), (6, 1)]),
+        ({0: {1: 2, 2: 1}, 4: {1: 2, 2: 6}, 7: {1: 4}}, [(7, 1)]),
+    ],
+    ids=["side by side", "queued", "given up in the queue"],
+)
+def test_other_servers_do_not_preempt_and_a_queue_is_no_work(tmp_path, statuses, expected):
+    messages = [("/a/pick/_action/status", time, goals) for time, goals in statuses.items()]
+    log = read_log(bag_file(record(tmp_path / "bag", messages)))
+    assert executions(log) == [("a", "pick", *each) for each in expected]
+
+
+def test_one_model_of_arm_in_two_namespaces_is_two_robots(tmp_path):
+    messages = [
+        (f"/{side}/ur10e/move/_action/status", time, {1: status})
+        for time, status in ((1, 2), (2, 4))
+        for side in ("left", "right")
+    ]
+    assert len(read_log(bag_file(record(tmp_path / "bag", messages))).content.robots) == 2
+
+
+def test_an_mcap_that_was_cut_short_names_the_remedy(tmp_path):
+    bag = record(tmp_path / "bag", [("/a/x/_action/status", 1, {1: 2})], StoragePlugin.MCAP)
+    (bag / "bag.mcap").write_bytes((bag / "bag.mcap").read_bytes()[:-50])
+    with pytest.raises(InputError, match="mcap recover"):
+        read_log(bag_file(bag))
 
 
 def test_unusable_bags_say_why(tmp_path):

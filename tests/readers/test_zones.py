@@ -8,7 +8,7 @@ import pytest
 
 from crewlog.readers.logs.formats import read_log
 from crewlog.readers.logs.options import LogOptions
-from crewlog.readers.logs.streams import StreamReader
+from crewlog.readers.streams import StreamReader
 from crewlog.readers.tables.values import Column, read_times
 
 BERLIN = LogOptions(timezone="Europe/Berlin")

@@ -1,6 +1,6 @@
 import json
 import math
-from itertools import product
+from itertools import pairwise, product
 
 import networkx as nx
 import pytest
@@ -203,6 +203,43 @@ def test_lif_has_vehicle_types_curves_and_stations(kb, write):
     assert kb.query("route(R, a, rack, _, S)") == [
         {"R": "f", "S": pytest.approx(4 + math.pi, 1e-4)}
     ]
+
+
+def lif(lanes, stations={}):  # noqa: B006
+    """A LIF file from each vehicle type's nodes, which lie in a row, and their x."""
+    nodes = [
+        {"nodeId": name, "nodePosition": {"x": x, "y": 0}}
+        for lane in lanes.values()
+        for name, x in lane.items()
+    ]
+    edges = [
+        {"startNodeId": a, "endNodeId": b, "vehicleTypeEdgeProperties": [{"vehicleTypeId": kind}]}
+        for kind, lane in lanes.items()
+        for pair in pairwise(lane)
+        for a, b in (pair, pair[::-1])
+    ]
+    listed = [{"stationId": key, "interactionNodeIds": at} for key, at in stations.items()]
+    return json.dumps({"layouts": [{"nodes": nodes, "edges": edges, "stations": listed}]})
+
+
+def test_lif_files_meet_only_where_they_agree_on_a_nodes_position(kb, write):
+    kb.learn(write("tugs.lif", lif({"tug": {"a": 0, "b": 10}})))
+    learned = kb.learn(write("forks.lif", lif({"fork": {"b": 500, "c": 505}})))
+    assert "forks/b" in str(learned)
+    kb.learn(write("annex.lif", lif({"tug": {"b": 10.1, "d": 20.1}})))
+    kb.tell("speed(t, 1).")
+    assert kb.query("route(t, a, c, _, S)") == []
+    assert kb.query("route(t, 'forks/b', c, _, S)") == [{"S": 5}]
+    assert kb.query("route(t, a, d, _, S)") == [{"S": pytest.approx(20)}]
+
+
+def test_a_lif_station_has_ids_of_its_own_and_a_side_for_each_type(kb, write):
+    lanes = {"tug": {"a": 0, "left": 5}, "fork": {"b": 11, "right": 7}}
+    kb.learn(write("site.lif", lif(lanes, {"press": ["left", "right"], "b": ["left"]})))
+    kb.tell("capability(t, tug). capability(f, fork).")
+    assert kb.query("route(t, a, press, _, S), route(f, b, press, _, T)") == [{"S": 5, "T": 4}]
+    assert kb.query("route(t, a, right, _, S)") == []
+    assert kb.query("route(t, a, station_b, _, S)") == [{"S": 5}]
 
 
 @pytest.mark.parametrize(("cost", "access"), [("Distance", "requires"), ("travel_time", "Access")])

@@ -16,20 +16,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import InputError, NothingToLearnError
-from ...records.evidence import Outcome, SkippedRow
-from ...records.executions import Executions
-from ..formats import format_of
-from ..tables.frames import Record
-from ..tables.json_rows import read_json_lines
-from ..tables.text import AS_NUL
-from .findings import Log
-from .fleets import FleetReader, fleet_format
-from .formats import read_cells, read_log
-from .messages import RobotState, opened
-from .options import LogOptions
-from .resuming import Excerpt
-from .sources import digested
+from ..errors import InputError, NothingToLearnError
+from ..records.evidence import Outcome, SkippedRow
+from ..records.executions import Executions
+from .formats import format_of
+from .logs.findings import Log
+from .logs.fleets import FleetReader, fleet_format
+from .logs.formats import read_cells, read_log
+from .logs.messages import RobotState, opened
+from .logs.options import LogOptions
+from .logs.resuming import Excerpt, Resume
+from .logs.sources import digested
+from .tables.frames import Record
+from .tables.json_rows import read_json_lines
 
 MAX_KEPT = 4 << 20
 """Bytes of earlier lines that may be needed to understand later ones."""
@@ -71,8 +70,9 @@ class StreamReader:
         """The lines of a table that later ones need, and the number in the stream of each."""
         self._numbers = np.zeros(1, np.intp)
         self._read = 0
-        """The last line of the table that has been read, and those whose work had not ended."""
-        self._unsettled: Sequence[int] = ()
+        """The last line of the table that has been read."""
+        self._open = np.zeros(0, np.int32)
+        """The first lines of the work that is held back until it ends."""
         self._marks: set[int] = set()
         self._said: set[str] = set()
 
@@ -83,8 +83,7 @@ class StreamReader:
         first, skipped = self._count + 1, list[SkippedRow]()
         self._count += lines.count(b"\n")
         if self._is_fleet or b"{" in lines:
-            texts = lines.decode("utf-8", AS_NUL).split("\n")[:-1]
-            records = read_json_lines((f"{text.rstrip()}\n" for text in texts), skipped, first)
+            records = read_json_lines([lines], skipped, first)
             messages = [(line, opened(message)) for line, message in records]
             self._is_fleet |= any(fleet_format(message) for _, message in messages)
             if self._is_fleet:
@@ -135,22 +134,25 @@ class StreamReader:
     def _of_table(self, is_last: bool) -> News:
         try:
             log = read_log(self._kept, self._options, name=self._name)
-            if log.resume is None:
-                raise InputError("cannot be read line by line; learn it from a file")
         except InputError as error:
             return self._waiting(error)
         self._options = self._options._replace(**log.conventions)
         executions, numbers = _executions(log), self._numbers
-        lines = executions.rows["line"] = numbers[executions.rows["line"]]
-        is_new = (lines > self._read) | np.isin(lines, self._unsettled)
-        self._unsettled = numbers[list(log.resume.unsettled)].tolist()
-        self._marks.update(np.unique(executions.rows["outcome"]).tolist())
-        executions = executions.take(is_new & (is_last | ~np.isin(lines, self._unsettled)))
+        rows = executions.rows
+        # With too much left open to carry on, all is given now, and only the header is kept.
+        resume = log.resume or Resume(int(rows["line"].min()) - 1, len(numbers))
+        may_end = rows["running"] & np.isin(rows["line"], resume.unsettled) & (not is_last)
+        rows["line"] = numbers[rows["line"]]
+        was_held = rows["running"] & np.isin(rows["line"], self._open)
+        is_new = (numbers[log.closing_lines] > self._read) | was_held
+        self._open = rows["line"][may_end]
+        self._marks.update(np.unique(rows["outcome"]).tolist())
+        executions = executions.take(is_new & ~may_end)
         if Outcome.FAILED in self._marks and Outcome.SUCCEEDED not in self._marks:
             executions.imply_successes()
         skipped = [SkippedRow(int(numbers[line]), cause) for line, cause in log.skipped]
         remarks = self._remarks(skipped, () if self._read else log.notes)
-        excerpt = Excerpt.of(self._kept, log.resume)
+        excerpt = Excerpt.of(self._kept, resume)
         self._kept, self._numbers = excerpt.content, numbers[excerpt.lines[:-1]]
         self._read = self._count
         return News(executions, [], remarks)
