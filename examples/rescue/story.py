@@ -68,10 +68,9 @@ def search(kb: KnowledgeBase, say: Say, seed: int = 0) -> None:
         say(f"  R = {answer['R']}, P = {answer['probability']:.3f}")
     say("\nThe operator sends ugv1 to building B, ugv2 to H and uav1 to D. Each follows a plan.")
     dice = Random(seed)
-    for robot in ORDERS:
-        kb.tell(f"at({robot}, {town.BASE})")
+    kb.tell("at(ugv1, base0). at(ugv2, base0). at(uav1, square1).")
     for robot, building in ORDERS.items():
-        plan = kb.plan(f"searched({robot}, {building})")
+        plan = kb.plan(f"searched({robot}, {building})", tries=2)
         say(f"\n{plan}\n" if robot == "ugv1" else f"\n{plan.heading}")
         if _follow(kb, say, plan, dice):
             kb.tell(f"Robot {robot} completed exploring building {building[-1]}")

@@ -23,7 +23,7 @@ _WIDEST = 1.5
 """The most spread that a duration is given. The mean of a wider one is all in its far tail."""
 
 
-class Repertory(NamedTuple):
+class Available(NamedTuple):
     """What a mission's plan may do."""
 
     literals: list[int]
@@ -34,9 +34,11 @@ class Repertory(NamedTuple):
     """The processes whose duration is not known. Each is taken to last as long as the others."""
 
 
-def repertory(team: Team, grounding: Grounding, tries: int, time: float | None) -> Repertory:
+def available_actions(
+    team: Team, grounding: Grounding, tries: int, time: float | None
+) -> Available:
     """An action for each attempt, and a look for each other uncertain fact and for its negation."""
-    found = Repertory([], [], [], [])
+    found = Available([], [], [], [])
     _add_attempts(found, team, grounding.attempts, tries, time)
     for atoms, shares, facts, _ in grounding.choices:
         for outcome, (atom, fact) in enumerate(zip(atoms, map(shown, facts), strict=True)):
@@ -51,7 +53,7 @@ def repertory(team: Team, grounding: Grounding, tries: int, time: float | None) 
 
 
 def _add_attempts(
-    found: Repertory, team: Team, attempts: dict[int, GroundAttempt], tries: int, time: float | None
+    found: Available, team: Team, attempts: dict[int, GroundAttempt], tries: int, time: float | None
 ) -> None:
     """Attempts of one case are one job. Any other is a job of its own, which its retries share."""
     written = {repr(one.context): one.context for one in attempts.values()}
@@ -88,7 +90,7 @@ def _add_attempts(
 
 
 def _add_durations(
-    found: Repertory,
+    found: Available,
     team: Team,
     work: list[tuple[str, Context]],
     cells: list[tuple[int, int]],

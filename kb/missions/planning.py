@@ -16,7 +16,7 @@ from ..dispatch.team import Team
 from ..probability.grounding import Grounding, ground
 from ..query.logic import DEFAULT_SECONDS, Logic, Solve
 from ..storage.world import World
-from .actions import repertory
+from .actions import available_actions
 from .helpers import helper_shares
 from .obstacles import hindrance, steps_with_nobody
 
@@ -55,7 +55,7 @@ def plan_mission(
         raise InputError(f"deadline is a number of seconds from now, not {deadline!r}")
     time = None if now is None else seconds_of(now, zone=world.zone)
     team = Team(world, solve, now=time)
-    literals, actions, jobs, untimed = repertory(team, grounding, tries, time)
+    literals, actions, jobs, untimed = available_actions(team, grounding, tries, time)
     if untimed and deadline is not None:
         raise InputError(f"a deadline needs durations, and no log times {', '.join(untimed)}")
 
