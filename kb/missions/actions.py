@@ -19,8 +19,6 @@ from ..probability.grounding import GroundAttempt, Grounding
 from ..probability.weights import jobs
 
 _ENDS = ("place", "dropoff")
-_WIDEST = 1.5
-"""The most spread that a duration is given. The mean of a wider one is all in its far tail."""
 
 
 class Available(NamedTuple):
@@ -104,7 +102,10 @@ def _add_durations(
 
     def durations(medians: Floats, spreads: Floats) -> Iterator[LogNormal]:
         medians, spreads = np.nan_to_num(medians[at], nan=usual), np.nan_to_num(spreads[at])
-        return map(LogNormal, medians.tolist(), np.minimum(spreads, _WIDEST).tolist())
+        # Without its drive, the spread of a delivery is a share of what little work may be left.
+        is_delivery = [action.dropoff is not None for action in found.actions]
+        spreads = np.where(is_delivery, np.arcsinh(spreads), spreads).clip(max=10)
+        return map(LogNormal, medians.tolist(), spreads.tolist())
 
     successes = durations(forecast.seconds, forecast.spread)
     failures = durations(forecast.failure_seconds, forecast.failure_spread)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from operator import or_
+from statistics import NormalDist
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ Trip = Callable[[str, str | None, str], float]
 """A robot's seconds from one place, or from where it begins, to another. Infinite with no way."""
 
 NEGLIGIBLE = 1e-12
+LONGEST = 200
+"""No attempt takes more times its median, or a wide spread's mean would lie all in its far tail."""
 ALIKE_CHANCE, ALIKE_TIME = 0.02, 0.05
 """Two helpers are alike if their chances differ by less, and their times by less of a share."""
 
@@ -32,7 +35,9 @@ class LogNormal(NamedTuple):
 
     @property
     def mean(self) -> float:
-        return self.median * math.exp(self.spread**2 / 2)
+        spread, below = max(self.spread, 1e-9), NormalDist().cdf
+        cut = math.log(LONGEST) / spread
+        return self.median * (math.exp(spread**2 / 2) * below(cut - spread) + LONGEST * below(-cut))
 
 
 class Action(NamedTuple):

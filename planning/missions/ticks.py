@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .model import Floats, LogNormal
+from .model import LONGEST, Floats, LogNormal
 
 MAX_TICKS = 500
 
@@ -74,5 +74,5 @@ class Ticks:
         return np.stack([chance, np.maximum(spent + seconds, 0)])
 
     def _log_normal(self, fixed: float, duration: LogNormal) -> Delay:
-        seconds = fixed + duration.median * np.exp(duration.spread * _NORMAL)
+        seconds = fixed + duration.median * np.minimum(np.exp(duration.spread * _NORMAL), LONGEST)
         return self.delay(seconds, _DENSITY, fixed + duration.mean)

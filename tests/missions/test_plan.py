@@ -213,3 +213,11 @@ def test_a_failure_takes_as_long_as_the_log_shows(timeout):
         for place, seconds in (("ramp", 30), ("aisle", 90)):
             failed = kb.plan(f"attempt(amr, towing, [place={place}])").after(False)
             assert failed.elapsed == pytest.approx(timeout or seconds, rel=0.1)
+
+
+def test_a_robot_ends_at_its_dropoff(mapped):
+    plan = mapped.plan(
+        "attempt(amr1, picking, [place=dock, dropoff=aisle]), attempt(amr1, towing, [place=ramp])"
+    )
+    seconds = plan.next.seconds, plan.after(True).next.seconds
+    assert seconds == pytest.approx((20 + 30, 30 + 10 + 30), abs=1)

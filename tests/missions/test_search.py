@@ -14,7 +14,7 @@ import pytest
 from crewlog.errors import InputError, LimitError
 from crewlog.planning.missions import plan as plans
 from crewlog.planning.missions.formulas import FALSE, Formulas
-from crewlog.planning.missions.model import Action, LogNormal, MissionModel, Situation
+from crewlog.planning.missions.model import LONGEST, Action, LogNormal, MissionModel, Situation
 from crewlog.planning.missions.plan import MissionPlan
 from crewlog.planning.missions.search import EFFORT, StateGraph
 
@@ -312,3 +312,10 @@ def test_names_stay_text_in_the_tree_and_the_picture():
     plan = planned([Action("7", 'a"<b>&', {"k": "{x}"}, 0, [0.5], 1, *lasting(1))], [[1]], 0)
     assert run_tree(plan.behaviour_tree(), [True]) == ([("7", 'a"<b>&', {"k": "{x}"})], True)
     assert '7 a"<b>& (k={x})' in ElementTree.fromstring(plan._repr_svg_()).itertext()
+
+
+@pytest.mark.parametrize("spread", [0.3, 3])
+def test_a_durations_mean_is_that_of_its_distribution(spread):
+    rng = Random(0)
+    drawn = [2 * min(rng.lognormvariate(0, spread), LONGEST) for _ in range(50_000)]
+    assert LogNormal(2, spread).mean == pytest.approx(fmean(drawn), rel=0.04)
