@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import glob
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -21,7 +22,7 @@ GATHER_SECONDS = 0.02
 """Messages that come within this time are read, and their changes written, together."""
 SLOW_SECONDS = 10.0
 """A feed whose change has waited this long is not keeping up."""
-REREAD_SECONDS = 30.0
+LONGEST_PAUSE_SECONDS = 30.0
 """Between tries at a file that was refused, and has not changed."""
 
 _REMEMBERED_REMARKS = 1000
@@ -41,7 +42,7 @@ class Feed:
 
     def __init__(self, name: str, changes: Worker, fleet: LiveFleet) -> None:
         self.name, self._changes, self._fleet = name, changes, fleet
-        self._storing_since = float("inf")
+        self._storing_since = math.inf
         self.remark_count = 0
         self._heard = time.monotonic()
         self._errors: dict[str, str] = {}
@@ -78,7 +79,7 @@ class Feed:
         try:
             return await self._changes.call(name, arguments, seconds)
         finally:
-            self._storing_since = float("inf")
+            self._storing_since = math.inf
 
     def _read(self, read: Callable[[], News]) -> News | None:
         """What a reader gives. Should it have a fault, the feed goes on with the next lines."""
@@ -124,27 +125,23 @@ class FileFeed(Feed):
         await asyncio.gather(self._keep_learning(), self._keep_hearing())
 
     async def _keep_learning(self) -> None:
-        learned, retry_at = [], float("inf")
+        """A try that failed is repeated at the next change, and else after ever longer pauses."""
+        tried: object = []
+        retry_at, pause = math.inf, RETRY_SECONDS
         while True:
             marks = _marks(self._file)
-            if marks != learned:
+            if marks != tried:
                 self._heard = time.monotonic()
-            if marks != learned or time.monotonic() > retry_at:
-                learned, retry_at = marks, await self._learn() + time.monotonic()
+            if (marks != tried or time.monotonic() > retry_at) and self._file.exists():
+                arguments = {"file": str(self._file), **self._options}
+                tried, reply = marks, await self._change("follow", arguments, None)
+                self._remark(reply.value if reply.status == 200 else ())
+                is_done = reply.status == 200 or reply.value["kind"] == "NothingToLearnError"
+                self._set_error("learning", None if is_done else reply.value["error"])
+                is_refused = not (is_done or reply.may_pass)
+                pause = min(2 * pause, LONGEST_PAUSE_SECONDS) if is_refused else RETRY_SECONDS
+                retry_at = math.inf if is_done else time.monotonic() + pause
             await asyncio.sleep(POLL_SECONDS)
-
-    async def _learn(self) -> float:
-        """Learn what is new, and give the seconds after which to try again."""
-        if not self._file.exists():  # Rotation has not made the next one yet.
-            return RETRY_SECONDS
-        reply = await self._change("follow", {"file": str(self._file), **self._options}, None)
-        if reply.status == 200:
-            self._remark(reply.value)
-        elif reply.value["kind"] != "NothingToLearnError":
-            self._set_error("learning", reply.value["error"])
-            return RETRY_SECONDS if reply.may_pass else REREAD_SECONDS
-        self._set_error("learning", None)
-        return float("inf")
 
     async def _keep_hearing(self) -> None:
         """Take robots' states from the log's newest lines, without waiting until it is learned."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import base64
 import logging
 import os
 import select
@@ -51,7 +52,7 @@ class _Delivery:
     def arguments(self) -> dict[str, str]:
         if isinstance(self.content, str):
             return {"statement": self.content, "delivery": self.id}
-        return {"executions": str(self), "delivery": self.id}
+        return {"executions": base64.b64encode(self.content.to_bytes()).decode(), "delivery": self.id}
 
     def halves(self) -> list[_Delivery]:
         assert not isinstance(self.content, str)

@@ -7,6 +7,7 @@ ends with its standard input.
 
 from __future__ import annotations
 
+import base64
 import json
 import logging
 import os
@@ -25,6 +26,7 @@ import orjson
 from ..errors import CrewlogError, CrewlogWarning, InputError, LimitError, SetupError, StoreError
 from ..kb.knowledge_base import KnowledgeBase
 from ..plain import plain, to_json
+from ..records.executions import Executions
 from .limits import MAX_ANSWER
 
 Arguments = dict[str, Any]
@@ -49,10 +51,11 @@ class Calls:
     def tell(self, text: str, **options: Any) -> object:
         return self.kb.tell(text, rules=False, **options)
 
-    def forget(self, what: str, **options: Any) -> object:
+    def forget(self, what: str | None = None, **options: Any) -> object:
         files = {file.name for file in self.kb.files()}
         if (
-            what.isprintable()
+            what
+            and what.isprintable()
             and len(what) < 4096
             and files & {Path(what).name, Path(what).resolve().name}
         ):
@@ -65,12 +68,9 @@ class Calls:
     def follow(self, file: str, **options: Any) -> object:
         return list(self.kb.follow(file, **options).remarks())
 
-    def receive(
-        self, stream: str, delivery: str, executions: str = "", statement: str = ""
-    ) -> object:
-        if statement:
-            return self.kb.tell(statement, rules=False)
-        return self.kb.record_all(map(json.loads, executions.split("\n")))
+    def receive(self, executions: str = "", statement: str = "", **delivery: Any) -> object:
+        rows = statement or Executions.from_bytes(base64.b64decode(executions))
+        return self.kb.receive(rows, **delivery)
 
     def query(self, /, goal: str, **options: Any) -> object:
         return self.kb.query(goal, **options)

@@ -130,7 +130,6 @@ class Fleet:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.skip(reason="needs format 3")
 def test_random_faults_lose_no_row_and_count_none_twice(serve, tmp_path, seed):
     options = "--follow", "log.csv", "--follow", "-", "--timezone", "UTC"
     service, rng = serve(*options, stdin=subprocess.PIPE), random.Random(seed)

@@ -193,7 +193,6 @@ def test_each_schema_has_a_name_of_its_own(service):
     assert len({schema.get("title") for schema in schemas.values()}) == len(schemas)
 
 
-@pytest.mark.skip(reason="needs format 3")
 def test_each_learn_is_a_source_of_its_own(service):
     for _ in range(3):
         service("learn", rows=[{"robot": "once", "process": "waving", "outcome": "ok"}])

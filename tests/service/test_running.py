@@ -27,7 +27,6 @@ from crewlog.service.worker import Calls, replies
 KILLS = int(os.environ.get("CREWLOG_KILLS", 3))
 
 
-@pytest.mark.skip(reason="needs format 3")
 def test_it_needs_nothing_else_and_stops_cleanly(serve):
     service = serve("--timezone", "Asia/Tokyo", token="")
     service("record", robot="r1", process="lift", start="2026-01-01T09:00")
