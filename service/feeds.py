@@ -117,7 +117,8 @@ class FileFeed(Feed):
         self, name: str, changes: Worker, fleet: LiveFleet, file: Path, options: Mapping[str, Any]
     ) -> None:
         super().__init__(name, changes, fleet)
-        self._file, self._options = file, options
+        self._file = file
+        self._arguments = {"file": str(file), "since": time.time(), **options}
 
     async def run(self) -> None:
         if not self._file.exists():
@@ -133,8 +134,7 @@ class FileFeed(Feed):
             if marks != tried:
                 self._heard = time.monotonic()
             if (marks != tried or time.monotonic() > retry_at) and self._file.exists():
-                arguments = {"file": str(self._file), **self._options}
-                tried, reply = marks, await self._change("follow", arguments, None)
+                tried, reply = marks, await self._change("follow", self._arguments, None)
                 self._remark(reply.value if reply.status == 200 else ())
                 is_done = reply.status == 200 or reply.value["kind"] == "NothingToLearnError"
                 self._set_error("learning", None if is_done else reply.value["error"])
