@@ -206,7 +206,9 @@ class KnowledgeBase:
             progress=progress,
         )
 
-    def follow(self, file: File, **options: Unpack[ReadOptions]) -> Learned:
+    def follow(
+        self, file: File, *, since: float | None = None, **options: Unpack[ReadOptions]
+    ) -> Learned:
         """Learn what a live log has gained. Call it whenever the file has changed.
 
         Unlike `learn`, it leaves a half-written line for the next call, and looks for the log's
@@ -214,6 +216,8 @@ class KnowledgeBase:
 
         Args:
             file: The log.
+            since: When you began to follow it, in seconds since 1970. If it is rotated before any
+                call has succeeded, the files that were written after this are learned too.
             options: How to read it, as for `learn`.
 
         Raises:
@@ -224,7 +228,7 @@ class KnowledgeBase:
         with self._session.reading() as world:
             sources = world.sources
         learn = partial(self.learn, add=True, **options)
-        return follow(Origin.of(file, self.path), sources, self.path, learn)
+        return follow(Origin.of(file, self.path), sources, self.path, learn, since)
 
     def needs_refit(self) -> bool:
         """Whether a tenth of the reports is new since the last fit, or some were forgotten."""
