@@ -214,12 +214,17 @@ def track_rotation(journal: Journal, log: str) -> None:
 
 
 def follow(
-    log: Origin, sources: Sequence[Source], kb_path: Path | None, learn: Callable[..., Learned]
+    log: Origin,
+    sources: Sequence[Source],
+    kb_path: Path | None,
+    learn: Callable[..., Learned],
+    since: float | None,
 ) -> Learned:
     """See `KnowledgeBase.follow`."""
     results, notes = [], []
     try:
-        rotated = list(_rotated_with_news(log, sources, kb_path))
+        inodes = _inodes(log.file)
+        rotated = list(_rotated_with_news(log, sources, kb_path, since))
     except OSError as error:
         raise InputError("was being rotated; try again", log.name) from error
     for file in rotated:
@@ -231,6 +236,8 @@ def follow(
             notes.append(f"passed over {error}")
     try:
         with _whole_lines(log) as whole:
+            if _inodes(log.file) != inodes:  # Once this file is known, none before it is sought.
+                raise InputError("was being rotated; try again", log.name)
             results.append(learn(whole))
     except NothingToLearnError:
         if not results:
@@ -241,8 +248,13 @@ def follow(
     )
 
 
+def _inodes(log: Path) -> dict[Path, int]:
+    """What changes when a log is rotated, and not when it grows."""
+    return {file: file.stat().st_ino for file in (log, *_siblings(log)) if file.exists()}
+
+
 def _rotated_with_news(
-    log: Origin, sources: Sequence[Source], kb_path: Path | None
+    log: Origin, sources: Sequence[Source], kb_path: Path | None, since: float | None
 ) -> Iterator[Path]:
     """The files that rotation made of a log and that have a new name or new lines, oldest first."""
     family = [source for source in sources if log.path in (source.path, source.former_path)]
@@ -258,9 +270,9 @@ def _rotated_with_news(
             ):
                 yield file
         return
-    files = _siblings(log.file) if family else []
+    files = _siblings(log.file) if family or since else []
     begun = [_begins_with(file, family) for file in files]
-    last_seen = max((source.modified for source in family), default=0)
+    last_seen = max((source.modified for source in family), default=int((since or 0) * 1e9))
     for at, (file, source) in enumerate(zip(files, begun, strict=True)):
         status = file.stat()
         if source:
