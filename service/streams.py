@@ -52,7 +52,10 @@ class _Delivery:
     def arguments(self) -> dict[str, str]:
         if isinstance(self.content, str):
             return {"statement": self.content, "delivery": self.id}
-        return {"executions": base64.b64encode(self.content.to_bytes()).decode(), "delivery": self.id}
+        return {
+            "executions": base64.b64encode(self.content.to_bytes()).decode(),
+            "delivery": self.id,
+        }
 
     def halves(self) -> list[_Delivery]:
         assert not isinstance(self.content, str)
