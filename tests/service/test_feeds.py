@@ -49,6 +49,7 @@ def test_a_log_is_followed_through_rotation_and_a_restart(serve, tmp_path):
         log.rename(tmp_path / "log.csv.1")
         time.sleep(0.02)
         log.write_text(HEADER + rows(number))
+    subprocess.run(["gzip", "log.csv.2", "log.csv.3"], cwd=tmp_path, check=True)
     service = serve("--follow", "log.csv")
     assert [(e["robot"], e["process"]) for e in service.has(8)] == [
         (f"r{n}", "lift") for n in range(8)
@@ -165,6 +166,15 @@ def test_random_faults_lose_no_row_and_count_none_twice(serve, tmp_path, seed):
     assert Counter(e["outcome"] for e in service("executions", process="tow")) == fleet.piped
     service.said(r"stdin:\d+: ")
     service.said(r"log\.csv(\.\d)?:\d+: ")
+
+
+def test_a_pipe_of_statements(serve):
+    service = serve("--follow", "-", stdin=subprocess.PIPE)
+    for count, line in enumerate([b"Robot r1 failed lifting\n", b"a,b\nRobot r2 is towing\n"], 1):
+        service.process.stdin.write(line)
+        service.process.stdin.flush()
+        service.has(count)
+    service.said("stdin: skipped a,b")
 
 
 def test_rows_that_cannot_be_stored_by_the_end_are_printed(serve, tmp_path):
