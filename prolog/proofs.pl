@@ -106,8 +106,8 @@ kind(KB, Module:_, Name/Arity, Kind) :-
 kind(KB, KB:_, Name/Arity, clauses(KB)) :-
     kb_predicate(KB, Name, Arity, own, _),
     \+ KB:'$setting'(tabled(Name/Arity)).
-kind(_, _:Goal, _, estimate(Atoms)) :-
-    estimates(Goal, Atoms).
+kind(_, _, Indicator, estimate) :-
+    memberchk(Indicator, [count/2, score/2, success/3, success/4]).
 kind(_, Goal, _, grounded) :-
     predicate_property(Goal, implementation_module(crewlog_ontology)).
 kind(_, Goal, _, clauses(Library)) :-
@@ -117,29 +117,16 @@ kind(_, Goal, _, clauses(Library)) :-
     predicate_property(Goal, file(_)).
 kind(_, _, _, computed).
 
-%   The atoms that a number rests on.
-
-estimates(score(Atom, _), [Atom]).
-estimates(count(Atom, _), [Atom]).
-estimates(success(Robot, Process, _), [succ_process(Robot, Process), fail_process(Robot, Process)]).
-estimates(success(Robot, Process, _, _), Atoms) :-
-    estimates(success(Robot, Process, _), Atoms).
-
 step(evidence, Module, Atom) -->
     { Module:Atom,
       atom_reports([Atom], [Reported])
     },
     [Reported].
-step(estimate(Atoms), Module, Goal) -->
+step(estimate, Module, Goal) -->
     { Module:Goal,
-      atom_reports(Atoms, Reports)
+      estimate_step(Goal, Step)
     },
-    (   { Reports \== [] }
-    ->  [scored(Goal, Reports)]
-    ;   { Goal \= count(_, _), similar_reports(Atoms, Similar) }
-    ->  [predicted(Goal, Similar)]
-    ;   [computed(Goal)]
-    ).
+    [Step].
 step(clauses(Module), _, Head) -->
     { prolog_current_choice(Choice),
       matching_clause(Module, Head, Body, Reference),

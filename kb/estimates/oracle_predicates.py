@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,9 @@ from ..query.predicate import Rows, predicate
 from ..storage.world import World
 from .fibers import ranked_shares
 from .guesses import raised_by
-from .record import Record
 
 MAX_CITATIONS = 5
 """How many reports of one atom a proof cites."""
-MAX_SIMILAR = 3
 
 
 _ATOM = "'$atom'"
@@ -93,36 +90,7 @@ def known_constant(world: World, constant: object, sort: object) -> Rows:
 
 @predicate("_", "_")
 def atom_reports(world: World, atoms: list[Term], _steps: object) -> Rows:
-    return [(atoms, _reported(world, atoms))]
-
-
-@predicate("_", "_")
-def similar_reports(world: World, atoms: list[Term], _similar: object) -> Rows:
-    # The atoms share their arguments. Similar robots of whom the same was reported say the most.
-    robots, (relation, args) = world.names["robot"], atoms[0]
-    named = {n: args[n] for n, sort in enumerate(world.signatures[relation]) if sort == "robot"}
-
-    def kin(robot: int) -> list[tuple[int, float]]:
-        if relation != "succ_process":
-            return world.oracle.similar("robot", robot)
-        record = Record.of(world)  # A chance of success has a model of its own.
-        return record.kin(robot, record.column(args[1]))
-
-    alike = [
-        (similarity, position, robots[other])
-        for position, robot in named.items()
-        if (number := robots.find(robot)) is not None
-        for other, similarity in kin(number)
-        if robots[other] not in named.values()
-    ]
-
-    def similar() -> Iterator[Term]:
-        for similarity, position, other in sorted(alike, reverse=True):
-            steps = _reported(world, [_with(atom, position, other) for atom in atoms])
-            yield Term("similar", (args[position], other, similarity, steps))
-
-    witnesses = list(islice((each for each in similar() if each.args[3]), MAX_SIMILAR))
-    return [(atoms, witnesses or list(islice(similar(), MAX_SIMILAR)))]
+    return [(atoms, reported(world, atoms))]
 
 
 @predicate("_", "_", "_")
@@ -133,7 +101,7 @@ def clause_origin(world: World, clause_id: int, _file: object, _line: object) ->
 
 def supporting_reports(world: World, guess: Term) -> list[Term]:
     """A step of a proof for each of the reported atoms that raise a guess most."""
-    return _reported(world, map(Term._make, raised_by(world, *guess)))
+    return reported(world, map(Term._make, raised_by(world, *guess)))
 
 
 def _patterns(world: World, atom: object) -> Iterator[tuple[str, tuple[Any, ...]]]:
@@ -157,10 +125,6 @@ def _atom(world: World, relation: str, index: Sequence[int]) -> Term:
     return Term(relation, tuple(world.names[s][n] for s, n in zip(sorts, index, strict=True)))
 
 
-def _with(atom: Term, position: int, constant: str) -> Term:
-    return Term(atom.name, (*atom.args[:position], constant, *atom.args[position + 1 :]))
-
-
 def _own_partner(relation: str, index: Sequence[int]) -> bool:
     return relation in SYMMETRIC and index[0] == index[2]
 
@@ -171,7 +135,7 @@ def _ranked(world: World, relation: str, pattern: Sequence[int | None]) -> Itera
             yield _atom(world, relation, index), value
 
 
-def _reported(world: World, atoms: Iterable[Term]) -> list[Term]:
+def reported(world: World, atoms: Iterable[Term]) -> list[Term]:
     """A step of a proof for each of the atoms that has reports."""
     steps = []
     for atom in atoms:

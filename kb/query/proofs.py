@@ -11,17 +11,20 @@ from ...tabulation import counted
 
 
 class Step(NamedTuple):
-    kind: Literal["reported", "fact", "rule", "scored", "predicted", "similar", "not", "computed"]
+    kind: Literal["reported", "fact", "rule", "scored", "predicted", "reason", "not", "computed"]
     goal: str
-    """In Prolog. For `similar`, the two robots."""
+    """In Prolog. For a `reason`, in words."""
     places: list[str]
     """As `file:line`. Of many reports, the first few."""
     number: float | None
-    """How often an atom was reported, or how similar two robots are."""
+    """How often an atom was reported."""
     steps: list[Step]
 
     def lines(self) -> Iterator[str]:
-        yield f"{self.goal}  % {self._reason()}" if self.kind != "computed" else self.goal
+        if self.kind == "reason":
+            yield f"% {self.goal}"
+        else:
+            yield f"{self.goal}  % {self._reason()}" if self.kind != "computed" else self.goal
         for step in self.steps:
             yield from (f"  {line}" for line in step.lines())
 
@@ -34,12 +37,10 @@ class Step(NamedTuple):
                 return f"{counted(times, 'report')}: {places}{more}"
             case "fact" | "rule":
                 return f"{self.kind}, {places}"
-            case "similar":
-                return f"similarity {self.number:.2f}"
             case "scored":
-                return "from its reports"
+                return "from its reports" if self.steps else "never reported"
             case "predicted":
-                return "predicted, never reported"
+                return "never reported; it leans on" if self.steps else "never reported"
         return "nothing shows otherwise"
 
     def _places(self) -> str:
@@ -76,9 +77,8 @@ def _step(term: Term) -> Step:
             return Step("rule", shown(head), [_place(place)], None, steps_of(steps))
         case Term("scored" | "predicted" as kind, (goal, steps)):
             return Step(kind, shown(goal), [], None, steps_of(steps))
-        case Term("similar", (robot, other, similarity, steps)):
-            alike = f"{shown(robot)} is like {shown(other)}"
-            return Step("similar", alike, [], similarity, steps_of(steps))
+        case Term("reason", (text,)):
+            return Step("reason", text, [], None, [])
         case Term("gathered", (goal, steps)):
             return Step("computed", shown(goal), [], None, steps_of(steps))
         case Term("not", (goal,)):

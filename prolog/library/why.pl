@@ -19,8 +19,8 @@ signature('$why'(0, _), "").
 %     - reported(Atom, Count, Places), for evidence
 %     - fact(Fact, Place) and rule(Head, Place, Steps)
 %     - scored(Goal, Steps), for a number that rests on the atom's own reports
-%     - predicted(Goal, Similar), for one that does not. Each of Similar is
-%       similar(Robot, Other, Similarity, Steps)
+%     - predicted(Goal, Steps), for one that rests on other atoms' reports
+%     - reason(Text), among the steps of a chance, for what else moved it
 %     - gathered(Goal, Steps), for findall/3 or a class, and what it rests on
 %     - not(Goal), for what could not be proved
 %     - computed(Goal), for the rest

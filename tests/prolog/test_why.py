@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from crewlog import KnowledgeBase
+
 
 def printed(proof):
     return re.sub(r"\S*/(\w+\.)", r"\1", str(proof)).splitlines()
@@ -21,15 +23,22 @@ def test_a_proof_gives_rules_facts_and_reports_with_their_lines(kb, tmp_path):
     ]
 
 
-def test_a_prediction_cites_similar_robots(kb):
+def test_a_guess_cites_the_reports_that_raise_it(kb):
     [proof] = kb.why("score(process(R, grasping), S)", R="tiny robot")
     [step] = proof.steps
     assert step.kind == "predicted"
-    assert {similar.steps[0].goal for similar in step.steps} == {
-        "process('UGV1', grasping)",
-        "process(ugv2, grasping)",
-    }
-    assert all(0 < similar.number <= 1 for similar in step.steps)
+    assert "process('UGV1', grasping)" in [report.goal for report in step.steps]
+
+
+def test_a_chance_in_a_context_has_the_reasons_that_who_gives():
+    runs = [("ramp", "failure")] * 3 + [("ramp", "success")] + [("aisle", "success")] * 12
+    log = [{"robot": "r1", "process": "tow", "place": p, "outcome": o} for p, o in runs * 10]
+    with KnowledgeBase() as kb:
+        kb.learn(log)
+        [[step]] = [proof.steps for proof in kb.why("success(r1, tow, [place=ramp], _)")]
+        reasons = [each.goal for each in step.steps if each.kind == "reason"]
+        assert "ramp" in reasons[0]
+        assert set(reasons) <= set(kb.who("tow", given={"place": "ramp"}, why=True)[0].why)
 
 
 def test_a_chance_of_success_cites_outcomes(kb):
