@@ -6,6 +6,7 @@ from .estimates import predicates as estimates
 from .history import predicates as history
 from .maps import predicates as maps
 from .probability import predicates as probability
+from .probability import reasons
 
 PREDICATES = (
     oracle.count,
@@ -14,7 +15,7 @@ PREDICATES = (
     oracle.fiber,
     oracle.known_constant,
     oracle.atom_reports,
-    oracle.similar_reports,
+    reasons.estimate_step,
     oracle.clause_origin,
     estimates.never_does,
     estimates.record_entry,
