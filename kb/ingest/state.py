@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
@@ -62,7 +62,7 @@ def remove_clauses(journal: Journal, clauses: Iterable[Clause]) -> None:
 def add_clauses(journal: Journal, clauses: Sequence[Clause], when: float) -> list[Clause]:
     """Store told clauses, unless they are there already, and give the stored ones that say so."""
     world, now = journal.world, time.time()
-    changes, new = [], dict[object, Clause]()
+    changes, new, copies = [], dict[tuple[object, int], Clause](), Counter[object]()
     for clause in clauses:
         if fact := state_fact(world, clause):
             changes.append(StateChange(when, fact, True))
@@ -73,8 +73,11 @@ def add_clauses(journal: Journal, clauses: Sequence[Clause], when: float) -> lis
             if fact
             else (clause.name or clause.text, *_meaning(world, clause))
         )
-        new[key] = clause if fact else new.get(key, clause)
-    stored = [clause for clause in new.values() if not same_clauses(world, clause)]
+        copies[key] += clause.name is None and "::" in clause.text  # Each copy is another chance.
+        new[key, max(copies[key], 1)] = clause if fact else new.get((key, 1), clause)
+    stored = [
+        clause for (_, copy), clause in new.items() if len(same_clauses(world, clause)) < copy
+    ]
     if changes:
         _note(journal, changes)
     for clause in stored:
