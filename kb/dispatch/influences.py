@@ -15,10 +15,9 @@ from ...records.executions import CASE, ContextColumn, Value
 from ...records.times import readable
 from ...tabulation import counted
 from ..estimates.context import context_column
-from ..estimates.record import Context
+from ..estimates.record import Context, Record
 from ..estimates.shared_tallies import record_elsewhere
-from .ranking import Candidate
-from .team import Team
+from ..storage.world import World
 
 NOTABLE = 0.02
 """A smaller change of a chance is not mentioned."""
@@ -30,31 +29,34 @@ LOOKED_BACK = 60
 class Influences:
     """The influences on each robot's chance at one piece of work."""
 
-    def __init__(self, team: Team, process: str, context: Context) -> None:
-        self._team, self._record, self._context = team, team.record, context
-        self._column = team.record.column(process)
-        self._steps = team.record.steps(self._column, context)
-        self._timeless = team.record.steps(self._column, {**context, TIME: np.nan})
-        self._history = history = team.record.history
+    def __init__(self, world: World, process: str, context: Context) -> None:
+        record = Record.of(world)
+        self._world, self._record, self._context = world, record, context
+        self._column = record.column(process)
+        self._steps = record.steps(self._column, context)
+        self._timeless = record.steps(self._column, {**context, TIME: np.nan})
+        self._history = history = record.history
         self._tallies = cache(self._tally)
         self._attempts = np.flatnonzero(
             (history.process == self._column) & (np.abs(history.outcome) == 1)
         )
 
-    def on(self, one: Candidate) -> Iterator[str]:
-        record, seat = self._record, self._record.seat(one.robot)
+    def on(self, robot: str) -> Iterator[str]:
+        record, seat = self._record, self._record.seat(robot)
         pooled, in_context = self._steps.pooled.mean[seat, 0], self._timeless.in_context[seat, 0]
         with_trend = self._steps.in_context[seat, 0]
         in_form, now = self._steps.in_form[seat, 0], self._steps.now.mean[seat, 0]
-        if (time := record.serviced(one.robot)) is not None:
-            when = readable(round(time), self._team.world.zone)
+        if (time := record.serviced(robot)) is not None:
+            when = readable(round(time), self._world.zone)
             yield f"serviced at {when}, so its earlier failures count for little"
-        if (kind := record.kind_of(one.robot)) and one.attempts < 10:
+        if (kind := record.kind_of(robot)) and record.executions[
+            record.row(robot), self._column
+        ] < 10:
             yield f"starts from the record of its kind, {kind}"
-        if elsewhere := self._elsewhere(one.robot):
+        if elsewhere := self._elsewhere(robot):
             yield f"other sites count too: {elsewhere}"
         if abs(in_context - pooled) > NOTABLE:
-            yield f"the context {_moves(pooled, in_context)}{self._in_context(one.robot, seat)}"
+            yield f"the context {_moves(pooled, in_context)}{self._in_context(robot, seat)}"
         if abs(with_trend - in_context) > NOTABLE:
             yield f"its trend {_moves(in_context, with_trend)}{self._by_halves(seat)}"
         if abs(in_form - with_trend) > NOTABLE:
@@ -65,14 +67,10 @@ class Influences:
             failed = self._history.outcome[record.attempts_at(case)] < 0
             so_far = f"{failed.sum()} of {counted(len(failed), 'attempt')} failed"
             yield f"the job {_moves(in_form, now)}: {so_far} in this case"
-        if (able := self._team.able(one.process)[self._team.robots.add(one.robot)]) < 1:
-            yield f"its score counts a {1 - able:.0%} risk that it cannot do such work at all"
-        if one.retry:
-            yield "it was written off, and is put first this once so that a repair would be noticed"
 
     def _elsewhere(self, robot: str) -> str:
         row, kind = self._record.row(robot), self._record.kind_of(robot)
-        return record_elsewhere(self._team.world, row, kind, self._column)
+        return record_elsewhere(self._world, row, kind, self._column)
 
     def _in_context(self, robot: str, seat: int) -> str:
         """The robot's record in the like of each value, or the team's where it has little."""
@@ -87,7 +85,7 @@ class Influences:
 
     def _tally(self, key: str, value: Value) -> tuple[str, tuple[Ints, Ints]]:
         history, rows = self._history, self._attempts
-        words, alike = _alike(key, context_column(self._team.world, key, rows), value)
+        words, alike = _alike(key, context_column(self._world, key, rows), value)
         robots, won = history.robot[rows[alike]], history.outcome[rows[alike]] > 0
         wins, trials = (np.bincount(of, minlength=history.shape[0]) for of in (robots[won], robots))
         return words, (wins, trials)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,9 +42,16 @@ def job_chances(world: World, case: Value | None, attempts: Sequence[Attempt]) -
         return JobChances(np.ones(1), np.zeros((1, 0)))
     seats = np.array([record.seat(one.robot) for one in attempts])
     fresh = np.empty(len(attempts))
-    for at, (_, process, context, time) in enumerate(attempts):
-        context = {key: value for key, value in context.items() if key != CASE}
-        fresh[at] = record.steps(record.column(process), context, time).now.mean[seats[at], 0]
+    by_time: dict[float | None, list[int]] = defaultdict(list)
+    for at, one in enumerate(attempts):
+        by_time[one.time].append(at)
+    for time, rows in by_time.items():
+        pieces: dict[tuple[Any, ...], int] = {}
+        works = ((one.process, *one.context.items()) for one in map(attempts.__getitem__, rows))
+        of_row = [pieces.setdefault(work, len(pieces)) for work in works]
+        columns = np.array([record.column(process) for process, *_ in pieces])
+        contexts = [{key: value for key, value in pairs if key != CASE} for _, *pairs in pieces]
+        fresh[rows] = record.chances(columns, contexts, time).mean[of_row, seats[rows]]
     common = set.intersection(*(set(one.context) for one in attempts))
     times = [one.time for one in attempts if one.time is not None]
     time = min(times) if len(times) == len(attempts) else None

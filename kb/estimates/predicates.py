@@ -49,6 +49,9 @@ def record_entry(
 def never_does(world: World, robot: str | None, process: str | None) -> Rows:
     """A long record shows that the robot does not do the process."""
     record, robots, processes = Record.of(world), world.names["robot"], world.names["process"]
+    if robot is not None and process is not None:
+        is_ruled_out = record.never_does[record.row(robot), record.column(process)]
+        return [(robot, process)] if is_ruled_out else []
     rows = np.arange(len(robots)) if robot is None else np.array([record.row(robot)])
     columns = np.arange(len(processes)) if process is None else np.array([record.column(process)])
     pairs = np.argwhere(record.never_does[rows[:, None], columns]).tolist()
