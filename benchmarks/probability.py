@@ -6,18 +6,21 @@ It needs `pip install problog pysdd`. A fresh program is timed from its text to 
 crewlog that includes making a KB in memory, with the sandbox and the time limit on.
 """
 
+import csv
 import io
 import itertools
 import os
 import random
 import signal
 import statistics
+from collections import defaultdict
+from functools import cache
 from multiprocessing import get_context
 
-from harness import chosen, duration, median_seconds, table, timed
+from harness import DATA, chosen, duration, median_seconds, table, timed
 
 from crewlog import KnowledgeBase, QueryError
-from crewlog.prolog.terms import shown
+from crewlog.prolog.terms import quote, shown
 
 BACK_ENDS = ("sdd", "sddx", "ddnnf")
 PATIENCE = 6
@@ -163,7 +166,7 @@ NETWORKS = {
     "A hidden Markov chain with 50 observations": hidden_markov_chain(50),
     "A Bayesian network of 30 nodes": bayesian_network(30),
     "8 smokers who influence their friends": smokers(8),
-    "12 smokers": smokers(12),
+    "A Bayesian network of 60 nodes": bayesian_network(60),
 }
 
 
@@ -258,6 +261,38 @@ def agreement():
     table("Random programs", [*counts, "Largest gap"], [[*counts.values(), f"{worst:.0e}"]])
 
 
+def jobs():
+    """A job is one problem with one number of agents. 30% of the problems are held out."""
+    by_job = defaultdict(list)
+    with (DATA / "outcomes" / "mapf.csv").open() as file:
+        for row in csv.DictReader(file):
+            by_job[row["case"], row["NumOfAgents"]].append(row)
+    problems = sorted({problem for problem, _ in by_job})
+    held_out = set(random.Random(0).sample(problems, len(problems) * 3 // 10))
+    with KnowledgeBase() as kb:
+        kb.learn(
+            {"case": "/".join(job), **{key: row[key] for key in ("robot", "process", "outcome")}}
+            for job, rows in by_job.items()
+            if job[0] not in held_out
+            for row in rows
+        )
+
+        @cache
+        def all_fail(process, robots, context):
+            goal = ", ".join(f"\\+ attempt({quote(robot)}, P, {context})" for robot in robots)
+            return kb.prob(goal, P=process)[0]["probability"]
+
+        found = []
+        for rows in (rows for job, rows in by_job.items() if job[0] in held_out):
+            for three in itertools.combinations(sorted(rows, key=lambda row: row["robot"]), 3):
+                work = three[0]["process"], tuple(row["robot"] for row in three)
+                truth = all(row["outcome"] == "0" for row in three)
+                found.append((truth, all_fail(*work, "[case=new]"), all_fail(*work, "[]")))
+    means = [f"{statistics.fmean(column):.3f}" for column in zip(*found, strict=True)]
+    header = ["Threes", "True", "With one `case`", "With none"]
+    table("Three solvers all fail on a held-out job", header, [[f"{len(found):,}", *means]])
+
+
 if __name__ == "__main__":
-    for part in chosen(fresh_paths, fresh_networks, again, agreement):
+    for part in chosen(fresh_paths, fresh_networks, again, agreement, jobs):
         part()

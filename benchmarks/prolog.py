@@ -1,9 +1,8 @@
-"""Prolog through crewlog, beside stock pyswip and ProbLog, on simulated hand-overs.
+"""Prolog through crewlog, beside stock pyswip, on simulated hand-overs.
 
     python benchmarks/prolog.py [peers|alone]
 
-It needs `pip install problog`. crewlog is timed through its public methods, with the sandbox and
-the time limit on.
+crewlog is timed through its public methods, with the sandbox and the time limit on.
 """
 
 import itertools
@@ -99,14 +98,10 @@ def small(kb, facts):
     theirs = per_call(lambda: list(prolog.query(f"passed(r0, p0, {next(robots)}, P), !")), 500)
     yield compared("One answer, another robot each time", ours, theirs, "1x")
 
-    for name, shape in [
-        ("One answer, a goal never seen before", goal),
-        ("The same, with sorts to infer", "member(R, [r3]), passed(r0, p0, R, P), !"),
-    ]:
-        goals = map(f"{shape}, {{}} > 0".format, itertools.count(1))
-        ours = per_call(lambda goals=goals: kb.query(next(goals)), 200)
-        theirs = per_call(lambda goals=goals: list(prolog.query(next(goals))), 200)
-        yield compared(name, ours, theirs, "0.5x")
+    goals = map(f"{goal}, {{}} > 0".format, itertools.count(1))
+    ours = per_call(lambda: kb.query(next(goals)), 200)
+    theirs = per_call(lambda: list(prolog.query(next(goals))), 200)
+    yield compared("One answer, a goal never seen before", ours, theirs, "0.5x")
 
     # Stock pyswip's oracle is a look-up in a ready table, which costs it next to nothing.
     scores = {(a["R"], a["P"]): a["S"] for a in kb.query(RANKED)}
@@ -131,32 +126,6 @@ def small(kb, facts):
         ours = sorted(after_telling(text.format(n)) for n in range(21))[10]
         yield compared(f"The same, just after telling {name}", ours, theirs, "2x")
     clear_stock()
-
-
-def beside_problog(kb):
-    from problog import get_evaluatable
-    from problog.engine import DefaultEngine
-    from problog.logic import Term
-    from problog.program import PrologString
-
-    scored = kb.query("passed(A, B, C, D), score(passed(A, B, C, D), S)", seconds=None)
-    text = "".join("{S:.12f}::passed({A}, {B}, {C}, {D}).\n".format(**a) for a in scored)
-    engine = DefaultEngine()
-    program = engine.prepare(PrologString(text))
-    question = Term("passed", Term("r0"), Term("p0"), None, None)
-
-    def ranked():
-        grounded = engine.ground_all(program, queries=[question])
-        chances = get_evaluatable().create_from(grounded).evaluate()
-        return sorted(chances.items(), key=lambda item: -item[1])
-
-    best, theirs = kb.query(RANKED)[0], ranked()
-    assert len(theirs) == 100
-    assert str(theirs[0][0]) == "passed(r0,p0,{R},{P})".format(**best)
-    theirs = median_seconds(ranked)
-    ours = per_call(lambda: kb.query(RANKED, limit=10), 20)
-    yield compared("The best 10 of 100 answers", ours, theirs, "100x")
-    yield compared("All 100, ranked", per_call(lambda: kb.query(RANKED), 20), theirs, "100x")
 
 
 def with_ontology(folder, classes):
@@ -209,7 +178,6 @@ def main():
                 many = simulated(100_000, 100, 20)
                 rows = itertools.chain(bulk(stored(folder, many), many), small(kb, few))
                 table("Beside stock pyswip", header, rows)
-                table("Beside ProbLog, on 10,000 facts", header, beside_problog(kb))
             if "alone" in parts:
                 table("On its own", ["", "Time"], alone(kb, folder))
 

@@ -27,7 +27,8 @@ _COMMANDS = {
     ":forget": ("WHAT", "Remove a fact, a rule or a file"),
     ":load": ("FILE...", "Learn files, in place of their earlier versions; so does [file]."),
     ":reload": ("", "Load again the KB's rule files that have changed; so does make."),
-    ":who": ("PROCESS ...", "Rank the eligible robots, as the command of that name does"),
+    ":prob": ("GOAL ...", "Give probabilities, as the command of that name does; quote the goal"),
+    ":who": ("PROCESS ...", "Rank the eligible robots, likewise"),
     ":allocate": ("TASKS ...", "Assign a file of tasks, likewise"),
     ":plan": ("GOAL ...", "Plan a mission, likewise; quote a goal that has spaces"),
     ":review": ("...", "Say what has changed of late, likewise"),
@@ -211,7 +212,7 @@ class _Toplevel:
                 self._load(_words(files))
             case ":reload", "":
                 self._reload()
-            case ((":who" | ":allocate" | ":plan" | ":review") as name, arguments):
+            case ((":prob" | ":who" | ":allocate" | ":plan" | ":review") as name, arguments):
                 self._run(name[1:], _words(arguments))
             case ":forget", what if what:
                 echo_answer(self._kb.forget(what), self._as_json)
