@@ -46,7 +46,9 @@ class Explainer:
     def __init__(self, team: Team, prove: Prove) -> None:
         self.team, self._prove = team, prove
         self._histories: dict[tuple[int, int], list[str]] = {}
-        self._influences = cache(lambda process, context: Influences(team, process, dict(context)))
+        self._influences = cache(
+            lambda process, context: Influences(team.world, process, dict(context))
+        )
 
     def reasons(
         self,
@@ -66,7 +68,15 @@ class Explainer:
         if not one.attempts or (one.chance is not None and not one.successes + one.failures):
             lines += self._prediction(one, row, column)
         if one.chance is not None:
-            lines += self._influences(one.process, tuple(context.items())).on(one)
+            lines += self._influences(one.process, tuple(context.items())).on(one.robot)
+            if (able := self.team.able(one.process)[self.team.robots.add(one.robot)]) < 1:
+                lines.append(
+                    f"its score counts a {1 - able:.0%} risk that it cannot do such work at all"
+                )
+            if one.retry:
+                lines.append(
+                    "it was written off, and is put first this once so that a repair would be noticed"
+                )
         if pairing:
             lines.append(self._partnership(one, pairing))
         if place:
