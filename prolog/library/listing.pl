@@ -3,7 +3,7 @@
             listing/1,                  % +Predicate
             time/1                      % :Goal
           ]).
-:- use_module(library(lists), [member/2]).
+:- use_module(library(lists), [list_to_set/2, member/2]).
 :- use_module('../bridge', [python/2, refuse/2]).
 :- use_module('../catalogue', [current_kb/1, kb_predicate/5]).
 
@@ -50,7 +50,8 @@ list(evidence, KB, Name/Arity) :-
     nl.
 list(_, KB, Name/Arity) :-
     functor(Head, Name, Arity),
-    findall(Id, ( nth_clause(KB:Head, _, Reference), KB:'$origin'(Id, Reference) ), Ids),
+    findall(Id, ( nth_clause(KB:Head, _, Reference), KB:'$origin'(Id, Reference) ), Found),
+    list_to_set(Found, Ids),           % An annotated disjunction has a clause for each head.
     (   Ids == []
     ->  true
     ;   python(texts(Ids), Texts),

@@ -45,7 +45,7 @@ def test_a_shared_step_counts_once(kb):
         "deliver :- attempt(ra, picking), attempt(ra, towing, [place=ramp])."
         " deliver :- attempt(ra, picking, []), attempt(ra, towing, [place=aisle])."
     )
-    ramp, aisle = (kb.success("ra", "towing", given={"place": p}) for p in ("ramp", "aisle"))
+    ramp, aisle = (kb.success("ra", "towing", place=p) for p in ("ramp", "aisle"))
     assert ramp < 0.6 < aisle
     either = 1 - (1 - ramp) * (1 - aisle)
     assert chance(kb, "deliver") == pytest.approx(kb.success("ra", "picking") * either)
