@@ -27,6 +27,7 @@ that is neither true nor false in the well-founded semantics has `truth`, which 
 """
 
 Asked = Literal["goal", "any", "queries"]
+Grounded = tuple[list[Answer], list[Term]]
 
 _FOLDER = Path(__file__).parent
 bridge.load(_FOLDER / "goals.pl")
@@ -166,7 +167,7 @@ class Database:
 
     def grounded(
         self, goal: Goal, inputs: str, asked: Asked, server: bridge.Server, seconds: float | None
-    ) -> tuple[list[Answer], list[Term]]:
+    ) -> Grounded:
         """The possible answers and their ground program; see `grounded/5` in `goals.pl`."""
         text = f"crewlog_goals:grounded({self._program},{goal.id},[{inputs}],{asked})"
         answers, program = bridge.call(text, server, seconds)

@@ -41,8 +41,8 @@ def jobs(world: World, attempts: Mapping[int, GroundAttempt], now: float | None)
     by_case: dict[Any, dict[int, Attempt]] = defaultdict(dict)
     contexts: dict[str, Any] = {}
     for atom, (robot, process, written) in attempts.items():
-        if (context := contexts.get(text := repr(written))) is None:
-            given = {key: value for key, value in written.items() if key not in ("try", "time")}
+        given = {key: value for key, value in written.items() if key not in ("try", "time")}
+        if (context := contexts.get(text := repr(given))) is None:
             context = contexts[text] = work_context(world, given)
         time = seconds_of(written["time"], zone=world.zone) if "time" in written else now
         by_case[context.get(CASE)][atom] = Attempt(robot, process, context, time)

@@ -15,7 +15,7 @@ from .predicate import Predicate
 from .proofs import Proof, steps_of
 
 if TYPE_CHECKING:
-    from ...prolog.database import Asked
+    from ...prolog.database import Asked, Grounded
     from .mirror import Mirror
 
 DEFAULT_SECONDS = 10.0
@@ -108,7 +108,7 @@ class Logic:
         parameters: Mapping[str, object],
         asked: Asked,
         seconds: float | None,
-    ) -> tuple[list[Answer], list[Term]]:
+    ) -> Grounded:
         """The possible answers to a goal given another, and their ground program."""
         from ...prolog.clauses import goal_text
 

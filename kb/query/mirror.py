@@ -1,29 +1,25 @@
-"""A world as Prolog sees it: kept in step with it, and answering what running goals ask of it."""
+"""A world as Prolog sees it, kept in step with it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from functools import partial
 from typing import NamedTuple
 
 from ...errors import InputError
-from ...mdrs.tensors.counts import COUNT
-from ...prolog.bridge import PrologError, Server
-from ...prolog.database import Answer, Asked, Database, Goal, Stream, share
-from ...prolog.terms import Term, term_text
+from ...prolog.bridge import PrologError
+from ...prolog.database import Answer, Asked, Database, Goal, Grounded, Stream, share
+from ...prolog.terms import term_text
 from ...records.relations import RELATIONS
 from ..storage.parts import Clauses, Map, StoredPolicy
 from ..storage.world import World
-from .groundings import READS_THE_CLOCK_OR_DICE, Grounded, Groundings
-from .notes import CORE_STATE, cited
+from .notes import CORE_STATE
 from .predicate import Predicate
 from .program import NeedsTies, Program, Ties
+from .server import WorldServer, facts_text
 from .spelling import prolog_sorts
 
-_FACTS_PER_PAGE = 20_000
-_FIRST_ROWS = 16
 _KEPT_GOALS = 1_000
-_KEPT_ROWS = 100_000
 
 
 class Question(NamedTuple):
@@ -67,8 +63,7 @@ class Mirror:
         except PrologError as error:
             raise InputError(str(error)) from None
         self.program = Program(world, self.database, ties, sandbox=sandbox)
-        self._server = _Server(world, predicates, self.program)
-        self._groundings = Groundings(self._server)
+        self._server = WorldServer(world, predicates, self.program)
         self.program.load(self._server)
 
     def close(self) -> None:
@@ -89,15 +84,15 @@ class Mirror:
         self.revision = world.revisions.total()
         for relation, loaded in self._server.loaded.items():
             if loaded < (size := len(world.oracle[relation].counts.tensor)):
-                self.database.add_evidence(_facts(world, relation, loaded, size))
+                self.database.add_evidence(facts_text(world, relation, loaded, size))
                 self._server.loaded[relation] = size
-                self._groundings.clear()
+                self._server.groundings.clear()
         if changed[Clauses]:
-            self._groundings.clear()
+            self._server.groundings.clear()
         self._server.kept_rows = 0
         if changed[Map] or changed[StoredPolicy] or not self.program.follow(Clauses in changed):
             self._questions.clear()
-            self._groundings.clear()
+            self._server.groundings.clear()
             self.program.load(self._server)
         elif self._views or self.program.speller.revision != names:
             self._forget_questions()
@@ -143,13 +138,10 @@ class Mirror:
         goal, view = self.question(text, parameters, trusted=False)
         mirror = view or self
         inputs = mirror._inputs(goal, parameters)
-
-        def ground(server: Server) -> Grounded:
-            return mirror.database.grounded(goal, inputs, asked, server, seconds)
-
-        if not mirror.program.is_repeatable or READS_THE_CLOCK_OR_DICE.search(text):
-            return ground(mirror._server)
-        return mirror._groundings.get((text, inputs, asked, *parameters), ground)
+        ground = partial(mirror.database.grounded, goal, inputs, asked, mirror._server, seconds)
+        if not mirror.program.repeats(text):
+            return ground()
+        return mirror._server.grounded((text, inputs, asked, *parameters), ground)
 
     def streams(
         self, text: str, parameters: Mapping[str, object]
@@ -182,7 +174,7 @@ class Mirror:
 
     def _forget_questions(self) -> None:
         self._questions.clear()
-        self._groundings.clear()
+        self._server.groundings.clear()
         self._server.kept_rows = 0
         for mirror in (self, *self._views.values()):
             mirror.database.forget_goals()
@@ -196,69 +188,3 @@ class Mirror:
     def _close_views(self) -> None:
         while self._views:
             self._views.popitem()[1].close()
-
-
-class _Server:
-    """Answers `python/2`: spellings, a relation's facts, and the rows of a Python predicate."""
-
-    def __init__(self, world: World, predicates: Sequence[Predicate], program: Program) -> None:
-        self._world, self._program = world, program
-        self._predicates = {(each.name, len(each.sorts)): each for each in predicates}
-        self.loaded: dict[str, int] = {}
-        """How many facts Prolog has of each relation that it has loaded."""
-        self.retracted: dict[str, list[int]] = {}
-        self.kept_rows = 0
-
-    def __call__(self, request: Term) -> str:
-        match request.name:
-            case "rows":
-                return self._rows(*request.args)
-            case "facts":
-                return self._page(*request.args)
-            case "cited":
-                return term_text(cited(self._world.clauses[request.args[0]]))
-            case "texts":
-                return term_text([self._world.clauses[id_].text for id_ in request.args[0]])
-        return term_text(self._program.goal_constants(*request.args))
-
-    def _page(self, relation: str, start: int) -> str:
-        size, end = len(self._world.oracle[relation].counts.tensor), start + _FACTS_PER_PAGE
-        facts = _facts(self._world, relation, start, end)
-        if end < size:
-            return f"{facts}-{end}"
-        self.loaded[relation] = size
-        self.retracted[relation] = self._world.retracted(relation)
-        return f"{facts}-end"
-
-    def _rows(self, call: Term, start: int) -> str:
-        """Each page is computed afresh and is eight times the last, so no iterator stays open."""
-        name, args = call
-        predicate = self._predicates[name, len(args)]
-        found, following = predicate(self._world, *args), "end"
-        if not isinstance(found, list):
-            end = 8 * start or _FIRST_ROWS
-            found = list(islice(found, start, end))
-            following = str(end) if len(found) == end - start else "end"
-        self.kept_rows += len(found) + 1
-        memory = "full" if self.kept_rows > _KEPT_ROWS else "free" if predicate.kept else "none"
-        if memory == "full":
-            self.kept_rows = 0
-        rows = [
-            ",".join(["_" if v is arg else term_text(v) for v, arg in zip(row, args, strict=True)])
-            for row in found
-        ]
-        return f"page([{','.join([f'[{row}]' for row in rows])}],{following},{memory})"
-
-
-def _facts(world: World, relation: str, start: int, end: int) -> str:
-    """Some of a relation's distinct atoms, as the text of a list."""
-    tensor = world.oracle[relation].counts.tensor
-    indices = tensor.indices[start:end][tensor.values[start:end, COUNT] > 0]
-    columns = []
-    for sort, column in zip(world.signatures[relation], indices.T.tolist(), strict=True):
-        spellings = world.names[sort].spellings
-        quoted = {number: term_text(spellings[number]) for number in set(column)}
-        columns.append(map(quoted.__getitem__, column))
-    opening = f"{term_text(relation)}("
-    facts = f"),{opening}".join(map(",".join, zip(*columns, strict=True)))
-    return f"[{opening}{facts})]" if facts else "[]"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,10 +15,11 @@ from ...prolog.database import Database, Indicator
 from ...prolog.terms import String, Term, fact_text, quote
 from ..storage.parts import Clause, Clauses
 from ..storage.world import World
-from .groundings import READS_THE_CLOCK_OR_DICE
 from .notes import CORE_STATE, nearest_predicate
 from .spelling import ANY, Speller, plain_sort
 
+_VOLATILE = re.compile(r"get_time|cputime|realtime|statistics|random|maybe")
+"""How Prolog reads the clock or throws dice."""
 _HELP = {"evidence": "What was reported.", "own": "Defined by this KB's facts and rules."}
 
 
@@ -53,9 +55,7 @@ class Program:
         self._parts = _clause_parts(world)
         clauses = world.clauses.values()
         rules = {c.id: (c.source, c.text) for c in clauses if c.name is None}
-        texts = " ".join(text for _, text in rules.values())
-        self.is_repeatable = self._sandbox and not READS_THE_CLOCK_OR_DICE.search(texts)
-        """Whether a goal's answers follow from the world alone."""
+        self._is_volatile = any(_VOLATILE.search(text) for _, text in rules.values())
         facts = {_indicator(c): c.id for c in reversed(clauses) if c.name is not None}
         with self._blaming():
             self.rules = database.new_program(rules, facts, self._ties.text if self._ties else "")
@@ -91,6 +91,10 @@ class Program:
             with self._blaming():
                 self._database.add_clauses(self._spelled(added))
         return not self.speller.is_stale()
+
+    def repeats(self, goal: str) -> bool:
+        """Whether a goal's answers surely follow from the world alone."""
+        return self._sandbox and not self._is_volatile and not _VOLATILE.search(goal)
 
     def goal_constants(self, mentions: Sequence[Term]) -> list[Any]:
         """The spelling of each constant of a goal, or None where it stays as it was written."""
