@@ -75,7 +75,8 @@ class Explainer:
                 )
             if one.retry:
                 lines.append(
-                    "it was written off, and is put first this once so that a repair would be noticed"
+                    "it was written off, and is put first this once "
+                    "so that a repair would be noticed"
                 )
         if pairing:
             lines.append(self._partnership(one, pairing))
