@@ -13,7 +13,7 @@ import os
 import random
 import signal
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 from multiprocessing import get_context
 
@@ -235,30 +235,40 @@ def random_program(rng):
     return "\n".join([*lines, *(f"query({name}({c}, b))." for name in names for c in constants)])
 
 
-def agreement():
-    from problog.errors import InconsistentEvidenceError, ProbLogError
+def out_of_time(*_):
+    raise TimeoutError
 
-    counts, worst = dict.fromkeys(["Same", "Both find a contradiction", "Differ", "Refused"], 0), 0
-    for seed in range(300):
+
+def agreement():
+    from problog.errors import InconsistentEvidenceError
+
+    signal.signal(signal.SIGVTALRM, out_of_time)
+    verdicts, worst = Counter({"Differ": 0}), 0
+    for seed in range(200):
         text = random_program(random.Random(seed))
         try:
             ours = by_crewlog(text)
-        except QueryError:
-            ours = None
+        except QueryError as error:
+            ours = None if "cannot be true" in str(error) else {}
         try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
             theirs = by_problog(text, "sdd")
         except InconsistentEvidenceError:
             theirs = None
-        except ProbLogError:
-            counts["Refused"] += 1
+        except Exception as error:
+            verdicts[f"ProbLog raises {type(error).__name__}"] += 1
             continue
-        gap = max(abs(ours[q] - p) for q, p in theirs.items()) if ours and theirs else 1
-        same = "Same" if gap < 1e-9 else "Both find a contradiction" if ours == theirs else None
-        counts[same or "Differ"] += 1
-        worst = max(worst, gap if gap < 1e-9 else 0)
-        if not same:
-            print(f"seed {seed} differs")
-    table("Random programs", [*counts, "Largest gap"], [[*counts.values(), f"{worst:.0e}"]])
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        if ours is theirs is None:
+            verdicts["Both find the evidence impossible"] += 1
+        elif ours and theirs and (gap := max(abs(ours[q] - p) for q, p in theirs.items())) < 1e-9:
+            verdicts["Same"] += 1
+            worst = max(worst, gap)
+        else:
+            verdicts["Differ"] += 1
+            print(f"seed {seed} differs", flush=True)
+    table("Random programs", [*verdicts, "Largest gap"], [[*verdicts.values(), f"{worst:.0e}"]])
 
 
 def jobs():

@@ -86,7 +86,8 @@ def test_attempts_on_one_case_share_its_difficulty(kb):
 
 def test_a_goal_asked_again_follows_each_record(kb):
     kb.tell(
-        "flies :- process(R, flying), attempt(R, towing). stuck(R) :- success(R, towing, C), C < 0.6."
+        "flies :- process(R, flying), attempt(R, towing)."
+        " stuck(R) :- success(R, towing, C), C < 0.6."
     )
     goals = ["attempt(ra, towing)", "flies", "stuck(ra)"]
     before = [chance(kb, goal) for goal in goals]
