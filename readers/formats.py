@@ -15,7 +15,7 @@ from .logs.options import COLUMNS, DESTINATIONS, ORIGINS, LogOptions
 from .maps.formats import map_format
 from .tables.headings import heading_key
 from .tables.json_rows import is_json
-from .tables.table import binary_table, read_top_rows
+from .tables.table import binary_table, read_grid
 from .tables.text import COLOUR_CODE, Readable, read_first_block, read_start, suffix
 
 Format = Literal["reports", "treebank", "log", "rules", "ontology", "map"]
@@ -52,8 +52,10 @@ def format_of(path: Readable, name: str, options: LogOptions) -> Format:
     if is_bag(first):
         return "log"
     if binary_table(first, name):
-        rows = [] if is_log else read_top_rows(path, name, options.sheet)
-        return _kind_of_table(rows) or "log"
+        if is_log:
+            return "log"
+        top = read_grid(path, name, {"any": list(_ROLES)}, sheet=options.sheet, only_header=True)
+        return _kind_of_table([top.header]) or "log"
     known = _BY_SUFFIX.get(suffix(name))
     # No later row of a log, however odd, may make it another kind of file.
     header = re.split(r"[,;\t|]", first.partition(b"\n")[0].decode("latin-1"))

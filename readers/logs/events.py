@@ -65,7 +65,7 @@ def read_events(
     used = ["robot", "process", "case", *timing.roles, "outcome", "lifecycle", "failed_if"]
     others = columns.besides(used)
     rows = _rows(spans, marks, timing, findings.lines)
-    if not is_settled and "end" in timing.roles:
+    if not is_settled and "end" in timing.roles and np.isnan(timing.seconds).any():
         _heed_missing_times(rows, spans, "outcome" in roles or "failed_if" in roles, findings)
     robot = spans.at_first(robots.spelled)
     if (marks.phase == Phase.REASSIGN).any():
@@ -140,22 +140,20 @@ def _rows(spans: Spans, marks: Marks, timing: Timing, lines: Indices) -> Rows:
         start = latest_start(start, spans.at_first(timing.again), end)
         seconds = either(np.where(is_paired, end - start, np.nan), seconds)
     phase = spans.at_closing(marks.phase)
-    if marks.opens.any():  # Where starts have rows of their own, an end's one time is its end.
-        is_lone_end = (phase == Phase.END) & np.isnan(end) & ("start" not in timing.roles)
-        start, end = np.where(is_lone_end, np.nan, start), np.where(is_lone_end, start, end)
-    rows = blank_executions(len(start))
+    steps, rows = dict(timing.precision), blank_executions(len(start))
     rows["line"], rows["outcome"] = spans.at_first(lines), outcomes_of(spans, marks)
-    rows["start"], rows["end"], rows["seconds"] = start, end, seconds
-    is_running = phase == Phase.RUNNING
-    rows["end"][is_running] = rows["seconds"][is_running] = np.nan
-    rows["running"] = (
-        (is_running | (phase == Phase.START)) & np.isnan(rows["seconds"]) & ~is_decided(rows)
-    )
-    steps = dict(timing.precision)
-    if marks.opens.any() and np.isnan(timing.end).all():  # One column gives starts and ends.
-        steps.setdefault("end", steps.get("start", 0))
-    for side in ENDS:
-        rows[f"{side}_precision"] = Precision.of_step(steps.get(side)) * ~np.isnan(rows[side])
+    if marks.opens.any():
+        if "start" not in timing.roles:  # One column gives starts and ends.
+            is_lone_end = (phase == Phase.END) & np.isnan(end)
+            start, end = np.where(is_lone_end, np.nan, start), np.where(is_lone_end, start, end)
+        if np.isnan(timing.end).all():
+            steps.setdefault("end", steps.get("start", 0))
+        end, seconds = (np.where(phase == Phase.RUNNING, np.nan, each) for each in (end, seconds))
+        rows["running"] = spans.at_closing(marks.opens) & np.isnan(seconds) & ~is_decided(rows)
+    rows["seconds"] = seconds
+    for side, times in zip(ENDS, (start, end), strict=True):
+        rows[side] = times
+        rows[f"{side}_precision"] = np.int8(Precision.of_step(steps.get(side))) * ~np.isnan(times)
     return rows
 
 

@@ -77,17 +77,19 @@ def in_zone(shown: Floats, zone: tzinfo) -> tuple[Floats, Floats]:
     That is 0 but in the hour that is repeated when daylight saving ends.
     """
 
-    def offsets(times: Floats, fold: int = 0) -> Floats:
+    def offsets(times: NDArray[np.floating], fold: int = 0) -> Floats:
         moments = (_EPOCH + timedelta(seconds=time) for time in times.tolist())
         found = (moment.replace(tzinfo=zone, fold=fold).utcoffset() for moment in moments)
         return np.array([offset.total_seconds() if offset else 0.0 for offset in found])
 
-    first, again = shown.copy(), np.zeros(shown.shape)
     is_dated = (shown > EARLIEST_DATE) & (shown < LATEST_DATE)
-    days, day = np.unique(shown[is_dated] // DAY * DAY, return_inverse=True)
-    first[is_dated] -= offsets(days)[day]
-    on_a_change = is_dated.copy()
-    on_a_change[is_dated] = (offsets(days) != offsets(days + DAY))[day]
+    day = np.where(is_dated, shown / DAY, 0).astype(np.intp)
+    at_midnight = np.zeros(day.max(initial=0) + 2)
+    days = np.flatnonzero(np.bincount(day[is_dated]))
+    for each in (days, days + 1):
+        at_midnight[each] = offsets(each * float(DAY))
+    first, again = shown - at_midnight[day], np.zeros(shown.shape)
+    on_a_change = (np.diff(at_midnight) != 0)[day]
     before, after = (offsets(shown[on_a_change], fold) for fold in (0, 1))
     first[on_a_change] = shown[on_a_change] - before
     again[on_a_change] = np.maximum(before - after, 0)

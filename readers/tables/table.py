@@ -20,7 +20,7 @@ from .columns import Column
 from .frames import Record, grid_of, numbered_rows
 from .grid import FORMULA, Grid
 from .headings import Wanted as Wanted
-from .headings import find_columns, listed
+from .headings import MAX_TITLE, find_columns, listed
 from .headings import heading_key as heading_key
 from .text import Readable, read_first_block, read_utf8, suffix
 
@@ -106,34 +106,26 @@ def read_grid(
     encoding: str | None = None,
     sheet: str | None = None,
     header: Sequence[str] = (),
+    only_header: bool = False,
 ) -> Grid:
     """All the columns of a table's file. The wanted headings help to find its header.
 
-    Given a `header`, a CSV file has none of its own.
+    Given a `header`, a CSV file has none of its own. With `only_header`, rows may be left out.
     """
     match binary_table(read_first_block(path, name), name):
         case "Parquet":
             from .parquet import read_parquet
 
-            return read_parquet(path, name)
+            return read_parquet(path, name, only_header=only_header)
         case "workbook":
             from .workbooks import read_workbook
 
-            return read_workbook(path, name, wanted, headless, sheet)
+            return read_workbook(
+                path, name, wanted, headless, sheet, MAX_TITLE if only_header else None
+            )
     from .delimited import read_delimited
 
     return read_delimited(read_utf8(path, name, encoding), name, wanted, headless, header)
-
-
-def read_top_rows(path: Readable, name: str, sheet: str | None) -> list[list[str]]:
-    """The rows of a workbook or a Parquet file among which its header is."""
-    if binary_table(read_first_block(path, name), name) == "Parquet":
-        from .parquet import read_parquet
-
-        return [read_parquet(path, name, only_header=True).header]
-    from .workbooks import top_rows
-
-    return top_rows(path, name, sheet)
 
 
 def binary_table(start: bytes, name: str) -> Literal["Parquet", "workbook"] | None:

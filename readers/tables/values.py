@@ -194,8 +194,10 @@ def _written_precision(column: Column) -> float:
 
 def _precision(microseconds: Floats, written: float) -> float:
     """As written, or finer if some time is. Several times that are all midnight are dates."""
-    known = microseconds[np.abs(microseconds) < 2**62]
-    step = int(np.gcd.reduce(known.astype(np.int64)))
+    for some in (microseconds[:1000], microseconds):  # The first few may settle it.
+        known = some[np.abs(some) < 2**62].astype(np.int64)
+        if (step := int(np.gcd.reduce(known))) % 1000:
+            break
     if len(known) > 1 and step and step % (DAY * 10**6) == 0:
         return DAY
     return next(each for each in _PRECISIONS if each <= written and step % round(each * 1e6) == 0)

@@ -18,7 +18,7 @@ from .text import Readable, check_unpacked, cleaned, open_bytes, suffix
 
 
 def read_workbook(
-    path: Readable, name: str, wanted: Wanted, headless: bool, sheet: str | None
+    path: Readable, name: str, wanted: Wanted, headless: bool, sheet: str | None, most: int | None
 ) -> Grid:
     """The named sheet, or else the first with most of the wanted headings. Lines are its rows."""
     sheets = _sheets(path, name, sheet)
@@ -26,19 +26,13 @@ def read_workbook(
     chosen = max(sheets, key=lambda title: len(known & _top_cells(sheets[title])))
 
     text = io.StringIO()
-    rows = _rows(sheets[chosen])
+    rows = _rows(sheets[chosen], most)
     csv.writer(text, lineterminator="\n").writerows(map(_one_line, row) for row in rows)
     grid = read_delimited(iter([cleaned(text.getvalue()).encode()]), name, wanted, headless)
     if len(sheets) == 1:
         return grid
     others = listed([title for title in sheets if title != chosen])
     return grid._replace(notes=[f"read the sheet {chosen!r} and not {others}; see --sheet"])
-
-
-def top_rows(path: Readable, name: str, sheet: str | None) -> list[list[str]]:
-    """The first rows of the named sheet, or else of each."""
-    sheets = _sheets(path, name, sheet).values()
-    return [list(map(str, row)) for each in sheets for row in each.to_python(nrows=MAX_TITLE)]
 
 
 def _sheets(path: Readable, name: str, only: str | None) -> dict[str, CalamineSheet]:
@@ -63,9 +57,9 @@ def _sheets(path: Readable, name: str, only: str | None) -> dict[str, CalamineSh
     raise InputError("is empty", name)
 
 
-def _rows(sheet: CalamineSheet) -> Sequence[Sequence[object]]:
-    """All the rows from the first. A cell that is merged over several rows stands in each."""
-    rows = sheet.to_python(skip_empty_area=False)
+def _rows(sheet: CalamineSheet, most: int | None) -> Sequence[Sequence[object]]:
+    """The rows from the first. A cell that is merged over several rows stands in each."""
+    rows = sheet.to_python(skip_empty_area=False, nrows=most)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
