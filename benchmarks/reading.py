@@ -1,4 +1,4 @@
-"""How fast event logs are read: `python benchmarks/reading.py [csv|formats|xes]`.
+"""How fast event logs are read: `python benchmarks/reading.py [PART...]`.
 
 Each read runs in a fresh process, after its imports, so that peak memory is the reader's own.
 """
@@ -8,13 +8,12 @@ import json
 import random
 import resource
 import statistics
-import sys
 import tempfile
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
-from harness import DATA, apart, duration, table, timed
+from harness import DATA, apart, chosen, duration, table, timed
 
 XES = DATA / "logs" / "bpic2012.xes.gz"
 REPEATS = 3
@@ -66,7 +65,7 @@ def side_by_side(peer, path, *args):
     return duration(theirs), duration(ours), f"{theirs / ours:.1f}x", *memory
 
 
-def simulated(count, spelling=ISO, context=False):
+def simulated(count, spelling=ISO, has_context=False):
     """Executions by 50 robots of 30 processes, in cases of 20, which last a minute on average."""
     rng, now = random.Random(0), datetime(2024, 3, 13)
     for number in range(count):
@@ -79,7 +78,7 @@ def simulated(count, spelling=ISO, context=False):
             "end": (now + timedelta(seconds=rng.uniform(10, 110))).strftime(spelling),
             "outcome": "success" if rng.random() < 0.9 else "failed",
         }
-        if context:
+        if has_context:
             row |= {
                 "place": f"bay{rng.randrange(200)}",
                 "shift": rng.choice(["early", "late", "night"]),
@@ -139,45 +138,59 @@ def vehicle_states(count):
     return as_vehicle_states(simulated(count // 10))
 
 
-def beside_pandas(folder):
-    def rows():
-        for name, spelling, context in (
-            ("ISO dates", ISO, False),
-            ("ISO dates, five context columns", ISO, True),
-            ("Day-first dates", DAY_FIRST, False),
-        ):
-            path = write(folder / "log.csv", simulated(MILLION, spelling, context))
-            yield name, *side_by_side(with_pandas, path, spelling)
-
+def beside_pandas(name, spelling, has_context=False):
+    with tempfile.TemporaryDirectory() as folder:
+        path = write(Path(folder, "log.csv"), simulated(MILLION, spelling, has_context))
+        row = name, *side_by_side(with_pandas, path, spelling)
     header = ["Log", "pandas", "crewlog", "Speed", "pandas memory", "crewlog memory"]
-    table("A million simulated CSV rows", header, rows())
+    table("A million simulated CSV rows", header, [row])
 
 
-def other_formats(folder):
-    def rows():
-        for name, suffix, make, count in (
-            ("CSV", ".csv", simulated, 10),
-            ("CSV", ".csv", simulated, 2000),
-            ("CSV, start and complete rows", ".csv", lifecycle_rows, MILLION),
-            ("Parquet", ".parquet", simulated, MILLION),
-            ("JSON Lines", ".jsonl", simulated, MILLION),
-            ("VDA 5050 capture", ".jsonl", vehicle_states, MILLION),
-        ):
-            path = apart(written, folder / f"log{suffix}", make, count)
+def alone(*logs):
+    def rows(folder):
+        for name, suffix, make, count in logs:
+            path = apart(written, Path(folder, f"log{suffix}"), make, count)
             records, seconds, megabytes = apart(measured, with_crewlog, path)
             yield name, f"{count:,}", f"{records:,}", duration(seconds), f"{megabytes} MB"
 
-    table("Simulated logs", ["Log", "Rows", "Executions", "Time", "Peak memory"], rows())
+    with tempfile.TemporaryDirectory() as folder:
+        table("Simulated logs", ["Log", "Rows", "Executions", "Time", "Peak memory"], rows(folder))
 
 
-def beside_pm4py(_folder):
+def iso():
+    beside_pandas("ISO dates", ISO)
+
+
+def context():
+    beside_pandas("ISO dates, five context columns", ISO, has_context=True)
+
+
+def day_first():
+    beside_pandas("Day-first dates", DAY_FIRST)
+
+
+def tables():
+    alone(
+        ("CSV", ".csv", simulated, 10),
+        ("CSV", ".csv", simulated, 2000),
+        ("CSV, start and complete rows", ".csv", lifecycle_rows, MILLION),
+        ("Parquet", ".parquet", simulated, MILLION),
+    )
+
+
+def json_lines():
+    alone(("JSON Lines", ".jsonl", simulated, MILLION))
+
+
+def vda5050():
+    alone(("VDA 5050 capture", ".jsonl", vehicle_states, MILLION))
+
+
+def xes():
     header = ["Log", "pm4py", "crewlog", "Speed", "pm4py memory", "crewlog memory"]
     table("XES", header, [(XES.name, *side_by_side(with_pm4py, XES))])
 
 
-PARTS = {"csv": beside_pandas, "formats": other_formats, "xes": beside_pm4py}
-
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        for part in sys.argv[1:] or PARTS:
-            PARTS[part](Path(temporary))
+    for part in chosen(iso, context, day_first, tables, json_lines, vda5050, xes):
+        part()

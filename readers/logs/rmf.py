@@ -21,14 +21,15 @@ _ERRORS = ("error", "failed")
 _TIMES = ("unix_millis_start_time", "unix_millis_finish_time")
 _RECENT_TASKS = 16
 """How many of a robot's ended tasks are known again in a log that grows."""
-_MAX_TASKS = 100_000
+_MAX_TASKS = 50_000
+"""How many tasks are known again in one file or stream."""
 
 
 @dataclass
 class _Task:
     line: int
     state: Message
-    """The latest, and its line."""
+    """The latest, without its bulky phases, and its line."""
     robot: str = ""
     waiting_line: int | None = None
     """Where it was seen to wait, unless it has been seen under way since."""
@@ -96,7 +97,7 @@ class TaskTracker:
         task = self._tasks[key] = task or _Task(line, state)
         if len(self._tasks) > _MAX_TASKS:
             yield from _rows(self._tasks.pop(next(iter(self._tasks))))
-        task.line, task.state = line, state
+        task.line, task.state = line, {key: state[key] for key in state if key != "phases"}
         if task.end_line:
             return
         task.robot = self._names.name(_robot(state), _fleet(state), line)

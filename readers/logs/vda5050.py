@@ -251,8 +251,8 @@ class _Vehicle:
         if order is None or (order.is_idle and is_update):  # An update may extend a finished order.
             if is_idle or case in (None, ""):
                 return []
-            # The first two nodes are numbered 0 and 2.
-            is_late = order is None and nodes and (number(nodes[0].get("sequenceid")) or 0) > 2
+            has_passed = nodes and (number(nodes[0].get("sequenceid")) or 0) > 2  # 0, 2, 4, …
+            is_late = order is None and (has_passed or len(unended) < len(own))
             began = {"start": None if is_late else _time(state), **_situation(state)}
             earlier = order.lines[-2:] if order else []
             order = self.order = _Order(case, began, earlier, own if order is None else [])

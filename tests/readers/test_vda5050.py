@@ -269,6 +269,7 @@ def test_a_transport_goes_from_its_pick_to_its_drop_even_if_it_gets_to_neither()
 def test_an_order_that_began_before_the_capture_has_no_length():
     late = state(0, "", lastNodeId="f", nodeStates=[{"nodeId": "g", "sequenceId": 12}])
     assert str(read_log([late, state(1, "", **way("g"))]).content.rows["seconds"]) == "[nan]"
+    assert str(read_log(DELIVERED).content.rows["seconds"]) == "[nan  2. nan]"
 
 
 @pytest.mark.parametrize(
