@@ -14,7 +14,6 @@ from ...records.executions import Executions
 from ...records.intervals import evidence_of
 from ...records.names import Names, key_function
 from ..tables.columns import Column, Flags, Indices
-from .messages import RobotState
 from .resuming import Resume
 
 if TYPE_CHECKING:
@@ -40,8 +39,6 @@ class Log(NamedTuple):
     """How it was read: its format, the column in each role, and what each outcome word meant."""
     conventions: Mapping[str, Any] = {}
     """The `LogOptions` that its rows have settled, by which to read the next file of its feed."""
-    states: Sequence[RobotState] = ()
-    """The latest state of each robot, if it is a fleet's own messages."""
     closing_lines: Indices | None = None
     """For each execution, the line that says how it ended, or else its first."""
 

@@ -102,7 +102,6 @@ def read_cells(
         None if raw.starts is None else resume_of(raw.starts, raw.memory or memory),
         {**raw.account, **findings.account},
         findings.conventions,
-        raw.states,
         findings.closing_lines,
     )
 

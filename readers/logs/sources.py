@@ -30,7 +30,7 @@ from ..tables.text import (
 from .bags import is_bag, read_bag
 from .columns import wanted_headings
 from .fleets import FleetReader, fleet_format
-from .messages import Message, RobotState, opened, parts
+from .messages import Message, opened, parts
 from .options import LogOptions
 from .resuming import Memory
 from .xes import XesReader
@@ -62,7 +62,6 @@ class RawLog(NamedTuple):
     """The first line of each row or message, if the file can be read again from any of them."""
     memory: Memory | None = None
     """What a reader of messages must see again. None if the rows are the file's own."""
-    states: Sequence[RobotState] = ()
 
 
 def from_file(path: Readable, name: str, options: LogOptions, owners: Mapping[str, str]) -> RawLog:
@@ -123,7 +122,7 @@ def _from_messages(
         raw = digested(
             own_kind, fleet.take(chain(first, messages)) + fleet.unfinished(), fleet.notes()
         )
-        return raw._replace(memory=fleet.memory(), states=fleet.states())
+        return raw._replace(memory=fleet.memory())
     processes = heading_keys({"process": wanted.get("process", ())})
     shared = heading_keys({role: wanted.get(role, ()) for role in ("robot", "case")})
     rows = (

@@ -19,8 +19,8 @@ from ...errors import InputError
 from .columns import Column
 from .frames import Record, grid_of, numbered_rows
 from .grid import FORMULA, Grid
-from .headings import Wanted as Wanted
 from .headings import MAX_TITLE, find_columns, listed
+from .headings import Wanted as Wanted
 from .headings import heading_key as heading_key
 from .text import Readable, read_first_block, read_utf8, suffix
 

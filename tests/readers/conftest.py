@@ -1,6 +1,10 @@
+import json
 from collections import Counter
 
 import pytest
+
+from crewlog.readers.logs.options import LogOptions
+from crewlog.readers.streams import StreamReader
 
 
 @pytest.fixture
@@ -27,3 +31,14 @@ def atoms():
         )
 
     return count
+
+
+@pytest.fixture
+def states_after():
+    """The robots' states after some messages."""
+
+    def read(messages):
+        lines = "".join(f"{json.dumps(message)}\n" for message in messages)
+        return StreamReader("broker", LogOptions()).read(lines.encode()).states
+
+    return read

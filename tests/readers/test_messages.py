@@ -84,14 +84,14 @@ def test_robots_of_one_name_in_two_fleets_stay_apart():
     assert read_log(tasks).content.robots == ["r1", "b/r1", "r2"]
 
 
-def test_open_rmf_says_what_each_robot_is_doing():
+def test_open_rmf_says_what_each_robot_is_doing(states_after):
     robots = {
         "r1": {"status": "error", "battery": 0.57, "task_id": "t"},
         "r2": {"status": "offline"},
     }
     fleet = {"type": "fleet_state_update", "data": {"name": "tiny", "robots": robots}}
-    log = read_log([task("completed", "r2", start=90_000), task("underway"), fleet])
-    assert [(s.robot, s.work, s.free_at, s.battery, s.faulted, s.offline) for s in log.states] == [
+    states = states_after([task("completed", "r2", start=90_000), task("underway"), fleet])
+    assert [(s.robot, s.work, s.free_at, s.battery, s.faulted, s.offline) for s in states] == [
         ("r1", "patrol", 9, 57, True, False),
         ("r2", "", None, None, False, True),
     ]

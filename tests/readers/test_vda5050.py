@@ -287,6 +287,6 @@ def test_an_order_that_began_before_the_capture_has_no_length():
         ),
     ],
 )
-def test_a_vehicles_state_is_that_of_its_latest_messages(message, expected):
-    [now] = read_log([*SET_OFF, state(4, "", **way("c")), message]).states
+def test_a_vehicles_state_is_that_of_its_latest_messages(states_after, message, expected):
+    [now] = states_after([*SET_OFF, state(4, "", **way("c")), message])
     assert {key: getattr(now, key) for key in expected} == expected
