@@ -1,14 +1,16 @@
 """What it costs to add executions to a KB and to find them again, on simulated logs.
 
-python benchmarks/executions.py [growth] [files] [million] [told]
+python benchmarks/executions.py [growth] [files] [overlap] [million] [recording] [positions] [told]
 """
 
+import re
 import resource
 import sqlite3
 import statistics
 import subprocess
 import sys
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +18,7 @@ import numpy as np
 from harness import apart, chosen, duration, median_seconds, table, timed
 
 from crewlog import KnowledgeBase
+from crewlog.kb.storage.parts import StateChange, StateChanges, StateFact
 
 HEADER = "case,robot,process,start,end,outcome,place,load,battery,shift,ticket\n"
 FIRST = 1.77e9
@@ -81,6 +84,70 @@ def files(folder):
             assert kb.info().executions == len(rows)
     row = [*map(duration, seconds), f"{seconds[1] / seconds[0]:.1f}x"]
     table("10,000 rows in one learn", ["One file", "1,000 files", "Ratio"], [row])
+
+
+def overlap(folder):
+    """A second file with the same executions, but for a tenth that are new."""
+    rows, results = lines(110_000), []
+    (first := folder / "first.csv").write_text(HEADER + "".join(rows[:100_000]))
+    warm_up(folder)
+    for precision, kept in (("second", 19), ("minute", 16), ("day", 10)):
+        text = re.sub(
+            r"\d{4}-\d\d-\d\dT[\d:]{8}", lambda time: time[0][:kept], "".join(rows[10_000:])
+        )  # noqa: B023
+        (second := folder / f"{precision}.csv").write_text(HEADER + text)
+        with KnowledgeBase(auto_refit=False) as kb:
+            seconds = [timed(partial(kb.learn, file))[1] for file in (first, second)]
+            results.append([precision, *map(duration, seconds), len(kb.executions()) - 100_000])
+    header = ["The second is timed to the", "First file", "Second file", "Gained, of 10,000"]
+    table("Two files of 100,000 rows that overlap, with no fit", header, results)
+
+
+def recording(folder):
+    """With no fits, which run in the background, so that the call alone is timed."""
+    rows, results = lines(100_300), []
+    keys = HEADER.strip().split(",")
+    for size in (1_000, 10_000, 100_000):
+        (log := folder / f"{size}.csv").write_text(HEADER + "".join(rows[:size]))
+        calls = [dict(zip(keys, row.strip().split(","), strict=True)) for row in rows[size:][:300]]
+        with KnowledgeBase(folder / f"{size}.db", auto_refit=False) as kb:
+            kb.learn(log)
+            medians = [
+                statistics.median(
+                    timed(partial(kb.record, **call, id=call["ticket"]))[1] for call in calls
+                )
+                for _ in range(2)
+            ]
+        results.append([f"{size:,}", *map(duration, medians)])
+    table("`record`, with an id and six keys", ["Executions", "A new one", "A retry"], results)
+
+
+def positions(folder):
+    """200 vehicles, each of which is told to be somewhere else 2,500 times."""
+    rng, seconds = np.random.default_rng(0), []
+    with KnowledgeBase(path := folder / "positions.db") as kb:
+        kb.record_all(
+            {"robot": f"r{n}", "process": "tow", "outcome": n % 9 > 0} for n in range(200)
+        )
+        with kb._session.writing() as journal:  # All but the last hundred rounds, in one go.
+            for step in range(0, 2400, 100):
+                changes = [
+                    StateChange(
+                        FIRST + 60 * (step + n), StateFact("at", [f"r{robot}"], f"bay{bay}"), True
+                    )
+                    for (n, robot), bay in np.ndenumerate(rng.integers(40, size=(100, 200)))
+                ]
+                journal.add(StateChanges.of(changes))
+        for step in range(100):
+            states = [{"robot": f"r{n}", "at": f"bay{(step + n) % 40}"} for n in range(200)]
+            seconds.append(timed(partial(kb.update_robots, states))[1])
+    row = [duration(statistics.median(seconds))]
+    for arguments in (["who", path, "tow"], ["query", path, f"held_at(at(r7, P), {FIRST + 9e4})"]):
+        command = [sys.executable, "-m", "crewlog", *arguments]
+        run = partial(subprocess.run, command, check=True, capture_output=True)
+        row.append(duration(median_seconds(run, 3)))
+    header = ["`update_robots` of 200", "`crewlog who`", "`crewlog query` of `held_at/2`", "File"]
+    table("500,000 told positions", header, [[*row, f"{path.stat().st_size / 2**20:.0f} MB"]])
 
 
 def write_million(log):
@@ -169,6 +236,6 @@ def told(folder):
 
 
 if __name__ == "__main__":
-    for part in chosen(growth, files, million, told):
+    for part in chosen(growth, files, overlap, million, recording, positions, told):
         with TemporaryDirectory() as place:
             part(Path(place))
