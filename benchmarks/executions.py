@@ -92,9 +92,7 @@ def overlap(folder):
     (first := folder / "first.csv").write_text(HEADER + "".join(rows[:100_000]))
     warm_up(folder)
     for precision, kept in (("second", 19), ("minute", 16), ("day", 10)):
-        text = re.sub(
-            r"\d{4}-\d\d-\d\dT[\d:]{8}", lambda time: time[0][:kept], "".join(rows[10_000:])
-        )  # noqa: B023
+        text = re.sub(rf"(?=\d{{4}}-)(.{{{kept}}}).{{{19 - kept}}}", r"\1", "".join(rows[10_000:]))
         (second := folder / f"{precision}.csv").write_text(HEADER + text)
         with KnowledgeBase(auto_refit=False) as kb:
             seconds = [timed(partial(kb.learn, file))[1] for file in (first, second)]
@@ -112,12 +110,8 @@ def recording(folder):
         calls = [dict(zip(keys, row.strip().split(","), strict=True)) for row in rows[size:][:300]]
         with KnowledgeBase(folder / f"{size}.db", auto_refit=False) as kb:
             kb.learn(log)
-            medians = [
-                statistics.median(
-                    timed(partial(kb.record, **call, id=call["ticket"]))[1] for call in calls
-                )
-                for _ in range(2)
-            ]
+            records = [partial(kb.record, **call, id=call["ticket"]) for call in calls]
+            medians = [statistics.median(timed(call)[1] for call in records) for _ in range(2)]
         results.append([f"{size:,}", *map(duration, medians)])
     table("`record`, with an id and six keys", ["Executions", "A new one", "A retry"], results)
 
@@ -130,13 +124,10 @@ def positions(folder):
             {"robot": f"r{n}", "process": "tow", "outcome": n % 9 > 0} for n in range(200)
         )
         with kb._session.writing() as journal:  # All but the last hundred rounds, in one go.
-            for step in range(0, 2400, 100):
-                changes = [
-                    StateChange(
-                        FIRST + 60 * (step + n), StateFact("at", [f"r{robot}"], f"bay{bay}"), True
-                    )
-                    for (n, robot), bay in np.ndenumerate(rng.integers(40, size=(100, 200)))
-                ]
+            for first in range(0, 2400, 100):
+                bays = np.ndenumerate(rng.integers(40, size=(100, 200)))
+                facts = ((first + n, StateFact("at", [f"r{r}"], f"bay{b}")) for (n, r), b in bays)
+                changes = (StateChange(FIRST + 60 * step, fact, True) for step, fact in facts)
                 journal.add(StateChanges.of(changes))
         for step in range(100):
             states = [{"robot": f"r{n}", "at": f"bay{(step + n) % 40}"} for n in range(200)]

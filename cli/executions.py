@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from .common import echo_json, echo_table, json_option, kb_argument, note, open_kb
+
+if TYPE_CHECKING:
+    from ..kb.knowledge_base import KnowledgeBase
 
 
 def key_values(pairs: Sequence[str]) -> dict[str, str]:
@@ -19,6 +25,16 @@ def key_values(pairs: Sequence[str]) -> dict[str, str]:
         if values.setdefault(key.strip(), value) != value:
             raise click.UsageError(f"{key} is given twice")
     return values
+
+
+@contextmanager
+def open_to_add(path: str, *, sandbox: bool = True) -> Iterator[KnowledgeBase]:
+    """Open a KB, or make it and say which zone it has taken, unless that is UTC."""
+    is_new = not Path(path).exists()
+    with open_kb(path, create=True, sandbox=sandbox) as kb:
+        yield kb
+        if is_new and not kb.timezone.key.endswith("UTC"):
+            note(f"the KB's time zone is this machine's, {kb.timezone}; learn --timezone sets one")
 
 
 @click.command()
@@ -38,7 +54,7 @@ def record(kb_path: str, robot: str, process: str, pairs: tuple[str, ...], as_js
     given = key_values(pairs)
     if twice := given.keys() & {"robot", "process"}:
         raise click.UsageError(f"{twice.pop()} is given twice")
-    with open_kb(kb_path, create=True) as kb:
+    with open_to_add(kb_path) as kb:
         (echo_json if as_json else click.echo)(kb.record(robot, process, **given))
 
 

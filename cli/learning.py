@@ -19,7 +19,7 @@ from .common import (
     progress_bar,
     sandbox_option,
 )
-from .executions import key_values
+from .executions import key_values, open_to_add
 from .review import afterwards_option, beforehand_option, settle
 
 _COLUMNS = (
@@ -164,7 +164,7 @@ def tell(kb_path: str, text: str, time: str | None, sandbox: bool, as_json: bool
     crewlog tell team.db "Robot ugv2 failed grasping object o7"
     crewlog tell team.db "busy(ugv1)"
     """
-    with open_kb(kb_path, create=True, sandbox=sandbox) as kb:
+    with open_to_add(kb_path, sandbox=sandbox) as kb:
         told = kb.tell(text, time=time)
         echo_answer(told, as_json)
         for remark in told.notes:

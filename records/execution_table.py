@@ -87,6 +87,7 @@ class ExecutionTable:
         self._runs: list[tuple[Executions, Positions]] = []
         self._corrections: list[tuple[Positions, Columns]] = []
         self._context: dict[str, _Context] = {}
+        self._latest = Cursor(), 0.0
         self.corrections = 0
         """How often a later report has changed an execution."""
         self.fitted = Cursor()
@@ -108,7 +109,10 @@ class ExecutionTable:
     @property
     def latest(self) -> float:
         """The last moment of any execution; 0 if none has a time."""
-        return max(float(np.fmax.reduce(self[end], initial=0)) for end in ("start", "end"))
+        if self._latest[0] != self.cursor:
+            ends = (float(np.fmax.reduce(self[end], initial=0)) for end in ENDS)
+            self._latest = self.cursor, max(ends)
+        return self._latest[1]
 
     @property
     def keys(self) -> list[str]:

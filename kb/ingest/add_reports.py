@@ -123,7 +123,7 @@ def add_reports(
     if reported.size or reported.evidence.sorts:
         _add_batch(journal, reported, mission, source)
     gained = len(journal.world.executions) - size
-    joined = len(np.unique(rows["id"][known_from < 0])) - gained if len(near) else 0
+    joined = len(set(rows["id"][known_from < 0].tolist())) - gained if len(near) else 0
     return Added(reported, gained, joined, known_from, is_new_atom, overruling, under_one_id)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...aliases import File
 from ...errors import InputError
-from ...records.arrays import Hashes, paired, positions_in
+from ...records.arrays import Hashes, Positions, paired, positions_in
 from ...records.evidence import Outcome
 from ...records.executions import Executions, times_of
 from ...records.identity import (
@@ -149,7 +149,7 @@ def _add_growth(
     old = Reported.joined(renewed or [Reported.of()])
     new, before = _admitted(world, reading, marks, source.salt, [source]), _last_reports(old)
     rows = new.executions.rows
-    found = _inherit_ids(new.executions, before, lambda of: mixed(work_hashes(of), of.rows["line"]))
+    found = _inherit_ids(new.executions, before, _work_and_line)
     again, was = np.flatnonzero(found >= 0), found[found >= 0]
     atoms = {name: mixed(of, new.evidence.atoms[name]["line"]) for name, of in _atoms(new)}
     old_atoms = {name: mixed(of, old.evidence.atoms[name]["line"]) for name, of in _atoms(old)}
@@ -166,6 +166,7 @@ def _add_growth(
     is_news[again] |= rows["outcome"][again] != before.rows["outcome"][was]
     last_line = old.lines.max(initial=0)
     news = new.where(is_news, is_new_atom, new.statements.lines > last_line)
+    _pin_copies(world, news.executions, content.lineage.original)
     end_running(world, news.executions, [earlier.key for earlier in content.lineage.earlier])
     records = len(rows) - len(again)
     if reading.kind != "log":
@@ -211,10 +212,12 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
             kept = f"lacks {counted(lacking, 'report')} of the last file by this name"
             notes = [f"{kept}; those are kept, unless you say --replace"] * (clash != "add")
         else:
-            parent, salt, outdated = namesake, namesake.salt, [namesake]
+            salt, outdated = namesake.salt, [namesake]
             new = _admitted(world, reading, marks, salt, heeded)
-    if previous := parent or next(iter(outdated), None):
-        _keep_ids(world, new.executions, previous, previous in outdated, lineage)
+    for replaced in outdated[:1]:
+        sameness = {"has_its_bytes": replaced is same, "has_its_rows": replaced is namesake}
+        _keep_ids(world, new.executions, replaced, **sameness)
+    _pin_copies(world, new.executions, original)
     end_running(world, new.executions, [source.key for source in feed if source not in outdated])
 
     erasures = [part for part in world.parts(Erasures) if part.source in [s.key for s in heeded]]
@@ -318,42 +321,52 @@ def _lacking(new: Reported, old: Reported) -> int:
 
 def _inherit_ids(
     new: Executions, old: Executions, key: Callable[[Executions], Hashes]
-) -> np.ndarray:
-    """Give the executions that have no id that of an old one with the same key, in place.
+) -> Positions:
+    """Give each execution that has no id that of an old one with the same key, in place.
 
-    Gives the position of each one's partner, or -1.
+    Gives the position among the old of each execution's id, or -1.
     """
-    rows, found = new.rows, np.full(new.size, -1)
-    ours = np.flatnonzero((rows["id"] == 0) | np.isin(rows["id"], old.rows["id"]) & rows["pinned"])
-    theirs = np.flatnonzero(~np.isin(old.rows["id"], np.delete(rows["id"], ours)))
+    ids, old_ids = new.rows["id"], old.rows["id"]
+    ours, theirs = np.flatnonzero(ids == 0), np.flatnonzero(positions_in(ids, old_ids) < 0)
     if len(ours) and len(theirs):
-        found[ours] = np.append(theirs, -1)[paired(key(new)[ours], key(old)[theirs])]
-        inherits = (found >= 0) & (rows["id"] == 0)
-        rows["id"][inherits] = old.rows["id"][found[inherits]]
-    return found
+        ids[ours] = np.append(old_ids[theirs], np.uint64(0))[
+            paired(key(new)[ours], key(old)[theirs])
+        ]
+    return positions_in(old_ids, ids)
+
+
+def _work_and_line(executions: Executions) -> Hashes:
+    return mixed(work_hashes(executions), executions.rows["line"])
+
+
+def _stamp_and_line(executions: Executions) -> Hashes:
+    return mixed(execution_stamps(executions), executions.rows["line"])
+
+
+def _pin_copies(world: World, new: Executions, original: Source | None) -> None:
+    """Nothing but a file's bytes shows that its undated rows are those of another."""
+    if original and (is_undated := ~is_dated(times_of(new.rows))).any():
+        old = _reports_of(world, original).executions
+        found = _inherit_ids(new, old.take(~is_dated(times_of(old.rows))), _stamp_and_line)
+        new.rows["pinned"] |= is_undated & (found >= 0)
 
 
 def _keep_ids(
-    world: World, new: Executions, previous: Source, is_replaced: bool, lineage: Lineage
+    world: World, new: Executions, replaced: Source, *, has_its_bytes: bool, has_its_rows: bool
 ) -> None:
-    """Let content take over the ids of the source that it copies or replaces, in place."""
-    old, rows = _reports_of(world, previous).executions, new.rows
-    is_undated = ~is_dated(times_of(rows))
-    has_its_bytes = previous in (lineage.same, lineage.original)
-    if has_its_bytes:
-        found = _inherit_ids(new, old, lambda of: mixed(execution_stamps(of), of.rows["line"]))
-        # Nothing but its bytes shows that an undated row is the same as one of another file.
-        was_pinned = np.append(old.rows["pinned"] | (not is_replaced), False)[found]
-        rows["pinned"] |= is_undated & was_pinned
-    if not is_replaced:
-        rows["id"] *= rows["pinned"]
-        return
+    """Let content take over the ids of the source that it replaces, in place.
+
+    An id that another source has too goes only to a row that is surely the same.
+    """
+    old = _reports_of(world, replaced).executions
+    if has_its_bytes or has_its_rows:
+        found = _inherit_ids(new, old, _stamp_and_line if has_its_bytes else digests)
+        was_pinned = np.append(old.rows["pinned"], False)[found]
+        new.rows["pinned"] |= was_pinned & ~is_dated(times_of(new.rows))
     reports = world.executions.reports
-    old = old.take(~np.isin(old.rows["id"], reports["id"][reports["source"] != previous.key]))
-    for key in (digests, execution_stamps):
+    old = old.take(~np.isin(old.rows["id"], reports["id"][reports["source"] != replaced.key]))
+    for key in (digests, execution_stamps, *[_work_and_line] * has_its_bytes):
         _inherit_ids(new, old, key)
-    if has_its_bytes:
-        _inherit_ids(new, old, lambda of: mixed(work_hashes(of), of.rows["line"]))
     _inherit_ids(new, old.take(~is_dated(times_of(old.rows))), work_hashes)
 
 

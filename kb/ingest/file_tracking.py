@@ -125,7 +125,7 @@ class Lineage(NamedTuple):
     same: Source | None = None
     """The source that this is, perhaps grown or renamed."""
     original: Source | None = None
-    """Another source, with a copy of which this begins."""
+    """Another and longer source, with a copy of which this begins."""
     namesakes: Sequence[Source] = ()
     """The sources that were learned from its path, oldest first."""
     earlier: Sequence[Source] = ()
@@ -144,26 +144,30 @@ class Lineage(NamedTuple):
         log = origin.log or origin.path
         family = [source for source in sources if log and log in (source.path, source.former_path)]
         namesakes = [source for source in sources if origin.path and source.path == origin.path]
-        same = original = None
-        begun = [source for source in sources if source.digest in content.beginnings]
-        for source in sorted(begun, key=lambda source: source.size):
+        begun = [
+            source
+            for source in sorted(sources, key=lambda source: source.size)
+            if source.digest in content.beginnings
+            and relation in (None, source.options.get("relation"))
+            and not (origin.path and source.former_path == origin.path != source.path)
+        ]
+
+        def is_copy(source: Source) -> bool:
+            is_telling = source.size == content.size or source.is_distinctive
+            return source.kind in GROWING_KINDS and is_telling
+
+        def is_same(source: Source) -> bool:
             is_whole = source.size == content.size
-            if relation not in (None, source.options.get("relation")):
-                continue
-            if source in namesakes:
-                same = source
-            elif same in namesakes or (source.former_path and source.former_path == origin.path):
-                continue
-            elif source.kind in REPLACING_KINDS:
-                same = source if is_whole and not namesakes else same
-            elif source.kind not in GROWING_KINDS or _was_renamed(source, origin, content, kb_path):
-                same = source
-            elif is_whole or source.is_distinctive:
-                # Content with no name cannot be forgotten by name, so it need not be kept twice.
-                is_nameless = not origin.path and (is_whole or not source.path)
-                same, original = (source, None) if is_nameless else (same, source)
-        earlier = [source for source in family if source is not same]
-        return cls(same, None if same else original, namesakes, earlier)
+            if source.kind not in GROWING_KINDS:
+                return source.kind not in REPLACING_KINDS or (is_whole and not namesakes)
+            if not origin.path:  # It cannot be forgotten by name, so it need not be kept twice.
+                return is_copy(source) and (is_whole or not source.path)
+            return bool(source.path) and _was_renamed(source, origin, content, kb_path)
+
+        same = [source for source in begun if source in namesakes] or list(filter(is_same, begun))
+        longer = [s for s in begun if is_copy(s) and (not same or s.size > same[-1].size)]
+        earlier = [source for source in family if source not in same[-1:]]
+        return cls(same[-1] if same else None, longer[-1] if longer else None, namesakes, earlier)
 
     @property
     def model(self) -> Source | None:
@@ -179,8 +183,8 @@ def _was_renamed(
     It is if it completes the line in which the source broke off, or if the source is no longer
     where it was and either another file is, or the content is known to come from that log.
     """
-    if not (origin.path and source.path) or content.beginnings[source.digest]:
-        return bool(origin.path and source.path)
+    if content.beginnings[source.digest]:
+        return True
     there = file_at(source.path, kb_path)
     is_rotated = origin.log and origin.log in (source.path, source.former_path)
     return bool(there.is_file() or is_rotated) and not _still_begins_with(there, source)

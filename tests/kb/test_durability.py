@@ -114,7 +114,7 @@ def test_a_file_that_is_no_kb_is_left_alone(write, content):
 
 
 @pytest.mark.parametrize(
-    ("pragma", "message"), [("user_version = 3", "newer crewlog"), ("application_id = 7", "not a")]
+    ("pragma", "message"), [("user_version = 4", "newer crewlog"), ("application_id = 7", "not a")]
 )
 def test_a_newer_kb_and_another_database_are_left_alone(kb, pragma, message):
     with closing(sqlite3.connect("team.db")) as db:

@@ -389,6 +389,16 @@ def test_windows_of_a_log_that_is_sorted_by_case(kb, write):
     assert len(kb.executions()) == 18
 
 
+def test_an_undated_log_and_its_copy_may_both_grow_or_be_sorted(kb, write):
+    rows = [f"r{n % 3},p{n}" for n in range(14)]
+    for count in (10, 12, 14):
+        for name in ("a.csv", "b.csv")[:: 1 if count % 4 else -1]:
+            kb.learn(write(name, "robot,process", *rows[:count]))
+            assert len(kb.executions()) == count
+    kb.learn(write("a.csv", "robot,process", *sorted(rows)))
+    assert len(kb.executions()) == 14
+
+
 def test_two_runs_of_one_script_are_no_copies(kb, write):
     rows = [f"r{n % 3},p{n},ok" for n in range(30)]
     kb.learn(write("a.csv", "robot,process,outcome", *rows))

@@ -15,32 +15,7 @@ from .sharing import Release, Released, SharedFactors, SharedTallies, Sharing
 from .sources import TOLD, Erasures, Source, Terms
 from .state import StateChange, StateChanges, StateFact
 
-KINDS: dict[str, type[Part]] = {
-    kind.KIND: kind
-    for kind in (
-        Batch,
-        CompactionMark,
-        Clauses,
-        CustomTensor,
-        Episode,
-        Erasures,
-        Estimates,
-        Fit,
-        Map,
-        Mission,
-        Outcomes,
-        Release,
-        Released,
-        SharedFactors,
-        SharedTallies,
-        Sharing,
-        Source,
-        StateChanges,
-        StoredPolicy,
-        Terms,
-        TimeZone,
-    )
-}
+KINDS = {kind.KIND: kind for kind in Part.__subclasses__()}
 
 __all__ = [
     "KINDS",
