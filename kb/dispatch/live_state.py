@@ -11,7 +11,8 @@ from ...errors import InputError
 from ...grammar.words import name_key
 from ...records.executions import context_key
 from ...records.values import context_value, text_of
-from ..history.state import StateFact, last_change
+from ..history.state import last_change
+from ..storage.parts import StateFact
 from ..maps.availability import seconds_left
 from ..storage.world import World
 
