@@ -214,7 +214,7 @@ def _stacked(runs: Sequence[Columns]) -> dict[str, NDArray[Any]]:
 def _merged(earlier: Columns, later: Columns) -> Columns:
     """What two reports of each of some executions say together."""
     merged = {**earlier, "running": earlier["running"] & later["running"]}
-    for fields, takes_later in (
+    choices: list[tuple[Sequence[str], Any]] = [
         (("robot", "process"), True),
         (("chain",), np.minimum(later["chain"], 2) >= np.minimum(earlier["chain"], 2)),
         (("outcome", "implied"), _outcome_weight(later) >= _outcome_weight(earlier)),
@@ -223,7 +223,8 @@ def _merged(earlier: Columns, later: Columns) -> Columns:
             ((end, f"{end}_precision"), _time_weight(later, end) >= _time_weight(earlier, end))
             for end in ENDS
         ),
-    ):
+    ]
+    for fields, takes_later in choices:
         merged |= {field: np.where(takes_later, later[field], earlier[field]) for field in fields}
     start, end, seconds = merged["start"], merged["end"], merged["seconds"]
     gives_start, gives_end = (merged[f"{of}_precision"] > Precision.NONE for of in ENDS)

@@ -247,7 +247,8 @@ class Executions(NamedTuple):
 
     def encode(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A header that JSON can hold, and arrays of plain numbers."""
-        arrays = {"executions": np.ascontiguousarray(self.rows).view(np.uint8)}
+        arrays: dict[str, NDArray[Any]] = {}
+        arrays["executions"] = np.ascontiguousarray(self.rows).view(np.uint8)
         for key, (numbers, codes, texts) in self.context.items():
             if not np.isnan(numbers).all():
                 arrays[f"numbers/{key}"] = numbers

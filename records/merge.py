@@ -119,7 +119,8 @@ def _cut(times: NDArray[Any], precision: NDArray[Any], level: Precision, zone: t
     """The number of the day, minute, second or fraction in which each time falls."""
     if level == Precision.DAY:  # A date stays the same date if the KB's zone is changed.
         times = wall_clock(times, zone) + DAY / 2 * ((precision == level) & (times % 900 == 0))
-    return (np.floor(np.rint(times * 1e6) / round(STEPS[level] * 1e6)) + 0.0).view(np.uint64)
+    steps = np.floor(np.rint(times * 1e6) / round(STEPS[level] * 1e6))
+    return np.asarray(steps + 0.0).view(np.uint64)
 
 
 class _Groups:

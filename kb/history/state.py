@@ -13,16 +13,6 @@ from ..storage.parts import Clause, Clauses, StateChange, StateFact
 from ..storage.state_history import StateHistory, Subject, argument_keys
 from ..storage.world import World
 
-__all__ = [
-    "StateFact",
-    "changes_in_force",
-    "held",
-    "last_change",
-    "missing_changes",
-    "state_fact",
-    "subject_of",
-]
-
 _PLAIN_NAME = re.compile(r"[a-z]\w*|'[^'\\]*'")
 
 

@@ -265,13 +265,9 @@ def _rotated_with_news(
     live = [source for source in family if source.path == log.path][-1:]
     if live and _still_begins_with(log.file, live[0]):
         # A writer may go on with the renamed file for a while.
-        for source in (source for source in family[-2:] if source.path not in ("", log.path)):
-            file = log.file.with_name(PurePath(source.path).name)
-            if (
-                file.is_file()
-                and file.stat().st_size > source.size
-                and _begins_with(file, [source])
-            ):
+        for last in (last for last in family[-2:] if last.path not in ("", log.path)):
+            file = log.file.with_name(PurePath(last.path).name)
+            if file.is_file() and file.stat().st_size > last.size and _begins_with(file, [last]):
                 yield file
         return
     files = _siblings(log.file) if family or since else []

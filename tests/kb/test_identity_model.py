@@ -7,17 +7,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from crewlog import KnowledgeBase
+from crewlog.kb.ingest.add_reports import add_reports, prepared
+from crewlog.kb.storage.parts import Source
 from crewlog.records.executions import Executions, Precision
 from crewlog.records.merge import merge
 from crewlog.records.names import Constants
+from crewlog.records.reports import Reported
 
 EXAMPLES = int(os.environ.get("CREWLOG_EXAMPLES", "30"))
 SEEDED = {
-    "phases": [Phase.generate],
     "deadline": None,
     "derandomize": True,
     "suppress_health_check": list(HealthCheck),
@@ -158,8 +160,8 @@ SOURCES = st.lists(
 )
 
 
-def grouped(sources):
-    """The executions that some sources make, each as the sorted texts of its reports."""
+def as_executions(sources):
+    """Some sources' reports, with the number of each one's source and a text for each."""
     rows, numbers, texts = [], [], []
     for number, (precision, reports) in enumerate(sources):
         for told in reports:
@@ -171,9 +173,14 @@ def grouped(sources):
             rows.append((row | {"instance": told["instance"]}, {"shift": told["shift"]}))
             numbers.append(number)
             texts.append(str(rows[-1]))
-    reports = Executions.of(*zip(*rows, strict=True))
+    return Executions.of(*zip(*rows, strict=True)), numbers, texts
+
+
+def grouped(sources):
+    """The executions that some sources make, each as the sorted texts of its reports."""
+    reports, numbers, texts = as_executions(sources)
     groups = merge(reports, numbers, Constants(), UTC).tolist()
-    assert len(set(zip(groups, numbers, strict=True))) == len(rows)  # None joins its own source.
+    assert len(set(zip(groups, numbers, strict=True))) == len(texts)  # None joins its own source.
     return sorted(
         sorted(np.array(texts)[np.array(groups) == group].tolist()) for group in set(groups)
     )
@@ -185,3 +192,18 @@ def test_the_order_makes_no_difference_even_where_reports_are_vague(sources, ran
     shuffled = [(of, random.sample(rows, len(rows))) for of, rows in sources]
     random.shuffle(shuffled)
     assert grouped(shuffled) == grouped(sources)
+
+
+@settings(max_examples=EXAMPLES, **SEEDED)
+@given(SOURCES)
+def test_adding_and_forgetting_one_by_one_gives_what_the_rule_makes_of_all(sources):
+    with KnowledgeBase(auto_refit=False, timezone="UTC") as kb:
+        for number, source in enumerate(sources):
+            reports, *_ = as_executions([source])
+            with kb._session.writing() as journal:
+                key = journal.add(Source("log", name=f"s{number}")).key
+                reported = Reported.of(None, prepared(journal.world, reports, number))
+                add_reports(journal, reported, key, None, number)
+        assert len(kb.executions()) == len(grouped(sources))
+        kb.forget("s0")
+        assert len(kb.executions()) == len(grouped(sources[1:]))
