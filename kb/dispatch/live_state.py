@@ -12,8 +12,8 @@ from ...grammar.words import name_key
 from ...records.executions import context_key
 from ...records.values import context_value, text_of
 from ..history.state import last_change
-from ..storage.parts import StateFact
 from ..maps.availability import seconds_left
+from ..storage.parts import StateFact
 from ..storage.world import World
 
 OVERDUE_AFTER = 300.0
