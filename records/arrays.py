@@ -24,6 +24,11 @@ class Growing:
     def extend(self, values: NDArray[Any]) -> None:
         self._waiting.append(values)
 
+    def peek(self) -> NDArray[Any]:
+        """The values, not to be changed. If they came in one piece, that piece itself."""
+        is_whole = len(self._waiting) == 1 and not len(self._values)
+        return self._waiting[0] if is_whole else self.values
+
     @property
     def values(self) -> NDArray[Any]:
         if self._waiting:

@@ -56,7 +56,8 @@ class Changes(NamedTuple):
 class _Columns(Mapping[str, NDArray[Any]]):
     """Columns that grow together. One that is never read is never copied."""
 
-    def __init__(self, types: Mapping[str, Any]) -> None:
+    def __init__(self, types: Mapping[str, Any], *, read_only: bool = False) -> None:
+        self._read_only = read_only
         self._columns = {field: Growing(dtype) for field, dtype in types.items()}
 
     def extend(self, values: Columns) -> None:
@@ -64,7 +65,7 @@ class _Columns(Mapping[str, NDArray[Any]]):
             column.extend(values[field])
 
     def __getitem__(self, field: str) -> NDArray[Any]:
-        return self._columns[field].values
+        return self._columns[field].peek() if self._read_only else self._columns[field].values
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
@@ -82,7 +83,7 @@ class ExecutionTable:
 
     def __init__(self, names: Constants) -> None:
         self._names, self._columns = names, _Columns(_TYPES)
-        self.reports = _Columns({**_TYPES, "row": np.intp, "run": np.int32})
+        self.reports = _Columns({**_TYPES, "row": np.intp, "run": np.int32}, read_only=True)
         """The same columns for every report, with the `row` of its execution."""
         self._runs: list[tuple[Executions, Positions]] = []
         self._corrections: list[tuple[Positions, Columns]] = []
@@ -140,7 +141,7 @@ class ExecutionTable:
 
     def reports_at(self, positions: Positions) -> Executions:
         """Some of the `reports`, in order, as their sources gave them."""
-        runs = self.reports["run"]
+        runs = np.ascontiguousarray(self.reports["run"])
         numbers, firsts = np.unique(runs[positions], return_index=True)
         pieces = zip(numbers, np.split(positions, firsts[1:]), strict=False)
         return Executions.joined(
@@ -192,7 +193,7 @@ class ExecutionTable:
             numbers = np.fromiter(map(self._names[sort].add, names), np.int32, len(names))
             columns[sort] = numbers[columns[sort]]
         for field, number in (("source", source or 0), ("run", run)):
-            columns[field] = np.full(executions.size, number, np.int32)
+            columns[field] = np.broadcast_to(np.int32(number), executions.size)
         return columns
 
     def _correct(self, rows: Positions, later: Columns) -> None:

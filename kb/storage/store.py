@@ -250,9 +250,14 @@ class Store:
         """The parts with an id above `after`, oldest first."""
         arrays: dict[int, dict[str, NDArray[Any]]] = {}
         try:
-            for part, name, dtype, shape, data in self._db.execute(
-                "SELECT part, name, dtype, shape, data FROM array WHERE part > ?", (after,)
+            for row, part, name, dtype, shape, data in self._db.execute(
+                "SELECT rowid, part, name, dtype, shape, iif(length(data) < 1e5, data, NULL) "
+                "FROM array WHERE part > ?",
+                (after,),
             ):
+                if data is None:  # A large one is copied once this way, and twice by a query.
+                    with self._db.blobopen("array", "data", row, readonly=True) as blob:
+                        data = blob.read()
                 array = np.frombuffer(data, dtype).reshape(json.loads(shape))
                 arrays.setdefault(part, {})[name] = array
             return [
@@ -276,7 +281,13 @@ class Store:
         for name, array in part.arrays.items():
             self._db.execute(
                 "INSERT INTO array VALUES (?, ?, ?, ?, ?)",
-                (part_id, name, array.dtype.str, json.dumps(array.shape), array.tobytes()),
+                (
+                    part_id,
+                    name,
+                    array.dtype.str,
+                    json.dumps(array.shape),
+                    np.ascontiguousarray(array).data,
+                ),
             )
         return part._replace(id=part_id, header=json.loads(header))
 
