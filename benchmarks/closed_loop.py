@@ -17,7 +17,7 @@ from crewlog import KnowledgeBase
 from crewlog.examples.warehouse.dispatchers import Crewlog, Matching
 from crewlog.examples.warehouse.fleet import Warehouse
 from crewlog.examples.warehouse.simulation import Floor, history, play, row_of
-from crewlog.planning.replay.simulation import Nearest
+from crewlog.planning.replay.simulation import NearestIdle
 
 FLEETS = {  # The warehouse, and the days to play.
     "messy": ({}, 7),
@@ -88,7 +88,7 @@ class Wabbit(Bandit):
 def played(shape, days, seed):
     warehouse = Warehouse(seed, **shape)
     log = history(warehouse)
-    results = {"Nearest idle robot": play(warehouse, Nearest(Floor(warehouse)), days)}
+    results = {"Nearest idle robot": play(warehouse, NearestIdle(Floor(warehouse)), days)}
     for waits in (False, True):
         how = ", may wait for a busy robot" * waits
         thompson = Thompson(warehouse, log, waits=waits)

@@ -20,7 +20,14 @@ from crewlog import KnowledgeBase
 from crewlog.examples.warehouse.dispatchers import Crewlog
 from crewlog.examples.warehouse.fleet import DAY, OPENING, Warehouse
 from crewlog.examples.warehouse.simulation import history, row_of
-from crewlog.planning.replay.simulation import Dispatcher, Nearest, Robot, Site, Try, play
+from crewlog.planning.replay.simulation import (
+    Dispatcher,
+    NearestIdle,
+    SimulatedRobot,
+    Try,
+    Workplace,
+    play,
+)
 
 TROUBLED, LUCKY = range(100, 140), range(200, 220)
 """The settings of `replay` were chosen on seeds below 100."""
@@ -28,7 +35,7 @@ DAYS_BEFORE, DAYS, JOBS_A_DAY = 12, 5, 100
 TROUBLES = "lemon", "capacity", "glare", "spells", "wear", "heat", "hard jobs"
 
 
-class Fleet(Site):
+class Fleet(Workplace):
     """Five to nine robots on the warehouse's floor and jobs, with three of the `TROUBLES` or none.
 
     | Trouble | What fails more |
@@ -49,7 +56,7 @@ class Fleet(Site):
         self.seed, self.names = seed, self.floor.robots[:-1]
         self.troubles = rng.sample(TROUBLES, 3) if is_troubled else []
         self.base = rng.uniform(0.02, 0.06) if is_troubled else rng.uniform(0.05, 0.2)
-        self.rule = rng.choice([Nearest, Nearest, AtRandom, HeavyToFew])
+        self.rule = rng.choice([NearestIdle, NearestIdle, AtRandom, HeavyToFew])
         self.some = {name: rng.sample(self.names, len(self.names) // 2) for name in TROUBLES}
         self.capacities = {name: rng.uniform(22, 60) for name in self.names}
         self.paces = {name: rng.uniform(0.9, 1.15) for name in self.names}
@@ -94,7 +101,7 @@ class Fleet(Site):
         for one in before:
             self.past[one.robot].append(one)
         places = {one.robot: one.job.dropoff for one in before}
-        robots = [Robot(name, places.get(name, "a1")) for name in self.names]
+        robots = [SimulatedRobot(name, places.get(name, "a1")) for name in self.names]
         return play(self, dispatcher, self.floor.jobs(days), robots)
 
     def totals(self, tries):
@@ -118,7 +125,7 @@ class AtRandom(Dispatcher):
         return dict(zip((job.task for job in jobs), self.rng.sample(idle, len(idle)), strict=False))
 
 
-class HeavyToFew(Nearest):
+class HeavyToFew(NearestIdle):
     """Heavy loads go to half of the robots only, so the log cannot tell the load from them."""
 
     def assign(self, now, jobs, robots):

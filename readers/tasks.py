@@ -59,7 +59,7 @@ _LATEST_SECONDS = 4.2e9
 Tasks = File | Iterable[Task | Mapping[str, object]] | Any
 
 
-class Known(NamedTuple):
+class TaskSetting(NamedTuple):
     """What tasks are read against."""
 
     robots: Names
@@ -69,7 +69,7 @@ class Known(NamedTuple):
     zone: ZoneInfo
 
 
-def read_tasks(source: Tasks, known: Known) -> tuple[list[Task], list[str]]:
+def read_tasks(source: Tasks, known: TaskSetting) -> tuple[list[Task], list[str]]:
     """The checked tasks, and the headings of the columns that have no use.
 
     Raises:
@@ -175,7 +175,7 @@ def _json_table(path: File, name: str) -> Table | None:
     return table
 
 
-def _contexts(table: Table, known: Known) -> tuple[list[dict[str, Value]], list[str]]:
+def _contexts(table: Table, known: TaskSetting) -> tuple[list[dict[str, Value]], list[str]]:
     """Each task's context, and the headings that are neither a task's field nor context."""
     contexts: list[dict[str, Value]] = [{} for _ in table.lines]
     unused = []
@@ -209,7 +209,7 @@ def _numbers(column: Column, *, lenient: bool = False) -> Floats:
     return numbers(column, lenient=lenient)
 
 
-def _place(table: Table, known: Known, field: str, name: str | None) -> str | None:
+def _place(table: Table, known: TaskSetting, field: str, name: str | None) -> str | None:
     """With no map, a place can still be context."""
     if name and not known.has_map:
         keys = {field, context_key(table.columns[field].heading)}
@@ -218,7 +218,7 @@ def _place(table: Table, known: Known, field: str, name: str | None) -> str | No
     return name or None
 
 
-def _from_now(column: Column, known: Known) -> Floats:
+def _from_now(column: Column, known: TaskSetting) -> Floats:
     """Dates and small numbers, which one column may mix, as seconds from now."""
     seconds, now = _numbers(column, lenient=True), known.now
     today = (now if now > EARLIEST_DATE else time.time()) / DAY + _SPREADSHEET_DAY_OF_1970

@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ... import KnowledgeBase
 from ...planning.allocation.tasks import Task
-from ...planning.replay.simulation import Dispatcher, Robot, Try
+from ...planning.replay.simulation import Dispatcher, SimulatedRobot, Try
 from .fleet import DOWNTIME, Warehouse
 from .simulation import Row, row_of
 
@@ -26,7 +26,9 @@ class Crewlog(Dispatcher):
         for robot, kind in warehouse.kinds.items():
             kb.tell(f"robot_kind({robot}, {kind})")
 
-    def assign(self, now: float, jobs: Sequence[Task], robots: Sequence[Robot]) -> dict[str, str]:
+    def assign(
+        self, now: float, jobs: Sequence[Task], robots: Sequence[SimulatedRobot]
+    ) -> dict[str, str]:
         states = [
             {"robot": one.name, "at": one.place, "free_at": None if one.is_idle else one.free_at}
             for one in robots
@@ -53,7 +55,9 @@ class Matching(Dispatcher):
         """Shape (jobs, robots). A dispatcher that has to learn them overrides this."""
         return np.array([[self.warehouse.chance(r, job, now) for r in robots] for job in jobs])
 
-    def assign(self, now: float, jobs: Sequence[Task], robots: Sequence[Robot]) -> dict[str, str]:
+    def assign(
+        self, now: float, jobs: Sequence[Task], robots: Sequence[SimulatedRobot]
+    ) -> dict[str, str]:
         robots = [robot for robot in robots if robot.is_idle or self.waits]
         jobs, trip = jobs[: len(robots)], self.warehouse.trip
         delays = [[max(r.free_at - now, 0) + trip(r.place, j.place) for r in robots] for j in jobs]

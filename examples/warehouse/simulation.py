@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ...planning.allocation.tasks import Task
 from ...planning.replay import simulation
-from ...planning.replay.simulation import Dispatcher, Nearest, Robot, Site, Try
+from ...planning.replay.simulation import Dispatcher, NearestIdle, SimulatedRobot, Try, Workplace
 from .fleet import DOWNTIME, TRIES, Warehouse
 
 Row = dict[str, Any]
@@ -22,20 +22,20 @@ Row = dict[str, Any]
 _DRAIN, _LOW_BATTERY, _CHARGING = 0.008, 20, 1200
 
 
-class Floor(Site):
+class Floor(Workplace):
     """How each try in the warehouse goes. A robot charges itself when it runs low."""
 
     def __init__(self, warehouse: Warehouse, names: Sequence[str] = ()) -> None:
         self.warehouse = warehouse
         rng, places = random.Random(warehouse.seed), list(warehouse.cells)
         starts = {name: (rng.choice(places), rng.randint(30, 100)) for name in names}
-        self.robots = [Robot(name, place) for name, (place, _) in starts.items()]
+        self.robots = [SimulatedRobot(name, place) for name, (place, _) in starts.items()]
         self._batteries = {name: float(battery) for name, (_, battery) in starts.items()}
 
-    def trip(self, robot: Robot, job: Task) -> float:
+    def trip(self, robot: SimulatedRobot, job: Task) -> float:
         return self.warehouse.trip(robot.place, job.place)
 
-    def attempt(self, now: float, job: Task, robot: Robot, earlier: Sequence[Try]) -> Try:
+    def attempt(self, now: float, job: Task, robot: SimulatedRobot, earlier: Sequence[Try]) -> Try:
         warehouse, battery = self.warehouse, self._batteries[robot.name]
         luck = random.Random(f"{warehouse.seed} {job.task} {len(earlier) + 1}")
         start = now + self.trip(robot, job)
@@ -82,7 +82,7 @@ def row_of(attempt: Try) -> Row:
 def history(warehouse: Warehouse) -> list[Row]:
     """The log of the days before the new robot joins, under nearest-idle dispatch."""
     floor, jobs = Floor(warehouse, warehouse.robots[:-1]), warehouse.jobs(range(warehouse.days))
-    return list(map(row_of, simulation.play(floor, Nearest(floor), jobs, floor.robots)))
+    return list(map(row_of, simulation.play(floor, NearestIdle(floor), jobs, floor.robots)))
 
 
 def play(warehouse: Warehouse, dispatcher: Dispatcher, days: int) -> Played:

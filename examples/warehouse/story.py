@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ... import KnowledgeBase
-from ...planning.replay.simulation import Nearest
+from ...planning.replay.simulation import NearestIdle
 from ...tabulation import tabulated
 from . import simulation
 from .dispatchers import Crewlog, Matching
@@ -38,7 +38,7 @@ def play(path: Path | None, say: Callable[[str], None]) -> None:
             "outcome. The same day under three dispatchers:\n"
         )
         dispatchers = {
-            "nearest idle robot": Nearest(simulation.Floor(warehouse)),
+            "nearest idle robot": NearestIdle(simulation.Floor(warehouse)),
             "crewlog": crewlog,
             "told the true chances": Matching(warehouse, waits=True),
         }

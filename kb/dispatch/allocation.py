@@ -20,7 +20,7 @@ from ...planning.allocation.problem import Slot, timetable
 from ...planning.allocation.punctuality import Odds, on_time
 from ...planning.allocation.solver import solve as best_plan
 from ...planning.allocation.tasks import Task
-from ...readers.tasks import Known, Tasks, read_tasks
+from ...readers.tasks import Tasks, TaskSetting, read_tasks
 from ...records.executions import CASE
 from ...records.times import Time, seconds_of
 from ..estimates.context import afterwards_keys
@@ -60,7 +60,7 @@ class Options(NamedTuple):
     may_wait: bool = True
 
 
-class Decision(NamedTuple):
+class Schedule(NamedTuple):
     problem: Formulation
     slots: list[Slot]
     optimal: bool
@@ -114,7 +114,7 @@ def pddl(team: Team, tasks: Tasks | None, *, reuse: bool, seconds: float) -> Pdd
 
 def decide(
     staffing: Staffing, held: Mapping[str, Held], options: Options, deadline: float
-) -> Decision:
+) -> Schedule:
     """The best plan that is found by a reading of `time.monotonic`. Some pair must be allowed."""
     problem = formulate(
         staffing,
@@ -140,7 +140,7 @@ def decide(
             allowed[:, robot] = [robot in plan.get(task, ()) for task in range(len(allowed))]
         work, drained = dataclasses.replace(work, allowed=allowed), drained | flat
     slots = list(timetable(work, plan))
-    return Decision(problem._replace(work=work), slots, optimal and not drained, drained)
+    return Schedule(problem._replace(work=work), slots, optimal and not drained, drained)
 
 
 def _beyond_reserve(staffing: Staffing, slots: Iterable[Slot]) -> dict[int, int]:
@@ -285,7 +285,7 @@ def _read(team: Team, tasks: Tasks, own_keys: Iterable[str] = ()) -> tuple[list[
     world = team.world
     keys = {CASE, *team.record.context_keys, *words_in_rules(world)} - afterwards_keys(world)
     listed, unused = read_tasks(
-        tasks, Known(team.robots, bool(world.places), keys, team.now, world.zone)
+        tasks, TaskSetting(team.robots, bool(world.places), keys, team.now, world.zone)
     )
     unused += sorted(set(own_keys) - keys - {*LIVE_STATE, *unused})
     for heading in unused:

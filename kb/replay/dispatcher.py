@@ -11,8 +11,8 @@ import numpy as np
 
 from ...planning.allocation.tasks import Task
 from ...planning.maps.travel import Travel
-from ...planning.replay.log import Log
-from ...planning.replay.simulation import Dispatcher, Robot, Try
+from ...planning.replay.log import WorkLog
+from ...planning.replay.simulation import Dispatcher, SimulatedRobot, Try
 from ...prolog.terms import Term, term_text
 from ...records.clauses import Clause
 from ...records.evidence import Outcome
@@ -69,7 +69,11 @@ class ReplayDispatcher(Dispatcher):
     """
 
     def __init__(
-        self, parts: Sequence[Part], solve: Solve, log: Log, services: Sequence[tuple[float, str]]
+        self,
+        parts: Sequence[Part],
+        solve: Solve,
+        log: WorkLog,
+        services: Sequence[tuple[float, str]],
     ) -> None:
         self._solve, self._log, self._services = solve, log, sorted(services, reverse=True)
         self._foreseen: dict[str, int] = {}
@@ -100,10 +104,12 @@ class ReplayDispatcher(Dispatcher):
     def finished(self, attempt: Try) -> None:
         self._news.append(attempt)
 
-    def assign(self, now: float, jobs: Sequence[Task], robots: Sequence[Robot]) -> dict[str, str]:
+    def assign(
+        self, now: float, jobs: Sequence[Task], robots: Sequence[SimulatedRobot]
+    ) -> dict[str, str]:
         self._catch_up(now)
         chosen: dict[str, str] = {}
-        lanes: dict[str, list[Robot]] = {}
+        lanes: dict[str, list[SimulatedRobot]] = {}
         for robot in sorted(robots, key=lambda robot: (not robot.is_idle, robot.free_at)):
             lanes.setdefault(self._log.robots[self._like[robot.name]], []).append(robot)
         # The lanes of one robot take their turns, as only one of them can stand for it at a time.
@@ -118,7 +124,7 @@ class ReplayDispatcher(Dispatcher):
         return chosen
 
     def _decided(
-        self, now: float, jobs: Sequence[Task], robots: Mapping[str, Robot]
+        self, now: float, jobs: Sequence[Task], robots: Mapping[str, SimulatedRobot]
     ) -> dict[str, str]:
         if len(jobs) > (most := QUEUE * len(robots)):
             team = Team(self._world, self._solve, now=now)
@@ -216,7 +222,7 @@ class ReplayDispatcher(Dispatcher):
         return Outcome.FAILED if attempt.failed else Outcome.SUCCEEDED
 
 
-def _executions(log: Log, chosen: np.ndarray) -> Executions:
+def _executions(log: WorkLog, chosen: np.ndarray) -> Executions:
     rows = blank_executions(np.count_nonzero(chosen))
     for field in ("robot", "process", "start", "end", "outcome"):
         rows[field] = getattr(log, field)[chosen]
@@ -227,7 +233,7 @@ def _executions(log: Log, chosen: np.ndarray) -> Executions:
     return Executions(list(log.robots), list(log.processes), rows, context)
 
 
-def _new_work(log: Log, is_past: np.ndarray) -> Iterator[Term]:
+def _new_work(log: WorkLog, is_past: np.ndarray) -> Iterator[Term]:
     """A site knows what work a robot is fit for before it first gives it any."""
     done, to_do = (
         set(zip(log.robot[rows].tolist(), log.process[rows].tolist(), strict=True))

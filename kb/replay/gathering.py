@@ -9,7 +9,7 @@ import numpy as np
 
 from ...chances.groups import Flags, Floats, Groups, Ints, medians
 from ...errors import InputError
-from ...planning.replay.log import Log
+from ...planning.replay.log import WorkLog
 from ...records.evidence import EARLIEST_DATE
 from ...records.executions import CASE, ContextColumn, times_of
 from ...records.times import seconds_of
@@ -25,7 +25,7 @@ _RELEASE, _DEADLINE = ("release", "released", "release_time"), ("deadline", "due
 
 def log_of(
     world: World, since: float, until: float, afterwards: Collection[str]
-) -> tuple[Log, list[str]]:
+) -> tuple[WorkLog, list[str]]:
     """The executions that have a time, and what was assumed of those in the period.
 
     Args:
@@ -58,7 +58,7 @@ def log_of(
     state = {key: context_column(world, key, rows) for key in own}
     apart = {CASE, PREVIOUS_PROCESS, *OUTCOME_KEYS, *_RELEASE, *_DEADLINE, *own, *afterwards}
     kinds = [Record.of(world).kind_of(name) or "" for name in world.names["robot"]]
-    log = Log(
+    log = WorkLog(
         robots=list(world.names["robot"]),
         processes=list(world.names["process"]),
         kinds=np.unique(kinds, return_inverse=True)[1],
@@ -106,7 +106,7 @@ def _numbered(cases: ContextColumn) -> Ints:
 
 
 def _assumptions(
-    log: Log, is_untimed: Flags, undated: int, afterwards: Collection[str]
+    log: WorkLog, is_untimed: Flags, undated: int, afterwards: Collection[str]
 ) -> Iterator[str]:
     firsts = np.array(list(log.jobs))
 

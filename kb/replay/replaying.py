@@ -14,12 +14,12 @@ from ...errors import InputError, LimitError
 from ...mdrs.tensors.blas import one_blas_thread
 from ...planning.maps.travel import Travel
 from ...planning.replay.correction import Likeness
-from ...planning.replay.log import Log
-from ...planning.replay.logged_site import AsLogged, Geography, LoggedSite, Period
+from ...planning.replay.log import WorkLog
+from ...planning.replay.logged_site import AsLogged, Geography, LoggedPeriod, LoggedSite
 from ...planning.replay.outcomes import OutcomeEstimate
 from ...planning.replay.result import Against, Replay
 from ...planning.replay.savings import Tally, observed, savings
-from ...planning.replay.simulation import Nearest
+from ...planning.replay.simulation import NearestIdle
 from ...records.executions import times_of
 from ...records.times import Time
 from ..dispatch.habits import pause_after_failure
@@ -83,12 +83,12 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     show("learning the days before", 0.1)
     crewlog = ReplayDispatcher(parts, logic.solve, log, services)
     geography = _geography(log, crewlog.travel)
-    period, likeness = Period(estimate, geography, pause, scenario.seed), Likeness(estimate)
+    period, likeness = LoggedPeriod(estimate, geography, pause, scenario.seed), Likeness(estimate)
 
     show("playing the baseline", 0.15)
     is_logged = scenario.against == "logged"
     site = LoggedSite(period, period.jobs(), period.robots(), repeats_log=is_logged)
-    site.play(AsLogged(period) if is_logged else Nearest(site))
+    site.play(AsLogged(period) if is_logged else NearestIdle(site))
     baseline = Tally(site, likeness)
 
     site = LoggedSite(
@@ -120,7 +120,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     )
 
 
-def _geography(log: Log, travel: Travel | None) -> Geography:
+def _geography(log: WorkLog, travel: Travel | None) -> Geography:
     """The places of the log that are on the map."""
 
     def on_map(key: str) -> list[str | None]:
@@ -134,7 +134,7 @@ def _geography(log: Log, travel: Travel | None) -> Geography:
     return Geography(trip, on_map("place"), on_map("dropoff"))
 
 
-def _assumptions(period: Period, untaken: int) -> Iterator[str]:
+def _assumptions(period: LoggedPeriod, untaken: int) -> Iterator[str]:
     places = [period.geography.places[row] for row in period.log.jobs]
     if not any(places):
         yield "No job has a place on a map, so each robot counts as near as the logged one."
@@ -145,7 +145,7 @@ def _assumptions(period: Period, untaken: int) -> Iterator[str]:
 
 
 def _changes(
-    log: Log, another: list[int], without: list[int], serviced: list[int], demand: float
+    log: WorkLog, another: list[int], without: list[int], serviced: list[int], demand: float
 ) -> Iterator[str]:
     for wording, robots in (
         ("with another {}", another),
@@ -157,7 +157,7 @@ def _changes(
         yield f"with {abs(demand - 1):.0%} {'more' if demand > 1 else 'less'} work"
 
 
-def _at_work(log: Log, robot: int) -> int:
+def _at_work(log: WorkLog, robot: int) -> int:
     if not (log.robot[log.in_period] == robot).any():
         raise InputError(f"{log.robots[robot]} did no work in that period")
     return robot

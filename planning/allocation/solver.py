@@ -20,7 +20,7 @@ from .problem import Plan, Prices, Work, shortfall, timetable
 _MATCHING_STEPS = 1e9
 """In a second, at least. A matching cannot be interrupted, so it must be seen to fit."""
 _PROVABLE_TASKS, _PROVABLE_ARCS, _PROVABLE_PAIRS = 8, 1000, 5000
-"""CP-SAT proves the best order only for few tasks, and the best choice of robots for many more."""
+"""HiGHS proves the best order only for few tasks, and the best choice of robots for many more."""
 _STAFFABLE_PAIRS = 50_000
 _SEARCHABLE_PAIRS = 2_000_000
 

@@ -34,7 +34,7 @@ class Lane(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Log:
+class WorkLog:
     """The executions that have a time, in the order of their starts. Arrays have one entry each."""
 
     robots: Sequence[str]

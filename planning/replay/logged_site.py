@@ -19,7 +19,7 @@ from ...chances.groups import Floats
 from ..allocation.tasks import PRIORITIES, Task
 from .log import HOUR, Lane
 from .outcomes import Circumstances, OutcomeEstimate
-from .simulation import Dispatcher, Robot, Site, Try, play
+from .simulation import Dispatcher, SimulatedRobot, Try, Workplace, play
 
 Trip = Callable[[str, str, str], float]
 """The seconds that a robot takes from one place of the map to another."""
@@ -32,7 +32,7 @@ class Geography(NamedTuple):
     """Of each execution, as the map spells them; None where it has no such place."""
 
 
-class Job(NamedTuple):
+class ReplayedJob(NamedTuple):
     """A job of the period, or a copy of one that stands for more work."""
 
     task: Task
@@ -54,7 +54,7 @@ class Judged(NamedTuple):
     is_as_logged: bool
 
 
-class Period:
+class LoggedPeriod:
     """What all replays of one period share: its jobs, its robots and each logged try's luck."""
 
     def __init__(
@@ -77,7 +77,7 @@ class Period:
         self.luck = np.where(log.failed, draws * risks, risks + draws * (1 - risks))
         """A try fails if its risk is above this."""
 
-    def jobs(self, demand: float = 1.0) -> list[Job]:
+    def jobs(self, demand: float = 1.0) -> list[ReplayedJob]:
         """The logged jobs, with some left out or copied within their hour to meet a demand."""
         jobs = [self._job(rows) for rows in self.log.jobs.values()]
         rng, count = np.random.default_rng([self.seed, 2]), max(round(demand * len(jobs)), 1)
@@ -87,18 +87,20 @@ class Period:
             moved = rng.uniform(0, HOUR) - release % HOUR
             deadline = None if task.deadline is None else task.deadline + moved
             copy = task._replace(task=f"copy {number}", release=(task.release or 0) + moved)
-            copies.append(Job(copy._replace(deadline=deadline), rows, release + moved, True))
+            copies.append(
+                ReplayedJob(copy._replace(deadline=deadline), rows, release + moved, True)
+            )
         return [jobs[at] for at in sorted(chosen[: len(jobs)])] + copies
 
     def robots(
         self, without: Collection[int] = (), another: Sequence[int] = ()
-    ) -> list[tuple[int, Robot]]:
+    ) -> list[tuple[int, SimulatedRobot]]:
         """Each robot to play with, after the robot of the log that it is like."""
         log, departures = self.log, self.log.start - self.trips - self.delays
         robots = {
             name: (
                 lane.robot,
-                Robot(name, self.origins[lane.rows[0]], log.shifts(lane, departures)),
+                SimulatedRobot(name, self.origins[lane.rows[0]], log.shifts(lane, departures)),
             )
             for name, lane in self.lanes.items()
         }
@@ -114,7 +116,7 @@ class Period:
         """No time, if either end is not on the map."""
         return self.geography.trip(self.log.robots[robot], origin, place) if origin and place else 0
 
-    def _job(self, rows: list[int]) -> Job:
+    def _job(self, rows: list[int]) -> ReplayedJob:
         log, row = self.log, rows[0]
         release, deadline = min(log.release[row], log.start[row]), float(log.deadline[row])
         heard = log.start[row] - self.trips[row] if math.isnan(release) else release
@@ -132,7 +134,7 @@ class Period:
             deadline=None if math.isnan(deadline) else deadline,
             context=context,
         )
-        return Job(task, rows, float(log.start[row] if math.isnan(release) else release))
+        return ReplayedJob(task, rows, float(log.start[row] if math.isnan(release) else release))
 
     def _follow(self, lane: Lane) -> None:
         """Work out the trips, pauses and delays of a lane's tries."""
@@ -162,7 +164,7 @@ def _lane_name(robot: str, number: int) -> str:
     return f"{robot} ({number + 1})" if number else robot
 
 
-class LoggedSite(Site):
+class LoggedSite(Workplace):
     """One replay of a period.
 
     Args:
@@ -175,9 +177,9 @@ class LoggedSite(Site):
 
     def __init__(
         self,
-        period: Period,
-        jobs: Sequence[Job],
-        team: Sequence[tuple[int, Robot]],
+        period: LoggedPeriod,
+        jobs: Sequence[ReplayedJob],
+        team: Sequence[tuple[int, SimulatedRobot]],
         serviced: Collection[int] = (),
         *,
         repeats_log: bool = False,
@@ -200,14 +202,14 @@ class LoggedSite(Site):
         tasks = (job.task for job in self.jobs.values())
         play(self, dispatcher, tasks, [robot for _, robot in self._team], progress)
 
-    def trip(self, robot: Robot, job: Task) -> float:
+    def trip(self, robot: SimulatedRobot, job: Task) -> float:
         return self.period.trip(self.robots[robot.name], robot.place, job.place)
 
-    def can_do(self, robot: Robot, job: Task) -> bool:
+    def can_do(self, robot: SimulatedRobot, job: Task) -> bool:
         is_able = (self.robots[robot.name], self._processes[job.process]) in self._repertoire
         return is_able and self.trip(robot, job) < math.inf
 
-    def attempt(self, now: float, job: Task, robot: Robot, earlier: Sequence[Try]) -> Try:
+    def attempt(self, now: float, job: Task, robot: SimulatedRobot, earlier: Sequence[Try]) -> Try:
         period, log, estimate = self.period, self.period.log, self.period.estimate
         _, rows, release, is_copy = self.jobs[job.task]
         row, like = rows[min(len(earlier), len(rows) - 1)], self.robots[robot.name]
@@ -275,7 +277,7 @@ class LoggedSite(Site):
 class AsLogged(Dispatcher):
     """Gives each robot the tries that the log gave it, in order, each as soon as it can be."""
 
-    def __init__(self, period: Period) -> None:
+    def __init__(self, period: LoggedPeriod) -> None:
         log = period.log
         self._queues = {
             name: deque((f"job {log.first[row]}", log.tries_before[row]) for row in lane.rows)
@@ -283,7 +285,9 @@ class AsLogged(Dispatcher):
         }
         self._tries = Counter[str]()
 
-    def assign(self, now: float, jobs: Sequence[Task], robots: Sequence[Robot]) -> dict[str, str]:
+    def assign(
+        self, now: float, jobs: Sequence[Task], robots: Sequence[SimulatedRobot]
+    ) -> dict[str, str]:
         due, chosen = {(job.task, self._tries[job.task]) for job in jobs}, {}
         for robot in robots:
             queue = self._queues[robot.name]

@@ -16,7 +16,7 @@ from ...chances.groups import Flags, Floats, Groups, Ints
 from ...errors import CrewlogError
 from ...records.executions import ContextColumn
 from ...records.times import DAY, wall_clock
-from .log import Log
+from .log import WorkLog
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -63,7 +63,7 @@ class Circumstances(NamedTuple):
 class OutcomeEstimate:
     """The risk of failure and the duration of any try at one of the log's jobs."""
 
-    def __init__(self, log: Log, seed: int) -> None:
+    def __init__(self, log: WorkLog, seed: int) -> None:
         self.log = log
         self.table, self.is_text = _table(log)
         """A row for each execution, and which columns hold numbered texts."""
@@ -157,7 +157,7 @@ class _Forest:
         return predicted
 
 
-def _table(log: Log) -> tuple[Floats, Flags]:
+def _table(log: WorkLog) -> tuple[Floats, Flags]:
     previous, rest = np.full(len(log.start), -1), np.full(len(log.start), np.nan)
     forms = np.zeros((len(NEIGHBOURS), len(log.start)))
     for rows in filter(len, log.rows_of_robots):

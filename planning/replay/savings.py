@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from ...chances.groups import Floats
 from .correction import RIDGE, Likeness
-from .logged_site import Job, LoggedSite, Period
+from .logged_site import LoggedPeriod, LoggedSite, ReplayedJob
 from .result import Figures, Saving, Savings
 
 SPELLS = 20
@@ -28,7 +28,7 @@ class _Done(NamedTuple):
     failed: bool
 
 
-def observed(period: Period) -> Figures:
+def observed(period: LoggedPeriod) -> Figures:
     """What the log itself adds up to."""
     log, jobs = period.log, period.jobs()
     tries = (
@@ -129,7 +129,7 @@ def _variance_of_failures(baseline: Tally, proposed: Tally) -> float:
     return float(variance + (weights[0] - weights[1]) ** 2 @ variances)
 
 
-def _by_job(jobs: Sequence[Job], tries: Iterable[Sequence[_Done]]) -> dict[str, Floats]:
+def _by_job(jobs: Sequence[ReplayedJob], tries: Iterable[Sequence[_Done]]) -> dict[str, Floats]:
     """Each figure for each job. One that nobody took counts for nothing."""
     rows = np.zeros((len(jobs), len(_FIGURES)))
     for row, job, own in zip(rows, jobs, tries, strict=True):
@@ -141,12 +141,12 @@ def _by_job(jobs: Sequence[Job], tries: Iterable[Sequence[_Done]]) -> dict[str, 
     return dict(zip(_FIGURES, rows.T, strict=True))
 
 
-def _scale(jobs: Sequence[Job], name: str) -> int:
+def _scale(jobs: Sequence[ReplayedJob], name: str) -> int:
     """What a figure's total is divided by."""
     return max(sum(job.task.deadline is not None for job in jobs), 1) if name == "on_time" else 1
 
 
-def _figures(jobs: Sequence[Job], totals: Mapping[str, float]) -> Figures:
+def _figures(jobs: Sequence[ReplayedJob], totals: Mapping[str, float]) -> Figures:
     count, done, failures, wait, busy, on_time = (round(max(totals[n], 0), 3) for n in _FIGURES)
     has_deadlines = any(job.task.deadline is not None for job in jobs)
     share = min(float(on_time) / _scale(jobs, "on_time"), 1) if has_deadlines else None

@@ -1,11 +1,12 @@
 """The event loop: jobs come in, a dispatcher sends robots, and a site says how each try goes.
 
->>> class Bench(Site):
+>>> class Bench(Workplace):
 ...     def attempt(self, now, job, robot, earlier):
 ...         return Try(job, robot.name, now, now + 60, failed=not earlier, is_retried=True)
 >>> jobs = [Task("a", "lifting", release=0), Task("b", "lifting", release=10)]
 >>> site = Bench()
->>> [(one.job.task, one.end) for one in play(site, Nearest(site), jobs, [Robot("arm")])]
+>>> tries = play(site, NearestIdle(site), jobs, [SimulatedRobot("arm")])
+>>> [(one.job.task, one.end) for one in tries]
 [('a', 60), ('a', 120), ('b', 180), ('b', 240)]
 """
 
@@ -31,7 +32,7 @@ Shift = tuple[float, float]
 
 
 @dataclass
-class Robot:
+class SimulatedRobot:
     """A robot as a dispatcher sees it."""
 
     name: str
@@ -68,25 +69,27 @@ class Try(NamedTuple):
     """What is logged of the robot, such as its battery."""
 
 
-class Site(ABC):
+class Workplace(ABC):
     """How things truly go. No dispatcher is shown more of it than `trip`."""
 
-    def trip(self, robot: Robot, job: Task) -> float:
+    def trip(self, robot: SimulatedRobot, job: Task) -> float:
         """The seconds from where a robot is to where a job starts."""
         return 0
 
-    def can_do(self, robot: Robot, job: Task) -> bool:
+    def can_do(self, robot: SimulatedRobot, job: Task) -> bool:
         """Whether the site's own dispatcher would ever send the robot."""
         return True
 
     @abstractmethod
-    def attempt(self, now: float, job: Task, robot: Robot, earlier: Sequence[Try]) -> Try:
+    def attempt(self, now: float, job: Task, robot: SimulatedRobot, earlier: Sequence[Try]) -> Try:
         """What happens if a robot sets out now for a job, after the job's earlier tries."""
 
 
 class Dispatcher(ABC):
     @abstractmethod
-    def assign(self, now: float, jobs: Sequence[Task], robots: Sequence[Robot]) -> dict[str, str]:
+    def assign(
+        self, now: float, jobs: Sequence[Task], robots: Sequence[SimulatedRobot]
+    ) -> dict[str, str]:
         """The robot for some of the waiting jobs, which come oldest first.
 
         Only a robot that is idle sets out. A job for any other is decided again at the next event.
@@ -96,13 +99,15 @@ class Dispatcher(ABC):
         """Hear how a try ended."""
 
 
-class Nearest(Dispatcher):
+class NearestIdle(Dispatcher):
     """Sends the nearest idle robot to the oldest job. On a tie, the one that has rested longest."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Workplace) -> None:
         self.site = site
 
-    def assign(self, now: float, jobs: Sequence[Task], robots: Sequence[Robot]) -> dict[str, str]:
+    def assign(
+        self, now: float, jobs: Sequence[Task], robots: Sequence[SimulatedRobot]
+    ) -> dict[str, str]:
         idle, chosen = [robot for robot in robots if robot.is_idle], {}
         for job in itertools.takewhile(lambda _: idle, jobs):
             if able := [robot for robot in idle if self.site.can_do(robot, job)]:
@@ -113,27 +118,29 @@ class Nearest(Dispatcher):
 
 
 def play(
-    site: Site,
+    site: Workplace,
     dispatcher: Dispatcher,
     jobs: Iterable[Task],
-    robots: Sequence[Robot],
+    robots: Sequence[SimulatedRobot],
     progress: Callable[[float], None] = lambda _: None,
 ) -> list[Try]:
     """Every try, in the order of their ends.
 
     A job's `release` and `deadline` are clock times. `progress` hears the share that has come in.
     """
-    return _Run(site, dispatcher, robots).play(sorted(jobs, key=_release), progress)
+    return _EventLoop(site, dispatcher, robots).play(sorted(jobs, key=_release), progress)
 
 
 def _release(job: Task) -> float:
     return job.release or 0
 
 
-class _Run:
+class _EventLoop:
     """A discrete-event simulation, in which generators yield the time at which they go on."""
 
-    def __init__(self, site: Site, dispatcher: Dispatcher, robots: Sequence[Robot]) -> None:
+    def __init__(
+        self, site: Workplace, dispatcher: Dispatcher, robots: Sequence[SimulatedRobot]
+    ) -> None:
         self.site, self.dispatcher = site, dispatcher
         self.robots = {robot.name: robot for robot in robots}
         self.waiting: list[Task] = []
@@ -173,7 +180,7 @@ class _Run:
             self.waiting.append(job)
             progress(number / len(jobs))
 
-    def _attempt(self, now: float, job: Task, robot: Robot) -> Iterator[float]:
+    def _attempt(self, now: float, job: Task, robot: SimulatedRobot) -> Iterator[float]:
         attempt = self.site.attempt(now, job, robot, self.earlier[job.task])
         robot.is_idle, robot.free_at = False, attempt.expected_end or attempt.end
         robot.place, robot.last_process = job.dropoff or job.place or robot.place, job.process

@@ -54,7 +54,7 @@ def test_a_small_allocation_from_standard_input_loads_no_heavy_solver(rescue):
     code = (
         "import sys; from crewlog.cli.main import main;"
         "main(['allocate', sys.argv[1], '-'], standalone_mode=False);"
-        "print({'ortools', 'numba', 'pyvrp'} & set(sys.modules))"
+        "print({'highspy', 'numba', 'pyvrp'} & set(sys.modules))"
     )
     tasks = "task,process,deadline\nscan,mapping,60\nhaul,driving,\n"
     lines = subprocess.check_output(

@@ -4,7 +4,7 @@ from crewlog import KnowledgeBase
 from crewlog.examples.warehouse.dispatchers import Crewlog, Matching
 from crewlog.examples.warehouse.fleet import Warehouse
 from crewlog.examples.warehouse.simulation import Floor, history, play
-from crewlog.planning.replay.simulation import Nearest
+from crewlog.planning.replay.simulation import NearestIdle
 
 
 def test_a_robot_does_one_job_at_a_time_and_has_time_to_get_there():
@@ -19,7 +19,7 @@ def test_a_robot_does_one_job_at_a_time_and_has_time_to_get_there():
 
 def test_crewlog_avoids_most_of_the_failures_that_can_be_avoided():
     warehouse = Warehouse(robots=8, grid=(4, 3), days=14, jobs_per_day=120)
-    nearest = play(warehouse, Nearest(Floor(warehouse)), 1)
+    nearest = play(warehouse, NearestIdle(Floor(warehouse)), 1)
     told = play(warehouse, Matching(warehouse, waits=True), 1)
     with KnowledgeBase() as kb:
         ours = play(warehouse, Crewlog(warehouse, kb, history(warehouse)), 1)
