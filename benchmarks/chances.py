@@ -1,6 +1,6 @@
 """How good and how quick chances and durations are.
 
-python benchmarks/chances.py [frozen] [online] [durations] [drift] [speed]
+python benchmarks/chances.py [frozen] [online] [jobs] [durations] [drift] [learning] [speed]
 """
 
 import tempfile
@@ -13,13 +13,14 @@ from outcome_sets import SETS, Split, load
 from scipy.special import expit
 
 from crewlog import CrewlogWarning, KnowledgeBase
+from crewlog.kb.estimates.jobs import Attempt, job_chances
 
 warnings.simplefilter("ignore", CrewlogWarning)  # Later rows have values that were never seen.
 
 
 def learned(split, rows):
     """A KB with default settings that has learned some rows, and knows the names in all."""
-    kb = KnowledgeBase()
+    kb = KnowledgeBase(timezone="UTC")
     kb.learn(split.rows.iloc[rows])
     for robot, process in split.rows[["robot", "process"]].drop_duplicates().to_numpy():
         kb.tell(f"can({robot!r}, {process!r})")
@@ -49,7 +50,7 @@ def online_loss(split):
             if is_told and not is_learned[row]:
                 end = split.known_at[row] if "duration" in split.rows else None
                 how = {"outcome": bool(split.won[row]), "start": starts[row], "end": end}
-                kb.record(robot, process, **how, case=cases[row], **context)
+                kb.record(robot, process, **how, id=f"row{row}", case=cases[row], **context)
             elif not is_told and row >= split.cut:
                 chances.append(kb.success(robot, process, starts[row], **context))
     return split.log_loss(np.array(chances), np.arange(split.cut, len(asked)))
@@ -114,6 +115,51 @@ def durations():
     )
     peers = ["Pair medians", "Ridge", "LightGBM"]
     compared("Mean absolute error of log duration", peers, results, ["90% range covers"])
+
+
+def job_results(split, seed=0):
+    """Each held-out job is tried in a random order: asked with and without its case, then told."""
+    later = split.rows[split.cut :].sample(frac=1, random_state=seed)
+    results, all_fail = [], []
+    with KnowledgeBase(auto_refit=False) as kb:
+        kb.learn(split.rows[: split.cut].drop(columns=split.keys))
+        for robot, process in later[["robot", "process"]].drop_duplicates().to_numpy():
+            kb.tell(f"can({robot!r}, {process!r})")
+        for case, job in later.groupby("case", sort=False):
+            attempts = job[["robot", "process", "outcome"]].to_numpy().tolist()
+            if len(first := attempts[:3]) == 3:
+                with kb._session.reading() as world:
+                    weights, chances = job_chances(world, case, [Attempt(*a[:2]) for a in first])
+                all_fail.append(
+                    (not any(won for *_, won in first), weights @ (1 - chances).prod(1))
+                )
+            for number, (robot, process, won) in enumerate(attempts):
+                has_failed = not all(won for *_, won in attempts[:number])
+                both = kb.success(robot, process), kb.success(robot, process, case=case)
+                results.append((won, has_failed, *both))
+                kb.record(robot, process, bool(won), case=case)
+    won, has_failed, *chances = np.transpose(results)
+    plain, given = (-np.log(np.where(won, of, 1 - of)).mean() for of in chances)
+    retries = (of[has_failed > 0].mean() for of in (won, *chances))
+    return (
+        *(f"{loss:.3f}" for loss in (plain, given)),
+        f"{1 - given / plain:.1%}",
+        ", ".join(f"{chance:.2f}" for chance in retries),
+        ", ".join(f"{chance:.3f}" for chance in np.mean(all_fail, 0)),
+    )
+
+
+def jobs():
+    def rows():
+        for name in ("mapf", "graspa"):
+            split = Split(load(name))
+            if name == "mapf":  # Its cases are scenarios, each of which holds many problems.
+                split.rows["case"] += "-" + split.rows["NumOfAgents"].astype(str)
+            yield name, *job_results(split)
+
+    header = ["Set", "Log loss with no case", "With its case", "Less by"]
+    header += ["After a failure: true, no case, with its case", "Three all fail: true, predicted"]
+    table("Held-out jobs", header, rows())
 
 
 def simulated(change, seed, robots=20, processes=3, count=6000):
@@ -207,6 +253,21 @@ def fleet(robots, count):
     )
 
 
+def learning():
+    from crewlog.examples.warehouse.fleet import Warehouse
+    from crewlog.examples.warehouse.simulation import history
+
+    log = history(Warehouse(robots=24, grid=(8, 5), days=42, jobs_per_day=620))
+
+    def learn(rows):
+        with KnowledgeBase() as kb:
+            return duration(timed(lambda: kb.learn(rows))[1])
+
+    learn(log[:1000])  # For the imports.
+    rows = [(f"{len(log):,} executions of the warehouse demo, with six keys", learn(log))]
+    table("Learning", ["Log", "Time"], rows)
+
+
 def speed():
     from crewlog.kb.estimates.fits import fitted_outcomes
 
@@ -247,5 +308,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    for part in chosen(frozen, online, durations, drift, speed):
+    for part in chosen(frozen, online, jobs, durations, drift, learning, speed):
         part()

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..mdrs.latent_classes import JobClasses, Trials, decompose, refitted
 from .by_keys import ByKeys
-from .context import TIME, Rows
+from .context import TIME, Numbers, Rows
 from .dispersion import dispersion
 from .drift import Attempts, Drift, fit_drifts
 from .effects import Effects
@@ -70,7 +70,6 @@ class ChanceFit:
     def __init__(self, history: History, fitted: int, shared: Shared, seed: int = 0) -> None:
         self.history, self.shared, self._seed = history, shared, seed
         self.rows = np.flatnonzero(np.abs(history.outcome[:fitted]) == 1)
-        self.rules: list[Conjunction] | None = None
         self.by_keys = ByKeys(self._context_model, self._keys_that_matter)
 
     @cached_property
@@ -214,7 +213,7 @@ class ChanceFit:
         outcomes = self.history.outcome[self.rows]
         if len(outcomes) < 12 or not np.ptp(outcomes):
             return []
-        keys = self._regression.keys_that_matter()
+        keys = self._regression.keys_that_matter([key for rule in self.rules for key in rule.keys])
         timeless = [key for key in keys if key != TIME]
         if TIME in keys and self._held_out_loss(keys) > self._held_out_loss(timeless):
             return timeless  # The trend did not go on.
@@ -238,15 +237,19 @@ class ChanceFit:
         columns = history.rows(self._sample, sorted(unsettled)).context.items()
         return [key for key, of in columns if nearly_separates(of.numbers, of.codes, failed)]
 
+    @cached_property
+    def rules(self) -> list[Conjunction]:
+        history, rows, regression = self.history, self._sample, self._regression
+        keys = dict.fromkeys([*regression.keys_alone, *regression.keys_instead_of_robots()])
+        left_out = TIME, *self._suspects_among(keys)
+        if not (trusted := [key for key in keys if key not in left_out]):
+            return []
+        # A rule must not rest on a single period, for which any key of that period stands in.
+        clusters = [*history.clusters(rows), history.spells(rows, len(rows) // 6 + 1)]
+        return find_rules(history.rows(rows, trusted), history.outcome[rows] > 0, clusters)
+
     def _rules_within(self, keys: Collection[str]) -> list[Conjunction]:
-        """They are found once, among the keys of the first model that has any."""
-        history, rows = self.history, self._sample
-        if self.rules is None and set(keys) - {TIME}:
-            suspects = self._suspects_among(keys)
-            trusted = [key for key in keys if key not in (TIME, *suspects)]
-            won, clusters = history.outcome[rows] > 0, history.clusters(rows)
-            self.rules = find_rules(history.rows(rows, trusted), won, clusters) if trusted else []
-        return [rule for rule in self.rules or () if set(rule.keys) <= set(keys)]
+        return [rule for rule in self.rules if set(rule.keys) <= set(keys)]
 
     def _trees(self, keys: Sequence[str], effects: Effects) -> Trees | None:
         """Grown for all keys, and for all but the suspects. Fewer keys take those trees."""
@@ -285,14 +288,18 @@ class ChanceFit:
         if set(keys) < set(trusted):
             return model._replace(drifts=self.by_keys.model(trusted).drifts)
         rows = history.rows(self.recent, model.keys)
-        expected = expit(logit(self.pooled.mean[rows.robot, rows.process]) + model.shift(rows)[0])
+        # A trend that is fitted to the same attempts would hide how crooked their true path is.
+        timeless = {**rows.context, TIME: Numbers(np.full(len(self.recent), np.nan))}
+        shift = model.shift(rows._replace(context=timeless))[0]
+        trend = model.shift(rows)[0] - shift if TIME in model.keys else np.zeros(1)
+        expected = expit(logit(self.pooled.mean[rows.robot, rows.process]) + shift)
         won = history.outcome[self.recent] > 0
         if model.jobs.rank > 1:
             by_class = model.jobs.chances(expected, rows.robot)
             foretelling = foretold(model.jobs, by_class, history.jobs(self.recent), won)
             expected = expit(logit(expected) + foretelling)
         attempts = Attempts(rows.robot, rows.process, history.times(self.recent), won)
-        return model._replace(drifts=fit_drifts(attempts, expected))
+        return model._replace(drifts=fit_drifts(attempts, expected, float(trend.var())))
 
 
 def _moderated(mean: Floats, variance: Floats) -> Floats:

@@ -36,11 +36,15 @@ LATE = 3600
 class Steps(NamedTuple):
     """The chances after each step that makes them."""
 
-    pooled: Estimate
+    pooled: Floats
     in_context: Floats
     in_form: Floats
-    now: Estimate
-    """At this job."""
+    at_job: Floats
+    variance: Floats
+
+    @property
+    def now(self) -> Estimate:
+        return Estimate(self.at_job, self.variance)
 
 
 class Chances:
@@ -146,21 +150,22 @@ class Chances:
             )
             doubt = doubt + variance / (chance * (1 - chance))
         in_form = chance
-        if jobs is not None and model.jobs.rank > 1 and (jobs >= 0).any():
+        if jobs is not None and model.jobs.rank > 1 and jobs.max() >= 0:
             classes, weights = self.jobs(work.context, jobs)
             chance = (classes.chances(chance, work.robot) * weights).sum(-1)
-        now = Estimate(chance, np.minimum(doubt, 0.9) * chance * (1 - chance))
-        return Steps(pooled, in_context, in_form, now)
+        variance = np.minimum(doubt, 0.9) * chance * (1 - chance)
+        return Steps(pooled.mean, in_context, in_form, chance, variance)
 
     def jobs(self, keys: Iterable[str], labels: Ints) -> tuple[JobClasses, Floats]:
         """The classes that go with some keys, and the probability of each for each of some jobs."""
-        tracker, history = self._tracker(self._fit.by_keys.model(keys)), self._history
-        classes = tracker.model.jobs
+        model, history = self._fit.by_keys.model(keys), self._history
+        classes = model.jobs
         evidence = np.zeros((len(labels), classes.rank))
         if classes.rank > 1 and len(rows := self.attempts_at(labels)):
             # The failure of a robot that was failing anyway says little of the job.
-            form = np.array([tracker.form.get(row, 0.0) for row in rows.tolist()])
-            chances = self._by_class(tracker.model, rows, form)
+            forms = self._tracker(model).form
+            form = np.array([forms.get(row, 0.0) for row in rows.tolist()])
+            chances = self._by_class(model, rows, form)
             known, of_label = np.unique(labels, return_inverse=True)
             fits = log_likelihoods(chances, history.outcome[rows] > 0)
             np.add.at(evidence, known.searchsorted(history.jobs(rows)), fits)
@@ -197,12 +202,8 @@ class Chances:
     def _foretold(self, model: ContextModel, rows: Ints) -> Floats:
         """What the earlier outcomes of its job added to the log odds of each of some executions."""
         history, result = self._history, np.zeros(len(rows))
-        if model.jobs.rank == 1:
-            return result
-        whole = in_job_order(
-            history, np.union1d(rows, self._job_index.attempts(history.jobs(rows)))
-        )
-        if len(whole) > 1:
+        if model.jobs.rank > 1 and len(known := self._job_index.attempts(history.jobs(rows))) > 1:
+            whole = in_job_order(history, np.union1d(rows, known))
             chances, won = self._by_class(model, whole), history.outcome[whole] > 0
             _, asked, found = np.intersect1d(rows, whole, assume_unique=True, return_indices=True)
             result[asked] = foretold(model.jobs, chances, history.jobs(whole), won)[found]
@@ -274,7 +275,7 @@ class Chances:
         if not self._kinds:
             return Estimate(mean, variance)
         own = self._shared_start[:, *cells] + news[:, *cells]
-        wins, losses = map(self._kinds.sums_of_others, own)
+        wins, losses = self._kinds.sums_of_others(own)
         trials = np.maximum(wins + losses, 1e-9)
         lent = passed_down(trials, np.array(KIND_TRIALS, float)) * 4 / (4 + own.sum(0))
         size = mean * (1 - mean) / variance - 1

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import repeat
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
@@ -34,6 +35,8 @@ NEVER = 1e15
 SLOW, WIDER = 0.02, 1.3
 """A drift that lasts this share of the log is widened so much. The long-run chances are fitted to
 the same attempts, and so hide part of its spread."""
+BESIDE_TREND = 0.3
+"""The least share of its variance that a drift keeps beside a trend."""
 LIKELY = 0.1
 """A change with less probability than this lies mostly outside a 90% interval."""
 
@@ -59,7 +62,9 @@ class Attempts(NamedTuple):
 
 def chains(scope: Scope, life: Ints, process: Ints) -> Ints:
     """A label for each pair, robot or process. A service starts a robot's chains anew."""
-    return life.astype(np.int64) * (scope != "process") * 2**31 + process * (scope != "robot")
+    if scope == "pair":
+        return life.astype(np.int64) * 2**31 + process
+    return life if scope == "robot" else process
 
 
 class Drift(NamedTuple):
@@ -136,15 +141,16 @@ class Filter:
     ) -> tuple[Floats, Floats]:
         """The mean and variance of the next attempt's chance, from what it is with no drift."""
         labels = chains(self.drift.scope, life, process)
-        found = [self._slots.get(label, 0) for label in labels.ravel().tolist()]
-        slots = np.array(found, np.intp).reshape(labels.shape)
+        found = map(self._slots.get, labels.ravel().tolist(), repeat(0))
+        slots = np.fromiter(found, np.intp, labels.size).reshape(labels.shape)
         prior, lasts = self.drift.prior, self.drift.lasts(time - self._times[slots])
-        beliefs = np.moveaxis(prior + lasts[..., None] * (self._beliefs[slots] - prior), -1, 0)
+        beliefs = prior + lasts[..., None] * (self._beliefs[slots] - prior)
         rates = self.drift.rates(chance)
-        weighted = beliefs * rates
-        mean = _short_of_certain(weighted.sum(0))
-        is_likely = np.minimum((1 - beliefs[len(_NODES) // 2]) / LIKELY, 1) ** 2
-        return mean, is_likely * np.maximum((weighted * rates).sum(0) - mean**2, 0)
+        weighted = beliefs * rates.transpose(*range(1, rates.ndim), 0)
+        mean = _short_of_certain(weighted.sum(-1))
+        squares = np.einsum("...k,k...->...", weighted, rates)
+        is_likely = np.minimum((1 - beliefs[..., len(_NODES) // 2]) / LIKELY, 1) ** 2
+        return mean, is_likely * np.maximum(squares - mean**2, 0)
 
     def _slot(self, label: int) -> int:
         """Where a chain's belief is kept. Slot 0 stays at the prior, for chains never seen."""
@@ -233,8 +239,13 @@ class _Runs:
         return predicted, state.astype(float)
 
 
-def fit_drifts(attempts: Attempts, expected: Floats) -> list[Drift]:
-    """The drifts that predict each attempt best, and then breakdowns."""
+def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> list[Drift]:
+    """The drifts that predict each attempt best, between those of breakdowns.
+
+    Args:
+        expected: Each attempt's chance but for time.
+        of_trend: The variance of the log odds that a trend is to explain, and the drifts then not.
+    """
     if len(expected) < 30 or attempts.won.all() or not attempts.won.any():
         return list(BREAKDOWNS)
     scopes: tuple[Scope, ...] = "pair", "robot", "process"
@@ -259,6 +270,10 @@ def fit_drifts(attempts: Attempts, expected: Floats) -> list[Drift]:
         ratios = np.where(attempts.won, predicted / chances, (1 - predicted) / (1 - chances))
         return bool(np.log(ratios).sum() > -FURTHER_EVIDENCE)
 
+    def breakdown(usual: Drift) -> tuple[float, Drift, Floats]:
+        """They are taken to be rarer where they would have raised false alarms."""
+        return best([usual, usual._replace(share=usual.share / 10)], np.array([0, 1]))
+
     chosen: list[Drift] = []
     hopeful = [scope for scope in scopes if runs[scope].elapsed.any()]
     while hopeful and len(chosen) < MOST_DRIFTS:
@@ -277,11 +292,12 @@ def fit_drifts(attempts: Attempts, expected: Floats) -> list[Drift]:
         chosen.append(drift._replace(spread=min(drift.spread * WIDER, 3.0)) if is_slow else drift)
         expected = predicted
         hopeful = [drift.scope for _, drift, _ in found]
-    # Breakdowns are taken to be rarer where they would have raised false alarms.
-    for usual in BREAKDOWNS:
-        _, drift, expected = best([usual, usual._replace(share=usual.share / 10)], np.array([0, 1]))
-        chosen.append(drift)
-    return chosen
+    _, of_pair, expected = breakdown(BREAKDOWNS[0])
+    for at, drift in enumerate(chosen):
+        left = 1 - 2 * of_trend / (drift.share * drift.spread**2)
+        chosen[at] = drift._replace(spread=drift.spread * max(left, BESIDE_TREND) ** 0.5)
+    # Failures at one kind of work are put down to that work first, and only then to the robot.
+    return [of_pair, *chosen, breakdown(BREAKDOWNS[1])[1]]
 
 
 def _short_of_certain(chances: Floats) -> Floats:

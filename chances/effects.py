@@ -70,6 +70,7 @@ class Effects(NamedTuple):
             if feature not in encoded:
                 encoded[feature] = feature.encode(rows)
             for index, weight in zip(*encoded[feature], strict=True):
+                index = index if feature.size > 1 else 0
                 mean += means[*cells[by], index] * weight
                 of_context += variances[*cells[by], index] * weight**2
         if self.trees:

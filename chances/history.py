@@ -86,13 +86,13 @@ class History(NamedTuple):
         is_told = ~np.isnan(self.told_at[rows])
         return rows[np.lexsort((np.where(is_told, rows + 2**32, shuffled), times))]
 
-    def spells(self, rows: Ints) -> Ints:
+    def spells(self, rows: Ints, length: int | None = None) -> Ints:
         """A label for each execution, shared by those close in time. One with no time is alone."""
         times = self.times(rows)
         ordered = np.sort(times[~np.isnan(times)])
         if not len(ordered) or ordered[0] == ordered[-1]:
             return np.arange(len(rows))
-        length = min(SPELL, len(ordered) // 20 + 1)
+        length = length or min(SPELL, len(ordered) // 20 + 1)
         spells = ordered[length::length].searchsorted(times, "right")
         return np.where(np.isnan(times), len(rows) + np.arange(len(rows)), spells)
 

@@ -70,13 +70,9 @@ class JobIndex:
 
     def attempts(self, labels: Ints) -> Ints:
         """The latest attempts of some jobs."""
-        labels = np.unique(labels[labels >= 0])
-        firsts, lasts = (
-            self._labels.searchsorted(labels),
-            self._labels.searchsorted(labels, "right"),
-        )
         found: list[int] = []
-        for label, first, last in zip(labels.tolist(), firsts, lasts, strict=True):
+        for label in set(labels.tolist()) - {-1}:
+            first, last = self._labels.searchsorted([label, label + 1]).tolist()
             own = self._rows[max(first, last - REMEMBERED) : last].tolist()
             found += (own + self._added.get(label, [])[-REMEMBERED:])[-REMEMBERED:]
         return np.array(found, np.intp)

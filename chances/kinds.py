@@ -14,21 +14,21 @@ class Kinds:
     """Each robot's kind, as a number from 1, or 0 if none is told. Tables have a row for each."""
 
     def __init__(self, labels: Ints) -> None:
-        self.labels = labels
+        self._members = (labels == np.arange(1, labels.max() + 1)[:, None]).astype(float)
+        self._has_kind = (labels > 0)[:, None]
 
     def __bool__(self) -> bool:
-        return bool(self.labels.any())
+        return len(self._members) > 0
 
     def sums_of_others(self, table: Floats) -> Floats:
         """For each robot, the sum of the rows of the other robots of its kind."""
-        members = (self.labels == np.arange(1, self.labels.max() + 1)[:, None]).astype(float)
-        return np.asarray(members.T @ (members @ table) - table * (self.labels > 0)[:, None])
+        return np.asarray(self._members.T @ (self._members @ table) - table * self._has_kind)
 
     def blended(self, table: Floats, experience: Floats) -> Floats:
         """Each row, moved towards those of its kind the more, the less experience it has."""
         if not self:
             return table
         own = (experience / (experience + SETTLED))[:, None]
-        fellows = self.sums_of_others(own).clip(0)
+        fellows = np.maximum(self.sums_of_others(own), 0)
         typical = self.sums_of_others(own * table) / np.maximum(fellows, 1e-9)
         return np.asarray(table + (1 - own) * np.minimum(4 * fellows, 1) * (typical - table))

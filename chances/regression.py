@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -86,21 +87,36 @@ class Regression:
         self._plain.allow_for(clusters)
         self._plain.improve(4)
 
-    def keys_that_matter(self) -> list[str]:
-        """Those that have an effect, strongest first: alone, or once the others are allowed for.
+    @cached_property
+    def keys_alone(self) -> list[str]:
+        """Those that have an effect on their own, strongest first.
 
         Where one has, so do the numbers whose slopes would if all rows were independent. A slope
         that is false costs little, and many weak ones together predict well.
         """
         slope, every = self._plain.slope(), self._terms_of(self._rows.context)
         keys = [entry.design.key for entry in self._ranked(slope, every, EVIDENCE)]
-        if set(keys) <= {TIME}:
-            return keys[:1]
-        keys += [d.key for d in every if d.is_slope and slope.prior(d, 1)[0] > EVIDENCE]
-        keys = list(dict.fromkeys(keys))
-        others = [design for design in every if design.key not in keys]
-        revealed = self._ranked(self._fit(keys).slope(), others, EVIDENCE)
-        return list(dict.fromkeys([*keys, *(entry.design.key for entry in revealed)]))
+        if set(keys) - {TIME}:
+            keys += [d.key for d in every if d.is_slope and slope.prior(d, 1)[0] > EVIDENCE]
+        return list(dict.fromkeys(keys))
+
+    def keys_instead_of_robots(self) -> list[str]:
+        """Those that would have an effect if robots had none, such as a load that few are given."""
+        shared = [
+            design for design in self._terms_of(self._rows.context) if design.term.by == "all"
+        ]
+        ranked = self._ranked(self._plain.slope_without_robots(), shared, 2 * EVIDENCE)
+        return [entry.design.key for entry in ranked]
+
+    def keys_that_matter(self, also: Sequence[str] = ()) -> list[str]:
+        """Those that have an effect alone, some more, and those that have one beside all these."""
+        keys = [*self.keys_alone, *also]
+        if set(keys) - {TIME}:
+            others = [d for d in self._terms_of(self._rows.context) if d.key not in keys]
+            keys += [
+                one.design.key for one in self._ranked(self._fit(keys).slope(), others, EVIDENCE)
+            ]
+        return list(dict.fromkeys(keys))
 
     def fitted(self, keys: Collection[str] = ()) -> Effects:
         """The model that may use these keys."""
@@ -336,6 +352,12 @@ class _Fit:
     def slope(self) -> _Slope:
         finest = self.designs[self._finest], self._variances[self._finest]
         return _Slope(*self.likelihood(self.predicted), *finest, bool(self.designs[-1].key))
+
+    def slope_without_robots(self) -> _Slope:
+        terms = zip(self.designs, self._coefficients, strict=True)
+        predicted = self._predicted([of * (d.term.by in ("all", "process")) for d, of in terms])
+        finest = self.designs[self._finest]
+        return _Slope(*self.likelihood(predicted), finest, np.full(finest.size, 1e-9), False)
 
     def improve(self, steps: int) -> None:
         """Take Newton steps, and choose the priors again between them."""

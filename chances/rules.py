@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -58,11 +59,16 @@ class Conjunction:
     def encode(self, rows: Rows) -> tuple[Ints, Floats]:
         """As for `Feature`."""
         weights = np.ones(1)
-        for condition in self.conditions:
+        for condition, table in zip(self.conditions, self._tables, strict=True):
             of = condition.of
             places = getattr(rows, of) if isinstance(of, str) else of.places(rows.context[of.key])
-            weights = weights * np.where(places < 0, condition.share, condition.holds(places))
+            weights = weights * table[np.minimum(places, len(table) - 2)]
         return np.zeros((1, *weights.shape), np.intp), weights[None]
+
+    @cached_property
+    def _tables(self) -> list[Floats]:
+        """For each condition, its weight at each place up to one past its range, and then at -1."""
+        return [np.append(c.holds(np.arange(c.high + 2)), c.share) for c in self.conditions]
 
 
 def find_rules(rows: Rows, won: Flags, clusters: Sequence[Ints]) -> list[Conjunction]:
@@ -142,8 +148,8 @@ def _forward_selection(
             for at in np.argsort(costs - gains)[:_TRIED].tolist()
         }
         best = min(tried, key=lambda at: tried[at][1] + costs[at])
-        chance, new_loss = tried[best]
         spread = dispersion(won - chance, clusters, members[best].astype(np.intp))
+        chance, new_loss = tried[best]
         if loss - new_loss < (EVIDENCE + costs[best]) * spread:
             break
         chosen.append(best)

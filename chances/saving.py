@@ -54,7 +54,7 @@ def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], A
         chances.jobs,
         chances.horizon,
         chances.suspects,
-        chances.rules or [],
+        chances.rules if chances.by_keys.keys else [],
         by_keys,
     )
     return {"version": VERSION, "parts": plain(parts)}, arrays

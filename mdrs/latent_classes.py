@@ -31,7 +31,7 @@ MOST_CLASSES = 5
 FOLDS = 2
 EVIDENCE, FURTHER_EVIDENCE = 4.0, 2.0
 """The gain in held-out log likelihood that a second class must bring, and each further one."""
-CLASS_VARIANCE, ROBOT_VARIANCE, SLOPE_VARIANCE = 25.0, 1.0, 0.1
+CLASS_VARIANCE, ROBOT_VARIANCE, SLOPE_VARIANCE = 25.0, 0.5, 0.1
 """Of the priors of a class's shift, of a robot's departure from it, and of the slope around 1."""
 
 
@@ -76,7 +76,12 @@ class JobClasses(NamedTuple):
 
     def chances(self, chance: Floats, robot: Ints | int) -> Floats:
         """The chances in each class, scaled so that their mean over all jobs is `chance`."""
-        factors = self.factors(np.log(chance / (1 - chance)), robot)
+        # A shift of all the log odds gets close, and leaves a hopeless class hopeless.
+        log_odds = np.log(chance / (1 - chance))
+        factors = self.factors(log_odds, robot)
+        step = (chance - factors @ self.weights) / (factors * (1 - factors) @ self.weights + 1e-9)
+        odds = factors * np.exp(np.minimum(np.maximum(step, -2), 2))[..., None]
+        factors = odds / (odds + 1 - factors)
         mean, chance = (factors @ self.weights)[..., None], chance[..., None]
         lowered, raised = factors * chance / mean, 1 - (1 - factors) * (1 - chance) / (1 - mean)
         return np.where(mean > chance, lowered, raised)
@@ -100,10 +105,10 @@ def decompose(trials: Trials, robots: int) -> JobClasses:
         if score < best_score + (EVIDENCE if rank == 2 else FURTHER_EVIDENCE):
             break
         best, best_score = fits[0], score
-    return refitted(best, trials) if best.rank > 1 else JobClasses.single()
+    return refitted(best, trials, 1e-7) if best.rank > 1 else JobClasses.single()
 
 
-def refitted(start: JobClasses, trials: Trials) -> JobClasses:
+def refitted(start: JobClasses, trials: Trials, tolerance: float = 3e-5) -> JobClasses:
     """The most probable classes of the same rank, found by L-BFGS from a start."""
     from scipy.optimize import minimize
 
@@ -133,7 +138,7 @@ def refitted(start: JobClasses, trials: Trials) -> JobClasses:
         return pull @ (point * units) / 2 - total, (pull - gradient) * units
 
     first = np.log(start.weights), common, [start.slope - 1], (start.shifts - common).ravel()
-    options = {"maxiter": 40, "ftol": 3e-5}
+    options = {"maxiter": 60, "ftol": tolerance}
     point = np.concatenate(first) / units
     with one_blas_thread():
         return unpacked(minimize(loss, point, jac=True, method="L-BFGS-B", options=options).x)

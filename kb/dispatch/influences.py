@@ -43,7 +43,7 @@ class Influences:
 
     def on(self, robot: str) -> Iterator[str]:
         record, seat = self._record, self._record.seat(robot)
-        pooled, in_context = self._steps.pooled.mean[seat, 0], self._timeless.in_context[seat, 0]
+        pooled, in_context = self._steps.pooled[seat, 0], self._timeless.in_context[seat, 0]
         with_trend = self._steps.in_context[seat, 0]
         in_form, now = self._steps.in_form[seat, 0], self._steps.now.mean[seat, 0]
         if (time := record.serviced(robot)) is not None:

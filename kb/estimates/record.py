@@ -145,11 +145,7 @@ class Record:
             contexts: The context of each, if any has one. Keys that are left out are averaged over.
             time: By default, the moment after the latest outcome.
         """
-        result = Estimate(*np.empty((2, len(columns), self.history.shape[0])))
-        for pieces, work, jobs in self._work(self._fits[0], columns, contexts, time):
-            mean, variance = self.chances_at(time).estimate(work, time, jobs).now
-            result.mean[pieces], result.variance[pieces] = mean.T, variance.T
-        return result
+        return self.all_steps(columns, contexts, time).now
 
     def by_class(
         self, columns: Ints, contexts: Sequence[Context] = (), time: float | None = None
@@ -162,10 +158,10 @@ class Record:
         """
         weights = np.empty((len(columns), self._fits[0].jobs.rank))
         chances, model = np.empty((*weights.shape, self.history.shape[0])), self.chances_at(time)
+        fresh = self.all_steps(columns, contexts, time).in_form
         for pieces, work, jobs in self._work(self._fits[0], columns, contexts, time):
             classes, weights[pieces] = model.jobs(work.context, jobs)
-            fresh = model.estimate(work, time).in_form
-            chances[pieces] = classes.chances(fresh, work.robot).transpose(1, 2, 0)
+            chances[pieces] = classes.chances(fresh[pieces], work.robot.T).mT
         return weights, chances
 
     def job(
@@ -182,18 +178,42 @@ class Record:
 
     def steps(self, column: int, context: Context, time: float | None = None) -> Steps:
         """How the chances of one piece of work come about, with the shape (seats, 1)."""
+        return Steps(*self._stacked_steps([column], [context], time)[0][..., None])
 
-        def estimate() -> Steps:
-            [(_, work, jobs)] = self._work(self._fits[0], np.array([column]), [context], time)
-            return self.chances_at(time).estimate(work, time, jobs)
+    def all_steps(
+        self, columns: Ints, contexts: Sequence[Context] = (), time: float | None = None
+    ) -> Steps:
+        """The same for several pieces of work, with the shape (pieces, seats)."""
+        found = self._stacked_steps(columns.tolist(), contexts or [NO_CONTEXT] * len(columns), time)
+        shape = len(columns), len(Steps._fields), self.history.shape[0]
+        return Steps(*np.array(found).reshape(shape).swapaxes(0, 1))
 
-        given = (context.get(key, ...) for key in (CASE, *self._fits[0].by_keys.keys))
-        return self._kept(("steps", column, time, *given), estimate)
+    def _stacked_steps(
+        self, columns: Sequence[int], contexts: Sequence[Context], time: float | None
+    ) -> list[Floats]:
+        """Each piece's steps as one array. Those that are not kept yet are estimated together."""
+        known: dict[Hashable, Floats] = self._kept("steps", dict)
+        if len(known) > _MOST_ANSWERS:
+            known.clear()
+        questions = [self._question(*piece, time) for piece in zip(columns, contexts, strict=True)]
+        if new := [*{one: at for at, one in enumerate(questions) if one not in known}.values()]:
+            asked = np.array([columns[at] for at in new]), [contexts[at] for at in new]
+            for pieces, work, jobs in self._work(self._fits[0], *asked, time):
+                steps = np.array(self.chances_at(time).estimate(work, time, jobs)).transpose(
+                    2, 0, 1
+                )
+                known.update(zip((questions[new[at]] for at in pieces), steps, strict=True))
+        return [known[question] for question in questions]
+
+    def _question(self, column: int, context: Context, time: float | None) -> Hashable:
+        """All that a piece's chances depend on."""
+        case = context.get(CASE) if self._fits[0].jobs.rank > 1 else None
+        return column, time, case, *[context.get(key, ...) for key in self._fits[0].by_keys.keys]
 
     def intervals(self, column: int, context: Context) -> Floats:
         """Shape (seats, 2): the 90% interval of each chance of one piece of work."""
-        steps = self.steps(column, context)
-        return self._kept(id(steps), lambda: (steps, np.hstack(steps.now.interval())))[1]
+        question = "intervals", self._question(column, context, None)
+        return self._kept(question, lambda: np.hstack(self.steps(column, context).now.interval()))
 
     def circumstances(self, seat: int, context: Context) -> dict[str, Value]:
         """What counts for a robot's chance, given or implied, strongest first."""

@@ -71,8 +71,7 @@ class ToldState:
 
     def __init__(self, world: World) -> None:
         self._history = StateHistory.of(world)
-        subjects = (subject for subject, runs in self._history.runs.items() if runs)
-        self.names = dict.fromkeys(of[0] for of in subjects if of[1] and len(of) == 3)
+        self.names = dict.fromkeys(of[0] for of in self._history.runs if of[1] and len(of) == 3)
         """Of the state that gives a robot one value at a time."""
 
     @classmethod
