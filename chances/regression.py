@@ -78,7 +78,7 @@ class Regression:
             self._scopes += ["robot" if np.ptp(rows.robot) else "process"]
         self._pairs = Groups(rows.robot.astype(np.int64) * shape[1] + rows.process).numbers
         self._candidates: dict[str, list[_Design]] = {}
-        self._plain = _Fit(likelihood, len(self._scopes) - 1)
+        self._plain = _Fit(likelihood, len(self._scopes) - 1, np.zeros(len(self._pairs)))
         self._left_out: dict[tuple[frozenset[str], bytes], Floats] = {}
         self._fits: dict[frozenset[str], _Fit] = {frozenset(): self._plain}
         for design in self._designs(None, self._scopes):
@@ -97,7 +97,11 @@ class Regression:
         slope, every = self._plain.slope(), self._terms_of(self._rows.context)
         keys = [entry.design.key for entry in self._ranked(slope, every, EVIDENCE)]
         if set(keys) - {TIME}:
-            keys += [d.key for d in every if d.is_slope and slope.prior(d, 1)[0] > EVIDENCE]
+            keys += [
+                d.key
+                for d in every
+                if d.is_slope and d.key != TIME and slope.prior(d, 1)[0] > EVIDENCE
+            ]
         return list(dict.fromkeys(keys))
 
     def keys_instead_of_robots(self) -> list[str]:
@@ -258,7 +262,7 @@ class _Design:
         self.used, self.of_cell = np.unique(flat, return_inverse=True)
         self.size, self._dispersions = len(self.used), dict[bool, float]()
         is_line = isinstance(term.feature, Feature) and term.feature.shape == "line"
-        self.is_slope = is_line and term.by in ("all", "robot") and self.key != TIME
+        self.is_slope = is_line and (term.by == "robot" or (term.by == "all" and self.key != TIME))
 
     def totals(self, by_cell: Floats) -> Floats:
         return np.asarray(np.bincount(self.of_cell, by_cell), float)
@@ -319,19 +323,18 @@ class _Slope:
 class _Fit:
     """Terms with their coefficients and prior variances. Term `finest` is that of the pairs."""
 
-    def __init__(self, likelihood: Likelihood, finest: int) -> None:
+    def __init__(self, likelihood: Likelihood, finest: int, predicted: Floats) -> None:
         self.likelihood, self._finest = likelihood, finest
         self.designs: list[_Design] = []
-        self.predicted = np.zeros(1)
+        self.predicted = predicted
         self._coefficients: list[Floats] = []
         self._variances: list[Floats] = []
         self._dispersions: list[float] = []
 
     def copy(self) -> _Fit:
-        twin = _Fit(self.likelihood, self._finest)
+        twin = _Fit(self.likelihood, self._finest, self.predicted)
         twin.designs, twin._variances = list(self.designs), list(self._variances)
         twin._coefficients, twin._dispersions = list(self._coefficients), list(self._dispersions)
-        twin.predicted = self.predicted
         return twin
 
     def add(self, design: _Design, variances: Floats | float, spread: float = 1) -> None:
