@@ -121,7 +121,7 @@ def job_results(split, seed=0):
     """Each held-out job is tried in a random order: asked with and without its case, then told."""
     later = split.rows[split.cut :].sample(frac=1, random_state=seed)
     results, all_fail = [], []
-    with KnowledgeBase(auto_refit=False) as kb:
+    with KnowledgeBase() as kb:
         kb.learn(split.rows[: split.cut].drop(columns=split.keys))
         for robot, process in later[["robot", "process"]].drop_duplicates().to_numpy():
             kb.tell(f"can({robot!r}, {process!r})")

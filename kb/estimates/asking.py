@@ -11,7 +11,7 @@ from ...records.executions import CASE, Value, context_key
 from ...records.names import Names
 from ...records.values import context_value, text_of
 from ..storage.world import World
-from .context import PREVIOUS_PROCESS, WEEKDAY, afterwards_keys, context_column, context_keys
+from .context import HOUR, PREVIOUS_PROCESS, WEEKDAY, afterwards_keys, context_column, context_keys
 
 _MOST_VALUES = 10_000
 """A key with more texts holds ids or free text, among which a new one is no slip."""
@@ -40,6 +40,8 @@ def asked_context(world: World, given: Mapping[str, object]) -> dict[str, Value]
             warnings.warn(message, CrewlogWarning, stacklevel=1)
         elif isinstance(value, str) and _is_new(value, texts := _texts(world, key)):
             _warn(f"{key} is averaged over", key, value, list(texts))
+        elif key == HOUR and isinstance(value, float) and key not in world.executions.keys:
+            context[key] = value // 1
         else:
             context[key] = value
     return context

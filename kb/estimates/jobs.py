@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...chances.groups import Floats
-from ...records.executions import CASE, Value
+from ...records.executions import Value
 from ..storage.world import World
 from .record import NO_CONTEXT, Context, Record
 
@@ -42,16 +41,11 @@ def job_chances(world: World, case: Value | None, attempts: Sequence[Attempt]) -
         return JobChances(np.ones(1), np.zeros((1, 0)))
     seats = np.array([record.seat(one.robot) for one in attempts])
     fresh = np.empty(len(attempts))
-    by_time: dict[float | None, list[int]] = defaultdict(list)
-    for at, one in enumerate(attempts):
-        by_time[one.time].append(at)
-    for time, rows in by_time.items():
-        pieces: dict[tuple[Any, ...], int] = {}
-        works = ((one.process, *one.context.items()) for one in map(attempts.__getitem__, rows))
-        of_row = [pieces.setdefault(work, len(pieces)) for work in works]
-        columns = np.array([record.column(process) for process, *_ in pieces])
-        contexts = [{key: value for key, value in pairs if key != CASE} for _, *pairs in pieces]
-        fresh[rows] = record.chances(columns, contexts, time).mean[of_row, seats[rows]]
+    for time in {one.time for one in attempts}:
+        own = [at for at, one in enumerate(attempts) if one.time == time]
+        columns = np.array([record.column(attempts[at].process) for at in own])
+        steps = record.all_steps(columns, [attempts[at].context for at in own], time)
+        fresh[own] = steps.in_form[np.arange(len(own)), seats[own]]
     common = set.intersection(*(set(one.context) for one in attempts))
     times = [one.time for one in attempts if one.time is not None]
     time = min(times) if len(times) == len(attempts) else None
