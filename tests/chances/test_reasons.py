@@ -33,7 +33,7 @@ def kb():
 
 @pytest.fixture(scope="module")
 def kitchen(tmp_path_factory):
-    """Grasping fails just after washing, and driving on the ramp with a load. So does all at noon."""
+    """Grasping fails after washing, driving on the ramp with a load, and all work for two hours."""
     rng, last, rows = np.random.default_rng(0), {}, []
     for n in range(3000):
         robot, process = f"r{rng.integers(3)}", str(rng.choice(["washing", "grasping", "driving"]))
