@@ -216,8 +216,8 @@ class KnowledgeBase:
 
         Args:
             file: The log.
-            since: When you began to follow it, in seconds since 1970. If it is rotated before any
-                call has succeeded, the files that were written after this are learned too.
+            since: Learn every rotated file that was written after this, in seconds since 1970.
+                It mends a call that failed, or that a rotation overtook.
             options: How to read it, as for `learn`.
 
         Raises:
