@@ -228,7 +228,12 @@ def follow(
     results, notes = [], []
     try:
         inodes = _inodes(log.file)
-        rotated = list(_rotated_with_news(log, sources, kb_path, since))
+        news = set(_rotated_with_news(log, sources, kb_path))
+        rotated = [
+            file
+            for file in (_siblings(log.file) if news or since else ())
+            if file in news or (since and file.stat().st_mtime > since)
+        ]
     except OSError as error:
         raise InputError("was being rotated; try again", log.name) from error
     for file in rotated:
@@ -258,7 +263,7 @@ def _inodes(log: Path) -> dict[Path, int]:
 
 
 def _rotated_with_news(
-    log: Origin, sources: Sequence[Source], kb_path: Path | None, since: float | None
+    log: Origin, sources: Sequence[Source], kb_path: Path | None
 ) -> Iterator[Path]:
     """The files that rotation made of a log and that have a new name or new lines, oldest first."""
     family = [source for source in sources if log.path in (source.path, source.former_path)]
@@ -270,9 +275,9 @@ def _rotated_with_news(
             if file.is_file() and file.stat().st_size > last.size and _begins_with(file, [last]):
                 yield file
         return
-    files = _siblings(log.file) if family or since else []
+    files = _siblings(log.file) if family else []
     begun = [_begins_with(file, family) for file in files]
-    last_seen = max((source.modified for source in family), default=int((since or 0) * 1e9))
+    last_seen = max((source.modified for source in family), default=0)
     for at, (file, source) in enumerate(zip(files, begun, strict=True)):
         status = file.stat()
         if source:

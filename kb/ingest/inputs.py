@@ -121,9 +121,9 @@ class Input:
                     if self._rows is None
                     else read_log(known, self._rows, self.origin.name, how)
                 )
+                self._check_not_rotated()
             except InputError as error:
                 self._readings[key] = error
-            self._check_not_rotated()
         if isinstance(reading := self._readings[key], InputError):
             raise reading
         return reading._replace(
