@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..readers.streams import News
 from .fleet import LiveFleet
@@ -117,8 +117,9 @@ class FileFeed(Feed):
         self, name: str, changes: Worker, fleet: LiveFleet, file: Path, options: Mapping[str, Any]
     ) -> None:
         super().__init__(name, changes, fleet)
-        self._file = file
-        self._arguments = {"file": str(file), "since": time.time(), **options}
+        self._file, self._options = file, options
+        self._settled, self._settled_at = _look_at(file), time.time()
+        """The files at the last try that no rotation disturbed, and when that began."""
 
     async def run(self) -> None:
         if not self._file.exists():
@@ -127,21 +128,36 @@ class FileFeed(Feed):
 
     async def _keep_learning(self) -> None:
         """A try that failed is repeated at the next change, and else after ever longer pauses."""
-        tried: object = []
+        tried: object = None
         retry_at, pause = math.inf, RETRY_SECONDS
         while True:
-            marks = _marks(self._file)
-            if marks != tried:
+            files = _look_at(self._file)
+            if files != tried:
                 self._heard = time.monotonic()
-            if (marks != tried or time.monotonic() > retry_at) and self._file.exists():
-                tried, reply = marks, await self._change("follow", self._arguments, None)
-                self._remark(reply.value if reply.status == 200 else ())
+            if (files != tried or time.monotonic() > retry_at) and self._file in files:
+                reply = await self._learn(files)
                 is_done = reply.status == 200 or reply.value["kind"] == "NothingToLearnError"
                 self._set_error("learning", None if is_done else reply.value["error"])
                 is_refused = not (is_done or reply.may_pass)
                 pause = min(2 * pause, LONGEST_PAUSE_SECONDS) if is_refused else RETRY_SECONDS
                 retry_at = math.inf if is_done else time.monotonic() + pause
+            tried = files
             await asyncio.sleep(POLL_SECONDS)
+
+    async def _learn(self, files: dict[Path, _FileMark]) -> Reply:
+        """After a rotation, learn every file that was written since the last undisturbed try.
+
+        A try that a rotation overtook may have missed a file, so it settles nothing.
+        """
+        since = self._settled_at if _has_rotated(self._file, self._settled, files) else None
+        started = time.time() - POLL_SECONDS  # A file's time lags behind the clock.
+        arguments = {"file": str(self._file), "since": since, **self._options}
+        reply = await self._change("follow", arguments, None)
+        if reply.status == 200:
+            self._remark(reply.value)
+            if not _has_rotated(self._file, files, _look_at(self._file)):
+                self._settled, self._settled_at = files, started
+        return reply
 
     async def _keep_hearing(self) -> None:
         """Take robots' states from the log's newest lines, without waiting until it is learned."""
@@ -179,11 +195,26 @@ class _Tail:
         return []
 
 
-def _marks(file: Path) -> list[tuple[int, int, int, int]]:
-    """What changes when a log grows or is rotated, or a rotated one gets its last lines."""
-    marks = []
-    for each in (file, *file.parent.glob(f"{glob.escape(file.stem)}*[0-9]*")):
+class _FileMark(NamedTuple):
+    inode: int
+    size: int
+    modified: int
+    mode: int
+
+
+def _look_at(log: Path) -> dict[Path, _FileMark]:
+    """How a log stands, and the files beside it that rotation may have made."""
+    files = {}
+    for file in (log, *log.parent.glob(f"{glob.escape(log.stem)}*[0-9]*")):
         with suppress(OSError):
-            found = each.stat()
-            marks.append((found.st_ino, found.st_size, found.st_mtime_ns, found.st_mode))
-    return marks
+            found = file.stat()
+            files[file] = _FileMark(found.st_ino, found.st_size, found.st_mtime_ns, found.st_mode)
+    return files
+
+
+def _has_rotated(log: Path, before: dict[Path, _FileMark], after: dict[Path, _FileMark]) -> bool:
+    """Whether any file has been moved, replaced or cut, or the log is new."""
+    return log not in before or any(
+        file not in after or after[file].inode != was.inode or after[file].size < was.size
+        for file, was in before.items()
+    )

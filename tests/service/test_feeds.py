@@ -192,3 +192,17 @@ def test_rows_that_cannot_be_stored_by_the_end_are_printed(serve, tmp_path):
     with KnowledgeBase(tmp_path / "team.db") as kb:
         kb.learn(map(json.loads, printed))
         assert [e["robot"] for e in kb.executions()] == ["r1", "r2", "r3"]
+
+
+def test_a_file_that_a_rotation_hid_is_found_by_when_it_was_written(tmp_path):
+    for name, number, written in (
+        ("log.csv.2", 1, 100),
+        ("log.csv.1", 2, 300),
+        ("log.csv", 3, 400),
+    ):
+        (tmp_path / name).write_text(HEADER + rows(number))
+        os.utime(tmp_path / name, (written, written))
+    with KnowledgeBase() as kb:
+        kb.follow(tmp_path / "log.csv")
+        kb.follow(tmp_path / "log.csv", since=200)
+        assert [e["robot"] for e in kb.executions()] == ["r2", "r3"]
