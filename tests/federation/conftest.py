@@ -96,7 +96,7 @@ def answers():
                 [
                     [fiber[robot] for robot in ROBOTS],
                     [kb.success(robot, "cutting") for robot in ROBOTS],
-                    kb.policy("sorting").layers[0][0].ravel(),
+                    kb.policy("sorting").log_chances(np.eye(8)).ravel(),
                 ]
             )
 

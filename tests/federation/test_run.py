@@ -169,7 +169,7 @@ def test_a_bad_reply_counts_as_none(run, spoiled):
         lambda offer: offer["policies"][0].update(centre=np.full(8, np.nan)),
         spoil("counts", lambda counts: counts * np.nan),
         spoil("counts", lambda counts: counts[1:]),
-        spoil("robots", lambda robots: robots[:1] * len(robots)),
+        spoil("processes", lambda processes: processes[:1] * len(processes)),
         spoil("epsilon", lambda _: 0),
     ],
 )
