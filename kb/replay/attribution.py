@@ -9,7 +9,7 @@ import numpy as np
 from ...planning.replay.result import SavedByFinding
 from ...planning.replay.savings import Tally
 from ...records.executions import ContextColumn, Value
-from ...review.history import History
+from ...review.history import WorkHistory
 from ...review.result import Finding
 from ...review.subjects import Subject
 from ..estimates.context import HOUR, PREVIOUS_PROCESS, WEEKDAY, calendar_column
@@ -35,7 +35,7 @@ def saved_by_finding(
     return [*parts, SavedByFinding(None, saved - sum(part.failures for part in parts))]
 
 
-def _first_tries(world: World, tally: Tally) -> tuple[list[str], History]:
+def _first_tries(world: World, tally: Tally) -> tuple[list[str], WorkHistory]:
     """The names of the jobs that were tried, and their first tries as the review reads a log."""
     log, like = tally.site.period.log, tally.site.robots
     firsts, previous = {}, dict[str, Value]()
@@ -48,7 +48,7 @@ def _first_tries(world: World, tally: Tally) -> tuple[list[str], History]:
     context = {key: calendar_column(world, key, starts) for key in (HOUR, WEEKDAY)}
     for key in (PREVIOUS_PROCESS, *log.context, *log.state):
         context[key] = ContextColumn.of([own.get(key) for _, own in firsts.values()])
-    return list(firsts), History(
+    return list(firsts), WorkHistory(
         log.robots,
         log.processes,
         row=np.arange(len(tries)),
