@@ -66,7 +66,8 @@ def selected(world: World, filters: Mapping[str, Any]) -> Positions:
 
 def in_time_order(world: World, rows: Positions) -> Positions:
     """Those with no time come last, in their order of arrival."""
-    return rows[np.argsort(_times(world, rows), kind="stable")]
+    is_timed = world.executions.latest > 0
+    return rows[np.argsort(_times(world, rows), kind="stable")] if is_timed else rows
 
 
 def matching(column: ContextColumn, value: object) -> Flags:
@@ -104,10 +105,10 @@ def listed(world: World, rows: Positions) -> list[dict[str, Any]]:
 
 
 def _times(world: World, rows: Positions) -> np.ndarray:
-    """Among dated executions, one that was told with no time counts from when it was told."""
+    """One that was told with no time counts from then, unless the others are on a log's clock."""
     table = world.executions
     times = times_of({end: table[end][rows] for end in ("start", "end")})
-    if np.isnan(times).any() and is_dated(np.array(table.latest)):
+    if np.isnan(times).any() and (not table.latest or is_dated(np.array(table.latest))):
         return np.where(np.isnan(times), table["told_at"][rows], times)
     return times
 
