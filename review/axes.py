@@ -9,7 +9,7 @@ import numpy as np
 
 from ..records.arrays import Positions
 from ..records.executions import Floats
-from .history import PREVIOUS_PROCESS, WEEK, History, Labels, categories
+from .history import PREVIOUS_PROCESS, WEEK, Labels, WorkHistory, categories
 
 _NUMBER_BINS = 16
 _TIME_BINS = 12
@@ -41,7 +41,7 @@ class Axis(NamedTuple):
 
 
 def axes_of(
-    history: History, response: Floats, keys: Sequence[str], first: int | None
+    history: WorkHistory, response: Floats, keys: Sequence[str], first: int | None
 ) -> list[Axis]:
     """Time, if there is a period that begins at `first`, and the keys that can be scanned."""
     axes = [] if first is None else [_time_axis(history, first)]
@@ -52,7 +52,7 @@ def axes_of(
     return axes
 
 
-def _time_axis(history: History, first: int) -> Axis:
+def _time_axis(history: WorkHistory, first: int) -> Axis:
     """Bins that are narrower in the period, which begins at `first`, and yet more so at its end."""
     size = history.size
     cuts = [
@@ -64,7 +64,7 @@ def _time_axis(history: History, first: int) -> Axis:
     return _ranges(None, history.time, edges)
 
 
-def _context_axes(history: History, key: str, response: Floats) -> Iterator[Axis]:
+def _context_axes(history: WorkHistory, key: str, response: Floats) -> Iterator[Axis]:
     """Whole numbers may be amounts or the names of places, so they are tried both ways."""
     column = history.context[key]
     step = history.size // _SAMPLED + 1
@@ -97,6 +97,7 @@ def _ranges(key: str | None, numbers: Floats, lower_edges: Floats) -> Axis:
     return Axis(key, labels, len(edges) + 1, numbers)
 
 
-def _follows_a_failure(history: History) -> Positions:
+def _follows_a_failure(history: WorkHistory) -> Positions:
     order = np.argsort(history.robot, kind="stable")
-    return order[1:][history.failed[order[:-1]] & (np.diff(history.robot[order]) == 0)]
+    is_same_robot = np.diff(history.robot[order]) == 0
+    return np.asarray(order[1:][history.failed[order[:-1]] & is_same_robot])

@@ -11,7 +11,7 @@ import numpy as np
 from ..chances.separation import nearly_separates
 from ..records.arrays import Flags
 from ..records.executions import CASE, OUTCOME_WORD, ContextColumn
-from .history import Cite, History, categories
+from .history import Cite, WorkHistory, categories
 from .result import LINES_CITED, Cause, Suspect
 from .wording import amount
 
@@ -22,16 +22,18 @@ _NOTHING_WRONG = frozenset(
 _MOST_LISTED = 10
 
 
-class Keys(NamedTuple):
+class KeyRoles(NamedTuple):
     reasons: list[str]
     """Those that a finding may name."""
     causes: list[str]
     suspects: list[Suspect]
 
 
-def sorted_keys(history: History, beforehand: Collection[str], afterwards: Collection[str]) -> Keys:
+def key_roles(
+    history: WorkHistory, beforehand: Collection[str], afterwards: Collection[str]
+) -> KeyRoles:
     """What each key of the context is good for. What the user has settled comes first."""
-    keys, decided = Keys([], [], []), history.decided
+    keys, decided = KeyRoles([], [], []), history.decided
     failed = history.failed[decided]
     for key, whole in history.context.items():
         column = whole.take(decided)
@@ -58,7 +60,7 @@ def _typical(column: ContextColumn) -> str:
     return str(["empty", *values][np.bincount(labels + 1).argmax()])
 
 
-def _is_cause(history: History, key: str) -> bool:
+def _is_cause(history: WorkHistory, key: str) -> bool:
     """Whether a key is named like a cause, or says something only of failures."""
     column = history.context[key]
     is_measured = (np.nan_to_num(column.numbers) % 1).any()
@@ -70,7 +72,7 @@ def _is_cause(history: History, key: str) -> bool:
     return bool(10 * successes < min((spoken & failed).sum(), succeeded.sum()))
 
 
-def commonest_causes(period: History, keys: list[str], cite: Cite) -> list[Cause]:
+def commonest_causes(period: WorkHistory, keys: list[str], cite: Cite) -> list[Cause]:
     failures, found = period.take(period.failed), []
     for key in keys:
         labels, values = categories(failures.context[key])
@@ -89,7 +91,7 @@ def commonest_causes(period: History, keys: list[str], cite: Cite) -> list[Cause
     ]
 
 
-def _says_something(history: History, key: str) -> Flags:
+def _says_something(history: WorkHistory, key: str) -> Flags:
     column = history.context[key]
     texts = np.array([*(text.lower() not in _NOTHING_WRONG for text in column.texts), False])
     return np.asarray(texts[column.codes] | (np.nan_to_num(column.numbers) != 0))

@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..records.executions import Floats
-from .history import History
+from .history import WorkHistory
 from .search import PROMISING, Cluster, Search
 from .statistics import Baseline, Bursts
 
 _ROUNDS = 6
-_RIVALS = 5
-"""A round refines so many leads whatever their margin, since a conjunction shows faintly alone."""
+_RIVALS = 4
+"""The best leads of so many keys are always refined, since a conjunction shows faintly alone."""
 _PER_ROUND = 60
 _MIN_EFFECT = 1.3
 """The odds ratio that a cluster in context needs. In a long log, even a slight misfit is sure."""
@@ -49,17 +49,21 @@ def clusters(search: Search, first: int = 0) -> list[Cluster]:
 def _candidates(search: Search, first: int) -> Iterator[Cluster]:
     """Each is measured against the baseline as it is when its turn comes."""
     leads = search.leads(first)[:_PER_ROUND]
-    rivals = [search.refined(search.cluster_of(lead)) for lead in leads[:_RIVALS]]
+    keys = [lead.axis.key for lead in leads]
+    best = [keys.index(key) for key in dict.fromkeys(keys)][:_RIVALS]
+    rivals = [search.refined(search.cluster_of(leads[at])) for at in best]
     rivals.sort(key=lambda cluster: -cluster.margin)
-    others = [search.cluster_of(lead) for lead in leads[_RIVALS:] if lead.margin > -PROMISING]
-    for cluster in (*rivals, *others):
+    rest = (lead for at, lead in enumerate(leads) if at not in best)
+    others = [search.cluster_of(lead) for lead in rest if lead.margin > -PROMISING]
+    yield from rivals[:1]
+    for cluster in (*rivals[1:], *others):
         now = search.measured(cluster.robots, cluster.process, cluster.limits)
-        if now.margin > -2 * PROMISING and now.ratio > _STILL_HOLDS * cluster.ratio:
+        if now.margin > -PROMISING and now.ratio > _STILL_HOLDS * cluster.ratio:
             yield search.refined(now)
 
 
 def _beyond_bursts(
-    history: History, baseline: Baseline, found: list[Cluster], unexplained: list[Floats]
+    history: WorkHistory, baseline: Baseline, found: list[Cluster], unexplained: list[Floats]
 ) -> list[Cluster]:
     """The clusters that still stand out, given how far executions fail together.
 
@@ -73,10 +77,10 @@ def _beyond_bursts(
             if number not in kept or _is_spell(found[number]):
                 expected[found[number].members] = unexplained[number]
         residuals = baseline.response - expected
-        needed = {n: found[n].threshold * bursts.of(found[n].members, residuals) for n in kept}
-        kept = [number for number in kept if found[number].ratio > needed[number]]
-        if len(kept) == len(needed):
+        sure = [n for n in kept if bursts.allow(found[n].strength, found[n].members, residuals)]
+        if sure == kept:
             break
+        kept = sure
     return [found[number] for number in kept]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..records.executions import Floats
 from .axes import axes_of
 from .clusters import clusters
-from .findings import MIN_ODDS_RATIO, Evidence, Found, apart, compared, is_worse
+from .findings import MIN_ODDS_RATIO, Found, Inquiry, apart, compared, is_worse
 from .history import PREVIOUS_PROCESS, Period
 from .outliers import PROCESS_ODDS, outliers
 from .result import Kind, Totals
@@ -25,18 +25,18 @@ _ROBOTS_OWN = frozenset([PREVIOUS_PROCESS, "battery"])
 _FAILS, _FAILED = ("fails more often", "fail more often"), ("failed more often",) * 2
 
 
-def failures(evidence: Evidence, keys: Sequence[str]) -> list[Found]:
-    history = evidence.history.take(evidence.history.decided)
-    first, failed = evidence.first_of(history), history.failed.astype(float)
+def failures(inquiry: Inquiry, keys: Sequence[str]) -> list[Found]:
+    history = inquiry.history.take(inquiry.history.decided)
+    first, failed = inquiry.first_of(history), history.failed.astype(float)
     if first == history.size or not failed.any():
         return []
-    axes = axes_of(history, failed, keys, first if evidence.period else None)
+    axes = axes_of(history, failed, keys, first if inquiry.period else None)
     baseline = Baseline(failed, history.process, history.robot, history.pair)
     found = clusters(Search(history, baseline, axes), first)
     subjects = list(_joined(Subject.of(history, cluster) for cluster in found))
-    troubles = [_trouble(evidence, subject) for subject in subjects]
-    troubles += [_lagging(evidence, of) for of in outliers(history, first, subjects)]
-    mended = [_better(evidence, of, evidence.period) for of in subjects if evidence.period]
+    troubles = [_trouble(inquiry, subject) for subject in subjects]
+    troubles += [_lagging(inquiry, of) for of in outliers(history, first, subjects)]
+    mended = [_better(inquiry, of, inquiry.period) for of in subjects if inquiry.period]
     return [*apart(filter(None, troubles)), *filter(None, mended)]
 
 
@@ -51,85 +51,85 @@ def _joined(subjects: Iterable[Subject]) -> Iterator[Subject]:
         yield group[0]._replace(robots=robots if all(of.robots for of in group) else None)
 
 
-def _trouble(evidence: Evidence, subject: Subject) -> Found | None:
+def _trouble(inquiry: Inquiry, subject: Subject) -> Found | None:
     """A stretch of failures is news if it lasts, or if it began in the period."""
-    period, since, until = evidence.period, subject.since, subject.until
+    period, since, until = inquiry.period, subject.since, subject.until
     if period and until is not None and (since is None or since < period.since):
         return None
-    return _hot_spot(evidence, subject) if subject.context else _worse(evidence, subject)
+    return _hot_spot(inquiry, subject) if subject.context else _worse(inquiry, subject)
 
 
-def _worse(evidence: Evidence, subject: Subject) -> Found | None:
-    inside, lasts = subject.holds(evidence.history), subject.until is None
-    these, usual = evidence.totals(inside), evidence.totals(evidence.like(inside) & ~inside)
+def _worse(inquiry: Inquiry, subject: Subject) -> Found | None:
+    inside, lasts = subject.holds(inquiry.history), subject.until is None
+    these, usual = inquiry.totals(inside), inquiry.totals(inquiry.like(inside) & ~inside)
     if not is_worse(these, usual):
         return None
     detail = f"{compared(these, usual)} {'before' if lasts else 'at other times'}."
-    return _found(evidence, "worse", subject, subject, usual, detail)
+    return _found(inquiry, "worse", subject, subject, usual, detail)
 
 
-def _hot_spot(evidence: Evidence, subject: Subject) -> Found | None:
-    history, now = evidence.history, evidence.in_period(subject)
+def _hot_spot(inquiry: Inquiry, subject: Subject) -> Found | None:
+    history, now = inquiry.history, inquiry.in_period(subject)
     inside = now.holds(history)
-    around = now._replace(context={}).holds(history) & evidence.like(subject.holds(history))
-    these, others = evidence.totals(inside), evidence.totals(around & ~inside)
+    around = now._replace(context={}).holds(history) & inquiry.like(subject.holds(history))
+    these, others = inquiry.totals(inside), inquiry.totals(around & ~inside)
     if inside.sum() > _MOST_INSIDE * around.sum() or not is_worse(these, others):
         return None
     detail = f"{compared(these, others)} otherwise."
-    if evidence.period:
+    if inquiry.period:
         is_new = subject.since is not None
-        before = subject.during(None, subject.since if is_new else evidence.period.since)
-        named = before._replace(robots=evidence.robots_of(now))
-        if (earlier := evidence.totals(named.holds(history))).decided:
+        before = subject.during(None, subject.since if is_new else inquiry.period.since)
+        named = before._replace(robots=inquiry.robots_of(now))
+        if (earlier := inquiry.totals(named.holds(history))).decided:
             rate = share(earlier.failed, earlier.decided)
             detail += f" Before {'then' if is_new else 'this period'}, {rate} did."
-    return _found(evidence, "context", subject, now, others, detail)
+    return _found(inquiry, "context", subject, now, others, detail)
 
 
-def _lagging(evidence: Evidence, subject: Subject) -> Found | None:
+def _lagging(inquiry: Inquiry, subject: Subject) -> Found | None:
     """A robot against the others at the same work, or a process against all others."""
-    history, now = evidence.history, evidence.in_period(subject)
+    history, now = inquiry.history, inquiry.in_period(subject)
     inside, is_process = now.holds(history), subject.robots is None
-    peers = evidence.in_period(Subject()).holds(history) & ~inside
+    peers = inquiry.in_period(Subject()).holds(history) & ~inside
     if not is_process:
         peers &= np.isin(history.process, np.unique(history.process[inside]))
-    these, others = evidence.totals(inside), evidence.totals(peers)
+    these, others = inquiry.totals(inside), inquiry.totals(peers)
     if not is_worse(these, others, PROCESS_ODDS if is_process else MIN_ODDS_RATIO):
         return None
     headline, whose = f"Failures gather in {subject.process}", "at other processes"
     if not is_process:
         verb = "mostly fails" if these.failed > these.succeeded else "fails more than its like"
-        headline = evidence.headline(subject, now, (verb, verb))
+        headline = inquiry.headline(subject, now, (verb, verb))
         whose = "by other robots at the same work"
     detail = f"{compared(these, others)} {whose}."
-    return _found(evidence, "context", subject, now, others, detail, headline)
+    return _found(inquiry, "context", subject, now, others, detail, headline)
 
 
-def _better(evidence: Evidence, subject: Subject, period: Period) -> Found | None:
+def _better(inquiry: Inquiry, subject: Subject, period: Period) -> Found | None:
     """The end of a stretch that began before the period, if it was long or reached into it."""
     since, until = subject.since, subject.until
     if until is None or until < period.before.since or (since or -np.inf) >= period.since:
         return None
     if since is not None and until < period.since and until - since < period.length / 2:
         return None
-    after, history = subject.during(until, None), evidence.history
-    now, before = (evidence.totals(of.holds(history)) for of in (after, subject))
+    after, history = subject.during(until, None), inquiry.history
+    now, before = (inquiry.totals(of.holds(history)) for of in (after, subject))
     if not is_worse(before, now):
         return None
-    found = evidence.found(
+    found = inquiry.found(
         "better",
         after,
         after,
         others=before,
-        headline=evidence.headline(after, after, ("fails less often", "fail less often")),
+        headline=inquiry.headline(after, after, ("fails less often", "fail less often")),
         detail=f"{compared(now, before)} before.",
-        losses=_extra_failures(evidence, before),
+        losses=_extra_failures(inquiry, before),
     )
     return found if found.finding.cost < 0 else None
 
 
 def _found(
-    evidence: Evidence,
+    inquiry: Inquiry,
     kind: Kind,
     subject: Subject,
     these: Subject,
@@ -138,26 +138,26 @@ def _found(
     headline: str = "",
 ) -> Found:
     lasts = subject.until is None
-    return evidence.found(
+    return inquiry.found(
         kind,
         subject,
         these,
         others=usual,
-        headline=headline or evidence.headline(subject, these, _FAILS if lasts else _FAILED),
+        headline=headline or inquiry.headline(subject, these, _FAILS if lasts else _FAILED),
         detail=detail,
-        losses=_extra_failures(evidence, usual),
-        rule=subject.rule() if lasts and _others_do_better(evidence, subject) else None,
+        losses=_extra_failures(inquiry, usual),
+        rule=subject.rule() if lasts and _others_do_better(inquiry, subject) else None,
     )
 
 
-def _extra_failures(evidence: Evidence, usual: Totals) -> Floats:
-    history = evidence.history
+def _extra_failures(inquiry: Inquiry, usual: Totals) -> Floats:
+    history = inquiry.history
     return np.where(history.decided, history.failed - (usual.failure_rate or 0), np.nan)
 
 
-def _others_do_better(evidence: Evidence, subject: Subject) -> bool:
+def _others_do_better(inquiry: Inquiry, subject: Subject) -> bool:
     """Whether other robots have done each of the same jobs, and failed clearly less."""
-    history, inside = evidence.history, subject.holds(evidence.history)
+    history, inside = inquiry.history, subject.holds(inquiry.history)
     job = {key: of for key, of in subject.context.items() if key not in _ROBOTS_OWN}
     others = subject._replace(robots=None, context=job).holds(history) & ~inside & history.decided
     processes = np.unique(history.process[inside])
@@ -165,5 +165,5 @@ def _others_do_better(evidence: Evidence, subject: Subject) -> bool:
     return (
         len(np.unique(history.robot[inside | others])) > 1
         and len(np.unique(history.process[others])) == len(processes)
-        and is_worse(evidence.totals(inside), evidence.totals(others))
+        and is_worse(inquiry.totals(inside), inquiry.totals(others))
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..records.arrays import Flags, Positions
 from ..records.executions import Floats
-from .history import Cite, History, Period
+from .history import Cite, Period, WorkHistory
 from .result import LINES_CITED, Finding, Kind, Totals
 from .subjects import Subject
 from .totals import totals
@@ -35,17 +35,17 @@ class Found(NamedTuple):
     """What each of those cost."""
 
 
-class Evidence(NamedTuple):
+class Inquiry(NamedTuple):
     """The executions among which findings are sought: the period's, and those before it."""
 
-    history: History
+    history: WorkHistory
     period: Period | None
     cite: Cite
 
     def in_period(self, subject: Subject) -> Subject:
         return subject.within(*self.period) if self.period else subject
 
-    def first_of(self, history: History) -> int:
+    def first_of(self, history: WorkHistory) -> int:
         """Where the period begins among some of the executions."""
         return int(np.searchsorted(history.time, self.period.since)) if self.period else 0
 

@@ -37,7 +37,7 @@ def categories(column: ContextColumn) -> tuple[Labels, list[Value]]:
     return labels, [*column.texts, *(plain_number(number) or 0 for number in numbers.tolist())]
 
 
-class History(NamedTuple):
+class WorkHistory(NamedTuple):
     """Executions in columns, oldest first. Those with no time come last."""
 
     robots: Sequence[str]
@@ -75,8 +75,8 @@ class History(NamedTuple):
         """A number for each execution's robot and process together."""
         return self.robot.astype(np.intp) * len(self.processes) + self.process
 
-    def take(self, rows: Selection) -> History:
-        return History(
+    def take(self, rows: Selection) -> WorkHistory:
+        return WorkHistory(
             self.robots,
             self.processes,
             self.row[rows],
@@ -89,7 +89,7 @@ class History(NamedTuple):
             self.zone,
         )
 
-    def between(self, since: float, until: float) -> History:
+    def between(self, since: float, until: float) -> WorkHistory:
         return self.take(slice(*np.searchsorted(self.time, [since, until])))
 
 
@@ -100,7 +100,7 @@ class Period(NamedTuple):
     until: float
 
     @classmethod
-    def of(cls, history: History, since: Time | None, until: Time | None) -> Period | None:
+    def of(cls, history: WorkHistory, since: Time | None, until: Time | None) -> Period | None:
         """The period asked for; by default the last week, or None if most work has no time.
 
         Raises:
@@ -144,9 +144,9 @@ class Period(NamedTuple):
         return Period(self.until - PERIODS_COMPARED * max(self.length, WEEK), self.until)
 
 
-def _end_of_work(timed: History) -> float:
+def _end_of_work(timed: WorkHistory) -> float:
     """The last moment of the executions, but for a few strays that follow a week with none."""
     tail = timed.time[-_MOST_STRAYS - 1 :]
-    gaps = np.flatnonzero(np.diff(tail) > WEEK) if timed.size > 10 * _MOST_STRAYS else []
-    strays = len(tail) - 1 - gaps[0] if len(gaps) else 0
+    gaps = np.flatnonzero(np.diff(tail) > WEEK)
+    strays = len(tail) - 1 - gaps[0] if len(gaps) and timed.size > 10 * _MOST_STRAYS else 0
     return float(timed.end[: timed.size - strays].max())

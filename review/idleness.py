@@ -11,7 +11,7 @@ import numpy as np
 from ..records.arrays import Positions
 from ..tabulation import counted
 from .findings import Found
-from .history import Cite, History, Period
+from .history import Cite, Period, WorkHistory
 from .result import LINES_CITED, Finding
 from .statistics import FALSE_ALARMS
 from .subjects import Subject
@@ -29,7 +29,7 @@ _MOST_APART = 3
 
 
 def idleness(
-    history: History, period: Period, excused: Collection[str], cite: Cite
+    history: WorkHistory, period: Period, excused: Collection[str], cite: Cite
 ) -> Iterator[Found]:
     """Among a history that ends with the period. It has no cost, since others did the work."""
     first = int(np.searchsorted(history.time, period.since))
@@ -47,7 +47,7 @@ def idleness(
             yield _found(history, period, how, some, cite)
 
 
-def _how_idle(history: History, period: Period, rows: Positions) -> Idleness | None:
+def _how_idle(history: WorkHistory, period: Period, rows: Positions) -> Idleness | None:
     if not len(rows):
         return "absent"
     surprising, last = math.log(len(history.robots) / FALSE_ALARMS), _last_end(history, rows)
@@ -65,11 +65,13 @@ def _how_idle(history: History, period: Period, rows: Positions) -> Idleness | N
     return "starved" if gets_little else None
 
 
-def _last_end(history: History, rows: Positions) -> float:
+def _last_end(history: WorkHistory, rows: Positions) -> float:
     return float((history.time[rows] + np.nan_to_num(history.seconds[rows])).max())
 
 
-def _found(history: History, period: Period, how: Idleness, robots: list[int], cite: Cite) -> Found:
+def _found(
+    history: WorkHistory, period: Period, how: Idleness, robots: list[int], cite: Cite
+) -> Found:
     first = int(np.searchsorted(history.time, period.since))
     rows, is_one = np.flatnonzero(np.isin(history.robot, robots)), len(robots) == 1
     names = sorted(history.robots[robot] for robot in robots)

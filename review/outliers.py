@@ -10,7 +10,7 @@ import numpy as np
 
 from ..records.arrays import Flags
 from ..records.executions import Floats
-from .history import History, Labels
+from .history import Labels, WorkHistory
 from .statistics import FALSE_ALARMS, Baseline, Bursts, contrast, odds_ratio
 from .subjects import Subject
 
@@ -25,7 +25,7 @@ _RECURRENCES = 8
 """A process that failed in so many separate runs of executions did not just have one bad spell."""
 
 
-def outliers(history: History, first: int, known: Sequence[Subject]) -> Iterator[Subject]:
+def outliers(history: WorkHistory, first: int, known: Sequence[Subject]) -> Iterator[Subject]:
     """The robots, processes and pairs that stand out, beyond what the known subjects explain.
 
     Args:
@@ -48,7 +48,7 @@ def outliers(history: History, first: int, known: Sequence[Subject]) -> Iterator
         for unit, ratio in _far_out(*tallies, is_process=sort == "process"):
             rows = np.flatnonzero((labels == unit) & used)
             recurs = sort == "process" and bursts.runs(rows[rest.failed[rows]]) >= _RECURRENCES
-            if ratio > needed and (recurs or ratio > needed * bursts.of(rows, residuals * used)):
+            if (recurs and ratio > needed) or bursts.allow(ratio / needed, rows, residuals * used):
                 is_open[labels == unit] = False
                 yield Subject(
                     None if sort == "process" else [rest.robots[rest.robot[rows[0]]]],

@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from .causes import commonest_causes, sorted_keys
+from .causes import commonest_causes, key_roles
 from .failures import failures
-from .findings import Evidence, Found
-from .history import Cite, History, Period
+from .findings import Found, Inquiry
+from .history import Cite, Period, WorkHistory
 from .idleness import idleness
 from .result import Review, RobotTotals
 from .slowdowns import slowdowns
@@ -17,7 +17,7 @@ from .totals import totals, totals_by
 
 
 def review(
-    history: History,
+    history: WorkHistory,
     period: Period | None,
     cite: Cite,
     excused: Collection[str] = (),
@@ -40,10 +40,10 @@ def review(
     compared = history.between(*period.with_past) if period else history
     current = history.between(*period) if period else history
     before = history.between(*period.before) if period else history.take(slice(0))
-    keys = sorted_keys(compared, beforehand, afterwards)
+    keys = key_roles(compared, beforehand, afterwards)
 
-    evidence = Evidence(compared, period, cite)
-    found = failures(evidence, keys.reasons) + slowdowns(evidence, keys.reasons)
+    inquiry = Inquiry(compared, period, cite)
+    found = failures(inquiry, keys.reasons) + slowdowns(inquiry, keys.reasons)
     found += idleness(compared, period, excused, cite) if period else []
     found.sort(key=lambda of: -of.finding.cost)
 

@@ -15,7 +15,7 @@ import numpy as np
 from ..records.arrays import Flags, Positions
 from ..records.executions import Floats, Selection
 from .axes import Axis
-from .history import History, Labels
+from .history import Labels, WorkHistory
 from .scan import OPEN_RANGES, best_bins, best_block, best_units, sharpened
 from .statistics import FALSE_ALARMS, Baseline, contrast, log_subsets, odds_ratio
 
@@ -27,7 +27,6 @@ _FURTHER_CONDITION = math.log(20)
 _MISFIT = math.log(1000)
 _MOST_UNITS = 150
 """Robots, processes or pairs that are scanned alone: those that are the most uneven."""
-_LEADS_PER_TABLE = 60
 _SEEDS = 2
 _MOST_STEPS = 10
 
@@ -70,6 +69,10 @@ class Cluster(NamedTuple):
         return self.ratio - self.threshold
 
     @property
+    def strength(self) -> float:
+        return self.ratio / self.threshold
+
+    @property
     def effect(self) -> float:
         """The odds ratio between its members and the rest, beyond what was expected."""
         return float(odds_ratio(self.inside) / odds_ratio(self.whole - self.inside))
@@ -100,7 +103,7 @@ class Search:
 
     def __init__(
         self,
-        history: History,
+        history: WorkHistory,
         baseline: Baseline,
         axes: Sequence[Axis],
         most_keys: int = 3,
@@ -162,14 +165,14 @@ class Search:
         return present, table[:, present]
 
     def _alone(self, blank: Lead, table: Floats) -> Iterator[tuple[int, Lead]]:
-        """The best bins of each row of a table, the best row first."""
+        """The best bins of the promising rows of a table and of a few more, the best first."""
         rows = np.arange(table.shape[1])
         if len(rows) > _MOST_UNITS:
             unevenness = np.abs(contrast(table, table.sum(axis=2, keepdims=True))).sum(axis=1)
             rows = np.argsort(-unevenness)[:_MOST_UNITS]
         picks = best_bins(blank.axis, table[:, rows], self._precision)
         margins = blank.margin + picks.score - math.log(table.shape[1])
-        for at in np.argsort(-margins)[:_LEADS_PER_TABLE].tolist():
+        for at in np.argsort(-margins)[: _SEEDS + (margins > -PROMISING).sum()].tolist():
             bins, penalty = picks.bins[at], picks.penalty[at]
             yield int(rows[at]), blank._replace(margin=margins[at], bins=bins, penalty=penalty)
 

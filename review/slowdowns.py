@@ -12,8 +12,8 @@ from ..records.executions import Floats
 from ..tabulation import counted
 from .axes import Axis, axes_of
 from .clusters import clusters
-from .findings import Evidence, Found, apart
-from .history import History
+from .findings import Found, Inquiry, apart
+from .history import WorkHistory
 from .search import Search
 from .statistics import RANK_PRECISION, Baseline, group_ranks
 from .subjects import Subject
@@ -27,23 +27,23 @@ _FEW_NUMBERS = 10
 """So many whole numbers may be names, such as floors. More are an amount, such as a load."""
 
 
-def slowdowns(evidence: Evidence, keys: Sequence[str]) -> list[Found]:
-    is_timed = (evidence.history.seconds > 0) & ~evidence.history.failed
-    history = evidence.history.take(is_timed)
-    if (first := evidence.first_of(history)) == history.size:
+def slowdowns(inquiry: Inquiry, keys: Sequence[str]) -> list[Found]:
+    is_timed = (inquiry.history.seconds > 0) & ~inquiry.history.failed
+    history = inquiry.history.take(is_timed)
+    if (first := inquiry.first_of(history)) == history.size:
         return []
     ranks = group_ranks(history.seconds, history.pair)
-    axes = axes_of(history, ranks, keys, first if evidence.period else None)
+    axes = axes_of(history, ranks, keys, first if inquiry.period else None)
     excess = _excess(history, np.ones(history.size, bool))
     slow = {axis.key for axis in axes if _has_a_slow_name(history, axis, excess)}
     usual = [axis.labels + 1 for axis in axes if axis.key is not None and axis.key not in slow]
     search = Search(history, Baseline(ranks, *usual, history.pair), axes, 1, RANK_PRECISION)
     subjects = (Subject.of(history, cluster) for cluster in clusters(search, first))
     news = (of for of in subjects if of.since is not None or of.robots or of.context.keys() & slow)
-    return list(apart(filter(None, (_slower(evidence, of, is_timed) for of in news))))
+    return list(apart(filter(None, (_slower(inquiry, of, is_timed) for of in news))))
 
 
-def _has_a_slow_name(history: History, axis: Axis, excess: Floats) -> bool:
+def _has_a_slow_name(history: WorkHistory, axis: Axis, excess: Floats) -> bool:
     """The time that other keys take is expected: that of amounts, and of mild differences."""
     if axis.key is None or axis.numbers is not None:
         return False
@@ -52,13 +52,13 @@ def _has_a_slow_name(history: History, axis: Axis, excess: Floats) -> bool:
     return are_names and np.ptp(sums[sizes > 0] / sizes[sizes > 0]) > math.log(MIN_LASTING_SLOWDOWN)
 
 
-def _slower(evidence: Evidence, subject: Subject, is_timed: Flags) -> Found | None:
-    history, is_new, lasts = evidence.history, subject.since is not None, subject.until is None
+def _slower(inquiry: Inquiry, subject: Subject, is_timed: Flags) -> Found | None:
+    history, is_new, lasts = inquiry.history, subject.since is not None, subject.until is None
     if not (is_new or lasts):
         return None
     inside = subject.holds(history) & is_timed
     around = subject.during(None, None) if is_new else subject._replace(context={})
-    others = around.holds(history) & is_timed & evidence.like(inside) & ~inside
+    others = around.holds(history) & is_timed & inquiry.like(inside) & ~inside
     excess = _excess(history, others)
     if np.isnan(excess[inside]).all():
         return None
@@ -66,17 +66,17 @@ def _slower(evidence: Evidence, subject: Subject, is_timed: Flags) -> Found | No
     if factor < (MIN_SLOWDOWN if is_new else MIN_LASTING_SLOWDOWN):
         return None
 
-    these = subject if is_new else evidence.in_period(subject)
-    in_period = evidence.in_period(Subject()).holds(history) & is_timed
+    these = subject if is_new else inquiry.in_period(subject)
+    in_period = inquiry.in_period(Subject()).holds(history) & is_timed
     lost = np.where(is_timed, history.seconds * (1 - 1 / factor), np.nan)
     when = ("did before" if lasts else "at other times") if is_new else "otherwise"
     verbs = ("is slower", "are slower") if lasts else ("was slower", "were slower")
-    return evidence.found(
+    return inquiry.found(
         "slower",
         subject,
         these,
-        others=evidence.totals(others),
-        headline=evidence.headline(subject, these, verbs),
+        others=inquiry.totals(others),
+        headline=inquiry.headline(subject, these, verbs),
         detail=(
             f"{counted(int((these.holds(history) & is_timed).sum()), 'execution')} typically took "
             f"{factor - 1:,.0%} longer than the same work {when}, "
@@ -86,7 +86,7 @@ def _slower(evidence: Evidence, subject: Subject, is_timed: Flags) -> Found | No
     )
 
 
-def _excess(history: History, usual: Flags) -> Floats:
+def _excess(history: WorkHistory, usual: Flags) -> Floats:
     """Each log duration, less the mean of the usual ones of the same robot and process."""
     logs, pair = np.log(np.where(history.seconds > 0, history.seconds, np.nan)), history.pair
     sizes, sums = (np.bincount(pair[usual], of, pair.max() + 1) for of in (None, logs[usual]))

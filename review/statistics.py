@@ -18,7 +18,7 @@ import numpy as np
 from ..chances.dispersion import dispersion
 from ..records.arrays import Positions
 from ..records.executions import CASE, Floats, Selection
-from .history import History, Labels, categories
+from .history import Labels, WorkHistory, categories
 
 FALSE_ALARMS = 0.02
 """The chance allowed to each kind of search of finding something where there is nothing."""
@@ -105,7 +105,7 @@ class Baseline:
 class Bursts:
     """How far executions fail together: in a robot's runs of consecutive ones, or by the case."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: WorkHistory) -> None:
         runs = np.empty(history.size, np.intp)
         runs[np.argsort(history.robot, kind="stable")] = np.arange(history.size) // _RUN
         self._groupings: list[Labels] = [runs]
@@ -115,6 +115,10 @@ class Bursts:
     def runs(self, rows: Positions) -> int:
         return len(np.unique(self._groupings[0][rows]))
 
+    def allow(self, strength: float, rows: Positions, residuals: Floats) -> bool:
+        """Whether evidence of so many times what is needed outlasts their dispersion."""
+        return strength > _MAX_DISPERSION or (strength > 1 and strength > self.of(rows, residuals))
+
     def of(self, rows: Positions, residuals: Floats) -> float:
         """The dispersion of some executions. Where they lie in few groups, the others' tells it."""
         others, found = residuals.copy(), 1.0
@@ -123,7 +127,7 @@ class Bursts:
             groups = len(np.unique(labels[rows]))
             own, usual = _excess(residuals[rows], labels[rows]), _excess(others, labels)
             found = max(found, 1 + (groups * own + _FEW_GROUPS * usual) / (groups + _FEW_GROUPS))
-        return min(found, _MAX_DISPERSION)
+        return found
 
 
 def _excess(residuals: Floats, labels: Labels) -> float:

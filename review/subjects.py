@@ -21,7 +21,7 @@ import numpy as np
 from ..prolog.terms import shown
 from ..records.arrays import Flags, Positions
 from ..records.executions import ContextColumn, Value, plain_number
-from .history import History, categories
+from .history import WorkHistory, categories
 from .result import Condition
 from .search import Cluster
 from .wording import amount, listing
@@ -37,7 +37,7 @@ class Subject(NamedTuple):
     until: float | None = None
 
     @classmethod
-    def of(cls, history: History, cluster: Cluster) -> Subject:
+    def of(cls, history: WorkHistory, cluster: Cluster) -> Subject:
         robots, process, members = cluster.robots, cluster.process, cluster.members
         subject = cls(
             None if robots is None else sorted(history.robots[robot] for robot in robots),
@@ -70,7 +70,7 @@ class Subject(NamedTuple):
         )
         return self.during(max(starts, default=None), min(ends, default=None))
 
-    def holds(self, history: History) -> Flags:
+    def holds(self, history: WorkHistory) -> Flags:
         flags = [np.ones(history.size, bool)]
         if self.robots is not None:
             flags.append(np.isin(history.robots, self.robots)[history.robot])

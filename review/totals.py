@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ..records.executions import Selection
-from .history import History, Labels
+from .history import Labels, WorkHistory
 from .result import Totals
 
 
-def totals_by(history: History, labels: Labels, groups: int) -> list[Totals]:
+def totals_by(history: WorkHistory, labels: Labels, groups: int) -> list[Totals]:
     """The totals of each group, given each execution's group."""
     failed, seconds = history.failed, np.nan_to_num(history.seconds)
     weights = (history.decided & ~failed, failed, ~np.isnan(history.seconds))
@@ -21,6 +21,6 @@ def totals_by(history: History, labels: Labels, groups: int) -> list[Totals]:
     ]
 
 
-def totals(history: History, rows: Selection = slice(None)) -> Totals:
+def totals(history: WorkHistory, rows: Selection = slice(None)) -> Totals:
     chosen = history._replace(context={}).take(rows)
     return totals_by(chosen, np.zeros(chosen.size, np.intp), 1)[0]

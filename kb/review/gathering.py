@@ -12,7 +12,7 @@ from ...records.evidence import EARLIEST_DATE
 from ...records.executions import times_of
 from ...records.times import Time
 from ...review.findings import Found
-from ...review.history import Cite, History, Period
+from ...review.history import Cite, Period, WorkHistory
 from ...review.result import Review
 from ...review.reviewing import review
 from ..estimates.context import (
@@ -30,14 +30,9 @@ class Reviewed(NamedTuple):
     review: Review
     found: list[Found]
     """The review's findings, with their rows of the world's executions."""
-    history: History
+    history: WorkHistory
     retired: set[str]
     cite: Cite
-
-    @property
-    def executions(self) -> list[Positions]:
-        """For each finding, the rows that it is charged with. No failure is charged twice."""
-        return [of.charged for of in self.found]
 
 
 def reviewed(
@@ -64,12 +59,12 @@ def reviewed(
     return Reviewed(whole, found, history, retired, cite)
 
 
-def _history(world: World, robots: list[str]) -> History:
+def _history(world: World, robots: list[str]) -> WorkHistory:
     table = world.executions
     times = times_of(table)
     if not 0 < table.latest < EARLIEST_DATE:  # What was told with no time had just happened.
         times = np.where(np.isnan(times), table["told_at"], times)
-    history = History(
+    history = WorkHistory(
         robots,
         list(world.names["process"]),
         np.arange(len(table)),

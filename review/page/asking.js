@@ -34,7 +34,7 @@ function table(label, headings, rows) {
 }
 
 const note = (text) => element("p", { className: "note" }, text);
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (share) => (share > 0.995 ? ">99%" : `${Math.round(100 * share)}%`);
 const count = (number) => (Math.round(number) + 0).toLocaleString("en");
 
 async function answer(form, body, shown) {
@@ -50,19 +50,22 @@ async function answer(form, body, shown) {
   place.ariaBusy = null;
 }
 
-function shownRanking(ranking) {
-  const rows = ranking.map(({ robot, score, chance, interval, why }) => [
-    robot,
+function shownCandidate({ robot, score, chance, interval, seen, why }, rank) {
+  const figure =
     chance === null
       ? `${percent(score)} of the experience`
-      : [percent(chance), element("small", {}, interval.map(percent).join(" to "))],
-    element("div", { className: "wide" }, why.map((reason) => element("small", {}, reason))),
-  ]);
+      : `${percent(chance)} chance (${interval.map(percent).join(" to ")})`;
+  const summary = [element("strong", {}, robot), `: ${figure}${seen ? "" : ", a guess"}`];
+  const reasons = element("ul", {}, why.map((reason) => element("li", {}, reason)));
+  return element("li", {}, element("details", { open: !rank }, element("summary", {}, summary), reasons));
+}
+
+function shownRanking(ranking) {
   const others = all("#records template")
     .map(({ dataset }) => decodeURIComponent(dataset.key))
     .filter((name) => !ranking.some(({ robot }) => robot === name));
   return [
-    rows.length ? table("The best robots first", ["Robot", "Chance", "Why"], rows) : note("Nobody."),
+    ranking.length ? element("ol", {}, ranking.map(shownCandidate)) : note("Nobody."),
     note(others.length ? `Not eligible just now: ${others.join(", ")}.` : ""),
   ];
 }

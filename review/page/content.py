@@ -9,8 +9,8 @@ from ...planning.exploration.plan import Plan
 from ...records.executions import Value
 from ..result import Review
 from .executions import ListedExecution, Surroundings
-from .fleet import Fleet
-from .site import Roads, Site, Whereabouts
+from .fleet import FleetTables
+from .site import RouteCosts, SiteDrawing, Whereabouts
 from .timelines import Doubt, Timelines
 
 
@@ -27,21 +27,21 @@ class Prospect(NamedTuple):
     """Why it would not be given the process even if it were free."""
 
 
-class Choice(NamedTuple):
+class BestChoice(NamedTuple):
     robot: str
     prospect: Prospect
     idle_since: float | None
     """When it last worked, if that is long ago."""
 
 
-class Prospects(NamedTuple):
+class ProcessProspects(NamedTuple):
     """For one process."""
 
     robots: Mapping[str, Prospect]
-    best: Choice | None
+    best: BestChoice | None
 
 
-class RobotState(NamedTuple):
+class PresentState(NamedTuple):
     """What the KB was last told of a robot."""
 
     absence: str | None
@@ -61,8 +61,8 @@ class Partners(NamedTuple):
 
 
 class MapSection(NamedTuple):
-    site: Site
-    roads: Roads | None
+    site: SiteDrawing
+    roads: RouteCosts | None
     whereabouts: Whereabouts
     plan: Plan | None
     why_no_plan: str
@@ -82,7 +82,7 @@ class SourceRow(NamedTuple):
     skipped: int
 
 
-class Content(NamedTuple):
+class PageContent(NamedTuple):
     title: str
     live: bool
     """Whether a service stands behind the page."""
@@ -92,9 +92,9 @@ class Content(NamedTuple):
     of_causes: Sequence[Sequence[ListedExecution]]
     keys: Mapping[str, Sequence[Value]]
     """The context that a question may give, with the commonest values of each key."""
-    fleet: Fleet
-    states: Mapping[str, RobotState]
-    prospects: Mapping[str, Prospects]
+    fleet: FleetTables
+    states: Mapping[str, PresentState]
+    prospects: Mapping[str, ProcessProspects]
     partners: Sequence[Partners]
     map: MapSection | None
     timelines: Timelines

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...records.arrays import Positions
 from ...records.executions import Value, plain_number
-from ..history import Cite, History, Period
+from ..history import Cite, Period, WorkHistory
 from ..result import LINES_CITED, Cause
 from ..subjects import Subject
 
@@ -30,7 +30,7 @@ class ListedExecution(NamedTuple):
 class Lister:
     """Lists executions by the history's `row`, with the first few of some keys."""
 
-    def __init__(self, history: History, keys: Sequence[str], cite: Cite) -> None:
+    def __init__(self, history: WorkHistory, keys: Sequence[str], cite: Cite) -> None:
         self._history, self._keys, self._cite = history, keys, cite
         self._positions = np.argsort(history.row)
 
@@ -75,7 +75,7 @@ class Surroundings(NamedTuple):
     """The longest stretch with no executions, if it takes up half of the period."""
 
     @classmethod
-    def of(cls, history: History, period: Period) -> Surroundings:
+    def of(cls, history: WorkHistory, period: Period) -> Surroundings:
         timed = history._replace(context={}).take(~np.isnan(history.time))
         (since, until), length = period, period.length
         before, after = timed.time[timed.time < since], timed.time[timed.time >= until]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...records.executions import Floats
-from ..history import History, Labels
+from ..history import Labels, WorkHistory
 from ..result import Finding, Review, Totals
 from ..totals import totals, totals_by
 from .executions import ListedExecution, Lister
@@ -52,7 +52,7 @@ class LeftOut(NamedTuple):
     period: Totals
 
 
-class Fleet(NamedTuple):
+class FleetTables(NamedTuple):
     robots: list[RobotRow]
     processes: list[ProcessRow]
     """These two have the most troubled first."""
@@ -62,7 +62,9 @@ class Fleet(NamedTuple):
     trend: Trend | None
 
 
-def fleet(history: History, review: Review, retired: Collection[str], lister: Lister) -> Fleet:
+def fleet(
+    history: WorkHistory, review: Review, retired: Collection[str], lister: Lister
+) -> FleetTables:
     history = history._replace(context={})
     period, current, before, past = review.span, history, history.take(slice(0)), history
     if period:
@@ -100,7 +102,7 @@ def fleet(history: History, review: Review, retired: Collection[str], lister: Li
             )
         )
     now, then = (totals_by(of, of.process, len(history.processes)) for of in (current, before))
-    return Fleet(
+    return FleetTables(
         robot_rows,
         [ProcessRow(history.processes[at], now[at], then[at]) for at in processes],
         LeftOut(len(of_robot) - len(robots), totals(current, ~np.isin(current.robot, robots))),
@@ -114,7 +116,7 @@ def fleet(history: History, review: Review, retired: Collection[str], lister: Li
 
 
 def _most_troubled(
-    history: History, current: History, sort: str, among: list[int], named: Collection[str]
+    history: WorkHistory, current: WorkHistory, sort: str, among: list[int], named: Collection[str]
 ) -> list[int]:
     """The robots or processes that fit the page: those that findings name, then the worst now.
 
@@ -132,14 +134,14 @@ def _most_troubled(
     return sorted(kept, key=lambda at: (names[at] not in named, -now[at], -ever[at], -work[at]))
 
 
-def _sure_rate(history: History, labels: Labels, groups: int) -> Floats:
+def _sure_rate(history: WorkHistory, labels: Labels, groups: int) -> Floats:
     """The lower end of Wilson's interval, at one standard deviation."""
     size, failed = (np.bincount(labels, of, groups) for of in (history.decided, history.failed))
     spread = np.sqrt(failed * (size - failed) / np.maximum(size, 1) + 0.25)
     return np.asarray((failed + 0.5 - spread) / (size + 1))
 
 
-def _seconds_at_work(history: History) -> float:
+def _seconds_at_work(history: WorkHistory) -> float:
     """For how long at least one of some executions was under way."""
     timed = history.take((history.seconds > 0) & ~np.isnan(history.time))
     reached = np.maximum.accumulate(timed.end)

@@ -17,7 +17,7 @@ from ...records.evidence import EARLIEST_DATE
 from ...records.times import zone_named
 from ...tabulation import counted
 from .. import wording
-from .content import Content
+from .content import PageContent
 
 MOST_FINDINGS = 100
 _LONGEST_NAME, _LONGEST_TEXT = 200, 2000
@@ -25,7 +25,7 @@ _SCRIPTS = ("view.js", "charts.js", "map.js")
 _LIVE_SCRIPTS = ("asking.js", "following.js")
 
 
-def render(content: Content) -> str:
+def render(content: PageContent) -> str:
     zone = zone_named(content.review.timezone)
     script = "".join(map(_own_file, _SCRIPTS + _LIVE_SCRIPTS * content.live))
     return _template().render(

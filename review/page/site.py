@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...records.executions import CASE, Floats
-from ..history import History, categories
+from ..history import WorkHistory, categories
 from ..result import Review, Totals
 from ..totals import totals_by
 
@@ -79,7 +79,7 @@ class Level(NamedTuple):
         return sum(line.way.is_blocked for line in self.ways)
 
 
-class Site(NamedTuple):
+class SiteDrawing(NamedTuple):
     levels: list[Level]
     places: list[str]
     accesses: list[str]
@@ -88,7 +88,7 @@ class Site(NamedTuple):
     ways_left_out: int
 
 
-class Roads(NamedTuple):
+class RouteCosts(NamedTuple):
     """What the page's script finds routes on."""
 
     edges: list[tuple[int, int]]
@@ -107,7 +107,7 @@ class Whereabouts(NamedTuple):
 
 
 def whereabouts(
-    history: History, review: Review, spelling: Callable[[str], str | None]
+    history: WorkHistory, review: Review, spelling: Callable[[str], str | None]
 ) -> Whereabouts:
     """By the key that a finding is about, or else that which places the most failures.
 
@@ -139,7 +139,7 @@ def site(
     visited: Collection[str],
     work: Mapping[str, Totals],
     blocked: Collection[tuple[str, str]],
-) -> Site:
+) -> SiteDrawing:
     """Draw a map whose places may have `x`, `y`, `level` and `lift`, and its edges an `access`."""
     failing = sorted((place for place in work if work[place].failed), key=lambda p: -work[p].failed)
     wanted = dict.fromkeys([*failing, *robots_at, *(p for route in routes for p in route), *graph])
@@ -194,7 +194,7 @@ def site(
         drawn_ways, drawn_legs = (list(_lines(of[:MOST_WAYS], at, aspect)) for of in (ways, legs))
         levels.append(Level(level, aspect, places, drawn_ways, drawn_legs))
     ways_left_out = sum(max(len(of) - MOST_WAYS, 0) for of in (ways, legs))
-    return Site(levels, shown, list(accesses), len(graph) - len(shown), ways_left_out)
+    return SiteDrawing(levels, shown, list(accesses), len(graph) - len(shown), ways_left_out)
 
 
 def _lines(ways: Sequence[Way], at: Mapping[int, Sequence[float]], aspect: float) -> Iterator[Line]:

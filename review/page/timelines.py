@@ -9,7 +9,7 @@ from typing import NamedTuple
 MOST_EPISODES, MOST_STRETCHES = 30, 3000
 
 
-class Stretch(NamedTuple):
+class BehaviourRun(NamedTuple):
     """A team's running of one behaviour. Times are seconds from the start of its episode."""
 
     behaviour: str
@@ -35,7 +35,7 @@ class Doubt(NamedTuple):
 
 class Timeline(NamedTuple):
     name: str
-    stretches: Sequence[Stretch]
+    stretches: Sequence[BehaviourRun]
     doubts: list[float]
     """Each moment at which a policy is unsure."""
 

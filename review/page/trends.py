@@ -12,7 +12,7 @@ import numpy as np
 from ...records.evidence import EARLIEST_DATE
 from ...records.executions import Floats
 from ...records.times import DAY, wall_clock
-from ..history import History, Period
+from ..history import Period, WorkHistory
 from ..result import Totals
 from ..wording import moment
 
@@ -31,7 +31,7 @@ class Clock(NamedTuple):
     """How many steps come before the period."""
 
     @classmethod
-    def of(cls, history: History, period: Period) -> Clock:
+    def of(cls, history: WorkHistory, period: Period) -> Clock:
         """From as far back as a review looks, so that a stretch with no work shows as a gap."""
         first = min(max(float(history.time[0]), period.with_past.since), period.since)
         first, since, last = _shown(np.array([first, period.since, period.until - 1]), history.zone)
@@ -56,7 +56,7 @@ class Trend(NamedTuple):
     failed: list[int]
 
     @classmethod
-    def of(cls, history: History, clock: Clock) -> Trend:
+    def of(cls, history: WorkHistory, clock: Clock) -> Trend:
         steps = (_shown(history.time, history.zone) - clock.start) // clock.step
         steps = np.clip(steps, 0, clock.steps - 1).astype(int)
         weights = (None, history.decided, history.failed)

@@ -29,7 +29,7 @@ def test_the_warehouse_gives_up_its_four_troubles_and_no_more(warehouse):
         ("worse", [truth.worn], None, {}),
         ("better", [truth.repaired], None, {}),
     ]
-    assert findings[2].since == pytest.approx(truth.worn_at, abs=1.1 * DAY)
+    assert findings[2].since == pytest.approx(truth.worn_at, abs=DAY)
     assert findings[3].since == pytest.approx(truth.repaired_at, abs=DAY)
     assert findings[0].cost > findings[1].cost > findings[2].cost > 0 > findings[3].cost
 
@@ -256,7 +256,9 @@ def test_undated_executions_among_dated_ones_are_counted_aloud(kb, fleet):
 def test_what_is_recorded_with_no_time_counts_as_of_then(kb):
     for outcome in ["ok"] * 40 + ["failed"] * 15:
         kb.record("r1", "lift", outcome)
-    assert about(kb.review().findings) == [("worse", ["r1"], None, {})]
+    findings = kb.review().findings
+    assert about(findings) == [("worse", ["r1"], None, {})]
+    assert len(executions_of(kb, findings[0])) == 15
 
 
 @pytest.mark.parametrize(

@@ -79,8 +79,8 @@ def asks_who_and_why(page):
     expect(page.locator("#robot-table [data-key=r0] .state")).to_have_text("battery 54%")
     page.fill("[data-given=place]", "c")
     page.click("#ask-who")
-    expect(page.locator("#who-answer tbody th")).to_have_text(["r0", "r1"])
-    expect(page.locator("#who-answer tbody tr").last).to_contain_text("place")
+    expect(page.locator("#who-answer strong")).to_have_text(["r0", "r1"])
+    expect(page.locator("#who-answer details").last).to_contain_text("place")
     expect(page.locator("#who-answer")).to_contain_text("Not eligible just now: r2")
 
 
@@ -96,7 +96,7 @@ def follows_the_feed_and_keeps_its_place(page, log):
     assert page.locator("#robots").bounding_box()["y"] == pytest.approx(top, abs=1)
     expect(page.locator("#find-robot")).to_be_focused()
     expect(page.locator("[data-given=place]")).to_have_value("c")
-    expect(page.locator("#who-answer tbody tr")).to_have_count(2)
+    expect(page.locator("#who-answer details")).to_have_count(2)
     expect(page.locator("#findings pre:visible")).to_contain_text("cannot(r1, _, Context)")
     assert robots.all_inner_texts() == ["r0", "r1", "r2"]
 

@@ -10,7 +10,7 @@ from scipy.stats import binom
 from crewlog.records.executions import ContextColumn
 from crewlog.review.axes import Axis, axes_of
 from crewlog.review.clusters import clusters
-from crewlog.review.history import History
+from crewlog.review.history import WorkHistory
 from crewlog.review.scan import best_bins, best_units, sharpened
 from crewlog.review.search import Search
 from crewlog.review.statistics import Baseline, Bursts, contrast, log_subsets
@@ -36,7 +36,9 @@ def executions(risk, seed, size=4000):
     outcome = np.where(rng.random(size) < risk(robot=robot, **keys), -1, 1)
     context = {key: ContextColumn.of_numbers(of.astype(float)) for key, of in keys.items()}
     times, names = rows.astype(float), [f"r{number}" for number in range(6)]
-    return History(names, ["lift"], rows, robot, rows * 0, times, times * np.nan, outcome, context)
+    return WorkHistory(
+        names, ["lift"], rows, robot, rows * 0, times, times * np.nan, outcome, context
+    )
 
 
 def subjects(history):

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from ....imitation.segments import UNKNOWN
 from ....review.page.content import PolicyDoubts
-from ....review.page.timelines import Doubt, Stretch, Timeline, Timelines, timelines
+from ....review.page.timelines import BehaviourRun, Doubt, Timeline, Timelines, timelines
 from ...behaviour.policies import Stored, all_stored
 from ...storage.parts import Episode
 from ...storage.world import World
@@ -30,7 +30,9 @@ def behaviours(world: World, short: Mapping[str, str]) -> tuple[Timelines, list[
 def _timeline(part: Episode, source: str) -> Timeline:
     zero = part.segments[0]["start"]
     stretches = [
-        Stretch(of["behaviour"], of["start"] - zero, of["end"] - zero, f"{source}:{of['line']}")
+        BehaviourRun(
+            of["behaviour"], of["start"] - zero, of["end"] - zero, f"{source}:{of['line']}"
+        )
         for of in part.segments
     ]
     return Timeline(f"{source}, episode {part.episode}" if part.episode else source, stretches, [])

@@ -12,7 +12,7 @@ from ....records.evidence import EARLIEST_DATE
 from ....records.executions import CASE, Value
 from ....records.times import Time
 from ....review.history import categories
-from ....review.page.content import Content, SourceRow
+from ....review.page.content import PageContent, SourceRow
 from ....review.page.executions import Lister, Surroundings
 from ....review.page.fleet import fleet
 from ....review.page.rendering import MOST_FINDINGS, render
@@ -48,7 +48,7 @@ def page(
         from .site import map_section
 
         site = map_section(world, logic, found, robot_states)
-    content = Content(
+    content = PageContent(
         title,
         live,
         review,

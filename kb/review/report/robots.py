@@ -11,8 +11,8 @@ from ....errors import InputError
 from ....records.relations import CONCURRENT
 from ....records.times import seconds_of
 from ....review.history import WEEK
-from ....review.page.content import Choice, Partners, Prospect, Prospects, RobotState
-from ....review.page.fleet import Fleet
+from ....review.page.content import BestChoice, Partners, PresentState, ProcessProspects, Prospect
+from ....review.page.fleet import FleetTables
 from ...dispatch.ranking import candidates
 from ...dispatch.team import Team
 from ...query.logic import Solve
@@ -31,7 +31,7 @@ _STATE = """
 """
 
 
-def states(world: World, solve: Solve) -> dict[str, RobotState]:
+def states(world: World, solve: Solve) -> dict[str, PresentState]:
     """Of each robot of which anything was told."""
     found = {}
     for answer in solve(world, _STATE):
@@ -40,7 +40,7 @@ def states(world: World, solve: Solve) -> dict[str, RobotState]:
         ]
         if any(value is not None for value in told):
             absence, place, battery, free_at = told
-            found[answer["R"]] = RobotState(
+            found[answer["R"]] = PresentState(
                 absence, None if place is None else str(place), battery, _time(world, free_at)
             )
     return found
@@ -53,7 +53,9 @@ def _time(world: World, told: Any) -> float | None:
         return None
 
 
-def prospects(world: World, solve: Solve, found: Reviewed, shown: Fleet) -> dict[str, Prospects]:
+def prospects(
+    world: World, solve: Solve, found: Reviewed, shown: FleetTables
+) -> dict[str, ProcessProspects]:
     """For each process that is shown. Whoever is busy just now is judged as if free."""
     team, history = Team(world, solve), found.history
     last = np.full(len(history.robots), np.nan)
@@ -76,13 +78,13 @@ def prospects(world: World, solve: Solve, found: Reviewed, shown: Fleet) -> dict
             )
             for c in candidates(team, process, team.merits(process), range(len(team.robots)))
         }
-        choices = (Choice(r, of, idle.get(r)) for r, of in each.items() if r not in barred)
+        choices = (BestChoice(r, of, idle.get(r)) for r, of in each.items() if r not in barred)
         listed = {robot: of for robot, of in each.items() if robot in robots}
-        by_process[process] = Prospects(listed, max(choices, key=_preference, default=None))
+        by_process[process] = ProcessProspects(listed, max(choices, key=_preference, default=None))
     return by_process
 
 
-def _preference(choice: Choice) -> tuple[bool, bool, float, int]:
+def _preference(choice: BestChoice) -> tuple[bool, bool, float, int]:
     """A robot that is at work and has done the process comes before any that is only a hope."""
     attempts = choice.prospect.attempts
     return attempts > 0, choice.idle_since is None, round(choice.prospect.score, 12), attempts

@@ -10,8 +10,8 @@ import numpy as np
 from ....errors import InputError
 from ....planning.exploration.plan import Plan
 from ....planning.maps.graph import Ways
-from ....review.page.content import MapSection, RobotState
-from ....review.page.site import Roads, site, whereabouts
+from ....review.page.content import MapSection, PresentState
+from ....review.page.site import RouteCosts, site, whereabouts
 from ...maps.exploration import explore
 from ...maps.travel import graph_of, travel_in
 from ...maps.visits import visited_places
@@ -26,7 +26,7 @@ _MOST_COSTS = 100_000
 
 
 def map_section(
-    world: World, logic: Logic, found: Reviewed, states: Mapping[str, RobotState]
+    world: World, logic: Logic, found: Reviewed, states: Mapping[str, PresentState]
 ) -> MapSection:
     spelling, graph = world.places.spelling, graph_of(world)
     visited = {world.places[place] for place in visited_places(world)}
@@ -61,7 +61,7 @@ def _exploration(world: World, logic: Logic, goals: int) -> tuple[Plan | None, s
     return plan, ""
 
 
-def _roads(world: World, logic: Logic, places: Sequence[str]) -> Roads:
+def _roads(world: World, logic: Logic, places: Sequence[str]) -> RouteCosts:
     travel, graph = travel_in(world, logic.solve), graph_of(world)
     positions = np.argsort([world.places.find(place) or 0 for place in places]).tolist()
     anyone: dict[tuple[int, int], float] = {}
@@ -78,7 +78,7 @@ def _roads(world: World, logic: Logic, places: Sequence[str]) -> Roads:
             costs.append(dict(zip(pairs, matrix.data.tolist(), strict=True)))
         if ways in kinds:
             robots[robot] = kinds[ways]
-    return Roads(
+    return RouteCosts(
         [(positions[source], positions[target]) for source, target in anyone],
         [[round(of[ends], 2) if ends in of else None for ends in anyone] for of in costs],
         robots,
