@@ -145,10 +145,11 @@ class DurationFit:
         keys = self._regression.keys_that_matter()
         if len(self.rows) < FEWEST_TO_CHECK:
             return keys
-        logged = [key for key in keys if key not in self.history.implied[-1]]
+        implied = [key for key in keys if key in self.history.implied[-1]]
         kept: list[str] = []
-        for more in (logged, keys):
-            if more != kept and self._error(more) < (1 - LEAST_GAIN) * self._error(kept):
+        for some in ([key for key in keys if key not in implied], implied):
+            more = [key for key in keys if key in (*kept, *some)]
+            if some and self._error(more) < (1 - LEAST_GAIN) * self._error(kept):
                 kept = more
         return kept
 

@@ -47,7 +47,7 @@ def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], A
         return value
 
     chances.by_keys.prepare(chances.history.implied, chances.suspects, alone=3)
-    durations.by_keys.prepare(durations.history.implied)
+    durations.by_keys.prepare([(), durations.history.implied[-1]])
     by_keys = [(fit.by_keys.keys, [*fit.by_keys.models.items()]) for fit in (chances, durations)]
     parts = (
         chances.worth,

@@ -76,12 +76,11 @@ class JobClasses(NamedTuple):
 
     def chances(self, chance: Floats, robot: Ints | int) -> Floats:
         """The chances in each class, scaled so that their mean over all jobs is `chance`."""
-        # A shift of all the log odds gets close, and leaves a hopeless class hopeless.
-        log_odds = np.log(chance / (1 - chance))
-        factors = self.factors(log_odds, robot)
-        step = (chance - factors @ self.weights) / (factors * (1 - factors) @ self.weights + 1e-9)
-        odds = factors * np.exp(np.minimum(np.maximum(step, -2), 2))[..., None]
-        factors = odds / (odds + 1 - factors)
+        factors = self.factors(np.log(chance / (1 - chance)), robot)
+        # The classes in doubt give way first, as far as they can, so a hopeless one stays hopeless.
+        doubts = factors * (1 - factors)
+        step = (chance - factors @ self.weights) / (doubts @ self.weights + 1e-9)
+        factors = factors + doubts * np.minimum(np.maximum(step, -0.95), 0.95)[..., None]
         mean, chance = (factors @ self.weights)[..., None], chance[..., None]
         lowered, raised = factors * chance / mean, 1 - (1 - factors) * (1 - chance) / (1 - mean)
         return np.where(mean > chance, lowered, raised)

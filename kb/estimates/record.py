@@ -296,6 +296,8 @@ class Record:
         """The pieces of work that have the same keys that matter: as rows, and with their jobs."""
         contexts, keys = contexts or [NO_CONTEXT] * len(columns), fit.by_keys.keys
         implied: dict[str, Any] = dict.fromkeys(self._implied(time), _NONE_GIVEN) if keys else {}
+        if time is None and isinstance(fit, DurationFit):  # It asks of the work, not of the moment.
+            implied.pop(PREVIOUS_PROCESS, None)
         groups: dict[tuple[tuple[str, PerRobot | None], ...], list[int]] = {}
         for piece, context in enumerate(contexts):
             values = ((key, context.get(key, implied.get(key))) for key in keys)
