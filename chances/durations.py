@@ -184,7 +184,8 @@ class DurationFit:
         counts = np.bincount(pairs, minlength=len(scales))
         left = np.nan_to_num(medians(pairs, residuals, len(scales)))
         offsets = self._centre + left * (counts / (counts + POOL) if effects.keys else 1)
-        widening = effects.trees.optimism**effects.trees.share if effects.trees else 1
+        # Trees fit their own rows too well. The quantiles allow for about half of that.
+        widening = effects.trees.optimism ** (effects.trees.share / 2) if effects.trees else 1
         return DurationModel(
             effects,
             offsets.reshape(history.shape),
