@@ -3,11 +3,10 @@
     python benchmarks/probability.py [fresh_paths|fresh_networks|again|agreement|jobs]
 
 It needs `pip install problog pysdd`. A fresh program is timed from its text to its answers. For
-crewlog that includes making a KB in memory, with the sandbox and the time limit on.
+crewlog that includes a new KB in memory and reading the file, with the sandbox and the time limit on.
 """
 
 import csv
-import io
 import itertools
 import os
 import random
@@ -16,6 +15,8 @@ import statistics
 from collections import Counter, defaultdict
 from functools import cache
 from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from harness import DATA, chosen, duration, median_seconds, table, timed
 
@@ -96,10 +97,21 @@ def alarm():
     ]
 
 
+@cache
+def folder():
+    return TemporaryDirectory()
+
+
+@cache
+def saved(text):
+    path = Path(folder().name, f"{abs(hash(text))}.pl")
+    path.write_text(text)
+    return path
+
+
 def by_crewlog(text):
-    file = io.BytesIO(text.encode())
     with KnowledgeBase() as kb:
-        kb.learn(file, format="rules")
+        kb.learn(saved(text))
         return {shown(a["query"]).replace(" ", ""): a["probability"] for a in kb.prob()}
 
 
@@ -251,7 +263,7 @@ def agreement():
         except QueryError as error:
             ours = None if "cannot be true" in str(error) else {}
         try:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.5, 0.1)
             theirs = by_problog(text, "sdd")
         except InconsistentEvidenceError:
             theirs = None
@@ -271,14 +283,8 @@ def agreement():
     table("Random programs", [*verdicts, "Largest gap"], [[*verdicts.values(), f"{worst:.0e}"]])
 
 
-def jobs():
-    """A job is one problem with one number of agents. 30% of the problems are held out."""
-    by_job = defaultdict(list)
-    with (DATA / "outcomes" / "mapf.csv").open() as file:
-        for row in csv.DictReader(file):
-            by_job[row["case"], row["NumOfAgents"]].append(row)
-    problems = sorted({problem for problem, _ in by_job})
-    held_out = set(random.Random(0).sample(problems, len(problems) * 3 // 10))
+def three_failures(by_job, held_out):
+    """For each three solvers of a held-out job: whether all failed, and two forecasts of it."""
     with KnowledgeBase() as kb:
         kb.learn(
             {"case": "/".join(job), **{key: row[key] for key in ("robot", "process", "outcome")}}
@@ -292,15 +298,29 @@ def jobs():
             goal = ", ".join(f"\\+ attempt({quote(robot)}, P, {context})" for robot in robots)
             return kb.prob(goal, P=process)[0]["probability"]
 
-        found = []
         for rows in (rows for job, rows in by_job.items() if job[0] in held_out):
             for three in itertools.combinations(sorted(rows, key=lambda row: row["robot"]), 3):
                 work = three[0]["process"], tuple(row["robot"] for row in three)
                 truth = all(row["outcome"] == "0" for row in three)
-                found.append((truth, all_fail(*work, "[case=new]"), all_fail(*work, "[]")))
-    means = [f"{statistics.fmean(column):.3f}" for column in zip(*found, strict=True)]
-    header = ["Threes", "True", "With one `case`", "With none"]
-    table("Three solvers all fail on a held-out job", header, [[f"{len(found):,}", *means]])
+                yield truth, all_fail(*work, "[case=new]"), all_fail(*work, "[]")
+
+
+def jobs():
+    """A job is one problem with one number of agents. Each third of the problems is held out."""
+    by_job = defaultdict(list)
+    with (DATA / "outcomes" / "mapf.csv").open() as file:
+        for row in csv.DictReader(file):
+            by_job[row["case"], row["NumOfAgents"]].append(row)
+    problems = sorted({problem for problem, _ in by_job})
+    random.Random(0).shuffle(problems)
+    folds = {n + 1: list(three_failures(by_job, set(problems[n::3]))) for n in range(3)}
+    folds["All"] = list(itertools.chain(*folds.values()))
+    rows = (
+        [name, f"{len(found):,}", *(f"{statistics.fmean(c):.3f}" for c in zip(*found, strict=True))]
+        for name, found in folds.items()
+    )
+    header = ["Fold", "Threes", "True", "With one `case`", "With none"]
+    table("Three solvers all fail on a held-out job", header, rows)
 
 
 if __name__ == "__main__":

@@ -164,16 +164,18 @@ stand_in(Head, Body) :-
     ;   assertz(crewlog_library:(Head :- Body))
     ).
 
-%!  share(+Relations, +Functions, -Done) is det.
+%!  share(+Relations, +Functions, -Declared) is det.
 %
 %   Let the libraries call these evidence relations, and let all call these
-%   Python functions, each a Signature-Help pair.
+%   Python functions, each a Signature-Help pair. Declared has a
+%   [Name, Kind, Sorts, Help] for each predicate that every KB has.
 
-share(Relations, Functions, true) :-
+share(Relations, Functions, Declared) :-
     with_mutex(crewlog_catalogue,
                (   forall(member(Relation, Relations), relation(Relation)),
                    forall(member(Signature-Help, Functions), function(Signature, Help))
-               )).
+               )),
+    findall([Name, Kind, Sorts, Help], declared(Name, _, Kind, Sorts, Help), Declared).
 
 relation(Signature) :-
     Signature =.. [Name|Sorts],

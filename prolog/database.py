@@ -8,6 +8,7 @@ import re
 import weakref
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -35,13 +36,28 @@ _LIBRARIES = [str(path) for path in sorted(_FOLDER.glob("library/*.pl"))]
 bridge.call(f"crewlog_catalogue:load_libraries({term_text(_LIBRARIES)})")
 
 
-def share(relations: Mapping[str, Sequence[str]], functions: Mapping[str, str]) -> None:
+class Described(NamedTuple):
+    kind: Literal["library", "state", "evidence", "own"]
+    sorts: list[Any]
+    help: str = ""
+
+
+@cache
+def share(
+    relations: tuple[tuple[str, Sequence[str]], ...], functions: tuple[tuple[str, str], ...]
+) -> dict[Indicator, Described]:
     """Let the libraries call these relations, and every goal these Python predicates.
 
     A function is given as its signature in Prolog, such as `success(robot, process, _)`, and help.
+    Gives the predicates that every KB then has.
     """
-    pairs = ",".join(f"{signature}-{term_text(text)}" for signature, text in functions.items())
-    bridge.call(f"crewlog_catalogue:share({_signatures(relations)},[{pairs}])")
+    pairs = ",".join(f"{signature}-{term_text(text)}" for signature, text in functions)
+    asked = f"crewlog_catalogue:share({_signatures(dict(relations))},[{pairs}])"
+    return _described(bridge.call(asked))
+
+
+def _described(rows: list[list[Any]]) -> dict[Indicator, Described]:
+    return {(row[0], len(row[2])): Described(*row[1:]) for row in rows}
 
 
 def _signatures(relations: Mapping[str, Sequence[str]]) -> str:
@@ -126,13 +142,9 @@ class Database:
     def remove_clauses(self, ids: Iterable[int]) -> None:
         self._call("program:remove_clauses", list(ids))
 
-    def predicates(self) -> list[list[Any]]:
-        """The name, kind, sorts and help of each predicate."""
-        return list(self._call("goals:predicates"))
-
-    def hidden(self) -> set[Indicator]:
-        """The public predicates that the KB's own definitions hide."""
-        return set(self._call("goals:hidden"))
+    def predicates(self) -> dict[Indicator, Described]:
+        """The KB's own predicates and its evidence."""
+        return _described(self._call("goals:predicates"))
 
     def prepare(
         self, text: str, parameters: Iterable[str], server: bridge.Server, *, trusted: bool = False

@@ -290,23 +290,9 @@ ground(queries, _, _, Given, Answers, Program) :-
 
 %!  predicates(+KB, -Predicates) is det.
 %
-%   Each is [Name, Kind, Sorts, Help].
+%   Each is [Name, Kind, Sorts], for the KB's own predicates and its evidence.
 
 predicates(KB, Predicates) :-
-    findall([Name, Kind, Sorts, Help],
-            (   kb_predicate(KB, Name, Arity, Kind, Sorts),
-                ignore(declared(Name, Arity, _, _, Help))
-            ),
+    findall([Name, Kind, Sorts],
+            ( member(Kind, [own, evidence]), kb_predicate(KB, Name, _, Kind, Sorts) ),
             Predicates).
-
-%!  hidden(+KB, -Hidden) is det.
-%
-%   Hidden has the Name-Arity of each public predicate that KB defines for itself.
-
-hidden(KB, Hidden) :-
-    findall(Name-Arity,
-            (   declared(Name, Arity, Kind, _, Help),
-                Help \== "",
-                \+ kb_predicate(KB, Name, Arity, Kind, _)
-            ),
-            Hidden).

@@ -57,12 +57,13 @@ class Mirror:
         for name, arity in CORE_STATE:
             if len(world.signatures.get(name, ())) == arity:
                 raise InputError(f"{name}/{arity} is built in; give the relation another name")
-        share(RELATIONS, {predicate.signature: predicate.help for predicate in predicates})
+        functions = tuple((predicate.signature, predicate.help) for predicate in predicates)
+        built_in = share(tuple(RELATIONS.items()), functions)
         try:
             self.database = Database(prolog_sorts(world), sandbox=sandbox)
         except PrologError as error:
             raise InputError(str(error)) from None
-        self.program = Program(world, self.database, ties, sandbox=sandbox)
+        self.program = Program(world, self.database, built_in, ties, sandbox=sandbox)
         self._server = WorldServer(world, predicates, self.program)
         self.program.load(self._server)
 

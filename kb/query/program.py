@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...errors import InputError, QueryError
 from ...prolog.bridge import PrologError, Server
 from ...prolog.clauses import respelled, string_arguments
-from ...prolog.database import Database, Indicator
+from ...prolog.database import Database, Described, Indicator
 from ...prolog.terms import String, Term, fact_text, quote
 from ..storage.parts import Clause, Clauses
 from ..storage.world import World
@@ -45,9 +45,16 @@ class Program:
     """
 
     def __init__(
-        self, world: World, database: Database, ties: Ties | None, *, sandbox: bool
+        self,
+        world: World,
+        database: Database,
+        built_in: dict[Indicator, Described],
+        ties: Ties | None,
+        *,
+        sandbox: bool,
     ) -> None:
         self._world, self._database, self._ties, self._sandbox = world, database, ties, sandbox
+        self._built_in = built_in
 
     def load(self, server: Server) -> None:
         """Start over from the world's clauses. `server` answers what directives ask of Python."""
@@ -60,12 +67,9 @@ class Program:
         with self._blaming():
             self.rules = database.new_program(rules, facts, self._ties.text if self._ties else "")
             """What each rule mentions and declares, by its id."""
-        self.predicates = {
-            (name, len(sorts)): (kind, sorts, text)
-            for name, kind, sorts, text in database.predicates()
-        }
-        """The kind, sorts and help of each predicate."""
-        self.hidden = database.hidden()
+        own = database.predicates()
+        self.predicates = self._built_in | own
+        self.hidden = {key for key in own.keys() & self._built_in if self._built_in[key].help}
         """The predicates of crewlog's that this KB defines for itself."""
         # A KB may have used the name of some state for its own ends before crewlog had it.
         state = {key for key, (kind, *_) in self.predicates.items() if kind == "state"}
@@ -155,7 +159,8 @@ class Program:
         )
 
     def _is_fact_of_known_predicate(self, clause: Clause) -> bool:
-        return self.predicates.get(_indicator(clause), ("",))[0] in ("state", "own")
+        described = self.predicates.get(_indicator(clause))
+        return described is not None and described.kind in ("state", "own")
 
     def _mixed_sorts(self) -> dict[str, set[str]]:
         """For each sort, those that share an argument with it in the user's own predicates."""
