@@ -263,7 +263,7 @@ def agreement():
         except QueryError as error:
             ours = None if "cannot be true" in str(error) else {}
         try:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0.5, 0.1)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.5, 5)
             theirs = by_problog(text, "sdd")
         except InconsistentEvidenceError:
             theirs = None

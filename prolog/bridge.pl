@@ -249,7 +249,8 @@ error_message(error(Formal, Context), query, Message, _) :-
     iso_error(Formal),
     catch(encoded(Formal, _), too_deep, fail),
     !,
-    (   subsumes_term(context(_:_/_, _), Context)
+    (   subsumes_term(context(_:_/_, _), Context),
+        Context \= context(crewlog_grounding:_, _)
     ->  Context = context(Culprit, _)
     ;   true
     ),

@@ -211,6 +211,7 @@ conjuncts(Goal) -->
 unfolded(not(Goal), \+ Goal).
 unfolded(tnot(Goal), \+ Goal).
 unfolded(forall(Condition, Action), \+ ( Condition, \+ Action )).
+unfolded(_^Goal, Goal).
 unfolded($(Goal), Goal).
 unfolded(call(Goal), Goal).
 unfolded(call(Closure, A), Goal) :-         extended(Closure, [A], Goal).

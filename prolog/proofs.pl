@@ -113,7 +113,9 @@ kind(_, Goal, _, grounded) :-
 kind(_, Goal, _, clauses(Library)) :-
     predicate_property(Goal, implementation_module(Library)),
     import_module(Library, crewlog_library),
-    \+ memberchk(Library, [crewlog_dispatch, crewlog_listing, crewlog_state, crewlog_why]),
+    \+ memberchk(Library, [ crewlog_dispatch, crewlog_listing, crewlog_missions,
+                            crewlog_probability, crewlog_state, crewlog_why
+                          ]),
     predicate_property(Goal, file(_)).
 kind(_, _, _, computed).
 

@@ -78,6 +78,7 @@ def test_answers_go_likeliest_first_and_unnamed_variables_are_any(told):
     assert kb.prob("at(R, _)") == [{"R": "r2", "probability": 0.9}, {"R": "r1", "probability": 0.6}]
     assert kb.prob("at(R, P)", R="r1", limit=1) == [{"P": "bay", "probability": 0.5}]
     assert kb.prob("at(R, lift)") == []
+    assert kb.why("prob(at(r2, bay), P)")[0].answer == {"P": 0.9}
     assert kb.query("prob(_W^at(R, _W), P)") == [{"R": "r2", "P": 0.9}, {"R": "r1", "P": 0.6}]
 
 
