@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 from harness import DATA, chosen, duration, median_seconds, table, timed
 
 from crewlog import KnowledgeBase, QueryError
-from crewlog.prolog.terms import quote, shown
+from crewlog.prolog.terms import fact_text, quote, shown
 
 BACK_ENDS = ("sdd", "sddx", "ddnnf")
 PATIENCE = 6
@@ -292,6 +292,9 @@ def three_failures(by_job, held_out):
             if job[0] not in held_out
             for row in rows
         )
+        # Nobody is eligible for a map that only held-out problems have, until `can/2` says so.
+        pairs = {(row["robot"], row["process"]) for rows in by_job.values() for row in rows}
+        kb.tell(" ".join(fact_text("can", pair) for pair in sorted(pairs)))
 
         @cache
         def all_fail(process, robots, context):
