@@ -3,7 +3,7 @@
     python benchmarks/probability.py [fresh_paths|fresh_networks|again|agreement|jobs]
 
 It needs `pip install problog pysdd`. A fresh program is timed from its text to its answers. For
-crewlog that includes a new KB in memory and reading the file, with the sandbox and the time limit on.
+crewlog that includes a new KB in memory and reading the file, with the sandbox on.
 """
 
 import csv
