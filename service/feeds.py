@@ -52,6 +52,9 @@ class Feed:
         """Follow it until cancelled."""
         raise NotImplementedError
 
+    async def wait_until_listening(self) -> None:
+        """Return once nothing that is sent from now on can be missed, or that has failed."""
+
     async def finish(self) -> bool:
         """Once `run` is cancelled, store what was read. False if some of it could not be."""
         return True

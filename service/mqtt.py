@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import queue
 import ssl
@@ -23,6 +24,7 @@ from ..readers.streams import StreamReader
 from .feeds import GATHER_SECONDS
 from .fleet import LiveFleet
 from .guard import is_loopback
+from .limits import GRACE_SECONDS
 from .streams import StreamFeed
 from .workers import Worker
 
@@ -34,6 +36,7 @@ VDA_5050_TOPICS = tuple(
 KEEPALIVE_SECONDS = 15
 LONGEST_RECONNECT_SECONDS = 2
 
+_NOT_YET = "not connected yet"
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 _log = logging.getLogger(__name__)
@@ -70,7 +73,12 @@ class MqttFeed(StreamFeed):
         super().__init__(f"{scheme}://{host}:{self._port}", changes, fleet, options)
         self._topics = list(map(_checked_filter, broker.topics or VDA_5050_TOPICS))
         self._client = _client(broker, scheme == "mqtts", self._host)
-        self._errors["connecting"] = "not connected yet"
+        self._errors["connecting"] = _NOT_YET
+
+    async def wait_until_listening(self) -> None:
+        deadline = time.monotonic() + GRACE_SECONDS
+        while self._errors.get("connecting") == _NOT_YET and time.monotonic() < deadline:
+            await asyncio.sleep(GATHER_SECONDS)
 
     def _listen(self, reader: StreamReader) -> None:
         client, inbox = self._client, queue.SimpleQueue[MQTTMessage]()

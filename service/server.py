@@ -227,6 +227,8 @@ async def _run(
     try:
         await workers.questions.call("warm_up", {})
         workers.searches.call("warm_up", {})
+        for feed in feeds:
+            await feed.wait_until_listening()
         _log.info("%s", "\n".join(greeting))
         await server.serve([listener])
     finally:
