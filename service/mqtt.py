@@ -98,7 +98,7 @@ class MqttFeed(StreamFeed):
     def _read_inbox(self, reader: StreamReader, inbox: queue.SimpleQueue[MQTTMessage]) -> None:
         messages = [inbox.get() for _ in range(inbox.qsize())]
         for is_retained, run in groupby(messages, lambda message: message.retain):
-            pairs = [(message.topic, message.payload) for message in run]
+            pairs = [(message.topic, bytes(message.payload)) for message in run]
             kept_since = time.time() if is_retained else None
             self._pass_on(partial(reader.read_messages, pairs), kept_since=kept_since)
 

@@ -221,7 +221,8 @@ async def _run(
 
     if feeds:
         await fleet.restore()
-    tasks = [asyncio.create_task(job.run()) for job in (*feeds, fleet, refits)]
+    jobs = [*(feed.run() for feed in feeds), fleet.run(), refits.run()]
+    tasks = list(map(asyncio.create_task, jobs))
     for task in tasks:
         task.add_done_callback(stop_on_fault)
     try:
