@@ -18,6 +18,9 @@ from .result import Figures, Saving, Savings
 SPELLS = 20
 """Jobs close in time share their queues, so the period's luck is measured between so many parts."""
 
+MISFIT = 0.1
+"""The standard error, as a share of a saving, that is allowed for a replay's simplifications."""
+
 _FIGURES = "jobs", "done", "failures", "wait", "busy", "on_time"
 _GAINS = "jobs", "done", "on_time"
 
@@ -102,7 +105,7 @@ def savings(seen: Figures, baseline: Tally, proposed: Tally) -> Savings:
             return None
         estimate = (after - before) if name in _GAINS else (before - after)
         variance = doubt * (proposed.slopes[name] / _scale(proposed.jobs, name)) ** 2
-        margin = 1.645**2 * variance
+        margin = 1.645**2 * (variance + (MISFIT * estimate * (name != "jobs")) ** 2)
         if name not in ("jobs", "failures"):
             gaps = baseline.by_spell(name, edges) - proposed.by_spell(name, edges)
             margin += stdtrit(len(edges), 0.95) ** 2 * len(gaps) * gaps.var(ddof=1)
