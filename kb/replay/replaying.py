@@ -18,7 +18,7 @@ from ...planning.replay.log import WorkLog
 from ...planning.replay.logged_site import AsLogged, Geography, LoggedPeriod, LoggedSite
 from ...planning.replay.outcomes import OutcomeEstimate
 from ...planning.replay.result import Against, Replay
-from ...planning.replay.savings import Tally, observed, savings
+from ...planning.replay.savings import Tally, delays_of_a_failure, observed, savings
 from ...planning.replay.simulation import NearestIdle
 from ...records.executions import times_of
 from ...records.times import Time
@@ -86,17 +86,18 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     period, likeness = LoggedPeriod(estimate, geography, pause, scenario.seed), Likeness(estimate)
 
     show("playing the baseline", 0.15)
+    delays = delays_of_a_failure(period)
     is_logged = scenario.against == "logged"
     site = LoggedSite(period, period.jobs(), period.robots(), repeats_log=is_logged)
     site.play(AsLogged(period) if is_logged else NearestIdle(site))
-    baseline = Tally(site, likeness)
+    baseline = Tally(site, likeness, delays)
 
     site = LoggedSite(
         period, period.jobs(scenario.demand), period.robots(without, another), serviced
     )
     crewlog.expect([job.task for job in site.jobs.values()], site.robots)
     site.play(crewlog, lambda done: show("dispatching", 0.2 + 0.8 * done))
-    proposed = Tally(site, likeness)
+    proposed = Tally(site, likeness, delays)
 
     seen = observed(period)
     saved = savings(seen, baseline, proposed)

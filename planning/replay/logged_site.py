@@ -172,7 +172,7 @@ class LoggedSite(Workplace):
         jobs: Its jobs.
         team: Its robots, each after the robot of the log that it is like.
         serviced: Robots of the log that do no worse than the middle one of their peers.
-        repeats_log: Each try will be given to its logged robot, and so ends as it did.
+        repeats_log: Each try ends as it did in the log, and takes as long, whoever makes it.
     """
 
     def __init__(
@@ -230,7 +230,8 @@ class LoggedSite(Workplace):
             )
             described, risk = self._judge(row, like, circumstances)
             failed = (period.luck[row] if has_luck else self._rng.random()) < risk
-        is_as_logged = has_luck and like == log.robot[row] and failed == log.failed[row]
+        is_like = self.repeats_log or like == log.robot[row]
+        is_as_logged = has_luck and is_like and failed == log.failed[row]
         expected = typical = estimate.logged_seconds[row]
         if not is_as_logged:
             both = np.full(2, row), np.array([described] * 2), np.array([False, failed])

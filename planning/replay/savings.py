@@ -14,6 +14,7 @@ from ...chances.groups import Floats
 from .correction import RIDGE, Likeness
 from .logged_site import LoggedPeriod, LoggedSite, ReplayedJob
 from .result import Figures, Saving, Savings
+from .simulation import NearestIdle
 
 SPELLS = 20
 """Jobs close in time share their queues, so the period's luck is measured between so many parts."""
@@ -21,6 +22,7 @@ SPELLS = 20
 MISFIT = 0.1
 """The standard error, as a share of a saving, that is allowed for a replay's simplifications."""
 
+_FEWEST_FAILURES = 10
 _FIGURES = "jobs", "done", "failures", "wait", "busy", "on_time"
 _GAINS = "jobs", "done", "on_time"
 
@@ -40,19 +42,34 @@ def observed(period: LoggedPeriod) -> Figures:
     return _figures(jobs, {name: of.sum() for name, of in _by_job(jobs, tries).items()})
 
 
+def delays_of_a_failure(period: LoggedPeriod) -> dict[str, float]:
+    """What one failure adds to the wait and to the jobs on time, other jobs' included.
+
+    It is measured by playing the logged tries, and then each job's last alone, by nearest robot.
+    """
+    totals = []
+    for jobs in (period.jobs(), [job._replace(rows=job.rows[-1:]) for job in period.jobs()]):
+        site = LoggedSite(period, jobs, period.robots(), repeats_log=True)
+        site.play(NearestIdle(site))
+        totals.append({name: float(of.sum()) for name, of in _played(site).items()})
+    failures, wait, on_time = (totals[0][n] - totals[1][n] for n in ("failures", "wait", "on_time"))
+    if failures < _FEWEST_FAILURES:
+        return {}
+    return {"wait": max(wait, 0) / failures, "on_time": min(on_time, 0) / failures}
+
+
 class Tally:
     """A replay's figures, corrected for the errors that the estimate made on like logged tries."""
 
-    def __init__(self, site: LoggedSite, likeness: Likeness) -> None:
+    def __init__(self, site: LoggedSite, likeness: Likeness, delays: Mapping[str, float]) -> None:
+        self._delays = delays
         self.site, self.jobs = site, list(site.jobs.values())
         log, estimate = site.period.log, site.period.estimate
-        tries: dict[str, list[_Done]] = {name: [] for name in site.jobs}
         self.risks = dict.fromkeys(site.jobs, 0.0)
         """The failures that are expected of each job's tries."""
         for attempt, _, _, risk, _ in site.judged:
-            tries[attempt.job.task].append(_Done(attempt.start, attempt.end, attempt.failed))
             self.risks[attempt.job.task] += risk
-        self.by_job = _by_job(self.jobs, tries.values())
+        self.by_job = _played(site)
         described = np.reshape(
             [one.described for one in site.judged], (-1, estimate.table.shape[1])
         )
@@ -68,12 +85,17 @@ class Tally:
         self.failures = max(sum(self.risks.values()) + float(corrections.sum()), 0)
 
     @cached_property
-    def slopes(self) -> dict[str, float]:
+    def _own_slopes(self) -> dict[str, float]:
         """What one more failure adds to each figure of its job."""
         failures = self.by_job["failures"] - self.by_job["failures"].mean()
         spread = max(failures @ failures, 1e-9)
         slopes = {name: float(failures @ of / spread) for name, of in self.by_job.items()}
         return slopes | {"jobs": 0, "failures": 1, "wait": 0}
+
+    @property
+    def slopes(self) -> dict[str, float]:
+        """What one more failure adds to each figure in all."""
+        return {**self._own_slopes, **self._delays}
 
     @cached_property
     def totals(self) -> dict[str, float]:
@@ -89,7 +111,7 @@ class Tally:
         """A figure in each part of the period, without what its jobs' own failures explain."""
         surprises = self.by_job["failures"] - np.array(list(self.risks.values()))
         spells = edges.searchsorted([job.release for job in self.jobs], "right")
-        values = self.by_job[name] - self.slopes[name] * surprises
+        values = self.by_job[name] - self._own_slopes[name] * surprises
         return np.bincount(spells, values / _scale(self.jobs, name), len(edges) + 1)
 
 
@@ -130,6 +152,13 @@ def _variance_of_failures(baseline: Tally, proposed: Tally) -> float:
     imbalance = baseline.balance.imbalance - proposed.balance.imbalance
     variance += imbalance @ imbalance * variances.mean() / RIDGE
     return float(variance + (weights[0] - weights[1]) ** 2 @ variances)
+
+
+def _played(site: LoggedSite) -> dict[str, Floats]:
+    tries: dict[str, list[_Done]] = {name: [] for name in site.jobs}
+    for one in (judged.attempt for judged in site.judged):
+        tries[one.job.task].append(_Done(one.start, one.end, one.failed))
+    return _by_job(list(site.jobs.values()), tries.values())
 
 
 def _by_job(jobs: Sequence[ReplayedJob], tries: Iterable[Sequence[_Done]]) -> dict[str, Floats]:
