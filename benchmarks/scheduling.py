@@ -2,7 +2,7 @@
 
     python benchmarks/scheduling.py PART [INSTANCE]...
 
-The parts are shops, deliveries and speed. Each schedule is checked and measured afresh.
+The parts are shops, deliveries, speed and decision. Each schedule is checked and measured afresh.
 """
 
 import csv
@@ -264,7 +264,36 @@ def speed(_):
     table("Speed", ["Question", "Tasks staffed", "`seconds`", "Time"], rows())
 
 
+def decision(_):
+    """One decision of a dispatch loop in the simulated warehouse, after a record and a move."""
+    from crewlog import KnowledgeBase
+    from crewlog.examples.warehouse.dispatchers import Crewlog
+    from crewlog.examples.warehouse.fleet import Warehouse
+    from crewlog.examples.warehouse.simulation import history, row_of
+    from crewlog.planning.replay.simulation import Try
+
+    warehouse, rng = Warehouse(robots=24, grid=(8, 5), days=42, jobs_per_day=620), random.Random(0)
+    log, jobs = history(warehouse), warehouse.jobs(range(42, 44))
+
+    def after_news(back):
+        done, *waiting = (next(jobs) for _ in range(4))
+        robot, now = rng.choice(warehouse.robots), waiting[-1].release
+        attempt = Try(done, robot, now - 200, now, rng.random() < 0.1, context={"battery": 50})
+        kb.record(**row_of(attempt))
+        kb.tell(f"at({robot}, {done.dropoff})")
+        return timed(lambda: kb.allocate(waiting, now=now - back))[1]
+
+    with KnowledgeBase() as kb:
+        Crewlog(warehouse, kb, log)
+        kb.tell(" ".join(f"at({robot}, a1). battery({robot}, 80)." for robot in warehouse.robots))
+        rows = [
+            (name, f"{len(log):,}", duration(statistics.median(map(after_news, [back] * 101))))
+            for name, back in (("At the latest execution", 0), ("An hour before it", 3600))
+        ]
+    table("25 robots and three tasks", ["`now`", "Executions", "Time"], rows)
+
+
 if __name__ == "__main__":
-    for part in (shops, deliveries, speed):
+    for part in (shops, deliveries, speed, decision):
         if sys.argv[1:2] in ([], [part.__name__]):
             part(sys.argv[2:])

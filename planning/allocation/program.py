@@ -116,7 +116,7 @@ class _Program:
 
     def minimise(self, objective: Terms, deadline: float, seconds: float) -> bool:
         """Search from the best plan so far, and say whether the search was complete."""
-        solver = highspy.Highs()
+        solver = highspy.Highs()  # type: ignore[no-untyped-call]
         for option, value in {
             "output_flag": False,
             "mip_rel_gap": 1e-6,
@@ -147,7 +147,7 @@ class _Program:
         model.a_matrix_.start_, model.a_matrix_.index_ = matrix.indptr, matrix.indices
         model.a_matrix_.value_ = matrix.data
         prices, priced = zip(*objective, strict=True)
-        model.col_cost_ = np.bincount(priced, prices, shape[1])
+        model.col_cost_ = np.bincount(priced, prices, shape[1]).astype(float)
         model.col_lower_ = [0.0] * shape[1]
         model.col_upper_ = [1.0 if binary else np.inf for binary in self._is_binary]
         model.integrality_ = [kinds.kInteger if b else kinds.kContinuous for b in self._is_binary]
