@@ -16,10 +16,10 @@ from .drift import Attempts, Drift, fit_drifts
 from .effects import Effects
 from .fit import fit_outcomes
 from .groups import Flags, Floats, Groups, Ints, entries, expit, logit
-from .history import History
+from .history import ExecutionLog
 from .horizon import Horizon, fit_horizon
 from .jobs import foretold, in_job_order, latest_jobs, trials_of, worth_of
-from .model import Estimate, OutcomeModel, Predictor
+from .model import OutcomeModel, Posterior, Predictor
 from .regression import Regression
 from .rules import Conjunction, find_rules
 from .separation import nearly_separates
@@ -30,7 +30,7 @@ DRIFT_SAMPLE = 20_000
 """How many of the latest attempts the drifts are learned from, and then follow."""
 
 
-class Shared(NamedTuple):
+class OtherSites(NamedTuple):
     """What other sites know."""
 
     counts: Floats | None = None
@@ -67,7 +67,9 @@ class ContextModel(NamedTuple):
 class ChanceFit:
     """The parts of a fit to the first `fitted` executions. Each is computed unless it is set."""
 
-    def __init__(self, history: History, fitted: int, shared: Shared, seed: int = 0) -> None:
+    def __init__(
+        self, history: ExecutionLog, fitted: int, shared: OtherSites, seed: int = 0
+    ) -> None:
         self.history, self.shared, self._seed = history, shared, seed
         self.rows = np.flatnonzero(np.abs(history.outcome[:fitted]) == 1)
         self.by_keys = ByKeys(self._context_model, self._keys_that_matter)
@@ -99,7 +101,7 @@ class ChanceFit:
         return Predictor(self.types)
 
     @cached_property
-    def pooled(self) -> Estimate:
+    def pooled(self) -> Posterior:
         """Every pair's chance over all time and context."""
         return self.predictor.estimate(*self.with_shared(self.counts), hints=self.shared.hints)
 

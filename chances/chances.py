@@ -19,10 +19,10 @@ from .chance_fit import DRIFT_SAMPLE, ChanceFit, ContextModel
 from .context import TIME, Numbers, Rows
 from .drift import Attempts, Filter
 from .groups import Flags, Floats, Groups, Ints, expit, logit
-from .history import History
+from .history import ExecutionLog
 from .jobs import JobIndex, foretold, in_job_order, log_likelihoods, worth_of
 from .kinds import Kinds
-from .model import Estimate, passed_down
+from .model import Posterior, passed_down
 from .streaks import is_breakdown, streaks
 
 KIND_TRIALS = 20
@@ -43,8 +43,8 @@ class Steps(NamedTuple):
     variance: Floats
 
     @property
-    def now(self) -> Estimate:
-        return Estimate(self.at_job, self.variance)
+    def now(self) -> Posterior:
+        return Posterior(self.at_job, self.variance)
 
 
 class Chances:
@@ -70,7 +70,7 @@ class Chances:
         self._shared_start = fit.with_shared(self._start)
         self._news = np.zeros_like(self._start)
         self._new_rows: list[Ints] = [np.zeros(0, np.intp)]
-        self._pooled = Estimate(*np.array(self._at_start))
+        self._pooled = Posterior(*np.array(self._at_start))
         self._stale = np.zeros(len(serviced), bool)
         self._trackers: dict[int, _Tracker] = {}
         self._types: Floats | None = None
@@ -80,7 +80,7 @@ class Chances:
         self.latest = float(history.times(recent[-1:]).max(initial=-np.inf))
         """The time of the last outcome."""
 
-    def add(self, history: History, rows: Ints) -> None:
+    def add(self, history: ExecutionLog, rows: Ints) -> None:
         """Take in more of the history's executions. Those with no outcome are passed over."""
         self._history = history
         rows = rows[np.abs(history.outcome[rows]) == 1]
@@ -247,7 +247,7 @@ class Chances:
         return counts
 
     @cached_property
-    def _at_start(self) -> Estimate:
+    def _at_start(self) -> Posterior:
         if self._start is self._fit.counts:
             return self._fit.pooled
         return self._fit.predictor.estimate(*self._shared_start, hints=self._fit.shared.hints)
@@ -257,7 +257,7 @@ class Chances:
         """How many outcomes of each robot the fit saw."""
         return np.asarray(self._fit.counts.sum((0, 2)))
 
-    def _up_to_date(self) -> Estimate:
+    def _up_to_date(self) -> Posterior:
         if self._stale.any():
             robots, hints = np.flatnonzero(self._stale), self._fit.shared.hints
             news = self._news[:, robots]
@@ -269,18 +269,18 @@ class Chances:
             self._stale[:] = False
         return self._pooled
 
-    def _with_kinds(self, pooled: Estimate, cells: tuple[Ints, Ints], news: Floats) -> Estimate:
+    def _with_kinds(self, pooled: Posterior, cells: tuple[Ints, Ints], news: Floats) -> Posterior:
         """Some of the pooled chances, where a short record leans on the robot's kind."""
         mean, variance = pooled.mean[cells], pooled.variance[cells]
         if not self._kinds:
-            return Estimate(mean, variance)
+            return Posterior(mean, variance)
         own = self._shared_start[:, *cells] + news[:, *cells]
         wins, losses = self._kinds.sums_of_others(own)
         trials = np.maximum(wins + losses, 1e-9)
         lent = passed_down(trials, np.array(KIND_TRIALS, float)) * 4 / (4 + own.sum(0))
         size = mean * (1 - mean) / variance - 1
         mean = (mean * size + lent * wins / trials) / (size + lent)
-        return Estimate(mean, mean * (1 - mean) / (size + lent + 1))
+        return Posterior(mean, mean * (1 - mean) / (size + lent + 1))
 
     def _tracker(self, model: ContextModel) -> _Tracker:
         """The drifts of a model, with every outcome so far taken in."""
@@ -326,7 +326,7 @@ class _Tracker:
 
     def observe(
         self,
-        history: History,
+        history: ExecutionLog,
         rows: Ints,
         life: Ints,
         is_news: Flags | np.bool_,

@@ -26,7 +26,7 @@ MOST_STEPS = 250
 _FEW = 64
 
 
-class Column(Protocol):
+class KeyValues(Protocol):
     """One key's value for each row: a number, a text or neither."""
 
     @property
@@ -57,11 +57,11 @@ class Rows(NamedTuple):
 
     robot: Ints
     process: Ints
-    context: Mapping[str, Column]
+    context: Mapping[str, KeyValues]
 
 
 @dataclass(frozen=True, eq=False)
-class Feature:
+class Encoding:
     """One way to read a key: as a category, a line, a curve, or steps for trees to split."""
 
     key: str
@@ -71,7 +71,7 @@ class Feature:
     spread and highest value."""
     offset: float | None = None
     """If there is one, a line or a curve is in the logarithm of the number plus this."""
-    within: Feature | None = None
+    within: Encoding | None = None
     """If there is one, these levels have a coefficient at each of its levels."""
 
     @property
@@ -102,7 +102,7 @@ class Feature:
         below = np.minimum(places.astype(np.intp), len(points) - 2)
         return np.array([below, below + 1]), np.array([below + 1 - places, places - below]) * given
 
-    def places(self, column: Column) -> Ints:
+    def places(self, column: KeyValues) -> Ints:
         """Each row's level or step, or -1 for a value that has none."""
         numbers, codes = column.numbers, column.codes
         if self.shape == "steps":
@@ -131,7 +131,7 @@ class Feature:
         return {level: at for at, level in enumerate(self.points)}
 
 
-def features_of(key: str, column: Column) -> Iterator[Feature]:
+def features_of(key: str, column: KeyValues) -> Iterator[Encoding]:
     """The ways to read a key that are worth trying, simplest first."""
     numbers = column.numbers[np.abs(column.numbers) < 1e100]
     distinct, repeats = np.unique(numbers, return_counts=True)
@@ -140,23 +140,23 @@ def features_of(key: str, column: Column) -> Iterator[Feature]:
     if key != TIME:
         is_level = (repeats >= FEWEST_ROWS) & (len(distinct) <= MOST_NUMERIC_LEVELS)
         if levels := [*_common_texts(column), *distinct[is_level].tolist()]:
-            yield Feature(key, "levels", levels)
+            yield Encoding(key, "levels", levels)
 
 
-def steps_of(key: str, column: Column) -> Iterator[Feature]:
+def steps_of(key: str, column: KeyValues) -> Iterator[Encoding]:
     """A key as trees take it: its texts as levels, and its numbers in order."""
     if texts := _common_texts(column):
-        yield Feature(key, "levels", texts)
+        yield Encoding(key, "levels", texts)
     numbers = column.numbers[np.abs(column.numbers) < 1e100]
     if len(distinct := np.unique(numbers)) > 1:
         lows = np.quantile(numbers, np.arange(MOST_STEPS) / MOST_STEPS, method="lower")
         lows = np.unique(lows[lows < distinct[-1]])
-        yield Feature(
+        yield Encoding(
             key, "steps", ((lows + distinct[distinct.searchsorted(lows) + 1]) / 2).tolist()
         )
 
 
-def _common_texts(column: Column) -> list[str]:
+def _common_texts(column: KeyValues) -> list[str]:
     counts = np.bincount(column.codes[column.codes >= 0])
     common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
     return sorted({folded(column.texts[code]) for code in common[counts[common] >= FEWEST_ROWS]})
@@ -168,7 +168,7 @@ def folded(text: str) -> str:
     return "_".join(text.casefold().replace("_", " ").split())
 
 
-def _of_numbers(key: str, numbers: Floats, distinct: int) -> Iterator[Feature]:
+def _of_numbers(key: str, numbers: Floats, distinct: int) -> Iterator[Encoding]:
     """A line and curves, on a log scale if that makes the numbers less skewed."""
     low, high = np.quantile(numbers, [0.002, 0.998], method="nearest").tolist()
     if low == high:
@@ -180,11 +180,11 @@ def _of_numbers(key: str, numbers: Floats, distinct: int) -> Iterator[Feature]:
         offset = None
     values = _scaled(numbers, offset)
     line = values.min(), values.mean(), values.std() + 1e-300, values.max()
-    yield Feature(key, "line", [*map(float, line)], offset)
+    yield Encoding(key, "line", [*map(float, line)], offset)
     for count in KNOTS if key != TIME else ():
         knots = np.unique(np.quantile(values, np.linspace(0, 1, count), method="nearest"))
         if 2 < len(knots) < distinct:
-            yield Feature(key, "curve", knots.tolist(), offset)
+            yield Encoding(key, "curve", knots.tolist(), offset)
 
 
 def _scaled(numbers: Floats, offset: float | None) -> Floats:

@@ -14,9 +14,9 @@ import numpy as np
 
 from .by_keys import ByKeys
 from .context import Rows
-from .effects import Effects, Term
+from .effects import Effects, EffectTerm
 from .groups import Floats, Ints, entries, logit, medians
-from .history import History
+from .history import ExecutionLog
 from .kinds import Kinds
 from .regression import Regression
 from .trees import Trees, boost
@@ -107,7 +107,7 @@ class FailureLengths(NamedTuple):
 class DurationFit:
     """A fit to those of the first `fitted` executions that were timed and did not fail."""
 
-    def __init__(self, history: History, fitted: int) -> None:
+    def __init__(self, history: ExecutionLog, fitted: int) -> None:
         self.history = history
         self.rows = _timed(history, np.arange(fitted), failed=False)
         self.by_keys = ByKeys(self._model, self._keys_that_matter)
@@ -174,7 +174,7 @@ class DurationFit:
     def _model(self, keys: Sequence[str]) -> DurationModel:
         history, rows = self.history, self._sample
         if not len(rows):
-            blank = Effects([Term("all")], [np.zeros((2, 1, 1, 1))])
+            blank = Effects([EffectTerm("all")], [np.zeros((2, 1, 1, 1))])
             return DurationModel(blank, np.zeros((1, 1)), np.full((1, 1), USUAL_SCALE), _LOGISTIC)
         effects, pairs = self._regression.fitted(keys), history.pairs(rows)
         effects = effects._replace(trees=self._trees(keys, effects))
@@ -231,7 +231,7 @@ class Durations:
         self._updates: dict[int, _Update] = {}
         self._new_failures = np.zeros(fit.history.shape[1], int)
 
-    def add(self, history: History, rows: Ints) -> None:
+    def add(self, history: ExecutionLog, rows: Ints) -> None:
         """Take in more of the history's executions."""
         self._history = history
         self._new_rows.append(rows)
@@ -309,9 +309,9 @@ class _Update(NamedTuple):
     scales: Floats
 
 
-def _timed(history: History, rows: Ints, *, failed: bool) -> Ints:
+def _timed(history: ExecutionLog, rows: Ints, *, failed: bool) -> Ints:
     return rows.compress((history.seconds[rows] >= 0) & ((history.outcome[rows] == -1) == failed))
 
 
-def _log_seconds(history: History, rows: Ints) -> Floats:
+def _log_seconds(history: ExecutionLog, rows: Ints) -> Floats:
     return np.asarray(np.log(history.seconds[rows].clip(SHORTEST, 1e12)))

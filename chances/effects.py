@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .context import Feature, Rows
+from .context import Encoding, Rows
 from .groups import Floats, Ints
 from .rules import Conjunction
 from .trees import Trees
@@ -19,9 +19,9 @@ from .trees import Trees
 By = Literal["all", "robot", "process", "pair"]
 
 
-class Term(NamedTuple):
+class EffectTerm(NamedTuple):
     by: By
-    feature: Feature | Conjunction | None = None
+    feature: Encoding | Conjunction | None = None
 
     def shape(self, robots: int, processes: int) -> tuple[int, int, int]:
         """That of its table of coefficients."""
@@ -35,7 +35,7 @@ class Term(NamedTuple):
 class Effects(NamedTuple):
     """A fitted model. The last robot and process stand for all those that it has not seen."""
 
-    terms: Sequence[Term]
+    terms: Sequence[EffectTerm]
     tables: Sequence[Floats]
     """For each term, shape (2, *term.shape): its coefficients, and their posterior variances."""
     trees: Trees | None = None
@@ -61,7 +61,7 @@ class Effects(NamedTuple):
             "pair": (robot, process),
         }
         mean, plain, of_context = np.zeros((3, *np.broadcast(robot, process).shape))
-        encoded: dict[Feature | Conjunction, tuple[Ints, Floats]] = {}
+        encoded: dict[Encoding | Conjunction, tuple[Ints, Floats]] = {}
         for (by, feature), (means, variances) in zip(self.terms, self.tables, strict=True):
             if feature is None:
                 mean += means[*cells[by], 0]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .chance_fit import ChanceFit, Shared
+from .chance_fit import ChanceFit, OtherSites
 from .chances import Chances
 from .context import TIME
 from .durations import SHORTEST, DurationFit, Durations
 from .groups import Flags, Floats, Groups, Ints, medians
-from .history import History
+from .history import ExecutionLog
 from .kinds import Kinds
 
 STEPS = 200
@@ -58,9 +58,9 @@ class DurationResults(NamedTuple):
     methods: dict[str, DurationMeasures]
 
 
-def judge_chances(history: History, learned: int, seed: int = 0) -> ChanceResults | None:
+def judge_chances(history: ExecutionLog, learned: int, seed: int = 0) -> ChanceResults | None:
     """Fit the first executions. Predict each later one, and only then tell it."""
-    fit = ChanceFit(history, learned, Shared(), seed)
+    fit = ChanceFit(history, learned, OtherSites(), seed)
     later = learned + np.flatnonzero(np.abs(history.outcome[learned:]) == 1)
     if min(len(fit.rows), len(later)) < FEWEST:
         return None
@@ -87,7 +87,7 @@ def judge_chances(history: History, learned: int, seed: int = 0) -> ChanceResult
     return ChanceResults(len(won), keys, methods, _bands(joined[[*asked][-1]], won))
 
 
-def judge_durations(history: History, learned: int) -> DurationResults | None:
+def judge_durations(history: ExecutionLog, learned: int) -> DurationResults | None:
     """Fit the first executions, and predict the later ones of the processes that were timed."""
     fit, later = DurationFit(history, learned), DurationFit(history, len(history.robot)).rows
     later = later[(later >= learned) & np.isin(history.process[later], history.process[fit.rows])]
@@ -114,7 +114,7 @@ def judge_durations(history: History, learned: int) -> DurationResults | None:
 class _Rates:
     """Each pair's share of successes, shrunk to its process's. Its old attempts may fade."""
 
-    def __init__(self, history: History, fading: float) -> None:
+    def __init__(self, history: ExecutionLog, fading: float) -> None:
         self._history, self._fading = history, fading
         self._counts = np.zeros((2, *history.shape))
 
@@ -130,14 +130,16 @@ class _Rates:
         return np.asarray((own[0] + SMOOTHING * team[0] / team.sum(0)) / (own.sum(0) + SMOOTHING))
 
 
-def _questions(history: History, keys: list[str], with_case: bool = False) -> dict[str, list[str]]:
+def _questions(
+    history: ExecutionLog, keys: list[str], with_case: bool = False
+) -> dict[str, list[str]]:
     """The keys that count, by the name of the method. Those that need not be logged always do."""
     implied = [key for key in keys if key in history.implied[-1]]
     has_more = with_case or len(keys) > len(implied)
     return {"crewlog": implied} | ({"crewlog, given the context": keys} if has_more else {})
 
 
-def _steps(history: History, rows: Ints) -> list[Ints]:
+def _steps(history: ExecutionLog, rows: Ints) -> list[Ints]:
     """Runs of executions, cut so that none of one moment is told before another is predicted."""
     times = history.times(rows)
     cuts = 1 + np.flatnonzero(times[1:] != times[:-1])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .context import TIME, Column, Numbers, Rows
+from .context import TIME, KeyValues, Numbers, Rows
 from .groups import Flags, Floats, Groups, Ints
 
 SAMPLE = 40_000
@@ -16,7 +16,7 @@ SPELL = 128
 """So many executions in a row, or a twentieth of a short log, may share their circumstances."""
 
 
-class History(NamedTuple):
+class ExecutionLog(NamedTuple):
     """Executions in their order of arrival. Each array has an entry for each."""
 
     shape: tuple[int, int]
@@ -31,7 +31,7 @@ class History(NamedTuple):
     """When it was reported, unless that was in a file."""
     seconds: Floats
     keys: Sequence[str]
-    context: Callable[[str, Ints], Column]
+    context: Callable[[str, Ints], KeyValues]
     """Gives a key's values for some executions."""
     case: str | None = None
     """The key that names each execution's case, which is not among `keys`."""
@@ -49,7 +49,7 @@ class History(NamedTuple):
             times[missing] = fallback[rows[missing]]
         return times
 
-    def take(self, rows: Ints) -> History:
+    def take(self, rows: Ints) -> ExecutionLog:
         """Some of the executions, in a new order."""
         columns: dict[str, Any] = {
             name: of[rows] for name, of in self._asdict().items() if isinstance(of, np.ndarray)
@@ -124,7 +124,7 @@ class History(NamedTuple):
         return rows.compress(ages <= np.bincount(ages).cumsum().searchsorted(SAMPLE))
 
 
-def job_labels(cases: Column) -> Ints:
+def job_labels(cases: KeyValues) -> Ints:
     """A label for each case, or -1 for none. That of a number is its own bits, but for the last."""
     bits = ((cases.numbers + 0.0).view(np.uint64) >> 1).astype(np.int64)
     return np.where(cases.codes >= 0, cases.codes + 1, np.where(np.isnan(cases.numbers), -1, bits))

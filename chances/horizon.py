@@ -8,7 +8,7 @@ import numpy as np
 
 from .dispersion import dispersion
 from .groups import Floats, Ints
-from .history import History
+from .history import ExecutionLog
 
 SHARES = np.linspace(0, 0.4, 17)
 SMOOTHING = 6
@@ -30,7 +30,7 @@ class Horizon(NamedTuple):
         return np.asarray(chance + lost * (self.overall - chance))
 
 
-def fit_horizon(history: History, rows: Ints) -> Horizon:
+def fit_horizon(history: ExecutionLog, rows: Ints) -> Horizon:
     """By how well the first half of some attempts, which are in order, foretells the second."""
     earlier, later = np.array_split(rows, 2)
     if len(later) < 100 or not (span := float(np.ptp(history.times(later)))):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..mdrs.latent_classes import JobClasses, Trials
 from .groups import Flags, Floats, Groups, Ints, logit
-from .history import History
+from .history import ExecutionLog
 
 SAMPLE, FEWEST_REPEATED = 8000, 12
 """The classes are fitted to the latest jobs, of so many attempts in all. So many jobs must have
@@ -20,13 +20,13 @@ SMOOTHING = 6
 """The attempts at which a robot's, a process's or a pair's own rate counts for half."""
 
 
-def in_job_order(history: History, rows: Ints) -> Ints:
+def in_job_order(history: ExecutionLog, rows: Ints) -> Ints:
     """Those that have a case, oldest first. Any with no time come first, in the order given."""
     rows = rows[history.jobs(rows) >= 0]
     return np.append(rows[np.isnan(history.times(rows))], history.in_time_order(rows))
 
 
-def latest_jobs(history: History, rows: Ints) -> Ints:
+def latest_jobs(history: ExecutionLog, rows: Ints) -> Ints:
     """The attempts to fit the classes to: whole jobs, or none if too few were tried again."""
     rows = in_job_order(history, rows)
     jobs = Groups(history.jobs(rows))
@@ -37,7 +37,7 @@ def latest_jobs(history: History, rows: Ints) -> Ints:
     return rows[np.isin(jobs.numbers, kept) & is_enough][-5 * SAMPLE :]
 
 
-def trials_of(history: History, rows: Ints) -> Trials:
+def trials_of(history: ExecutionLog, rows: Ints) -> Trials:
     """Attempts, each with the log odds that the other jobs' outcomes give its robot and process."""
     won, job = history.outcome[rows] > 0, Groups(history.jobs(rows)).numbers
 
@@ -58,13 +58,13 @@ def trials_of(history: History, rows: Ints) -> Trials:
 class JobIndex:
     """Finds the attempts of a job: among some that are sorted once, and those added since."""
 
-    def __init__(self, history: History, rows: Ints) -> None:
+    def __init__(self, history: ExecutionLog, rows: Ints) -> None:
         labels = history.jobs(rows)
         order = np.argsort(labels, kind="stable")
         self._labels, self._rows = labels[order], rows[order]
         self._added: dict[int, list[int]] = {}
 
-    def add(self, history: History, rows: Ints) -> None:
+    def add(self, history: ExecutionLog, rows: Ints) -> None:
         for label, row in zip(history.jobs(rows).tolist(), rows.tolist(), strict=True):
             self._added.setdefault(label, []).append(row)
 

@@ -58,7 +58,7 @@ def softmax(logs: Floats) -> Floats:
     return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
-class Estimate(NamedTuple):
+class Posterior(NamedTuple):
     """The posterior mean and variance of some rates."""
 
     mean: Floats
@@ -67,7 +67,7 @@ class Estimate(NamedTuple):
     def interval(self, mass: float = 0.9) -> tuple[Floats, Floats]:
         """The central interval of the Beta distributions that have these moments.
 
-        >>> [round(float(end), 2) for end in Estimate(np.array(0.5), np.array(1 / 12)).interval()]
+        >>> [round(float(end), 2) for end in Posterior(np.array(0.5), np.array(1 / 12)).interval()]
         [0.05, 0.95]
         """
         mean, variance = self.mean[..., None], self.variance[..., None]
@@ -149,7 +149,7 @@ class Predictor:
         *,
         news: Counts | None = None,
         hints: Floats | None = None,
-    ) -> Estimate:
+    ) -> Posterior:
         """The rate of every cell of some rows, tried or not.
 
         `news` is those of the wins and losses, stacked, that the fit did not see. They weigh more
@@ -157,7 +157,7 @@ class Predictor:
         (draws, rows, types), is the log likelihood of what is known of each row from elsewhere.
         """
         new_wins, new_losses = np.zeros((2, *wins.shape)) if news is None else news
-        result = Estimate(*np.empty((2, *wins.shape)))
+        result = Posterior(*np.empty((2, *wins.shape)))
         for rows, belief in self._beliefs(wins, losses, hints):
             mean = belief @ self._rates
             between = belief @ self._rates**2 - mean**2  # From not knowing the type and level.

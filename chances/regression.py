@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..mdrs.tensors.blas import one_blas_thread
-from .context import TIME, Feature, Rows, features_of
+from .context import TIME, Encoding, Rows, features_of
 from .dispersion import dispersion
-from .effects import By, Effects, Term
+from .effects import By, Effects, EffectTerm
 from .groups import Flags, Floats, Groups, Ints
 from .rules import Conjunction
 
@@ -186,7 +186,9 @@ class Regression:
     def _crossed(self, fit: _Fit) -> list[_Design]:
         """Tables by two categories, such as a trip's ends. Trees learn large ones poorly."""
         features = dict.fromkeys(design.term.feature for design in fit.designs)
-        categories = [one for one in features if isinstance(one, Feature) and one.shape == "levels"]
+        categories = [
+            one for one in features if isinstance(one, Encoding) and one.shape == "levels"
+        ]
         return [
             design
             for one, other in combinations(categories[:MOST_CROSSED], 2)
@@ -195,7 +197,7 @@ class Regression:
         ]
 
     def _designs(
-        self, feature: Feature | Conjunction | None, scopes: Sequence[By]
+        self, feature: Encoding | Conjunction | None, scopes: Sequence[By]
     ) -> list[_Design]:
         index: Ints = np.zeros((1, len(self._pairs)), np.intp)
         weights: Floats = np.ones(index.shape)
@@ -204,7 +206,7 @@ class Regression:
         cells = _Cells(self._pairs, index, weights)
         return [
             _Design(term, self._rows, term.shape(*self._shape), cells)
-            for term in (Term(by, feature) for by in scopes)
+            for term in (EffectTerm(by, feature) for by in scopes)
             if not feature or np.prod(term.shape(*self._shape)) <= MOST_COEFFICIENTS
         ]
 
@@ -254,14 +256,16 @@ class _Cells:
 class _Design:
     """One term's columns of the design matrix, for those of its coefficients that some row uses."""
 
-    def __init__(self, term: Term, rows: Rows, shape: tuple[int, int, int], cells: _Cells) -> None:
+    def __init__(
+        self, term: EffectTerm, rows: Rows, shape: tuple[int, int, int], cells: _Cells
+    ) -> None:
         self.term, self.shape, self.cells = term, shape, cells
         self.key = term.feature.keys[0] if term.feature else ""
         robots, processes = rows.robot[cells.row] % shape[0], rows.process[cells.row] % shape[1]
         flat = np.ravel_multi_index((robots, processes, cells.index), shape)
         self.used, self.of_cell = np.unique(flat, return_inverse=True)
         self.size, self._dispersions = len(self.used), dict[bool, float]()
-        is_line = isinstance(term.feature, Feature) and term.feature.shape == "line"
+        is_line = isinstance(term.feature, Encoding) and term.feature.shape == "line"
         self.is_slope = is_line and (term.by == "robot" or (term.by == "all" and self.key != TIME))
 
     def totals(self, by_cell: Floats) -> Floats:

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..mdrs.tensors.blas import one_blas_thread
-from .context import Feature, Rows
+from .context import Encoding, Rows
 from .dispersion import dispersion
 from .groups import Flags, Floats, Ints, expit
-from .trees import Table
+from .trees import TreeInputs
 
 MOST_RULES = 8
 EVIDENCE, CONDITION_COST = 4.0, 4.0
@@ -29,10 +29,10 @@ _Split = tuple[int, int, int, bool]
 """A condition, with the position of its input."""
 
 
-class Condition(NamedTuple):
+class RuleCondition(NamedTuple):
     """That a row's place lies in a range or, if negated, that it does not."""
 
-    of: Feature | str
+    of: Encoding | str
     """A feature, `robot` or `process`."""
     low: int
     high: int
@@ -49,15 +49,15 @@ class Condition(NamedTuple):
 class Conjunction:
     """A feature that is 1 where all its conditions hold."""
 
-    conditions: Sequence[Condition]
+    conditions: Sequence[RuleCondition]
     size = 1
 
     @property
     def keys(self) -> list[str]:
-        return [*dict.fromkeys(of.key for of, *_ in self.conditions if isinstance(of, Feature))]
+        return [*dict.fromkeys(of.key for of, *_ in self.conditions if isinstance(of, Encoding))]
 
     def encode(self, rows: Rows) -> tuple[Ints, Floats]:
-        """As for `Feature`."""
+        """As for `Encoding`."""
         weights = np.ones(1)
         for condition, table in zip(self.conditions, self._tables, strict=True):
             of = condition.of
@@ -73,7 +73,7 @@ class Conjunction:
 
 def find_rules(rows: Rows, won: Flags, clusters: Sequence[Ints]) -> list[Conjunction]:
     """Those that have a key of the context. Robots and processes alone compete with them."""
-    if (table := Table.of(rows)) is None:
+    if (table := TreeInputs.of(rows)) is None:
         return []
     booster = table.boosted("binary", won.astype(float), _TREES, settings=_SETTINGS)
     inputs = ["robot", "process", *table.features]
@@ -83,7 +83,7 @@ def find_rules(rows: Rows, won: Flags, clusters: Sequence[Ints]) -> list[Conjunc
     if not candidates:
         return []
     splits = {split for candidate in candidates for split in candidate}
-    conditions = {split: Condition(inputs[split[0]], *split[1:]) for split in splits}
+    conditions = {split: RuleCondition(inputs[split[0]], *split[1:]) for split in splits}
     holds = {split: one.holds(table.places[split[0]]) for split, one in conditions.items()}
 
     for split, held in holds.items():

@@ -11,21 +11,30 @@ from numpy.typing import NDArray
 
 from ..mdrs.latent_classes import JobClasses
 from .chance_fit import ChanceFit, ContextModel
-from .context import Feature
+from .context import Encoding
 from .drift import Drift
 from .durations import DurationFit, DurationModel
-from .effects import Effects, Term
+from .effects import Effects, EffectTerm
 from .horizon import Horizon
-from .rules import Condition, Conjunction
+from .rules import Conjunction, RuleCondition
 from .trees import Trees
 
 Arrays = Mapping[str, NDArray[Any]]
 
-VERSION = 3
+VERSION = 4
 """Models that were saved in another layout are fitted again."""
 
-_TUPLES = Condition, ContextModel, Drift, DurationModel, Effects, Horizon, JobClasses, Term
-_DATACLASSES = Conjunction, Feature, Trees
+_TUPLES = (
+    RuleCondition,
+    ContextModel,
+    Drift,
+    DurationModel,
+    Effects,
+    Horizon,
+    JobClasses,
+    EffectTerm,
+)
+_DATACLASSES = Conjunction, Encoding, Trees
 _BY_NAME = {record.__name__: record for record in (*_TUPLES, *_DATACLASSES)}
 """The only classes that a file can name. Each is plain data."""
 
@@ -64,7 +73,7 @@ def restore(
     chances: ChanceFit, durations: DurationFit, models: Mapping[str, Any], arrays: Arrays
 ) -> None:
     """Put what `saved` gave into fits of the same executions, perhaps with more robots since."""
-    features: dict[str, Feature] = {}
+    features: dict[str, Encoding] = {}
 
     def built(value: Any) -> Any:
         if isinstance(value, list):
@@ -76,7 +85,9 @@ def restore(
             return arrays[content]
         record = _BY_NAME[name](*built(content))
         # Terms that share a feature must share the object, so that it is encoded only once.
-        return features.setdefault(repr(content), record) if isinstance(record, Feature) else record
+        return (
+            features.setdefault(repr(content), record) if isinstance(record, Encoding) else record
+        )
 
     if models.get("version") != VERSION:
         return

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import CrewlogWarning
-from .context import TIME, Feature, Rows, steps_of
+from .context import TIME, Encoding, Rows, steps_of
 from .dispersion import dispersion
 from .groups import Flags, Floats, Ints
 
@@ -53,7 +53,7 @@ _IS_SET = (np.arange(256)[:, None] >> np.arange(8)) & 1
 class Trees:
     """Their inputs are the robot, the process and then the features."""
 
-    features: Sequence[Feature]
+    features: Sequence[Encoding]
     masks: Sequence[Bytes]
     """For each input, shape (values, trees, leaves / 8). The last row is for an unknown value."""
     leaves: Floats
@@ -84,14 +84,14 @@ class Trees:
         return np.asarray((values + 1j) * sizes @ _IS_SET.T, np.complex64)
 
 
-class Table(NamedTuple):
+class TreeInputs(NamedTuple):
     """Rows as LightGBM takes them. The inputs are the robot, the process and the features."""
 
-    features: Sequence[Feature]
+    features: Sequence[Encoding]
     places: Sequence[Ints]
 
     @classmethod
-    def of(cls, rows: Rows) -> Table | None:
+    def of(cls, rows: Rows) -> TreeInputs | None:
         """None if the rows are too few for trees, or the system lacks OpenMP."""
         if len(rows.robot) < FEWEST_ROWS:
             return None
@@ -147,7 +147,7 @@ def boost(
         rival: Fits that model without some rows, and predicts them.
         clusters: As for `dispersion`.
     """
-    if is_held_out.all() or not is_held_out.any() or (table := Table.of(rows)) is None:
+    if is_held_out.all() or not is_held_out.any() or (table := TreeInputs.of(rows)) is None:
         return None
     most, held_out = min(MOST_TREES, BUDGET // len(target)), table.matrix[is_held_out]
     trial = table.boosted(loss, target, most, is_held_out=is_held_out)
@@ -168,7 +168,7 @@ def boost(
     return Trees(table.features, *tables, float(SHARES[best]), float(np.clip(optimism, 1, 2)))
 
 
-def _inputs(features: Sequence[Feature], rows: Rows) -> list[Ints]:
+def _inputs(features: Sequence[Encoding], rows: Rows) -> list[Ints]:
     """Each row's robot, process and place among each feature's points; -1 where it is unknown."""
     places = (f.places(rows.context[f.key]) if f.key in rows.context else -1 for f in features)
     return [rows.robot, rows.process, *map(np.asarray, places)]

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...chances import saving
-from ...chances.chance_fit import ChanceFit, Shared
+from ...chances.chance_fit import ChanceFit, OtherSites
 from ...chances.durations import DurationFit
 from ...chances.groups import Floats
-from ...chances.history import History
+from ...chances.history import ExecutionLog
 from ...chances.model import OutcomeModel
 from ...records.executions import CASE
 from ..storage.parts import Estimates, Fit, Outcomes, Part
@@ -41,7 +41,7 @@ def shape_of(world: World) -> tuple[int, int]:
     return len(world.names["robot"]) + 1, len(world.names["process"]) + 1
 
 
-def history_of(world: World, newcomers: int = 0) -> History:
+def history_of(world: World, newcomers: int = 0) -> ExecutionLog:
     """The world's executions, with room for some more robots that have none."""
     table = world.executions
     keys = sorted(
@@ -50,7 +50,7 @@ def history_of(world: World, newcomers: int = 0) -> History:
     columns = {field: table[field] for field in _FIELDS}
     case = CASE if CASE in table.keys else None
     robots, processes = shape_of(world)
-    return History(
+    return ExecutionLog(
         (robots + newcomers, processes),
         **columns,
         keys=keys,
@@ -77,7 +77,7 @@ def fitted_outcomes(world: World) -> Iterator[Part]:
         yield Estimates(_identity(world), *saving.saved(chances, durations))
 
 
-def stored_fits(world: World, history: History) -> tuple[ChanceFit, DurationFit]:
+def stored_fits(world: World, history: ExecutionLog) -> tuple[ChanceFit, DurationFit]:
     """The last fit. What it does not hold, as in a KB of format 1, is fitted when it is needed."""
     chances, durations = _fresh(world, history)
     corrected, before, _ = world.executions.since(world.executions.fitted)
@@ -100,14 +100,14 @@ def _identity(world: World) -> list[int]:
     return [world.executions.fitted.rows, *sizes]
 
 
-def _fresh(world: World, history: History) -> tuple[ChanceFit, DurationFit]:
+def _fresh(world: World, history: ExecutionLog) -> tuple[ChanceFit, DurationFit]:
     fitted = world.executions.fitted.rows
     counts, strangers = _elsewhere(world, history)
-    shared = Shared(counts, strangers, _types(world, "shared"), _hints(world, history))
+    shared = OtherSites(counts, strangers, _types(world, "shared"), _hints(world, history))
     return ChanceFit(history, fitted, shared, world.settings.seed), DurationFit(history, fitted)
 
 
-def _elsewhere(world: World, history: History) -> tuple[Floats, Floats] | tuple[None, None]:
+def _elsewhere(world: World, history: ExecutionLog) -> tuple[Floats, Floats] | tuple[None, None]:
     """Other sites' wins and losses: of the history's robots, and of those that only they have."""
     if (tallies := shared_tallies(world)) is None:
         return None, None
@@ -125,7 +125,7 @@ def _types(world: World, name: str) -> OutcomeModel | None:
     return part.model.with_columns(_positions(world, "process", part.processes)) if part else None
 
 
-def _hints(world: World, history: History) -> Floats | None:
+def _hints(world: World, history: ExecutionLog) -> Floats | None:
     """Other sites' evidence of each robot's type, as a KB of format 1 may hold it."""
     part = world.part(Outcomes, "shared")
     if part is None or part.hints is None:

@@ -14,9 +14,9 @@ from ...chances.chances import Chances, Steps
 from ...chances.context import Rows
 from ...chances.durations import DurationFit, Durations, FailureLengths
 from ...chances.groups import Flags, Floats, Groups, Ints
-from ...chances.history import History, job_labels
+from ...chances.history import ExecutionLog, job_labels
 from ...chances.kinds import Kinds
-from ...chances.model import Estimate
+from ...chances.model import Posterior
 from ...chances.repertoire import SHORTEST_RECORD, UNLIKELY, able_to_do
 from ...chances.streaks import is_retry_turn, overdue
 from ...errors import LimitError
@@ -137,7 +137,7 @@ class Record:
 
     def chances(
         self, columns: Ints, contexts: Sequence[Context] = (), time: float | None = None
-    ) -> Estimate:
+    ) -> Posterior:
         """The chance of success of each piece of work, with the shape (pieces, seats).
 
         Args:
@@ -380,7 +380,7 @@ class Record:
     # Keeping up with the world
 
     @property
-    def history(self) -> History:
+    def history(self) -> ExecutionLog:
         """The executions, with a robot for each seat."""
         return self._kept("history", lambda: history_of(self._world, len(self._kind_names)))
 

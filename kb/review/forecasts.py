@@ -14,7 +14,7 @@ from ...chances.evaluation import (
     judge_durations,
 )
 from ...chances.groups import Ints
-from ...chances.history import History
+from ...chances.history import ExecutionLog
 from ...records.executions import EXECUTION, ContextColumn, Executions, blank_executions
 from ...tabulation import counted, tabulated
 from ..estimates.context import Timetable, unlogged_column
@@ -58,7 +58,7 @@ def judge_forecasts(world: World, test: Executions | None, held_out: float) -> F
     return Forecasts(judge_chances(history, learned, seed), judge_durations(history, learned))
 
 
-def _followed_by(world: World, history: History, test: Executions) -> History:
+def _followed_by(world: World, history: ExecutionLog, test: Executions) -> ExecutionLog:
     table, rows = world.executions, blank_executions(len(history.robot))
     for field in EXECUTION.names or ():
         rows[field] = table[field]
@@ -74,7 +74,9 @@ def _followed_by(world: World, history: History, test: Executions) -> History:
         ]
     )
     columns: dict[str, Any] = {
-        field: both.rows[field] for field in History._fields if field in (EXECUTION.names or ())
+        field: both.rows[field]
+        for field in ExecutionLog._fields
+        if field in (EXECUTION.names or ())
     }
     columns["told_at"] = np.append(history.told_at, np.full(test.size, np.nan))
     timetable = Timetable(both.robots, both.processes, columns)

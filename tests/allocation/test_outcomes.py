@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.special import expit
 
 from crewlog.chances.fit import fit_outcomes
-from crewlog.chances.model import Estimate, OutcomeModel, Predictor
+from crewlog.chances.model import OutcomeModel, Posterior, Predictor
 
 
 def observed(rates, rng, tried=0.5, trials=5):
@@ -47,7 +47,7 @@ def test_a_large_table_with_no_pattern_is_given_no_types():
 @pytest.mark.parametrize(("a", "b"), [(1, 1), (0.3, 4), (9, 2), (40, 0.5), (3000, 20)])
 def test_intervals_are_those_of_the_beta(a, b):
     beta = stats.beta(a, b)
-    found = Estimate(np.array(beta.mean()), np.array(beta.var())).interval()
+    found = Posterior(np.array(beta.mean()), np.array(beta.var())).interval()
     assert found == pytest.approx(beta.interval(0.9), abs=beta.std() / 15)
 
 

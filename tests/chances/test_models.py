@@ -9,7 +9,7 @@ from crewlog.chances.drift import NEVER, Attempts, Drift, Filter, fit_drifts
 from crewlog.chances.groups import expit
 from crewlog.chances.regression import Regression
 from crewlog.chances.rules import find_rules
-from crewlog.chances.trees import Table, boost
+from crewlog.chances.trees import TreeInputs, boost
 from crewlog.mdrs.latent_classes import Trials, decompose
 from crewlog.records.executions import ContextColumn
 
@@ -74,7 +74,7 @@ def test_the_tables_of_trees_say_what_lightgbm_says(rng, loss):
     target = (rows.context["load"].numbers < 10 + 10 * rows.process) * 1.0
     target += rng.normal(0, 0.1, 1500) * (loss == "l1")
     trees = boost(rows, target, loss, lambda held: np.zeros(held.sum()), is_held_out, [])
-    table = Table.of(rows)
+    table = TreeInputs.of(rows)
     booster = table.boosted(loss, target, trees.leaves.shape[1])
     assert trees.predict(rows) == pytest.approx(
         booster.predict(table.matrix, raw_score=True), abs=1e-4

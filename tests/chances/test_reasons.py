@@ -1,5 +1,6 @@
 """The real reason for a failure, through the KB: the job, unlogged context, the load, wear."""
 
+import json
 import subprocess
 import sys
 
@@ -162,7 +163,8 @@ def test_told_state_is_each_robots_own_context_until_it_is_known_only_afterwards
         assert kb.success("r0", "lifting", battery=10) == pytest.approx(average)
 
 
-def test_evaluate_scores_every_held_out_attempt(kb, rng):
+def test_evaluate_scores_every_held_out_attempt(kb, rng, write):
     rows = [execution(n, "r0", "lifting", won) for n, won in enumerate(rng.random(5000) < 0.9)]
     kb.learn(rows[:300])
-    assert kb.evaluate(rows[300:]).forecasts.chances.attempts == 4700
+    later = write("later.jsonl", "\n".join(map(json.dumps, rows[300:])))
+    assert kb.evaluate(later).forecasts.chances.attempts == 4700
