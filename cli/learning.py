@@ -133,7 +133,7 @@ def learn(
     sources = [sys.stdin.buffer if file == "-" else file for file in files]
     # A dry run leaves no file behind, so a KB that does not exist yet is tried in memory.
     path = None if options["dry_run"] and files and not Path(kb_path).exists() else kb_path
-    kept_zone = None if options["dry_run"] else timezone
+    kept_zone = None if options["dry_run"] and path else timezone
     with (
         open_kb(path, create=bool(files), sandbox=sandbox, timezone=kept_zone) as kb,
         progress_bar() as progress,

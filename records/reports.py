@@ -34,7 +34,8 @@ def implies_successes(marks: Sequence[int]) -> bool:
 def is_over(executions: Any, moment: float) -> Flags:
     """Which executions had ended by some moment or, having no date, had been told by then."""
     times = np.fmax(executions["start"], executions["end"])
-    return np.asarray(np.where(is_dated(times), times, executions["told_at"]) < moment)
+    times = np.where(is_dated(times), times, executions["told_at"])
+    return np.asarray(is_dated(times) & (times < moment))
 
 
 class Statements(NamedTuple):

@@ -177,54 +177,29 @@ def _add_growth(
     for part in reading.parts:
         if not any(part.encode() == kept.encode() for kept in world.parts(type(part))):
             journal.add(replace(part, source=updated.key))
-    added = add_reports(journal, news, updated.key, mission, source.salt) if news.size else None
-    return _result(journal.world, updated, reading, added)._replace(status="grew")
+    added = add_reports(journal, news, updated.key, mission, source.salt)
+    return _result(journal.world, updated, reading, added)
 
 
 def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSource:
+    """Add content as a new source, in place of any that it outdates."""
     world, (origin, fingerprint, lineage, options, clash, *_) = journal.world, content
     same, original, namesakes, earlier = lineage
-    reading, size = content.read().checked(world), len(world.executions)
-    if clash == "replace" or (clash == "refuse" and reading.kind in REPLACING_KINDS):
-        outdated = list(dict.fromkeys(filter(None, [same, *reversed(namesakes)])))
-    else:
-        outdated = [same] if same else []
-    namesake = namesakes[-1] if namesakes and not (outdated or original or origin.log) else None
+    reading = content.read().checked(world)
+    outdated, notes = _outdated(world, content, reading)
     # What was forgotten from an earlier version of this file stays forgotten.
-    heeded = [] if clash == "replace" else outdated or list(filter(None, [namesake]))
+    versions = [] if clash == "replace" else outdated or ([] if original else namesakes[-1:])
     feed = [] if clash == "replace" or original else [s for s in earlier if s not in outdated]
     marks = sorted({*reading.marks, *(feed[-1].marks if feed else ())})
-    parent = same or original
-    repeats = sum(source.digest == fingerprint.digest for source in world.sources) * (not outdated)
+    repeats = sum(source.digest == fingerprint.digest for source in world.sources)
+    parent = original or next(iter(outdated), None)
     salt = parent.salt if parent else int(text_hashes([fingerprint.digest + "+" * repeats])[0])
-    new, notes = _admitted(world, reading, marks, salt, heeded), []
 
-    if namesake and reading.kind not in REPLACING_KINDS:
-        old = _reports_of(world, namesake)
-        if lacking := _lacking(new, old):
-            if clash != "add" and not all(is_dated(of.times).any() for of in (new, old)):
-                raise InputError(
-                    "is not the log that was learned under this name, nor that log grown or rotated"
-                    ". Say --replace to delete what was learned from the old one, or --add to keep "
-                    "both",
-                    origin.name,
-                )
-            kept = f"lacks {counted(lacking, 'report')} of the last file by this name"
-            notes = [f"{kept}; those are kept, unless you say --replace"] * (clash != "add")
-        else:
-            salt, outdated = namesake.salt, [namesake]
-            new = _admitted(world, reading, marks, salt, heeded)
-    for replaced in outdated[:1]:
-        sameness = {"has_its_bytes": replaced is same, "has_its_rows": replaced is namesake}
-        _keep_ids(world, new.executions, replaced, **sameness)
+    new = _admitted(world, reading, marks, salt, versions)
     _pin_copies(world, new.executions, original)
-    end_running(world, new.executions, [source.key for source in feed if source not in outdated])
-
-    erasures = [part for part in world.parts(Erasures) if part.source in [s.key for s in heeded]]
-    missions = [batch.mission for source in heeded for batch in world.batches_of(source)]
-    mission = world.mission if current else missions[0] if missions and outdated else None
-    known_atoms = {name: world.ledger.stated_ids(name) for name in new.atom_ids}
-    known_ids = world.executions["id"]
+    if outdated:
+        _keep_ids(world, new.executions, outdated[0], content)
+    end_running(world, new.executions, [source.key for source in feed])
     source = Source(
         reading.kind,
         name=origin.name,
@@ -235,33 +210,64 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
         options=options,
         salt=salt,
         marks=marks,
-        kept_since=heeded[0].kept_since if heeded else None,
+        kept_since=versions[0].kept_since if versions else None,
     )
-    for old_source in outdated:
-        remove_source(journal, old_source)
+    erasures = [part for part in world.parts(Erasures) if part.source in [s.key for s in versions]]
+    missions = [batch.mission for source in versions for batch in world.batches_of(source)]
+    mission = world.mission if current else missions[0] if missions and outdated else None
+    for old in outdated:
+        remove_source(journal, old)
     source = journal.add_source(content.described(source, reading), [*reading.parts, *erasures])
-    added = None
-    if new.size or new.evidence.atoms:
-        added = add_reports(journal, new, source.key, mission, salt)
-        for batch, atoms in outdated_pairings(journal.world, added.reported.executions):
-            remove_reports(journal, batch, np.zeros(batch.reported.executions.size, bool), atoms)
-    if added and outdated:  # It is measured against the KB as it was with the old file.
-        ids = added.reported.executions.rows["id"]
-        is_own = (added.known_from < 0) & (positions_in(known_ids, ids) >= 0)
-        atom_ids = added.reported.atom_ids.items()
-        added = added._replace(
-            gained=len(journal.world.executions) - size,
-            known_from=np.where(is_own, source.key, added.known_from),
-            is_new_atom={name: positions_in(known_atoms[name], of) < 0 for name, of in atom_ids},
-        )
+    added = add_reports(journal, new, source.key, mission, salt)
+    for batch, atoms in outdated_pairings(journal.world, added.reported.executions):
+        remove_reports(journal, batch, np.zeros(batch.reported.executions.size, bool), atoms)
+    if outdated and world is not journal.world:
+        added = _since(world, journal.world, added, source)
+
     result = _result(journal.world, source, reading, added)
-    can_grow = clash != "replace" and reading.kind not in REPLACING_KINDS and result.records > 0
-    status: Status = "grew" if result.records > 0 else "unchanged"
-    if outdated and not (can_grow and all(old.options == options for old in outdated)):
+    has_grown = clash != "replace" and reading.kind not in REPLACING_KINDS and result.records > 0
+    if outdated and not (has_grown and all(old.options == options for old in outdated)):
         return result._replace(status="replaced", records=reading.records)
-    if result.records == reading.records and not outdated:
-        status = "new"
+    is_all_new = result.records == reading.records and not outdated
+    status: Status = "new" if is_all_new else "grew" if result.records > 0 else "unchanged"
     return result._replace(status=status, notes=[*result.notes, *notes])
+
+
+def _outdated(world: World, content: Content, reading: Reading) -> tuple[list[Source], list[str]]:
+    """The sources that content takes the place of, the likest first, and a note on one it does not.
+
+    Raises:
+        InputError: It has a known log's name and other rows, which no date tells apart.
+    """
+    (same, original, namesakes, _), clash = content.lineage, content.clash
+    if clash == "replace" or (clash == "refuse" and reading.kind in REPLACING_KINDS):
+        return list(dict.fromkeys(filter(None, [same, *reversed(namesakes)]))), []
+    if same or original or not namesakes or content.origin.log or reading.kind in REPLACING_KINDS:
+        return [same] if same else [], []
+    new, old = reading.reported, _reports_of(world, namesakes[-1])
+    if not (lacking := _lacking(new, old)):
+        return [namesakes[-1]], []
+    if clash == "add":
+        return [], []
+    if not (is_dated(new.times).any() and is_dated(old.times).any()):
+        raise InputError(
+            "is not the log that was learned under this name, nor that log grown or rotated. "
+            "Say --replace to delete what was learned from the old one, or --add to keep both",
+            content.origin.name,
+        )
+    lacks = f"lacks {counted(lacking, 'report')} of the last file by this name"
+    return [], [f"{lacks}; those are kept, unless you say --replace"]
+
+
+def _since(before: World, after: World, added: Added, source: Source) -> Added:
+    """What a source added to the KB as it was with the file that the source has replaced."""
+    was_known = before.executions.find(added.reported.executions.rows["id"]) >= 0
+    atom_ids = added.reported.atom_ids
+    return added._replace(
+        gained=len(after.executions) - len(before.executions),
+        known_from=np.where(was_known & (added.known_from < 0), source.key, added.known_from),
+        is_new_atom={name: ~before.ledger.knows(name, ids) for name, ids in atom_ids.items()},
+    )
 
 
 def _admitted(
@@ -351,15 +357,14 @@ def _pin_copies(world: World, new: Executions, original: Source | None) -> None:
         new.rows["pinned"] |= is_undated & (found >= 0)
 
 
-def _keep_ids(
-    world: World, new: Executions, replaced: Source, *, has_its_bytes: bool, has_its_rows: bool
-) -> None:
+def _keep_ids(world: World, new: Executions, replaced: Source, content: Content) -> None:
     """Let content take over the ids of the source that it replaces, in place.
 
     An id that another source has too goes only to a row that is surely the same.
     """
     old = _reports_of(world, replaced).executions
-    if has_its_bytes or has_its_rows:
+    has_its_bytes = replaced is content.lineage.same
+    if has_its_bytes or content.clash != "replace":  # Or it has all of its rows.
         found = _inherit_ids(new, old, _stamp_and_line if has_its_bytes else digests)
         was_pinned = np.append(old.rows["pinned"], False)[found]
         new.rows["pinned"] |= was_pinned & ~is_dated(times_of(new.rows))
@@ -370,26 +375,20 @@ def _keep_ids(
     _inherit_ids(new, old.take(~is_dated(times_of(old.rows))), work_hashes)
 
 
-def _result(world: World, source: Source, reading: Reading, added: Added | None) -> LearnedSource:
+def _result(world: World, source: Source, reading: Reading, added: Added) -> LearnedSource:
     """What a reading added, and what it assumed or overruled."""
-    result = LearnedSource(source.name, source.kind, "new", 0, list(reading.skipped), [])
-    if reading.kind not in GROWING_KINDS:
-        result = result._replace(records=reading.records)
-    if added is None:
-        return result._replace(notes=list(reading.notes))
     rows, is_known = added.reported.executions.rows, added.known_from >= 0
-    if reading.kind == "log":
-        result = result._replace(records=added.gained)
-    elif reading.kind in GROWING_KINDS:
+    records = added.gained if reading.kind == "log" else reading.records
+    if reading.kind in ("reports", "table"):
         is_new = np.concatenate([~is_known, *added.is_new_atom.values()])
-        result = result._replace(records=len(np.unique(added.reported.lines[is_new])))
+        records = len(np.unique(added.reported.lines[is_new]))
     notes = list(reading.notes)
     if implied := int(rows["implied"].sum()):
         unmarked = counted(implied, "unmarked execution")
         notes.append(f"only failures are reported, so its {unmarked} succeeded")
     elif list(source.marks) == [Outcome.UNMARKED]:
         notes.append("has no outcomes, so it shows experience but no chance of success")
-    notes *= result.records > 0 or not is_known.any() or source.key in added.known_from
+    notes *= records > 0 or not is_known.any() or source.key in added.known_from
     if count := len(added.overruling):
         notes.append(
             f"reverses the known outcome of {counted(count, 'execution')} "
@@ -402,4 +401,5 @@ def _result(world: World, source: Source, reading: Reading, added: Added | None)
         if key != source.key:
             name = world.source_name(int(key) or None)
             known[name] = known.get(name, 0) + int(count)
-    return result._replace(notes=notes, known=known)
+    skipped = list(reading.skipped)
+    return LearnedSource(source.name, source.kind, "grew", records, skipped, notes, known=known)

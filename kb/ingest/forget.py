@@ -122,9 +122,7 @@ def _forget_before(journal: Journal, before: Time) -> tuple[str, int]:
             of_source[batch.source] += len(np.unique(reported.lines[is_gone]))
     holding = {part.source for part in journal.parts(Part) if not isinstance(part, Source)}
     for source in (source for source in world.sources if source.key in of_source):
-        if (
-            source.path or source.key in holding
-        ):  # A file that is read again must not bring them back.
+        if source.path or source.key in holding:  # A file must not bring them back.
             records = max(source.records - of_source[source.key], 0)
             journal.update_source(source, replace(source, records=records, kept_since=cutoff))
         else:

@@ -97,6 +97,7 @@ def stream_for(journal: Journal, name: str, delivery: str | None) -> Source | No
 def add_to_stream(journal: Journal, reported: Reported, source: Source) -> Added:
     """Add the next reports of a stream, on its next lines."""
     world, new = journal.world, prepared(journal.world, reported.executions, source.salt)
+    new.rows["told_at"] = time.time()
     marks = sorted({*source.marks, *new.rows["outcome"].tolist()})
     if implies_successes(marks):
         new.imply_successes()

@@ -122,7 +122,7 @@ class Ledger:
 
     def knows(self, relation: str, ids: Hashes) -> Flags:
         """Which of these reports of a relation have been stated already."""
-        return positions_in(self.stated_ids(relation), ids) >= 0
+        return positions_in(self._stated_ids(relation), ids) >= 0
 
     def stated_since(self, order: int) -> Iterator[tuple[str, NDArray[np.int32]]]:
         """For each relation, the atoms that the batches after some place were first to state."""
@@ -134,7 +134,7 @@ class Ledger:
                 args = np.concatenate(
                     [self._numbered(b, relation)["args"] for b in batches[first:]]
                 )
-                ids = self.stated_ids(relation)
+                ids = self._stated_ids(relation)
                 start = len(ids) - len(args)
                 yield relation, args[positions_in(ids, ids[start:]) == np.arange(start, len(ids))]
 
@@ -143,8 +143,7 @@ class Ledger:
             return slice(None)
         return np.asarray(self.executions["outcome"] == OUTCOME_RELATIONS[relation])
 
-    def stated_ids(self, relation: str) -> Hashes:
-        """The id of each report of a relation."""
+    def _stated_ids(self, relation: str) -> Hashes:
         batches = self._stating.get(relation, [])
         ids, taken = self._ids.get(relation) or (Growing(np.uint64), 0)
         for batch in batches[taken:]:
@@ -156,7 +155,7 @@ class Ledger:
         if relation not in self._stated:
             batches = self._stating.get(relation, [])
             runs = [self._numbered(batch, relation) for batch in batches]
-            if len(runs) > 1 and (repeats := repeats_before(self.stated_ids(relation))).any():
+            if len(runs) > 1 and (repeats := repeats_before(self._stated_ids(relation))).any():
                 firsts = np.split(repeats == 0, np.cumsum([len(rows) for rows in runs])[:-1])
                 runs = [rows[first] for rows, first in zip(runs, firsts, strict=True)]
             self._stated[relation] = list(zip(batches, runs, strict=True))

@@ -45,6 +45,13 @@ def test_format_1_answers_from_its_stored_models(format_1):
     assert format_1.success("ugv1", "lift") == pytest.approx(0.8412, abs=0.01)
 
 
+def test_what_format_1_was_told_at_no_known_time_is_not_taken_for_old(format_1):
+    undated = [e for e in format_1.executions() if e["start"] is None]
+    assert any(e["source"].startswith("told") for e in undated)
+    format_1.forget(before="2020-01-01")
+    assert [e for e in format_1.executions() if e["start"] is None] == undated
+
+
 def test_format_1_goes_on_learning(format_1, write):
     reports = [
         "@object fire door",
