@@ -137,7 +137,7 @@ def test_rules_replace(kb, write):
         ("empty.pl", "% To do", r"empty\.pl: there is no fact or rule"),
         ("log.csv", "a,b\n1,2", r"log\.csv.*robot"),
         ("rules.pl", "ok(1).\nbroken(", r"rules\.pl:2: "),
-        ("rules.pl", "\nwipe :- shell('true').", r"rules\.pl:2: "),
+        ("rules.pl", "\n:- shell('true').", r"rules\.pl:2: "),
         ("facts.pl", "process(r1).", r"facts\.pl:1: process takes 2 arguments"),
         ("facts.pl", "\nprocess(moving, r1).", r"facts\.pl:2: argument 1 of process is a robot"),
         ("facts.pl", ":- relation(process(a, b)).", r"facts\.pl.*already declared"),

@@ -190,3 +190,20 @@ def test_what_format_2_joined_or_kept_apart_stays_so(write):
             kb.tell(f"@same {names}")
         assert list(map(fields, kb.executions())) == expected
         assert kb.record("r2", "tow", "ok", end="2026-03-04T09:05:00", id="j2") == expected[6][0]
+
+
+def test_format_3_opens_whole_and_goes_on(write):
+    with KnowledgeBase(copied("format-3.db")) as kb:
+        first = kb.executions()[0]
+        assert (first["id"], first["source"]) == ("e8265823b3167233", "log.csv:2; days.csv:2")
+        assert (first["start"], first["firmware"], first["shift"]) == (1772438410, "1.10", "day")
+        assert kb.timezone.key == "Europe/Berlin"
+        assert kb.query("low(R), held_at(battery(R, B), 1772442005)") == [{"R": "r1", "B": 80}]
+        assert kb.count("switch", "r1", "tow", "dock", "smoke") == 1
+        assert "on 8 executions" in str(kb.info().privacy)
+        assert kb.success("r0", "lift") == pytest.approx(0.68, abs=0.1)
+
+        ending = [{"robot": "r0", "process": "tow", "id": "j1", "end": "2026-03-04T08:05:00"}]
+        assert kb.receive(ending, stream="belt", delivery="d2") == 0
+        assert kb.record("r1", "tow", "ok", "2026-03-03T23:10:00") == "e2a01a88a3ad056c"
+        assert len(kb.executions()) == 8

@@ -84,7 +84,7 @@ def test_a_rule_can_be_told_and_forgotten(kb):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "Lovely weather", f"{FAILED}\n{FAILED}", "busy(", "process(r1)", "p :- halt"]
+    "text", ["", "Lovely weather", f"{FAILED}\n{FAILED}", "busy(", "process(r1)", ":- halt"]
 )
 def test_what_cannot_be_told_changes_nothing(kb, text):
     with pytest.raises(CrewlogError):
