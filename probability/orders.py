@@ -81,9 +81,9 @@ def _narrowest_first(
     cycle_of = {atom: number for number, cycle in enumerate(cycles) for atom in cycle}
     mentions = [{head, *(same.get(abs(each), abs(each)) for each in body)} for head, body in rules]
     unplaced: dict[int, set[int]] = defaultdict(set)
-    own: dict[int | None, list[int]] = defaultdict(list)
+    own: dict[int, list[int]] = defaultdict(list)
     for number, atoms in enumerate(mentions):
-        own[cycle_of.get(rules[number][0])].append(number)
+        own[cycle_of.get(rules[number][0], -1)].append(number)
         for atom in atoms:
             unplaced[atom].add(number)
     below = [
@@ -91,7 +91,8 @@ def _narrowest_first(
         for (head, _), atoms in zip(rules, mentions, strict=True)
     ]
     waiting = Counter(cycle for each in below for cycle in each)
-    opened, ready, placed, heap = {0}, set(), [], []
+    opened, ready, placed = {0}, set(), []
+    heap: list[tuple[int, int]] = []
 
     def offer(numbers: Iterable[int]) -> None:
         for number in numbers:
