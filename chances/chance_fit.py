@@ -235,7 +235,7 @@ class ChanceFit:
 
     def _suspects_among(self, keys: Collection[str]) -> list[str]:
         history, failed = self.history, self.history.outcome[self._sample] < 0
-        unsettled = set(keys) - {TIME, *history.beforehand, *history.implied[-1]}
+        unsettled = set(keys) - {TIME, *history.beforehand, *history.implied_keys[-1]}
         columns = history.rows(self._sample, sorted(unsettled)).context.items()
         return [key for key, of in columns if nearly_separates(of.numbers, of.codes, failed)]
 

@@ -145,7 +145,7 @@ class DurationFit:
         keys = self._regression.keys_that_matter()
         if len(self.rows) < FEWEST_TO_CHECK:
             return keys
-        implied = [key for key in keys if key in self.history.implied[-1]]
+        implied = [key for key in keys if key in self.history.implied_keys[-1]]
         kept: list[str] = []
         for some in ([key for key in keys if key not in implied], implied):
             more = [key for key in keys if key in (*kept, *some)]

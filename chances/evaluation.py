@@ -134,7 +134,7 @@ def _questions(
     history: ExecutionLog, keys: list[str], with_case: bool = False
 ) -> dict[str, list[str]]:
     """The keys that count, by the name of the method. Those that need not be logged always do."""
-    implied = [key for key in keys if key in history.implied[-1]]
+    implied = [key for key in keys if key in history.implied_keys[-1]]
     has_more = with_case or len(keys) > len(implied)
     return {"crewlog": implied} | ({"crewlog, given the context": keys} if has_more else {})
 

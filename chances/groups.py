@@ -58,7 +58,8 @@ def medians(labels: Ints, values: Floats, size: int) -> Floats:
 
 def entries(table: Floats, rows: Ints, columns: Ints) -> Floats:
     """Some entries of a table whose last row and column stand for all after them."""
-    return table[np.minimum(rows, table.shape[0] - 1), np.minimum(columns, table.shape[1] - 1)]
+    height, width = table.shape
+    return np.asarray(table[np.minimum(rows, height - 1), np.minimum(columns, width - 1)])
 
 
 def logit(chance: Floats) -> Floats:

@@ -35,7 +35,7 @@ class ExecutionLog(NamedTuple):
     """Gives a key's values for some executions."""
     case: str | None = None
     """The key that names each execution's case, which is not among `keys`."""
-    implied: Sequence[Sequence[str]] = ((),)
+    implied_keys: Sequence[Sequence[str]] = ((),)
     beforehand: Collection[str] = ()
     """The keys that are surely known before the outcome."""
     """The sets of keys that a question may have without giving them, the largest last."""

@@ -55,8 +55,8 @@ def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], A
             return {type(value).__name__: items} if isinstance(value, _TUPLES) else items
         return value
 
-    chances.by_keys.prepare(chances.history.implied, chances.suspects, alone=3)
-    durations.by_keys.prepare([(), durations.history.implied[-1]])
+    chances.by_keys.prepare(chances.history.implied_keys, chances.suspects, alone=3)
+    durations.by_keys.prepare([(), durations.history.implied_keys[-1]])
     by_keys = [(fit.by_keys.keys, [*fit.by_keys.models.items()]) for fit in (chances, durations)]
     parts = (
         chances.worth,

@@ -46,8 +46,8 @@ class Trials(NamedTuple):
     won: NDArray[np.bool_]
 
     def of_jobs(self, chosen: NDArray[np.bool_]) -> Trials:
-        job, *others = (column[chosen[self.job]] for column in self)
-        return Trials((chosen.cumsum() - 1)[job], *others)
+        own, numbers = chosen[self.job], chosen.cumsum() - 1
+        return Trials(numbers[self.job[own]], self.robot[own], self.log_odds[own], self.won[own])
 
 
 class JobClasses(NamedTuple):

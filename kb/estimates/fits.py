@@ -56,7 +56,7 @@ def history_of(world: World, newcomers: int = 0) -> ExecutionLog:
         keys=keys,
         context=partial(context_column, world),
         case=case,
-        implied=[implied_keys(world, is_timed=False), implied_keys(world, is_timed=True)],
+        implied_keys=[implied_keys(world, is_timed=False), implied_keys(world, is_timed=True)],
         beforehand=beforehand_keys(world),
     )
 

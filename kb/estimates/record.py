@@ -318,7 +318,7 @@ class Record:
             yield pieces, Rows(seats, columns[pieces], context), self._job_labels(cases)
 
     def _implied(self, time: float | None) -> Sequence[str]:
-        keys = self.history.implied[time is not None]
+        keys = self.history.implied_keys[time is not None]
         if time is not None and time > self._chances.latest + _JUST_BEFORE:
             return [key for key in keys if key != PREVIOUS_PROCESS]
         return keys
