@@ -20,7 +20,7 @@ def orders(
     """Orders of the atoms that `roots` need, of which the first are the cheapest to try.
 
     Effects before causes suits chains and paths, and builds each rule in one step. Causes before
-    effects suits Bayesian networks, whose tables are written with negation.
+    effects suits cycles, and Bayesian networks, whose tables are written with negation.
     """
 
     def atoms(rules: Iterable[Rule]) -> list[int]:
@@ -29,14 +29,15 @@ def orders(
     heights = _heights(program, cycles)
     by_depth = _depth_first(program, roots, heights)[::-1]
     has_negation = any(each < 0 for _, body in by_depth for each in body)
-    if not has_negation:
+    is_network = has_negation or any(len(cycle) > 1 for cycle in cycles)
+    if not is_network:
         yield atoms(by_depth)
     by_height = sorted(by_depth, key=lambda rule: -heights.get(rule[0], 0))
     narrow = _narrowest_first(program, by_height, cycles)
     yield atoms(narrow[::-1])
     yield atoms(narrow)
     yield atoms(by_depth[::-1])
-    if has_negation:
+    if is_network:
         yield atoms(by_depth)
 
 
