@@ -2,9 +2,8 @@
 
     python benchmarks/replay.py [troubled | lucky | real | speed]...
 
-The fleets' troubles are of kinds that neither crewlog's chances nor the replay's estimate assume.
-The truth is the same period played in the simulation itself, with a KB that learned the days before
-and is driven through `allocate` and `record`.
+docs/benchmarks/replay.md describes the fleets. The truth is the same period played in the
+simulation itself, by a KB that learned the days before and is asked through `allocate`.
 """
 
 import math
@@ -36,18 +35,7 @@ TROUBLES = "lemon", "capacity", "glare", "spells", "wear", "heat", "hard jobs"
 
 
 class Fleet(Workplace):
-    """Five to nine robots on the warehouse's floor and jobs, with three of the `TROUBLES` or none.
-
-    | Trouble | What fails more |
-    | --- | --- |
-    | lemon | One robot, at everything |
-    | capacity | Each robot, smoothly, as the load nears a capacity of its own |
-    | glare | Half of the robots, at a third of the drop-offs, late in the shift |
-    | spells | Two robots, in spells of some hours that come and go |
-    | wear | Two robots, with each job that they are given |
-    | heat | Half of the robots, when they have had little rest in the last half hour |
-    | hard jobs | A tenth of the jobs, at every try, and more so with half of the robots |
-    """
+    """Five to nine robots on the warehouse's floor, with three of the `TROUBLES` or none."""
 
     def __init__(self, seed, is_troubled):
         rng = random.Random(f"fleet {seed}")
@@ -210,21 +198,15 @@ def real_logs():
 def real():
     def rows():
         for name, log in real_logs():
-            with KnowledgeBase(timezone="UTC") as kb:
+            with KnowledgeBase(timezone="UTC", auto_refit=False) as kb:
                 kb.learn(log)
-                for since in ("7d", "28d"):
-                    replay = kb.replay(since)
-                    pairs = zip(replay.observed[:5], replay.baseline, strict=False)
-                    jobs, _, *others = (f"{seen:,.0f}, {played:,.0f}" for seen, played in pairs)
-                    saved = "{:.0f} ({:.0f} to {:.0f})".format(*replay.saved.failures)
-                    expected, unlike = (
-                        f"{replay.expected_failures:.0f}",
-                        f"{replay.unsupported:.0%}",
-                    )
-                    yield name, since, jobs, *others, expected, saved, unlike
+                replay = kb.replay()
+            pairs = zip(replay.observed[:5], replay.baseline, strict=False)
+            cells = (f"{seen:,.0f}, {played:,.0f}" for seen, played in pairs)
+            yield name, *cells, f"{replay.expected_failures:.0f}"
 
-    figures = ["Jobs", "Failures", "Wait", "Busy", "Expected failures", "Saved", "No like case"]
-    table("Real logs: observed, baseline", ["Log", "Period", *figures], rows())
+    figures = ["Jobs", "Done", "Failures", "Wait", "Busy", "Expected failures"]
+    table("Real logs: observed, baseline", ["Log", *figures], rows())
 
 
 def speed():

@@ -103,7 +103,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     saved = savings(seen, baseline, proposed)
     assumptions += _assumptions(period, len(site.jobs) - proposed.figures.jobs)
     return Replay(
-        since=since,
+        since=max(since, float(log.start[0])),
         until=until,
         timezone=review.timezone,
         against=scenario.against,

@@ -40,7 +40,7 @@ class WorkLog:
     robots: Sequence[str]
     processes: Sequence[str]
     kinds: Ints
-    """By robot, a number for its told kind; 0 for none."""
+    """By robot, a number for its told kind. Those with none share one."""
     robot: Ints
     process: Ints
     start: Floats
