@@ -69,8 +69,10 @@ def _team(world: World, logic: Logic, travel: Travel, starts: Mapping[str, str])
     for answer in logic.solve(world, rf"at(R, P), \+ robot_absent(R, _), \+ {barred}"):
         robot, start = answer["R"], str(answer["P"])
         if robot not in team and start not in world.places:
-            raise InputError(f"{robot} {travel.obstacle(robot, start)}")
-        team.setdefault(robot, world.places.spelling(start) or start)
+            cause = f"{robot} {travel.obstacle(robot, start)}, so it is left out"
+            warnings.warn(cause, CrewlogWarning, stacklevel=4)
+        else:
+            team.setdefault(robot, world.places.spelling(start) or start)
     if not team:
         raise InputError("no free robot has a position: tell at(ROBOT, PLACE), or give a start")
     return team

@@ -90,8 +90,8 @@ def test_what_cannot_be_planned_is_refused(kb, write):
     with pytest.raises(LimitError, match="at most 3,000 goals"):
         kb.explore({"a": "place0"})
     kb.tell("at(b, mars)")
-    with pytest.raises(InputError, match="b is at mars, which is not on the map"):
-        kb.explore(goals="place8")
+    with pytest.warns(CrewlogWarning, match="b is at mars, which is not on the map"):
+        assert kb.explore({"a": "place0"}, ["place8"]).routes
 
 
 def test_the_commands(tmp_path, write):
