@@ -41,6 +41,8 @@ def read(log):
         kb.learn(DATA / "logs" / file, **options)
         fields = "robot", "process", "start", "end", "case"
         executions = [{field: one.get(field) for field in fields} for one in kb.executions()]
+    for one in executions:
+        one["start"] = one["start"] or one["end"]
     cases = defaultdict(list)
     for one in sorted(executions, key=lambda one: (one["start"], one["end"] or one["start"])):
         cases[one["case"]].append(one)

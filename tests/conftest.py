@@ -1,9 +1,14 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
 
 DATA = Path(os.environ.get("CREWLOG_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+
+# A new KB takes the machine's time zone.
+os.environ["TZ"] = "UTC"
+time.tzset()
 
 
 @pytest.fixture(scope="session")
