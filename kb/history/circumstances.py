@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import InputError
 from ...records.arrays import Flags
 from ...records.executions import CASE, Floats, context_key, times_of
-from ...records.times import Time, seconds_of
+from ...records.times import Time, seconds_of, wall_clock
 from ...records.values import context_value
 from ..storage.world import World
 from .selection import known_key, matching
@@ -47,7 +47,8 @@ def _alike_in_time_of_day(world: World, time: Time) -> tuple[Flags, Flags]:
     times = times_of(world.executions)
     if not (is_timed := ~np.isnan(times)).any():
         raise InputError("no execution has a time, so a time tells nothing")
-    return is_timed, (times - seconds_of(time) + HOUR) % DAY <= 2 * HOUR
+    clock = wall_clock(np.append(times, seconds_of(time, zone=world.zone)), world.zone)
+    return is_timed, (clock[:-1] - clock[-1] + HOUR) % DAY <= 2 * HOUR
 
 
 def _alike_in(world: World, key: str, value: object) -> tuple[Flags, Flags]:
