@@ -143,10 +143,13 @@ class ExecutionTable:
         """Some of the `reports`, in order, as their sources gave them."""
         runs = np.ascontiguousarray(self.reports["run"])
         numbers, firsts = np.unique(runs[positions], return_index=True)
-        pieces = zip(numbers, np.split(positions, firsts[1:]), strict=False)
-        return Executions.joined(
-            [self._runs[n][0].take(at - runs.searchsorted(n)) for n, at in pieces]
-        )
+        pieces = []
+        for number, at in zip(numbers.tolist(), np.split(positions, firsts[1:]), strict=False):
+            run = self._runs[number][0]
+            pieces.append(
+                run if len(at) == run.size else run.take(at - runs.searchsorted(np.int32(number)))
+            )
+        return Executions.joined(pieces)
 
     @property
     def cursor(self) -> Cursor:

@@ -62,7 +62,7 @@ def merge(reports: Executions, sources: ArrayLike, names: Constants, zone: tzinf
     Args:
         reports: With their chains and precisions. Those that have an id keep together if they are
             of one source, as the start and the end of one piece of work are, or if one is pinned.
-        sources: A number for the source of each.
+        sources: A number for the source of each, which is negative for a single call.
         names: Decides which spellings are one robot or process.
         zone: Decides when a day begins.
     """
@@ -137,7 +137,11 @@ class _Groups:
 
         known = np.flatnonzero(rows["id"])
         keys = mixed(work, rows["id"])[known]
-        keys = mixed(keys, sources[known] * ~np.isin(keys, keys[rows["pinned"][known]]))
+        # Calls that repeat one id and its times need not be joined one by one again.
+        is_call = (sources < 0) & (rows["instance"] != 0)
+        repeats = mixed(rows["instance"], *(ticks(rows[end]) for end in ENDS))
+        within = np.where(is_call, repeats, sources.astype(np.uint64))[known]
+        keys = mixed(keys, within * ~np.isin(keys, keys[rows["pinned"][known]]))
         _, first, of_key = np.unique(keys, return_index=True, return_inverse=True)
         self.leader[known] = known[first[of_key]]
         members = known[self.leader[known] != known]
