@@ -264,12 +264,6 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         gain, drift, predicted = best(drifts, handicaps)
         return gain + REST_EVIDENCE * (drift.seconds < NEVER), drift, predicted
 
-    def is_real(drift: Drift) -> bool:
-        chances = _recalibrated(expected, attempts.won)
-        predicted, _ = runs[drift.scope].filtered([drift], chances)
-        ratios = np.where(attempts.won, predicted / chances, (1 - predicted) / (1 - chances))
-        return bool(np.log(ratios).sum() > -FURTHER_EVIDENCE)
-
     def breakdown(usual: Drift) -> tuple[float, Drift, Floats]:
         """They are taken to be rarer where they would have raised false alarms."""
         return best([usual, usual._replace(share=usual.share / 10)], np.array([0, 1]))
@@ -277,9 +271,10 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
     chosen: list[Drift] = []
     hopeful = [scope for scope in scopes if runs[scope].elapsed.any()]
     while hopeful and len(chosen) < MOST_DRIFTS:
+        expected = _recalibrated(expected, attempts.won)
         hopeful = [s for s in hopeful if runs[s].autocorrelation(expected, attempts.won) > HINT]
         found = [best_at_rest(_candidates(scope, runs[scope].elapsed)) for scope in hopeful]
-        found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE and is_real(entry[1])]
+        found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE]
         if not found:
             break
         gain, drift, predicted = max(found, key=itemgetter(0))
@@ -323,11 +318,17 @@ def _recalibrated(chances: Floats, won: Flags) -> Floats:
 
 
 def _candidates(scope: Scope, elapsed: Floats) -> list[Drift]:
-    """Offsets that wear off with attempts, or with time."""
-    paces = [(count, NEVER) for count in (8.0, 32.0, 128.0, 512.0)]
+    """Offsets that wear off with attempts, or with time.
+
+    A robot's may outlast any rest. A process's are the site's conditions, which change anyway.
+    """
+    slowly, longest = 4 * float(elapsed.mean()), float(elapsed.max())
+    is_robots = scope != "process"
+    paces = [(count, NEVER if is_robots else count * slowly) for count in (8.0, 32.0, 128.0, 512.0)]
     usual = float(np.median(elapsed[elapsed > 0]))
     paces += [(1024.0, usual * gaps) for gaps in (1, 4, 16, 64, 256)]
-    return [Drift(scope, *size, *pace, float(elapsed.max())) for size in _SIZES for pace in paces]
+    rest = longest if is_robots else NEVER
+    return [Drift(scope, *size, *pace, rest) for size in _SIZES for pace in paces]
 
 
 def _neighbours(drift: Drift) -> list[Drift]:
