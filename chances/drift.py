@@ -36,7 +36,7 @@ SLOW, WIDER = 0.02, 1.3
 """A drift that lasts this share of the log is widened so much. The long-run chances are fitted to
 the same attempts, and so hide part of its spread."""
 BESIDE_TREND = 0.3
-"""The least share of its variance that a drift keeps beside a trend."""
+"""The least share of its variance that a slow drift keeps beside a trend."""
 LIKELY = 0.1
 """A change with less probability than this lies mostly outside a 90% interval."""
 
@@ -244,7 +244,7 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
 
     Args:
         expected: Each attempt's chance but for time.
-        of_trend: The variance of the log odds that a trend is to explain, and the drifts then not.
+        of_trend: The variance of the log odds that a trend is to explain, and slow drifts not.
     """
     if len(expected) < 30 or attempts.won.all() or not attempts.won.any():
         return list(BREAKDOWNS)
@@ -283,14 +283,14 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
             break
         _, drift, predicted = best_at_rest(_neighbours(drift))
         lifetime = min(drift.seconds, 4 * drift.attempts * runs[drift.scope].elapsed.mean())
-        is_slow = lifetime > SLOW * (attempts.time[-1] - attempts.time[0])
-        chosen.append(drift._replace(spread=min(drift.spread * WIDER, 3.0)) if is_slow else drift)
+        if lifetime > SLOW * (attempts.time[-1] - attempts.time[0]):
+            spread = min(drift.spread * WIDER, 3.0)
+            left = 1 - 2 * of_trend / (drift.share * spread**2)
+            drift = drift._replace(spread=spread * max(left, BESIDE_TREND) ** 0.5)
+        chosen.append(drift)
         expected = predicted
         hopeful = [drift.scope for _, drift, _ in found]
     _, of_pair, expected = breakdown(BREAKDOWNS[0])
-    for at, drift in enumerate(chosen):
-        left = 1 - 2 * of_trend / (drift.share * drift.spread**2)
-        chosen[at] = drift._replace(spread=drift.spread * max(left, BESIDE_TREND) ** 0.5)
     # Failures at one kind of work are put down to that work first, and only then to the robot.
     return [of_pair, *chosen, breakdown(BREAKDOWNS[1])[1]]
 
