@@ -27,10 +27,10 @@ _COMMANDS = {
     ":forget": ("WHAT", "Remove a fact, a rule or a file"),
     ":load": ("FILE...", "Learn files, in place of their earlier versions; so does [file]."),
     ":reload": ("", "Load again the KB's rule files that have changed; so does make."),
-    ":prob": ("GOAL ...", "Give probabilities, as the command of that name does; quote the goal"),
+    ":prob": ("GOAL ...", "Give probabilities, as the command of that name does"),
     ":who": ("PROCESS ...", "Rank the eligible robots, likewise"),
     ":allocate": ("TASKS ...", "Assign a file of tasks, likewise"),
-    ":plan": ("GOAL ...", "Plan a mission, likewise; quote a goal that has spaces"),
+    ":plan": ("GOAL ...", "Plan a mission, likewise"),
     ":review": ("...", "Say what has changed of late, likewise"),
     ":why": ("GOAL", "Show the first proof of a goal"),
     ":help": ("[NAME]", "Show this, or the predicates with NAME in their name"),
@@ -212,7 +212,9 @@ class _Toplevel:
                 self._load(_words(files))
             case ":reload", "":
                 self._reload()
-            case ((":prob" | ":who" | ":allocate" | ":plan" | ":review") as name, arguments):
+            case ((":prob" | ":plan") as name, arguments):
+                self._run(name[1:], _goal_and_options(arguments))
+            case ((":who" | ":allocate" | ":review") as name, arguments):
                 self._run(name[1:], _words(arguments))
             case ":forget", what if what:
                 echo_answer(self._kb.forget(what), self._as_json)
@@ -293,6 +295,16 @@ def _words(text: str) -> list[str]:
         return shlex.split(text.removesuffix("."))
     except ValueError as error:
         raise InputError(str(error).lower()) from None
+
+
+def _goal_and_options(text: str) -> list[str]:
+    """A goal and then options. Each value is as it was typed, but for double quotes around it.
+
+    >>> _goal_and_options("at(R, 'Bay 2') --why --given rain, wet.")
+    ["at(R, 'Bay 2')", '--why', '--given', 'rain, wet']
+    """
+    pieces = re.split(r"(?:^|\s)(--[a-z-]+)=?", text.removesuffix("."))
+    return [re.sub(r'^"([^"]*)"$', r"\1", piece.strip()) for piece in pieces if piece.strip()]
 
 
 def _wants_more() -> bool:
