@@ -871,7 +871,7 @@ class KnowledgeBase:
         tries: int = 3,
         now: Time | None = None,
         *,
-        after: Sequence[bool | str] = (),
+        after: Sequence[bool | str | tuple[bool | str, float]] = (),
         **parameters: object,
     ) -> MissionPlan:
         """Choose which attempts to make, and in what order, to make a goal true.
@@ -884,6 +884,7 @@ class KnowledgeBase:
             tries: How often one attempt may be made.
             now: When the mission starts; by default this moment.
             after: Give the plan from where its first attempts have `succeeded` or `failed` so.
+                An outcome may be paired with the seconds that it took.
             parameters: Values for the variables of these names. They are never read as Prolog.
 
         Raises:
