@@ -15,18 +15,18 @@ from harness import interval, table
 from crewlog import KnowledgeBase
 from crewlog.examples.rescue import town
 from crewlog.examples.rescue.mission import run_mission
-from crewlog.examples.rescue.teams import Crewlog, Nearest, Reallocating
+from crewlog.examples.rescue.teams import AsksCrewlog, Nearest, Reallocating
 
 
-class MapsLate(Crewlog):
+class MapsLate(AsksCrewlog):
     maps_first = Nearest.maps_first
 
 
-class AlwaysWaits(Crewlog):
+class AlwaysWaits(AsksCrewlog):
     reallocates = Nearest.reallocates
 
 
-class AlwaysReallocates(Crewlog):
+class AlwaysReallocates(AsksCrewlog):
     reallocates = Reallocating.reallocates
 
 
@@ -52,7 +52,7 @@ VARIANTS = {
 
 def outcome(team, seed, history):
     """A KB starts each mission from the shipped reports alone, so missions are independent."""
-    if not issubclass(team, Crewlog):
+    if not issubclass(team, AsksCrewlog):
         return run_mission(team(), seed)
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -75,7 +75,7 @@ def compare(seeds, history):
         for name, team in teams.items():
             yield row(name, [outcome(team, seed, history) for seed in seeds], ours)
 
-    ours = [outcome(Crewlog, seed, history) for seed in seeds]
+    ours = [outcome(AsksCrewlog, seed, history) for seed in seeds]
     more = "More than crewlog"
     header = ["Team", "Seconds to explore all", more, "Failed attempts", more]
     title = f"{len(seeds)} missions: means with 95% intervals, differences paired by seed"

@@ -7,6 +7,12 @@ import click
 from .common import echo_answer, json_option, kb_argument, open_kb, sandbox_option
 
 
+def _outcome(text: str) -> str | tuple[str, float]:
+    """`failed`, or with its seconds `failed:90`."""
+    outcome, colon, seconds = text.partition(":")
+    return (outcome, float(seconds)) if colon else outcome
+
+
 @click.command()
 @kb_argument
 @click.argument("goal")
@@ -17,9 +23,10 @@ from .common import echo_answer, json_option, kb_argument, open_kb, sandbox_opti
 @click.option("--now", metavar="TIME", help="When the mission starts; by default this moment.")
 @click.option(
     "--after",
-    type=click.Choice(["succeeded", "failed"]),
+    type=_outcome,
+    metavar="succeeded|failed[:S]",
     multiple=True,
-    help="Show the plan from this outcome of its next attempt on.",
+    help="Show the plan from this outcome of its next attempt on, which took S seconds.",
 )
 @click.option(
     "--format",
@@ -36,7 +43,7 @@ def plan(
     deadline: float | None,
     tries: int,
     now: str | None,
-    after: tuple[str, ...],
+    after: tuple[str | tuple[str, float], ...],
     form: str,
     as_json: bool,
     sandbox: bool,

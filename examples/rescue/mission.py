@@ -46,7 +46,7 @@ class Board:
         return len(self.reports), set(self.silent), dict(self.claims)
 
 
-class Team(Protocol):
+class Strategy(Protocol):
     """The decisions of a mission."""
 
     def next_building(self, robot: str, board: Board) -> str | None:
@@ -62,7 +62,7 @@ class Team(Protocol):
         """Whether the building of a robot that fell silent is given to another."""
 
 
-class Outcome(NamedTuple):
+class MissionResult(NamedTuple):
     seconds: float
     """Until the last building had been explored."""
     failed_attempts: int
@@ -75,20 +75,22 @@ class _Request(NamedTuple):
     """When the map arrives."""
 
 
-def run_mission(team: Team, seed: int, crew: Sequence[str] = ("ugv1", "ugv2", "uav1")) -> Outcome:
+def run_mission(
+    team: Strategy, seed: int, crew: Sequence[str] = ("ugv1", "ugv2", "uav1")
+) -> MissionResult:
     """Play one mission. The same seed gives every team the same luck."""
     return _Mission(team, seed, crew).run()
 
 
 class _Mission:
-    def __init__(self, team: Team, seed: int, crew: Sequence[str]) -> None:
+    def __init__(self, team: Strategy, seed: int, crew: Sequence[str]) -> None:
         self.team, self.seed, self.board = team, seed, Board(crew)
         self.due = dict.fromkeys(crew, 0.0)
         self.unsent: dict[str, list[str]] = {robot: [] for robot in crew}
         self.throws: Counter[tuple[str, ...]] = Counter()
         self.failed_attempts = 0
 
-    def run(self) -> Outcome:
+    def run(self) -> MissionResult:
         board, due = self.board, self.due
         lives = {robot: self.life(robot) for robot in due}
         self.clear_the_road()
@@ -100,7 +102,7 @@ class _Mission:
             due[robot] = board.now + next(lives[robot])
             if board.news() != known:
                 due |= {other: board.now for other in due if due[other] == math.inf}
-        return Outcome(board.now, self.failed_attempts, board.reports)
+        return MissionResult(board.now, self.failed_attempts, board.reports)
 
     def dice(self, *about: str) -> Random:
         """Random numbers for the next chance event of this kind, whatever came between."""

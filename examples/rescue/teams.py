@@ -41,7 +41,7 @@ class Reallocating(Nearest):
         return True
 
 
-class Crewlog:
+class AsksCrewlog:
     """Each decision is a question to a KB that has learned the map, rules and earlier reports.
 
     A team serves for one mission, whose reports it tells to the KB as they come in.

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import CrewlogWarning
+from ...errors import InputError
 from ...planning.missions.model import Action, Floats, LogNormal
-from ...prolog.terms import shown
+from ...prolog.terms import Term, shown
+from ...records.executions import context_key
 from ..dispatch.drives import forecast_without_drives
 from ..dispatch.team import Team
 from ..estimates.record import Context
-from ..probability.grounding import GroundAttempt, Grounding
+from ..probability.grounding import Choice, GroundAttempt, Grounding
 from ..probability.weights import jobs
 
-_ENDS = ("place", "dropoff")
+_NOT = "\\+ "
 
 
 class Available(NamedTuple):
@@ -35,19 +35,29 @@ class Available(NamedTuple):
 def available_actions(
     team: Team, grounding: Grounding, tries: int, time: float | None
 ) -> Available:
-    """An action for each attempt, and a look for each other uncertain fact and for its negation."""
+    """An action for each attempt, and a check of each other uncertain fact and of its negation."""
     found = Available([], [], [], [])
     _add_attempts(found, team, grounding.attempts, tries, time)
-    for atoms, shares, facts, _ in grounding.choices:
-        for outcome, (atom, fact) in enumerate(zip(atoms, map(shown, facts), strict=True)):
-            holds = np.arange(len(shares) + 1) == outcome
-            for literal, text, chances in ((atom, fact, holds), (-atom, f"\\+ {fact}", ~holds)):
-                found.literals.append(literal)
-                found.actions.append(
-                    Action(None, text, {}, len(found.jobs), (1.0 * chances).tolist())
-                )
-        found.jobs.append([*shares, max(1 - math.fsum(shares), 0)])
+    for choice in grounding.choices:
+        _add_checks(found, choice)
     return found
+
+
+def checked_facts(grounding: Grounding) -> dict[str, object]:
+    """The term of each check, by its action's `process`."""
+    facts = {shown(fact): fact for choice in grounding.choices for fact in choice.facts}
+    return facts | {_NOT + text: Term("\\+", (fact,)) for text, fact in facts.items()}
+
+
+def _add_checks(found: Available, choice: Choice) -> None:
+    """A choice is a job whose class is the fact that holds. The last class is that none does."""
+    atoms, shares, facts, _ = choice
+    classes = np.eye(len(shares), len(shares) + 1)
+    for atom, fact, holds in zip(atoms, map(shown, facts), classes, strict=True):
+        for literal, text, chances in ((atom, fact, holds), (-atom, _NOT + fact, 1 - holds)):
+            found.literals.append(literal)
+            found.actions.append(Action(None, text, {}, len(found.jobs), chances.tolist()))
+    found.jobs.append([*shares, max(1 - math.fsum(shares), 0)])
 
 
 def _add_attempts(
@@ -55,7 +65,7 @@ def _add_attempts(
 ) -> None:
     """Attempts of one case are one job. Any other is a job of its own, which its retries share."""
     written = {repr(one.context): one.context for one in attempts.values()}
-    ends = {text: dict(_ends_on_map(team, context)) for text, context in written.items()}
+    ends = {text: ends_on_map(team, context) for text, context in written.items()}
     pieces: dict[tuple[str, str], int] = {}
     work: list[tuple[str, Context]] = []
     cells = []
@@ -115,13 +125,15 @@ def _add_durations(
     ]
 
 
-def _ends_on_map(team: Team, context: Context) -> Iterator[tuple[str, str]]:
-    """An attempt's place and drop-off, as far as the map has them."""
-    for end in _ENDS:
-        if end not in context or not team.world.places:
-            return
-        if str(context[end]) not in team.world.places:
-            message = f"no travel is counted to {context[end]}, which is not on the map"
-            warnings.warn(message, CrewlogWarning, stacklevel=1)
-            return
-        yield end, team.travel.place(context[end])
+def ends_on_map(team: Team, context: Context) -> dict[str, str]:
+    """An attempt's `place` and `dropoff` as the map spells them. With no map it has neither.
+
+    Raises:
+        InputError: The map lacks one of them, or there is only a drop-off.
+    """
+    if not team.world.places:
+        return {}
+    given = {context_key(str(key)): value for key, value in context.items()}
+    if "dropoff" in given and "place" not in given:
+        raise InputError("an attempt with a dropoff needs a place to start at")
+    return {end: team.travel.place(given[end]) for end in ("place", "dropoff") if end in given}

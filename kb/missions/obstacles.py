@@ -1,4 +1,4 @@
-"""Why a goal cannot be reached: which steps have nobody."""
+"""Which attempts cannot be made, and why."""
 
 from __future__ import annotations
 
@@ -6,14 +6,48 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from ...errors import InputError
 from ...planning.missions.drawing import work_text
 from ...planning.missions.model import Action
 from ..dispatch.eligibility import work_context
 from ..dispatch.team import Team
-from ..probability.grounding import GroundAttempt
+from ..probability.grounding import GroundAttempt, Grounding
+from .actions import ends_on_map
 
 _MOST_NAMED = 5
+
+
+def without_unknown_names(team: Team, grounding: Grounding) -> tuple[Grounding, list[str]]:
+    """Leave out the attempts that name an unknown robot, process or place, with a line for each."""
+    off_map = {atom: _off_map(team, one) for atom, one in grounding.attempts.items()}
+    unknown = [(one, _misnamed(team, one)) for one in grounding.unstaffed]
+    known = replace(
+        grounding,
+        attempts={atom: one for atom, one in grounding.attempts.items() if not off_map[atom]},
+        unstaffed=[one for one, line in unknown if not line],
+    )
+    lines = [*(line for _, line in unknown), *off_map.values()]
+    return known, [line for line in dict.fromkeys(lines) if line]
+
+
+def _misnamed(team: Team, attempt: GroundAttempt) -> str | None:
+    for name, look_up in ((attempt.robot, team.robot), (attempt.process, team.process)):
+        try:
+            if name is not None:
+                look_up(name)
+        except InputError as error:
+            return f"{name} is left out: {error}"
+    return None
+
+
+def _off_map(team: Team, attempt: GroundAttempt) -> str | None:
+    try:
+        ends_on_map(team, attempt.context)
+    except InputError as error:
+        return f"{work_text(attempt.process, attempt.context)} is left out: {error}"
+    return None
 
 
 def hindrance(team: Team, action: Action) -> str | None:
@@ -42,8 +76,6 @@ def steps_with_nobody(
             why |= {
                 team.robots[n]: r for n, r in ineligible.items() if robot in (None, team.robots[n])
             }
-        if robot and robot not in team.robots:
-            why[robot] = "is no known robot"
     for number, reason in hindrances.items():
         action = actions[number]
         reasons[work_text(action.process, action.context)][str(action.robot)] = reason

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ...errors import QueryError
@@ -23,18 +23,20 @@ def plan_predicate(logic: Callable[[], Logic]) -> Predicate:
 
     @predicate("_", "+_", "_", kept=False)
     def mission_plan(world: World, program: list[Term], options: object, _plan: object) -> Rows:
+        from .actions import checked_facts
         from .planning import plan_mission
 
         grounding = Grounding.of(world, program)
         plan = plan_mission(world, logic().solve, "", grounding, **_settings(options))
+        facts = checked_facts(grounding)
         tree = plan.tree()
         fields = {
             "chance": plan.chance,
             "seconds": "unknown" if plan.seconds is None else plan.seconds,
-            "next": _step(tree),
+            "next": _step(tree, facts),
             "optimal": str(plan.optimal).lower(),
             "obstacles": plan.obstacles,
-            "tree": _tree(tree),
+            "tree": _tree(tree, facts),
         }
         return [(program, options, [Term("=", field) for field in fields.items()])]
 
@@ -55,17 +57,18 @@ def _settings(options: object) -> dict[str, Any]:
     return settings
 
 
-def _step(fork: Fork) -> object:
+def _step(fork: Fork, facts: Mapping[str, object]) -> object:
+    """`facts` has the term of each check, by its text."""
     if (attempt := fork.attempt) is None:
         return "done" if fork.done else "give_up"
     if attempt.robot is None:
-        return Term("check", (attempt.process,))
+        return Term("check", (facts[attempt.process],))
     context = [Term("=", pair) for pair in attempt.context.items()]
     return Term("attempt", (attempt.robot, attempt.process, context))
 
 
-def _tree(fork: Fork) -> object:
+def _tree(fork: Fork, facts: Mapping[str, object]) -> object:
     if fork.attempt is None:
-        return _step(fork)
-    ways = [_tree(way) if way else "more" for way in (fork.succeeded, fork.failed)]
-    return Term("try", (_step(fork), fork.attempt.chance, *ways))
+        return _step(fork, facts)
+    ways = [_tree(way, facts) if way else "more" for way in (fork.succeeded, fork.failed)]
+    return Term("try", (_step(fork, facts), fork.attempt.chance, *ways))

@@ -12,7 +12,7 @@ _COLOURS = {True: "#2b6cb0", False: "#c53030"}
 
 
 class NextAttempt(NamedTuple):
-    """What a plan does next. With no robot, it looks whether the fact in `process` holds."""
+    """What a plan does next. With no robot, it checks whether the fact in `process` holds."""
 
     robot: str | None
     process: str
@@ -94,15 +94,16 @@ def _text(x: float, y: float, text: str, weight: str) -> str:
     return f'<text x="{x}" y="{y}" font-weight="{weight}">{escape(text)}</text>'
 
 
-def _rows(fork: Fork, path: tuple[bool, ...] = (), chance: float = 1.0) -> Iterator[_Row]:
+def _rows(
+    fork: Fork, path: tuple[bool, ...] = (), chance: float = 1.0, outcome: str = ""
+) -> Iterator[_Row]:
     text = str(fork.attempt or ("done" if fork.done else "give up"))
     if fork.done and fork.late:
         text += ", but likely late"
     if fork.attempt and not fork.succeeded:
         text += " ..."
-    if path:
-        text = f"{chance_text(chance)} {'succeeds' if path[-1] else 'fails'}: {text}"
-    yield _Row(path, chance, text)
+    yield _Row(path, chance, f"{chance_text(chance)} {outcome}: {text}" if path else text)
     if fork.attempt and fork.succeeded and fork.failed:
-        yield from _rows(fork.succeeded, (*path, True), fork.attempt.chance)
-        yield from _rows(fork.failed, (*path, False), 1 - fork.attempt.chance)
+        good, bad = ("yes", "no") if fork.attempt.robot is None else ("succeeds", "fails")
+        yield from _rows(fork.succeeded, (*path, True), fork.attempt.chance, good)
+        yield from _rows(fork.failed, (*path, False), 1 - fork.attempt.chance, bad)

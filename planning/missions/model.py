@@ -41,7 +41,7 @@ class LogNormal(NamedTuple):
 
 
 class Action(NamedTuple):
-    """An attempt by a robot or, with no robot, a look at whether an uncertain fact holds."""
+    """An attempt by a robot or, with no robot, a check of whether an uncertain fact holds."""
 
     robot: str | None
     process: str
@@ -71,7 +71,7 @@ class Situation(NamedTuple):
     """The robots that are still at other work, and for how many seconds."""
 
     @property
-    def outline(self) -> tuple[Formula, tuple[int, ...]]:
+    def work_left(self) -> tuple[Formula, tuple[int, ...]]:
         """What is left to do and the tries that it has had, without positions and beliefs."""
         mask = self.goal.mask
         return self.goal, tuple([one for one in self.outcomes if 1 << (one >> 1) & mask])
@@ -95,7 +95,7 @@ class Moves(NamedTuple):
 
 
 class MissionModel:
-    """The rules of the game, for any goal that is made of its `formulas`.
+    """The transitions and their probabilities, for any goal that is made of its `formulas`.
 
     Args:
         actions: All that may be done.

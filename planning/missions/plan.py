@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Hashable, Mapping, Sequence
+import math
+import warnings
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
+from numbers import Real
 from typing import Any, NamedTuple
 
-from ...errors import InputError, LimitError
+from ...errors import CrewlogWarning, InputError, LimitError
 from . import drawing
 from .drawing import Fork, NextAttempt
 from .formulas import TRUE
@@ -20,9 +23,9 @@ SHOWN_FORKS = 8
 MAX_TREE_ATTEMPTS = 1500
 _RARE = 1e-6
 
-_OUTCOMES: Mapping[object, bool] = {
-    **dict.fromkeys([True, "succeeded", "success", "true"], True),
-    **dict.fromkeys([False, "failed", "failure", "false"], False),
+_OUTCOMES = {
+    **dict.fromkeys(["succeeded", "success", "true"], True),
+    **dict.fromkeys(["failed", "failure", "false"], False),
 }
 
 
@@ -70,10 +73,10 @@ class MissionPlan:
         """The probability that the goal is reached, and by the deadline if there is one."""
         if self.optimal or self.deadline is not None or not self._decision.branch:
             return self._decision.chance
-        from .exhaustion import chance_in_the_end
+        from .exact_chance import exact_chance
 
         try:
-            return chance_in_the_end(self._graph.model, self._situation, self._step_chances)
+            return exact_chance(self._graph.model, self._situation, self._step_chances)
         except LimitError:
             return self._decision.chance
 
@@ -136,13 +139,12 @@ class MissionPlan:
         """
         if (branch := self._decision.branch) is None:
             raise InputError("the plan has ended, so no outcome can follow")
-        if not isinstance(outcome, Hashable) or outcome not in _OUTCOMES:
+        if (succeeded := _OUTCOMES.get(str(outcome).lower())) is None:
             raise InputError(f"an outcome is succeeded or failed, not {outcome!r}")
-        succeeded = _OUTCOMES[outcome]
         if seconds is None:
             seconds = branch.delays[succeeded].mean
-        elif not 0 <= seconds < float("inf"):
-            raise InputError(f"an attempt takes 0 seconds or more, not {seconds}")
+        elif not (isinstance(seconds, Real) and 0 <= seconds < math.inf):
+            raise InputError(f"an attempt takes a number of seconds, 0 or more, not {seconds!r}")
         situation = self._graph.model.after(self._situation, branch.action, succeeded, seconds)
         return replace(self, _situation=situation, elapsed=self.elapsed + seconds)
 
@@ -150,7 +152,7 @@ class MissionPlan:
         """The plan as nested data, with the outcomes of its likeliest attempts."""
         root, turns = self._fork(), count()
         queue = [(-1.0, next(turns), self, root)]
-        while queue and forks:
+        while queue and forks > 0:
             reach, _, plan, fork = heapq.heappop(queue)
             if attempt := plan.next:
                 forks -= 1
@@ -164,6 +166,9 @@ class MissionPlan:
         """The plan as BehaviorTree.CPP 4 XML, for attempts that take as long as expected."""
         from .behaviour_tree import Link, xml_of
 
+        if not self.next and not self.done:
+            message = " ".join(["the behaviour tree only fails.", *self.obstacles])
+            warnings.warn(message, CrewlogWarning, stacklevel=2)
         plans = self._reachable(exactly=True)
         is_whole = len(plans) < MAX_TREE_ATTEMPTS
         plans = plans if is_whole else self._reachable(exactly=False)
@@ -182,7 +187,7 @@ class MissionPlan:
     ) -> dict[Hashable, tuple[NextAttempt, MissionPlan, MissionPlan]]:
         """The attempts that may come, with what follows each. Those after few failures are first.
 
-        Unless `exactly`, the likeliest of the plans with one outline stands for them all.
+        Unless `exactly`, the likeliest of the plans with the same work left stands for them all.
         """
         found: dict[Hashable, tuple[NextAttempt, MissionPlan, MissionPlan]] = {}
         turns = count()
@@ -201,7 +206,7 @@ class MissionPlan:
 
     def _key(self, exactly: bool) -> Hashable:
         if not exactly:
-            return self._situation.outline
+            return self._situation.work_left
         return self._situation, self.deadline is None or round(self.elapsed, 6)
 
     def _fork(self) -> Fork:

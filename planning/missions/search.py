@@ -1,8 +1,8 @@
 """The best action for each situation and each time left: dynamic programming on a state graph.
 
 The graph is grown from the start, likeliest situations first. If it is grown whole, the result is
-optimal. Otherwise a situation at its edge is valued as one with the same outline that is inside,
-or else by trying its open actions in turn.
+optimal. Otherwise a situation at its edge is valued by a proxy inside it that has the same work
+left, or else by trying its open actions in turn.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _WIDE = 12
 LOOKAHEAD = 4
 """How many moves are compared in a situation that the search did not look into."""
 _NEAR = 0.1
-"""The most that a twin's probability of a class may differ by."""
+"""The most that a proxy's probability of a class may differ by."""
 _NEXT_MOVE = 0.3
 """How much less each move deserves a look than the one before."""
 
@@ -46,9 +46,9 @@ class Vertex:
     def __init__(self, model: MissionModel, situation: Situation) -> None:
         self._model, self.situation = model, situation
         self.branches: list[Branch] = []
-        self.twin: Vertex | None = None
+        self.proxy: Vertex | None = None
         """An earlier vertex that is like it, whose value stands in until there are branches."""
-        self.onward: Vertex | None = None
+        self.on_success: Vertex | None = None
         """Where its most promising move leads if it succeeds."""
         self.value: Floats | None = None
 
@@ -71,18 +71,18 @@ class Vertex:
             order = list(dict.fromkeys([0, 1, int(surest), int(quickest), *order]))
         return order
 
-    def lag(self, twin: Vertex) -> float:
-        """How many seconds more than its twin it needs, because its robots are elsewhere."""
-        if self.situation[2:] == twin.situation[2:]:
+    def lag(self, proxy: Vertex) -> float:
+        """How many seconds more than its proxy it needs, because its robots are elsewhere."""
+        if self.situation[2:] == proxy.situation[2:]:
             return 0.0
-        own, other = (one.moves.until_success[:1] + one.moves.rest[:1] for one in (self, twin))
+        own, other = (one.moves.until_success[:1] + one.moves.rest[:1] for one in (self, proxy))
         return float((own - other).sum())
 
     def needs(self) -> list[Vertex]:
         """The vertices that its value is made from."""
         if self.branches:
             return [end for branch in self.branches for end in branch.ends]
-        return [vertex for vertex in (self.twin, self.onward) if vertex]
+        return [vertex for vertex in (self.proxy, self.on_success) if vertex]
 
 
 class StateGraph:
@@ -93,7 +93,7 @@ class StateGraph:
     ) -> None:
         self.model, self.ticks = model, Ticks(deadline)
         self._vertices: dict[Situation, Vertex] = {}
-        self._outlines: dict[Hashable, list[Vertex]] = {}
+        self._by_work_left: dict[Hashable, list[Vertex]] = {}
         self._queue: list[tuple[float, int, Vertex]] = []
         self._turns, self._is_growing = count(), True
         self._spent = 0.0
@@ -124,7 +124,7 @@ class StateGraph:
         while self._queue and self._spent < effort:
             priority, _, vertex = heapq.heappop(self._queue)
             looked = len(vertex.branches)
-            for move in vertex.order if vertex.twin else vertex.order[looked : looked + 1]:
+            for move in vertex.order if vertex.proxy else vertex.order[looked : looked + 1]:
                 vertex.branches.append(self._branch(vertex, move, -priority))
                 self._spent += 1
             if len(vertex.branches) < len(vertex.order):
@@ -144,26 +144,26 @@ class StateGraph:
         while situation not in self._vertices:
             vertex = self._vertices[situation] = Vertex(self.model, situation)
             if last:
-                last.onward = vertex
-            vertex.twin = self._twin(vertex)
-            if vertex.twin:
+                last.on_success = vertex
+            vertex.proxy = self._nearest_alike(vertex)
+            if vertex.proxy:
                 self._push(vertex, 0.0)
-            if vertex.twin or not len(vertex.moves.actions):
+            if vertex.proxy or not len(vertex.moves.actions):
                 return self._vertices[start]
             if self._is_growing:  # Later questions must not change one another's answers.
-                self._outlines.setdefault(situation.outline, []).append(vertex)
+                self._by_work_left.setdefault(situation.work_left, []).append(vertex)
             self._push(vertex, priority)
             self._spent += 1 + len(situation.goal.first) / _WIDE
             action = vertex.moves.actions.item(0)
             seconds = vertex.moves.approach.item(0) + self.model.mean_seconds.item(action, 1)
             situation, last = self.model.after(situation, action, True, seconds), vertex
         if last:
-            last.onward = self._vertices[situation]
+            last.on_success = self._vertices[situation]
         return self._vertices[start]
 
-    def _twin(self, vertex: Vertex) -> Vertex | None:
-        """Of the vertices with the same outline, the one whose beliefs are nearest."""
-        alike = self._outlines.get(vertex.situation.outline)
+    def _nearest_alike(self, vertex: Vertex) -> Vertex | None:
+        """Of the vertices with the same work left, the one whose beliefs are nearest."""
+        alike = self._by_work_left.get(vertex.situation.work_left)
         if not alike or alike[0].situation.outcomes == vertex.situation.outcomes:
             return alike[0] if alike else None
         distances = [np.abs(vertex.beliefs - other.beliefs).max() for other in alike]
@@ -196,8 +196,8 @@ class StateGraph:
         return root.value
 
     def _evaluated(self, vertex: Vertex) -> Floats:
-        if vertex.twin and not vertex.branches:
-            return self.ticks.shifted(self._value(vertex.twin), vertex.lag(vertex.twin))
+        if vertex.proxy and not vertex.branches:
+            return self.ticks.shifted(self._value(vertex.proxy), vertex.lag(vertex.proxy))
         best = np.zeros((2, self.ticks.size))
         best[0] = vertex.situation.goal is TRUE
         for value in self._candidates(vertex):
@@ -206,11 +206,11 @@ class StateGraph:
 
     def _candidates(self, vertex: Vertex) -> Iterator[Floats]:
         yield from map(self._through, vertex.branches)
-        if vertex.onward and not vertex.branches:
+        if vertex.on_success and not vertex.branches:
             shares, seconds, in_vain = self.model.run_through(vertex.moves)
             chance = shares.sum()
             delay = self.ticks.delay(seconds, shares / chance, seconds @ shares / chance)
-            value = chance * delay.before(self._value(vertex.onward))
+            value = chance * delay.before(self._value(vertex.on_success))
             value[1] += (1 - chance) * in_vain
             yield value
 

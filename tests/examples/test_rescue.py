@@ -7,7 +7,7 @@ import pytest
 from crewlog import KnowledgeBase
 from crewlog.examples.rescue import history, story, town
 from crewlog.examples.rescue.mission import run_mission
-from crewlog.examples.rescue.teams import Crewlog, Nearest, Reallocating
+from crewlog.examples.rescue.teams import AsksCrewlog, Nearest, Reallocating
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_a_simple_team_explores_every_building_and_counts_its_failures(team):
 
 def test_asking_crewlog_is_quicker_than_going_to_the_nearest(kb):
     gains = [
-        run_mission(Nearest(), seed).seconds - run_mission(Crewlog(kb), seed).seconds
+        run_mission(Nearest(), seed).seconds - run_mission(AsksCrewlog(kb), seed).seconds
         for seed in range(15)
     ]
     assert fmean(gains) > 0

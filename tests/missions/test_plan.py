@@ -119,10 +119,39 @@ def test_an_unreachable_goal_says_which_step_has_nobody(mapped):
     ramp, aisle = plan.obstacles
     assert ramp.startswith("Nobody can do towing (place=ramp): amr1 is forbidden by cannot/3; amr2")
     assert aisle.startswith("Nobody can do towing (place=aisle): each of amr1 and amr2")
-    assert "no can/2" in str(mapped.plan("attempt(_, welding)"))
     assert "no proof" in str(mapped.plan("1 > 2"))
-    with pytest.warns(CrewlogWarning, match="roof"):
-        mapped.plan("attempt(_, towing, [place=roof])")
+    with pytest.warns(CrewlogWarning, match="only fails. Nobody can do towing"):
+        assert "<AlwaysFailure />" in plan.behaviour_tree()
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [
+        ("attempt(_, twoing)", "no process is called 'twoing'; did you mean 'towing'"),
+        ("attempt(rover, towing)", "no robot is called 'rover'"),
+        ("attempt(_, towing, [place=rmap])", "the map has no place 'rmap'"),
+        ("attempt(_, towing, [place=dock, dropoff=roof])", "the map has no place 'roof'"),
+        ("attempt(_, towing, [dropoff=ramp])", "needs a place to start at"),
+    ],
+)
+def test_work_with_an_unknown_name_is_left_out_and_named(mapped, slip, cause):
+    [obstacle] = mapped.plan(slip).obstacles
+    assert cause in obstacle
+    sound = "attempt(amr1, towing, [place=aisle])"
+    with pytest.warns(CrewlogWarning, match=cause):
+        assert mapped.plan(f"{slip} ; {sound}").chance == mapped.plan(sound).chance
+
+
+def test_a_key_counts_for_travel_however_it_is_spelled(mapped):
+    plan = mapped.plan("attempt(amr1, towing, ['Place'=aisle])")
+    assert plan.next.seconds == pytest.approx(30 + 90, abs=1)
+
+
+def test_prolog_gets_a_checked_fact_as_a_term(kb):
+    kb.tell("0.3::open('Gate 1').")
+    for goal in ("open('Gate 1')", "\\+ open('Gate 1')"):
+        assert kb.query(f"plan({goal}, _Plan), member(next=check({goal}), _Plan)")
+    assert "0.30 yes: done" in str(kb.plan("open(_)"))
 
 
 def test_failures_that_stick_to_a_job_make_a_retry_less_likely():
@@ -176,31 +205,48 @@ def test_the_fiber_picks_among_helpers_that_are_alike(usual):
 
 
 @pytest.mark.parametrize(
-    "options", [{"tries": 0}, {"tries": 1.5}, {"deadline": -1}, {"deadline": "soon"}, {"now": "x"}]
+    "options",
+    [
+        {"goal": None},
+        {"tries": 0},
+        {"tries": 1.5},
+        {"deadline": -1},
+        {"deadline": "soon"},
+        {"now": "x"},
+        {"after": [0]},
+        {"after": [("failed", "12")]},
+    ],
 )
 def test_bad_arguments(kb, options):
     with pytest.raises(InputError):
-        kb.plan("deliver", **options)
+        kb.plan(**{"goal": "deliver"} | options)
 
 
 def test_prolog_and_the_command_line_agree_with_python(kb):
-    plan = kb.plan("deliver", 150, 2).after(False)
+    plan = kb.plan("deliver", 200, 2).after(False).after(True, 45)
     [answer] = kb.query(
-        "plan(deliver, [deadline=150, tries=2, after=[failed]], _Plan), member(chance=P, _Plan),"
-        "member(next=attempt(R, _, _), _Plan), member(tree=try(_, First, _, _), _Plan)"
+        "plan(deliver, [deadline=200, tries=2, after=[failed, succeeded-45]], _Plan),"
+        "member(chance=P, _Plan), member(next=attempt(R, _, _), _Plan),"
+        "member(tree=try(_, First, _, _), _Plan)"
     )
     assert answer == {"P": plan.chance, "R": plan.next.robot, "First": plan.next.chance}
     with pytest.raises(QueryError, match="deadline="):
         kb.query("plan(deliver, [dedline=5], _)")
 
     def run(*more):
-        options = "--deadline", "150", "--tries", "2", "--after", "failed"
+        options = "--deadline=200", "--tries=2", "--after=failed", "--after=succeeded:45"
         return CliRunner().invoke(main, ["plan", str(kb.path), "deliver", *options, *more]).stdout
 
     assert run() == f"{plan}\n"
     assert run("--format", "btcpp") == plan.behaviour_tree()
     shown = json.loads(run("--json"))
     assert (shown["chance"], shown["tree"]["attempt"]) == (plan.chance, shown["next"])
+
+
+def test_the_repl_takes_a_goal_as_it_is_typed(kb):
+    goal = "member(R, [amr1, 'Amr2']), R \\== amr1, carry(R)"
+    typed = CliRunner().invoke(main, ["repl", str(kb.path)], input=f":plan {goal} --tries 1.\n")
+    assert str(kb.plan(goal, tries=1)) in typed.output
 
 
 @pytest.mark.parametrize("timeout", [None, 300])

@@ -15,7 +15,7 @@ from .formulas import Formula
 from .model import MissionModel, Situation
 
 
-def chance_in_the_end(model: MissionModel, now: Situation, known: dict[Situation, float]) -> float:
+def exact_chance(model: MissionModel, now: Situation, known: dict[Situation, float]) -> float:
     """The exact probability that the goal holds once every try that is left has been made.
 
     `known` keeps the chances of independent steps, most of which the next situation has too.
