@@ -27,6 +27,7 @@ _JSON_FORMS: dict[str, Any] = {
     "Mapping": dict,
     "Iterable": list,
     "Sequence": list,
+    "tuple": tuple,
     "Time": str | float,
     "Partner": str | Annotated[list[str], Field(min_length=2, max_length=2)],
     "Previous": dict[str, JsonValue],

@@ -35,7 +35,7 @@ CALLS = {
     "silent": {"robot": "ugv1", "doing": "grasping"},
     "allocate": {"tasks": [{"task": "t", "process": "grasping", "place": "hall"}], "now": 1.9e9},
     "explore": {"goals": ["hall", "roof"]},
-    "plan": {"goal": "attempt(R, grasping)", "R": "ugv1", "after": ["failed"]},
+    "plan": {"goal": "attempt(R, grasping)", "R": "ugv1", "after": ["failed", [False, 20]]},
     "executions": {"robot": "ugv2", "since": "10m", "load": 3},
     "review": {"since": "30m"},
     "info": {},
