@@ -22,7 +22,7 @@ from crewlog import KnowledgeBase
 from crewlog.examples.warehouse.fleet import DAY, HEAVY, OPENING, Warehouse
 from crewlog.examples.warehouse.simulation import history
 
-FIRST_SEED = 1000
+FIRST_SEED = 2000
 """The thresholds were chosen on lower seeds."""
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..records.executions import Floats
 from .axes import axes_of
 from .clusters import clusters
 from .findings import MIN_ODDS_RATIO, Found, Inquiry, apart, compared, is_worse
-from .history import PREVIOUS_PROCESS, Period
+from .history import PREVIOUS_PROCESS, Period, WorkHistory
 from .outliers import PROCESS_ODDS, outliers
 from .result import Kind, Totals
 from .search import Search
@@ -20,6 +20,8 @@ from .wording import share
 
 _MOST_INSIDE = 0.85
 """Failures cannot be said to gather in a context that nearly all the work has."""
+_SAME_WORK = 0.8
+"""The share of their executions that two contexts have in common if they are one."""
 _ROBOTS_OWN = frozenset([PREVIOUS_PROCESS, "battery"])
 """Keys that tell of the robot and not of the job, so another robot could take the same job."""
 _FAILS, _FAILED = ("fails more often", "fail more often"), ("failed more often",) * 2
@@ -33,22 +35,31 @@ def failures(inquiry: Inquiry, keys: Sequence[str]) -> list[Found]:
     axes = axes_of(history, failed, keys, first if inquiry.period else None)
     baseline = Baseline(failed, history.process, history.robot, history.pair)
     found = clusters(Search(history, baseline, axes), first)
-    subjects = list(_joined(Subject.of(history, cluster) for cluster in found))
+    subjects = _joined(history, (Subject.of(history, cluster) for cluster in found))
     troubles = [_trouble(inquiry, subject) for subject in subjects]
     troubles += [_lagging(inquiry, of) for of in outliers(history, first, subjects)]
     mended = [_better(inquiry, of, inquiry.period) for of in subjects if inquiry.period]
     return [*apart(filter(None, troubles)), *filter(None, mended)]
 
 
-def _joined(subjects: Iterable[Subject]) -> Iterator[Subject]:
-    """One for each context, even where it troubles some robots more than others."""
-    alike: dict[str, list[Subject]] = {}
+def _joined(history: WorkHistory, subjects: Iterable[Subject]) -> list[Subject]:
+    """One for much the same context, even where it troubles some robots more than others."""
+    joined: list[Subject] = []
     for subject in subjects:
-        about = subject._replace(robots=None) if subject.context else subject
-        alike.setdefault(repr(about), []).append(subject)
-    for group in alike.values():
-        robots = sorted({robot for subject in group for robot in subject.robots or ()})
-        yield group[0]._replace(robots=robots if all(of.robots for of in group) else None)
+        for at, plainer in enumerate(joined):
+            if subject.robots and plainer.robots and _is_same_work(history, subject, plainer):
+                joined[at] = plainer._replace(robots=sorted({*plainer.robots, *subject.robots}))
+                break
+        else:
+            joined.append(subject)
+    return joined
+
+
+def _is_same_work(history: WorkHistory, one: Subject, other: Subject) -> bool:
+    if not one.context or one.context.keys() != other.context.keys():
+        return False
+    these, those = (of._replace(robots=None).holds(history) for of in (one, other))
+    return bool((these & those).sum() > _SAME_WORK * (these | those).sum())
 
 
 def _trouble(inquiry: Inquiry, subject: Subject) -> Found | None:

@@ -136,7 +136,8 @@ class Search:
 
     def _leads(self, axis: Axis, first: int) -> Iterator[Lead]:
         history, rows = self.history, slice(first, None)
-        threshold = self._choice_of(axis) + OPEN_RANGES * (first > 0) - math.log(FALSE_ALARMS)
+        threshold = self._choice_of(axis) - math.log(FALSE_ALARMS)
+        threshold += (OPEN_RANGES + _FURTHER_CONDITION) * (first > 0)
         blank = Lead(-threshold, axis, first, np.zeros(axis.bins, bool), 0)
         robots, table = self._table(axis, rows, history.robot)
         if not len(robots):
@@ -271,6 +272,9 @@ class Search:
             rest = _without(limits, key)
             if key in limits and rest:
                 yield self.measured(robots, process, rest)
+            if key in limits and key is not None and None in rest:  # It may stand in for a date.
+                for limit in self._best_limits(cluster, None, _without(rest, None)):
+                    yield self.measured(robots, process, {**rest, None: limit})
             if key is None or len(rest.keys() - {None}) < self._most_keys:
                 for limit in self._best_limits(cluster, key, rest):
                     yield self.measured(robots, process, {**limits, key: limit})

@@ -32,12 +32,14 @@ def slowdowns(inquiry: Inquiry, keys: Sequence[str]) -> list[Found]:
     history = inquiry.history.take(is_timed)
     if (first := inquiry.first_of(history)) == history.size:
         return []
-    ranks = group_ranks(history.seconds, history.pair)
-    axes = axes_of(history, ranks, keys, first if inquiry.period else None)
-    excess = _excess(history, np.ones(history.size, bool))
+    every = np.ones(history.size, bool)
+    axes = axes_of(history, every / 2, keys, first if inquiry.period else None)
+    excess = _excess(history, every)
     slow = {axis.key for axis in axes if _has_a_slow_name(history, axis, excess)}
-    usual = [axis.labels + 1 for axis in axes if axis.key is not None and axis.key not in slow]
-    search = Search(history, Baseline(ranks, *usual, history.pair), axes, 1, RANK_PRECISION)
+    for labels in (axis.labels + 1 for axis in axes if axis.key not in {None, *slow}):
+        excess -= (np.bincount(labels, excess) / np.maximum(np.bincount(labels), 1))[labels]
+    ranks = group_ranks(excess.round(9), history.pair)
+    search = Search(history, Baseline(ranks, history.pair), axes, 1, RANK_PRECISION)
     subjects = (Subject.of(history, cluster) for cluster in clusters(search, first))
     news = (of for of in subjects if of.since is not None or of.robots or of.context.keys() & slow)
     return list(apart(filter(None, (_slower(inquiry, of, is_timed) for of in news))))

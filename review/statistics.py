@@ -20,7 +20,7 @@ from ..records.arrays import Positions
 from ..records.executions import CASE, Floats, Selection
 from .history import Labels, WorkHistory, categories
 
-FALSE_ALARMS = 0.02
+FALSE_ALARMS = 0.01
 """The chance allowed to each kind of search of finding something where there is nothing."""
 
 _TINY = 1e-9

@@ -456,3 +456,14 @@ def test_the_column_that_decides_the_outcome_is_no_cause(kb, fleet):
     review = kb.review()
     assert review.period.failed
     assert review.causes == review.suspects == review.findings == []
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_wear_since_saturday_is_no_trouble_with_weekends(kb, fleet, seed):
+    def worn(row, day):
+        row["risk"] += 0.6 * (row["robot"] == "r2" and day > 26) + 0.5 * (row["robot"] < "r2") * (
+            day < 20
+        )
+
+    findings = found(kb, fleet(worn, seed=seed))
+    assert about(findings)[0] == ("worse", ["r2"], None, {})
