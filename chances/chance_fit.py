@@ -202,7 +202,9 @@ class ChanceFit:
             chance = expit(log_odds)
             return weights * (won - chance), weights * chance * (1 - chance)
 
-        keys = [*history.keys, TIME] if self.by_keys.found is None else self.by_keys.found
+        keys = (
+            [*history.keys_to_try(rows), TIME] if self.by_keys.found is None else self.by_keys.found
+        )
         return Regression(
             history.rows(rows, keys),
             history.shape,

@@ -264,6 +264,13 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         gain, drift, predicted = best(drifts, handicaps)
         return gain + REST_EVIDENCE * (drift.seconds < NEVER), drift, predicted
 
+    def is_real(gain: float, drift: Drift) -> bool:
+        """Whether about half of its gain is left once the chances are recalibrated."""
+        chances = _recalibrated(expected, attempts.won)
+        predicted, _ = runs[drift.scope].filtered([drift], chances)
+        ratios = np.where(attempts.won, predicted / chances, (1 - predicted) / (1 - chances))
+        return bool(np.log(ratios).sum() > gain / 2 - FURTHER_EVIDENCE)
+
     def breakdown(usual: Drift) -> tuple[float, Drift, Floats]:
         """They are taken to be rarer where they would have raised false alarms."""
         return best([usual, usual._replace(share=usual.share / 10)], np.array([0, 1]))
@@ -271,10 +278,9 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
     chosen: list[Drift] = []
     hopeful = [scope for scope in scopes if runs[scope].elapsed.any()]
     while hopeful and len(chosen) < MOST_DRIFTS:
-        expected = _recalibrated(expected, attempts.won)
         hopeful = [s for s in hopeful if runs[s].autocorrelation(expected, attempts.won) > HINT]
         found = [best_at_rest(_candidates(scope, runs[scope].elapsed)) for scope in hopeful]
-        found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE]
+        found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE and is_real(*entry[:2])]
         if not found:
             break
         gain, drift, predicted = max(found, key=itemgetter(0))

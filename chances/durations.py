@@ -136,7 +136,7 @@ class DurationFit:
             weights = 3 / scales**2 / np.maximum(np.abs(logs - predicted) / (HUBER * scales), 1)
             return weights * (logs - predicted), 0.55 * weights
 
-        keys = history.keys if self.by_keys.found is None else self.by_keys.found
+        keys = history.keys_to_try(rows) if self.by_keys.found is None else self.by_keys.found
         return Regression(history.rows(rows, keys), history.shape, huber, history.clusters(rows))
 
     def _keys_that_matter(self) -> list[str]:

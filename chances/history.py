@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from .groups import Flags, Floats, Groups, Ints
 
 SAMPLE = 40_000
 """The most executions in one regression."""
+FEWEST_PERIODS = 2.5
 SPELL = 128
 """So many executions in a row, or a twentieth of a short log, may share their circumstances."""
 
@@ -38,7 +40,15 @@ class ExecutionLog(NamedTuple):
     implied_keys: Sequence[Sequence[str]] = ((),)
     beforehand: Collection[str] = ()
     """The keys that are surely known before the outcome."""
+    periods: Mapping[str, float] = MappingProxyType({})
+    """The seconds after which some keys come round again."""
     """The sets of keys that a question may have without giving them, the largest last."""
+
+    def keys_to_try(self, rows: Ints) -> list[str]:
+        """A key that comes round in time says nothing new until it has done so a few times."""
+        times = self.times(rows)
+        span = np.fmax.reduce(times, initial=-np.inf) - np.fmin.reduce(times, initial=np.inf)
+        return [key for key in self.keys if span >= FEWEST_PERIODS * self.periods.get(key, -np.inf)]
 
     def times(self, rows: Ints) -> Floats:
         """When each outcome came to be known; NaN for a file's executions that have no time."""

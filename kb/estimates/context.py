@@ -29,6 +29,7 @@ Selection = Ints | slice
 
 HOUR, WEEKDAY, PREVIOUS_PROCESS = "hour", "weekday", "previous_process"
 WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
+PERIODS = {HOUR: DAY, WEEKDAY: 7 * DAY}
 OUTCOME_KEYS = "outcome_word", "outcome_code"
 """These restate the outcome."""
 

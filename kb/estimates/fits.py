@@ -19,6 +19,7 @@ from ..storage.parts import Estimates, Fit, Outcomes, Part
 from ..storage.world import World
 from .context import (
     OUTCOME_KEYS,
+    PERIODS,
     afterwards_keys,
     beforehand_keys,
     context_column,
@@ -57,6 +58,7 @@ def history_of(world: World, newcomers: int = 0) -> ExecutionLog:
         context=partial(context_column, world),
         case=case,
         implied_keys=[implied_keys(world, is_timed=False), implied_keys(world, is_timed=True)],
+        periods={key: of for key, of in PERIODS.items() if key not in table.keys},
         beforehand=beforehand_keys(world),
     )
 
