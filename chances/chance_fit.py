@@ -266,9 +266,12 @@ class ChanceFit:
         if len(keys) < len(widest):
             whole = self.by_keys.model(widest).effects
             trees = whole.trees if whole else None
-            return trees and trees.for_fewer_keys(work, won, "binary", effects.predict(work)[0])
-        rival = partial(self._regression.predicted_without, keys)
-        return boost(work, won, "binary", rival, history.held_out(rows), history.clusters(rows))
+        else:
+            rival = partial(self._regression.predicted_without, keys)
+            trees = boost(
+                work, won, "binary", rival, history.held_out(rows), history.clusters(rows)
+            )
+        return trees and trees.beside(work, won, "binary", effects.predict(work)[0])
 
     def _context_model(self, keys: Sequence[str]) -> ContextModel:
         history, model = self.history, ContextModel(None, np.zeros((1, 1)), (), self.jobs)

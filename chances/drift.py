@@ -35,6 +35,9 @@ NEVER = 1e15
 SLOW, WIDER = 0.02, 1.3
 """A drift that lasts this share of the log is widened so much. The long-run chances are fitted to
 the same attempts, and so hide part of its spread."""
+WIDEST_COMMON = 0.8
+"""The most spread of a slow drift of all processes. A few chains, which seldom move, cannot show
+more, and a wider one would magnify every other effect."""
 BESIDE_TREND = 0.3
 """The least share of its variance that a slow drift keeps beside a trend."""
 LIKELY = 0.1
@@ -290,7 +293,8 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         _, drift, predicted = best_at_rest(_neighbours(drift))
         lifetime = min(drift.seconds, 4 * drift.attempts * runs[drift.scope].elapsed.mean())
         if lifetime > SLOW * (attempts.time[-1] - attempts.time[0]):
-            spread = min(drift.spread * WIDER, 3.0)
+            is_common = drift.scope == "process" and drift.share == 1
+            spread = min(drift.spread * WIDER, WIDEST_COMMON if is_common else 3.0)
             left = 1 - 2 * of_trend / (drift.share * spread**2)
             drift = drift._replace(spread=spread * max(left, BESIDE_TREND) ** 0.5)
         chosen.append(drift)

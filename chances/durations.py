@@ -167,9 +167,10 @@ class DurationFit:
         work = history.rows(rows, effects.keys)
         if len(keys) < len(self.by_keys.keys):
             trees = self.by_keys.model(self.by_keys.keys).effects.trees
-            return trees and trees.for_fewer_keys(work, logs, "l1", effects.predict(work)[0])
-        rival = partial(self._regression.predicted_without, keys)
-        return boost(work, logs, "l1", rival, history.held_out(rows), history.clusters(rows))
+        else:
+            rival = partial(self._regression.predicted_without, keys)
+            trees = boost(work, logs, "l1", rival, history.held_out(rows), history.clusters(rows))
+        return trees and trees.beside(work, logs, "l1", effects.predict(work)[0])
 
     def _model(self, keys: Sequence[str]) -> DurationModel:
         history, rows = self.history, self._sample

@@ -158,13 +158,11 @@ class Regression:
         return self._fits[frozenset(keys)]
 
     def _grow(self, fit: _Fit, left: list[_Design]) -> None:
-        """Add terms while they gain enough. The first round prefers those that all share."""
-        for number in range(ROUNDS):
+        """Add terms while they gain enough."""
+        for _ in range(ROUNDS):
             if not (ranked := self._ranked(fit.slope(), left, FURTHER_EVIDENCE)):
                 return
-            contenders = [entry for entry in ranked if entry.design.term.by == "all"]
-            if number or not contenders:
-                contenders = [entry for entry in ranked if entry.gain > CONTENDER * ranked[0].gain]
+            contenders = [entry for entry in ranked if entry.gain > CONTENDER * ranked[0].gain]
             contenders.sort(key=lambda entry: entry.design.size)
             taken = set()
             for _, design, variances, spread in contenders:

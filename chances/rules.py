@@ -24,7 +24,12 @@ MOST_RULES = 8
 EVIDENCE, CONDITION_COST = 4.0, 4.0
 """The gain in log likelihood that a rule must bring, and that it must bring for each condition."""
 _TREES, _TRIED, _VARIANCE = 16, 3, 9.0
-_SETTINGS = {"learning_rate": 0.25, "max_cat_to_onehot": 10**6, "min_gain_to_split": 2.0}
+_SETTINGS = {
+    "learning_rate": 0.25,
+    "max_cat_to_onehot": 10**6,
+    "min_gain_to_split": 2.0,
+    "min_data_in_leaf": 5,
+}
 _Split = tuple[int, int, int, bool]
 """A condition, with the position of its input."""
 

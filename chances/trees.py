@@ -29,7 +29,8 @@ DEPTHS = {"binary": 3, "l1": 5}
 MOST_TREES, PATIENCE = 200, 8
 BUDGET = 900_000
 """The most trees times rows."""
-FEWEST_ROWS = 300
+FEWEST_ROWS, FEWEST_HELD_OUT = 300, 300
+"""For any trees, and to judge a blend with them."""
 SHARES = np.linspace(0, 1, 11)
 """Those that the trees may have in a blend with an additive model."""
 STANDARD_ERRORS, LEAST_GAIN = 0.5, 0.005
@@ -71,8 +72,12 @@ class Trees:
         sums = sum(self._sums.take(first + allowed[..., at]) for at, first in enumerate(firsts.T))
         return np.asarray((sums.real / sums.imag).sum(-1), float)
 
-    def for_fewer_keys(self, rows: Rows, target: Floats, loss: Loss, rival: Floats) -> Trees | None:
-        """The same trees beside a model of fewer keys, with no more of a share than suits these."""
+    def beside(self, rows: Rows, target: Floats, loss: Loss, rival: Floats) -> Trees | None:
+        """The same trees, with no more of a share than suits a rival on the rows that both saw.
+
+        Trees that miss what the rival sees there, such as a rare and sharp trouble, would only
+        dilute it, however they fared on a few held-out rows.
+        """
         shares = SHARES[self.share >= SHARES]
         best = _blend_losses(loss, target, rival, self.predict(rows), shares).mean(1).argmin()
         return replace(self, share=float(shares[best])) if best else None
@@ -147,7 +152,11 @@ def boost(
         rival: Fits that model without some rows, and predicts them.
         clusters: As for `dispersion`.
     """
-    if is_held_out.all() or not is_held_out.any() or (table := TreeInputs.of(rows)) is None:
+    if (
+        is_held_out.all()
+        or is_held_out.sum() < FEWEST_HELD_OUT
+        or (table := TreeInputs.of(rows)) is None
+    ):
         return None
     most, held_out = min(MOST_TREES, BUDGET // len(target)), table.matrix[is_held_out]
     trial = table.boosted(loss, target, most, is_held_out=is_held_out)

@@ -168,3 +168,22 @@ def test_evaluate_scores_every_held_out_attempt(kb, rng, write):
     kb.learn(rows[:300])
     later = write("later.jsonl", "\n".join(map(json.dumps, rows[300:])))
     assert kb.evaluate(later).forecasts.chances.attempts == 4700
+
+
+@pytest.mark.parametrize("count", [330, 700, 1400])
+def test_a_rare_trouble_of_one_robot_is_neither_diluted_nor_shared(kb, rng, count):
+    places = rng.choice(["ramp", "hall", "dock"], count, p=[0.12, 0.44, 0.44]).tolist()
+    for_each = ((n, f"r{n % 4}", place) for n, place in enumerate(places))
+    kb.learn(
+        execution(
+            n,
+            robot,
+            "towing",
+            rng.random() < (0.15 if (robot, place) == ("r0", "ramp") else 0.9),
+            place=place,
+        )
+        for n, robot, place in for_each
+    )
+    *others, last = kb.who("towing", given={"place": "ramp"})
+    assert last.robot == "r0"
+    assert last.chance < 0.45 < 0.72 < others[-1].chance
