@@ -98,8 +98,8 @@ def _rows(
     fork: Fork, path: tuple[bool, ...] = (), chance: float = 1.0, outcome: str = ""
 ) -> Iterator[_Row]:
     text = str(fork.attempt or ("done" if fork.done else "give up"))
-    if fork.done and fork.late:
-        text += ", but likely late"
+    if fork.late:
+        text += ", but likely late" if fork.done else ", out of time"
     if fork.attempt and not fork.succeeded:
         text += " ..."
     yield _Row(path, chance, f"{chance_text(chance)} {outcome}: {text}" if path else text)

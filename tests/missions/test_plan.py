@@ -95,6 +95,7 @@ def test_the_deadline_decides_between_a_quick_way_and_a_sure_one(kb):
     late = kb.plan("deliver", deadline=10)
     assert (late.chance, late.next) == (0, None)
     assert "quick enough" in str(late)
+    assert str(kb.plan("deliver", 100).after(False, 101)).endswith("give up, out of time")
 
 
 def test_travel_waits_and_rules_choose_the_robot(mapped):
