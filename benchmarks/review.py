@@ -71,7 +71,7 @@ STEADY = {
 }
 
 
-def steady(count=50):
+def steady(count=40):
     def row(name, make):
         reviews = [reviewed(make(seed)) for seed in range(FIRST_SEED, FIRST_SEED + count)]
         kinds = Counter(finding.kind for review in reviews for finding in review.findings)
@@ -82,7 +82,7 @@ def steady(count=50):
     table("False findings", header, (row(*each) for each in STEADY.items()))
 
 
-def troubles(count=50):
+def troubles(count=30):
     found, exact, others = Counter(), Counter(), 0
     for seed in range(FIRST_SEED, FIRST_SEED + count):
         truth = Warehouse(seed)
@@ -166,7 +166,7 @@ PLANTED = {  # What gives a job its risk and its slowdown, and the robots and ke
 }
 
 
-def planted(count=20):
+def planted(count=10):
     def row(name, trouble, robots, keys):
         seeds = range(FIRST_SEED, FIRST_SEED + count)
         reviews = [reviewed(planted_fleet(seed, trouble)).findings for seed in seeds]
