@@ -68,7 +68,7 @@ def _against_peers(
         np.bincount(units[firsts], of * (peers > 0), count)
         for of in (sizes, failures, sizes * rates, peers)
     ]
-    return np.array(sums[:3]), sums[3]
+    return np.array(sums[:3]), np.asarray(sums[3], np.float64)
 
 
 def _far_out(tallies: Floats, peers: Floats, *, is_process: bool) -> Iterator[tuple[int, float]]:

@@ -330,7 +330,7 @@ class Search:
         present = by_pair[0] > 0
         units, labels = np.unique(unit_of[present], return_inverse=True)
         inside, whole = (
-            np.array([np.bincount(labels, each) for each in table[:, present]])
+            np.array([np.bincount(labels, each) for each in table[:, present]], np.float64)
             for table in (by_pair, self._by_pair)
         )
         return units, inside, whole

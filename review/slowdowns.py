@@ -51,7 +51,8 @@ def _has_a_slow_name(history: WorkHistory, axis: Axis, excess: Floats) -> bool:
         return False
     sizes, sums = (np.bincount(axis.labels + 1, of, 2)[1:] for of in (None, excess))
     are_names = bool(history.context[axis.key].texts) or axis.choices <= _FEW_NUMBERS
-    return are_names and np.ptp(sums[sizes > 0] / sizes[sizes > 0]) > math.log(MIN_LASTING_SLOWDOWN)
+    spread = float(np.ptp(sums[sizes > 0] / sizes[sizes > 0]))
+    return are_names and spread > math.log(MIN_LASTING_SLOWDOWN)
 
 
 def _slower(inquiry: Inquiry, subject: Subject, is_timed: Flags) -> Found | None:

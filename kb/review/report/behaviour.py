@@ -42,7 +42,7 @@ def _policy(
     stored: Stored, observed: Mapping[str, tuple[Timeline, Episode]], short: Mapping[str, str]
 ) -> PolicyDoubts:
     """It marks every doubt on its timeline, and describes the greatest."""
-    shown, doubts = stored.shown, []
+    shown, doubts = stored.shown, list[Doubt]()
     unsure = stored.unsure_rows(shown.states) if len(shown) else []
     for row in unsure:
         episode = str(shown.episodes[row])

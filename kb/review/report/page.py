@@ -71,7 +71,8 @@ def _askable(world: World, found: Reviewed, logged: Sequence[str]) -> dict[str, 
     """The keys that are known before an attempt, those of findings first, and their usual texts."""
     review, askable = found.review, {}
     named = [key for finding in review.findings for key in finding.context]
-    later = {CASE, *afterwards_keys(world), *(of.key for of in (*review.causes, *review.suspects))}
+    later = {CASE, *afterwards_keys(world), *(cause.key for cause in review.causes)}
+    later |= {suspect.key for suspect in review.suspects}
     for key in [key for key in dict.fromkeys([*named, *logged]) if key not in later][:_MOST_KEYS]:
         column = found.history.context[key]
         labels, values = categories(column.take(column.codes >= 0))
