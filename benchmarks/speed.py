@@ -21,7 +21,7 @@ from harness import DATA, chosen, duration, median_seconds, table, timed
 from crewlog import KnowledgeBase
 from crewlog.imitation.controllers import library
 from crewlog.prolog.terms import quote
-from crewlog.service.routes import ROUTES
+from crewlog.service.operations import OPERATIONS
 from service import Client, serving
 
 # An installed package has its bytecode compiled.
@@ -77,7 +77,7 @@ def measured(path, jobs, change):
                     row[2:4] = after_a_change(python), duration(median_seconds(python, 3))
                 if goal:
                     row[4:6] = (after_a_change(partial(ask, goal)) for ask in (kb.query, repl))
-                if method in ROUTES and not slow:
+                if method in OPERATIONS and not slow:
                     row[6] = after_a_change(
                         lambda call=(method, arguments): loop.run(client.call(*call))
                     )
