@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import click
@@ -10,8 +9,6 @@ import click
 from ..extras import require
 from .common import kb_argument
 from .learning import read_options, reading_options, timezone_option
-
-_BROKER_SETTINGS = ("USERNAME", "PASSWORD", "CA", "CERT", "KEY")
 
 
 @click.command()
@@ -60,64 +57,33 @@ _BROKER_SETTINGS = ("USERNAME", "PASSWORD", "CA", "CERT", "KEY")
 )
 @click.option("--behind-tls-proxy", is_flag=True, help="A proxy in front supplies TLS.")
 @reading_options
-def serve(
-    kb_path: str,
-    port: int,
-    follow: tuple[str, ...],
-    mqtt: str | None,
-    topic: tuple[str, ...],
-    ros: bool,
-    stale: float,
-    timezone: str | None,
-    request_log: str | None,
-    host: str,
-    tls_cert: str | None,
-    tls_key: str | None,
-    behind_tls_proxy: bool,
-    **given: Any,
-) -> None:
+def serve(kb_path: str, **given: Any) -> None:
     """Answer over HTTP, and keep up with a live fleet.
 
     Clients send the token in CREWLOG_TOKEN. If that is not set, one is made and shown. A second
     token in CREWLOG_READ_TOKEN can change nothing. The options from --robot on say how to read what
     is followed.
     """
+    require("serve")
+    import logging
+
+    from ..service import server
+
+    settings = server.Settings(*map(given.pop, server.Settings._fields))
     options = {
         key: value
         for key, value in read_options(given).items()
         if value or (value is False and key == "day_first")
     }
-    if bool(tls_cert) != bool(tls_key):
+    if bool(settings.tls_cert) != bool(settings.tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together")
-    if options and not (follow or mqtt):
+    if options and not (settings.follow or settings.mqtt):
         raise click.UsageError("the options for reading a log go with --follow or --mqtt")
-    if topic and not mqtt:
+    if settings.topic and not settings.mqtt:
         raise click.UsageError("--topic goes with --mqtt")
-    require("serve")
-    import logging
-
-    from ..service.mqtt import Broker
-    from ..service.server import serve
-
     logging.basicConfig(format="%(message)s")
     logging.getLogger("crewlog").setLevel(logging.INFO)
-    access = (os.environ.get(f"CREWLOG_MQTT_{name}") or None for name in _BROKER_SETTINGS)
-    serve(
-        kb_path,
-        host=host,
-        port=port,
-        token=os.environ.get("CREWLOG_TOKEN"),
-        read_token=os.environ.get("CREWLOG_READ_TOKEN"),
-        request_log=request_log,
-        timezone=timezone,
-        stale=stale,
-        tls=(tls_cert, tls_key) if tls_cert and tls_key else None,
-        behind_tls_proxy=behind_tls_proxy,
-        follow=follow,
-        mqtt=None if mqtt is None else Broker(mqtt, topic, *access),
-        ros=ros,
-        options=options,
-    )
+    server.serve(kb_path, settings, options)
 
 
 @click.command()

@@ -55,7 +55,7 @@ class LiveFleet:
     """
 
     def __init__(self, workers: Workers, stale: float) -> None:
-        self._workers, self.stale = workers, stale
+        self.workers, self.stale = workers, stale
         self.timezone = "UTC"
         """The KB's."""
         self._owners: dict[str, str] = {}
@@ -75,30 +75,30 @@ class LiveFleet:
     async def restore(self) -> None:
         """Take up the robots of earlier runs, which keep their names and may have fallen silent."""
         for goal in (_KNOWN_ROBOTS, "live_robot(R, Group), Live = true"):
-            reply = await self._workers.questions.call("query", {"goal": goal, "seconds": None})
+            reply = await self.workers.questions.call("query", {"goal": goal, "seconds": None})
             for answer in reply.value if reply.status == 200 else ():
                 if answer["Group"]:
                     self._owners[str(answer["R"])] = str(answer["Group"])
                 if "Live" in answer:
                     self._robots[str(answer["R"])] = _Robot(heard=time.time(), has_heartbeat=True)
 
-    def hear(self, states: Iterable[RobotState], *, kept_since: float | None = None) -> None:
+    def update(self, states: Iterable[RobotState], *, stored_at: float | None = None) -> None:
         """Take the robots' latest states.
 
         Args:
             states: From a reader.
-            kept_since: They are no news, but were kept from this time or an earlier one, as a
-                broker's retained messages are. Such a state brings no robot back online.
+            stored_at: They are not live, but were stored by this time, as a broker's retained
+                messages were. Such a state brings no robot back online.
         """
         now = time.time()
         for state in states:
             is_new = state.robot not in self._robots
             robot = self._robots.setdefault(state.robot, _Robot())
             facts = _facts(state, robot.facts.get("battery"))
-            if kept_since is None:
+            if stored_at is None:
                 robot.heard = now
             else:
-                robot.heard = kept_since if is_new else min(robot.heard, kept_since)
+                robot.heard = stored_at if is_new else min(robot.heard, stored_at)
                 if not state.offline:
                     facts.pop("offline", None)
             if state.offline is not None:
@@ -107,7 +107,7 @@ class LiveFleet:
                 facts["free_at"] = self._free_at(state, robot)
             if now > robot.sent + RESEND_SECONDS:
                 self._changed.add(state.robot)
-            self._change(state.robot, facts | self._overruled(robot, facts, now))
+            self._change(state.robot, facts | self._by_the_clock(robot, facts, now))
 
     async def run(self) -> None:
         """Store each change, until cancelled."""
@@ -119,7 +119,7 @@ class LiveFleet:
             if (now := time.time()) >= ticked + TICK_SECONDS:
                 ticked = now
                 for name, robot in self._robots.items():
-                    self._change(name, self._overruled(robot, robot.facts, now))
+                    self._change(name, self._by_the_clock(robot, robot.facts, now))
             names, self._changed = self._changed, set()
             self._has_changes.clear()
             await self._store(sorted(names))
@@ -132,8 +132,8 @@ class LiveFleet:
             self._changed.add(name)
             self._has_changes.set()
 
-    def _overruled(self, robot: _Robot, facts: dict[str, Any], now: float) -> dict[str, Any]:
-        """What the clock says against the facts: a robot is offline, or will be free later."""
+    def _by_the_clock(self, robot: _Robot, facts: dict[str, Any], now: float) -> dict[str, Any]:
+        """The facts that time alone changes: a silent robot is offline, a late one free later."""
         if now > robot.heard + self.stale:
             return {"offline": True} if robot.has_heartbeat else {}
         if robot.work and (facts.get("free_at") or now + 2) < now + 1:
@@ -169,19 +169,19 @@ class LiveFleet:
             self._durations[key] = answer.result().value, now
             if robot.work == work and robot.facts["free_at"] == round(robot.began + seconds):
                 facts = {"free_at": round(robot.began + answer.result().value)}
-                self._change(name, facts | self._overruled(robot, facts, time.time()))
+                self._change(name, facts | self._by_the_clock(robot, facts, time.time()))
 
         if now > asked + DURATION_KEPT_SECONDS:
             question = {"robot": name, "process": process}
-            self._workers.goals.call("duration", question, MAX_SECONDS).add_done_callback(correct)
+            self.workers.goals.call("duration", question, MAX_SECONDS).add_done_callback(correct)
         return seconds
 
     async def _store(self, names: list[str]) -> None:
         if not names:
             return
         states = [{"robot": name, **self._robots[name].facts} for name in names]
-        reply = await self._workers.changes.call("update_robots", {"robots": states}, MAX_SECONDS)
-        if reply.may_pass:
+        reply = await self.workers.changes.call("update_robots", {"robots": states}, MAX_SECONDS)
+        if reply.is_temporary:
             if self.error != reply.value["error"]:
                 _log.error("the robots' state: %s", reply.value["error"])
             self.error = reply.value["error"]

@@ -1,23 +1,28 @@
-"""How the service and the fleet are doing: `/health`, `/status` and `/metrics`."""
+"""How the service and the fleet are doing: `/health`, `/status`, `/metrics` and the request log."""
 
 from __future__ import annotations
 
 import asyncio
+import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
+from logging.handlers import WatchedFileHandler
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from ..errors import InputError
+from ..plain import to_json
 from ..review.result import Kind
 from .feeds import Feed
 from .fleet import LiveFleet
 from .limits import MAX_SECONDS
 from .refits import Refits
-from .workers import Workers
 
 REVIEW_SECONDS = 10.0
 """The least time between two reviews for `/metrics`. Slow ones are made less often."""
@@ -51,11 +56,10 @@ class Status(NamedTuple):
 class Monitor:
     """Gathers what an operator asks about. It is its own collector for Prometheus."""
 
-    def __init__(
-        self, path: Path, workers: Workers, feeds: Sequence[Feed], fleet: LiveFleet, refits: Refits
-    ) -> None:
-        self._path, self._workers, self._feeds = path, workers, feeds
+    def __init__(self, path: Path, feeds: Sequence[Feed], fleet: LiveFleet, refits: Refits) -> None:
+        self._path, self._workers, self._feeds = path, fleet.workers, feeds
         self._fleet, self._refits = fleet, refits
+        self._request_log: logging.Handler | None = None
         self._registry = registry = CollectorRegistry()
         requests = Counter("crewlog_requests", "Requests", ["route", "status"], registry=registry)
         seconds = Histogram(
@@ -74,6 +78,30 @@ class Monitor:
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).inc()
         self._seconds(route).observe(seconds)
+
+    def open_request_log(self, file: str) -> None:
+        """Add a line for each request to this file, or with `-` to standard error."""
+        try:
+            log = logging.StreamHandler() if file == "-" else WatchedFileHandler(file, "a", "utf-8")
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}", file) from error
+        log.handleError = lambda record: None  # type: ignore[method-assign]  # On a full disk.
+        self._request_log = log
+
+    def log_request(self, scope: Mapping[str, Any], role: str, status: int, seconds: float) -> None:
+        """Neither the body nor the query is logged, since they may hold data or a key."""
+        if self._request_log:
+            line = {
+                "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+                "client": scope["client"] and scope["client"][0],
+                "role": role,
+                "method": scope["method"],
+                "path": scope["path"][:200],
+                "status": status,
+                "seconds": round(seconds, 6),
+            }
+            with suppress(OSError):  # After a rotation, the new file may be impossible to make.
+                self._request_log.handle(logging.makeLogRecord({"msg": to_json(line)}))
 
     def health(self) -> Health:
         feeds = self._feed_statuses()

@@ -41,9 +41,8 @@ class Refits:
         reply = await self._workers.fits.call("refit", {})
         await self._workers.fits.close()
         self.seconds = time.monotonic() - started
-        is_done = reply.status == 200 or reply.value["kind"] == "NothingToLearnError"
-        self.results["ok" if is_done else "failed"] += 1
-        self.error = None if is_done else reply.value["error"]
+        self.error = reply.learning_error
+        self.results["failed" if self.error else "ok"] += 1
         if self.error:
             _log.error("the refit: %s", self.error)
         else:

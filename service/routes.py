@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import html
-import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from ..plain import to_json
 from .guard import Guard, Role
 from .limits import MAX_BODY, MAX_SECONDS
 from .monitoring import Monitor
@@ -22,8 +19,6 @@ from .workers import Reply, Workers
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
-
-request_log = logging.getLogger("crewlog.requests")
 
 _HTML = "text/html; charset=utf-8"
 _HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
@@ -65,8 +60,7 @@ class Routes:
         await send({"type": "http.response.body", "body": reply.body})
         seconds = time.perf_counter() - started
         self._monitor.count_request(path if path in self._methods else "", reply.status, seconds)
-        if request_log.handlers:
-            _log_request(scope, role, reply.status, seconds)
+        self._monitor.log_request(scope, role, reply.status, seconds)
 
     def _misdirection(self, method: str, path: str) -> Reply | None:
         if path not in self._methods:
@@ -147,17 +141,3 @@ async def _body(receive: Receive) -> bytes | Reply:
         if not message["more_body"]:
             return b"".join(pieces)
     return Reply.error(400, "the connection was closed", "Refused")
-
-
-def _log_request(scope: Message, role: Role, status: int, seconds: float) -> None:
-    """Neither the body nor the query is logged, since they may hold data or a key."""
-    line = {
-        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "client": scope["client"] and scope["client"][0],
-        "role": role,
-        "method": scope["method"],
-        "path": scope["path"][:200],
-        "status": status,
-        "seconds": round(seconds, 6),
-    }
-    request_log.info("%s", to_json(line))

@@ -4,34 +4,34 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 import secrets
 import signal
 import socket
 import ssl
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from logging.handlers import WatchedFileHandler
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from ..aliases import File
 from ..errors import InputError, StoreError
 from ..kb.knowledge_base import KnowledgeBase
-from . import routes
-from .feeds import Feed, FileFeed
+from .feeds import Feed
+from .file_feed import FileFeed
 from .fleet import LiveFleet
 from .guard import Guard, is_loopback
 from .limits import GRACE_SECONDS, IDLE_SECONDS, MAX_CONNECTIONS
 from .monitoring import Monitor
-from .mqtt import Broker, MqttFeed
+from .mqtt_feed import MqttFeed
+from .pipe_feed import PipeFeed
 from .refits import Refits
-from .ros import RosFeed
-from .streams import PipeFeed
-from .workers import Worker, Workers
+from .ros_feed import RosFeed
+from .routes import Routes
+from .workers import Workers
 
 SHORTEST_OPEN_TOKEN = 16
 """Characters in a token that other machines may try to guess."""
@@ -39,39 +39,29 @@ SHORTEST_OPEN_TOKEN = 16
 _log = logging.getLogger(__name__)
 
 
-def serve(
-    path: File,
-    *,
-    host: str = "127.0.0.1",
-    port: int = 8642,
-    token: str | None = None,
-    read_token: str | None = None,
-    tls: tuple[File, File] | None = None,
-    behind_tls_proxy: bool = False,
-    request_log: File | None = None,
-    timezone: str | None = None,
-    follow: Sequence[File] = (),
-    mqtt: Broker | None = None,
-    ros: bool = False,
-    stale: float = 90,
-    options: Mapping[str, Any] = {},
-) -> None:
+class Settings(NamedTuple):
+    """The options of `crewlog serve`, which says what each means."""
+
+    host: str
+    port: int
+    tls_cert: str | None
+    tls_key: str | None
+    behind_tls_proxy: bool
+    request_log: str | None
+    timezone: str | None
+    follow: Sequence[str]
+    mqtt: str | None
+    topic: Sequence[str]
+    ros: bool
+    stale: float
+
+
+def serve(path: str, settings: Settings, options: Mapping[str, Any]) -> None:
     """Serve a KB until SIGTERM or Ctrl-C. Call it from the main thread.
 
     Args:
         path: The KB's file, which is made if it is missing.
-        host: The address to listen on.
-        port: The port to listen on; 0 for any that is free.
-        token: What clients must send. With none, one is made and logged.
-        read_token: A second token, which can change nothing.
-        tls: The files of a certificate and its key, for HTTPS.
-        behind_tls_proxy: A proxy in front supplies TLS, under any host name.
-        request_log: A file to which to add a line of JSON for each request. `-` is standard error.
-        timezone: As for `KnowledgeBase`.
-        follow: Logs to learn as they grow and are rotated. `-` is standard input.
-        mqtt: A broker to follow.
-        ros: Record the action goals of the ROS 2 graph that the environment names.
-        stale: The seconds of silence after which a vehicle is offline.
+        settings: Where to listen, and what to follow. Secrets come from the environment.
         options: How to read what is followed, as for `learn`.
 
     Raises:
@@ -80,51 +70,52 @@ def serve(
         SetupError: `ros` is set, and rclpy is missing.
         StoreError: The KB cannot be opened, or could not take the last rows of a feed.
     """
-    is_local = is_loopback(host) and not behind_tls_proxy
-    if not (is_local or tls or behind_tls_proxy):
-        raise InputError(
-            f"listening on {host} would send the token unencrypted; give --tls-cert and "
-            "--tls-key, or say --behind-tls-proxy if a proxy supplies TLS"
-        )
-    _check_tokens(token, read_token, is_local)
-    file, secret = Path(path).absolute(), token or secrets.token_urlsafe(24)
-    workers, guard = Workers.of(file), Guard(secret, read_token, is_local=is_local)
-    fleet, refits = LiveFleet(workers, stale), Refits(workers)
-    feeds = list(_followed(follow, workers.changes, fleet, options))
-    feeds += [MqttFeed(mqtt, workers.changes, fleet, options)] if mqtt else []
-    feeds += [RosFeed(workers.changes, fleet)] if ros else []
-    monitor = Monitor(file, workers, feeds, fleet, refits)
-    server = uvicorn.Server(configuration(routes.Routes(workers, guard, monitor), tls))
-    with _listening(host, port) as listener, _logging_requests(request_log):
-        with KnowledgeBase(path, timezone=timezone) as kb:
+    given_token, file = os.environ.get("CREWLOG_TOKEN"), Path(path).absolute()
+    token = given_token or secrets.token_urlsafe(24)
+    guard, workers = _guard(settings, token), Workers.of(file)
+    fleet, refits = LiveFleet(workers, settings.stale), Refits(workers)
+    feeds = list(_feeds(settings, fleet, options))
+    monitor = Monitor(file, feeds, fleet, refits)
+    routes = Routes(workers, guard, monitor)
+    server = uvicorn.Server(configuration(routes, settings.tls_cert, settings.tls_key))
+    with _listening(settings.host, settings.port) as listener:
+        if settings.request_log:
+            monitor.open_request_log(settings.request_log)
+        with KnowledgeBase(path, timezone=settings.timezone) as kb:
             fleet.timezone = kb.timezone.key
-        address = f"[{host}]" if ":" in host else host
-        url = f"http{'s' * bool(tls)}://{address}:{listener.getsockname()[1]}"
-        greeting = [f"Serving {path} at {url}", f"Report: {url}/?key={guard.page_key}"]
-        greeting += [f"Time zone: {fleet.timezone}", *([] if token else [f"Token: {secret}"])]
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        url = f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
+        greeting = f"Serving {path} at {url}\nReport: {url}/?key={guard.page_key}"
+        greeting += f"\nTime zone: {fleet.timezone}" + ("" if given_token else f"\nToken: {token}")
         # uvicorn raises the signal again once it has stopped, which would make the exit unclean.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
         with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
-            runner.run(_run(server, listener, workers, feeds, fleet, refits, greeting))
+            runner.run(_run(server, listener, feeds, fleet, refits, greeting))
 
 
-def _check_tokens(token: str | None, read_token: str | None, is_local: bool) -> None:
-    if read_token and read_token == token:
+def _guard(settings: Settings, token: str) -> Guard:
+    read_token = os.environ.get("CREWLOG_READ_TOKEN")
+    is_local = is_loopback(settings.host) and not settings.behind_tls_proxy
+    if not (is_local or settings.tls_cert or settings.behind_tls_proxy):
+        raise InputError(
+            f"listening on {settings.host} would send the token unencrypted; give --tls-cert and "
+            "--tls-key, or say --behind-tls-proxy if a proxy supplies TLS"
+        )
+    if read_token == token:
         raise InputError("the read-only token is the same as the one that can change the KB")
     if not is_local and any(t and len(t) < SHORTEST_OPEN_TOKEN for t in (token, read_token)):
         raise InputError(
             f"a token for other machines needs {SHORTEST_OPEN_TOKEN} characters or more"
         )
+    return Guard(token, read_token, is_local=is_local)
 
 
-def _followed(
-    follow: Sequence[File], changes: Worker, fleet: LiveFleet, options: Mapping[str, Any]
-) -> Iterator[Feed]:
+def _feeds(settings: Settings, fleet: LiveFleet, options: Mapping[str, Any]) -> Iterator[Feed]:
     namesakes = Counter[str]()
-    for file in dict.fromkeys(map(Path, follow)):
+    for file in dict.fromkeys(map(Path, settings.follow)):
         if str(file) == "-":
-            yield PipeFeed("stdin", changes, fleet, options)
+            yield PipeFeed("stdin", fleet, options)
             continue
         if not file.parent.is_dir() or (file.exists() and not file.is_file()):
             raise InputError(
@@ -132,7 +123,11 @@ def _followed(
             )
         namesakes[file.name] += 1
         number = f" ({namesakes[file.name]})" if namesakes[file.name] > 1 else ""
-        yield FileFeed(file.name + number, changes, fleet, file, options)
+        yield FileFeed(file.name + number, file, fleet, options)
+    if settings.mqtt is not None:
+        yield MqttFeed(settings.mqtt, settings.topic, fleet, options)
+    if settings.ros:
+        yield RosFeed(fleet)
 
 
 class _Connection(HttpToolsProtocol):
@@ -153,7 +148,9 @@ class _Connection(HttpToolsProtocol):
         )
 
 
-def configuration(application: Any, tls: tuple[File, File] | None = None) -> uvicorn.Config:
+def configuration(
+    application: Any, certificate: str | None = None, key: str | None = None
+) -> uvicorn.Config:
     """How uvicorn is to run an ASGI application."""
     config = uvicorn.Config(
         application,
@@ -167,8 +164,8 @@ def configuration(application: Any, tls: tuple[File, File] | None = None) -> uvi
         limit_concurrency=MAX_CONNECTIONS,
         timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
-        ssl_certfile=tls and tls[0],
-        ssl_keyfile=tls and tls[1],
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
     )
     try:
         config.load()
@@ -185,40 +182,18 @@ def _listening(host: str, port: int) -> socket.socket:
         raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
 
 
-@contextmanager
-def _logging_requests(file: File | None) -> Iterator[None]:
-    if file is None:
-        yield
-        return
-    try:
-        handler = logging.StreamHandler() if file == "-" else WatchedFileHandler(file, "a", "utf-8")
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", str(file)) from error
-    handler.handleError = lambda record: None  # type: ignore[method-assign]  # On a full disk.
-    log = routes.request_log
-    log.propagate = False
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        with suppress(OSError):
-            handler.close()
-
-
 async def _run(
     server: uvicorn.Server,
     listener: socket.socket,
-    workers: Workers,
     feeds: Sequence[Feed],
     fleet: LiveFleet,
     refits: Refits,
-    greeting: Sequence[str],
+    greeting: str,
 ) -> None:
     def stop_on_fault(task: asyncio.Task[None]) -> None:
         server.should_exit |= not task.cancelled() and task.exception() is not None
 
+    workers = fleet.workers
     if feeds:
         await fleet.restore()
     jobs = [*(feed.run() for feed in feeds), fleet.run(), refits.run()]
@@ -230,7 +205,7 @@ async def _run(
         workers.searches.call("warm_up", {})
         for feed in feeds:
             await feed.wait_until_listening()
-        _log.info("%s", "\n".join(greeting))
+        _log.info("%s", greeting)
         await server.serve([listener])
     finally:
         for task in tasks:

@@ -49,7 +49,13 @@ class Reply(NamedTuple):
         return json.loads(self.body)
 
     @property
-    def may_pass(self) -> bool:
+    def learning_error(self) -> str | None:
+        """Why a call that learns has failed. To find nothing new is no failure."""
+        is_done = self.status == 200 or self.value["kind"] == "NothingToLearnError"
+        return None if is_done else str(self.value["error"])
+
+    @property
+    def is_temporary(self) -> bool:
         """Whether it is a refusal that a later try may not get, as with a full disk."""
         return self.status == 503 or (self.status == 400 and self.value["kind"] == "TimeLimitError")
 
@@ -157,7 +163,7 @@ class Worker:
         if self._process is None or self._process.returncode is not None:
             self._process = None
             self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", f"{__package__}.worker", self._path),
+                *(sys.executable, "-P", "-m", f"{__package__}.worker_process", self._path),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 limit=2 * MAX_ANSWER,

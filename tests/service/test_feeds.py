@@ -57,9 +57,11 @@ def test_a_log_is_followed_through_rotation_and_a_restart(serve, tmp_path):
     assert not service.trouble()
 
 
-def test_a_log_that_cannot_be_read_is_named(serve, tmp_path):
+def test_a_log_that_cannot_be_read_is_named_and_so_is_each_bad_row(serve, tmp_path):
     (tmp_path / "log.csv").write_text("a,b\n1,2\n")
-    service = serve("--follow", "log.csv")
+    (tmp_path / "other.csv").write_text(HEADER + rows(*range(40)) + "r1,lift,never,ok\n" * 15)
+    service = serve("--follow", "log.csv", "--follow", "other.csv")
+    service.said("other.csv:56: skipped: ")
     service.said("log.csv: no robot column")
     assert "log.csv: no robot column" in service.trouble()
 

@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
+from paho.mqtt.publish import single
 
 from crewlog import KnowledgeBase
 
@@ -49,7 +51,7 @@ def start_broker(start, port):
 
 
 def configure_broker(folder, plain_port, tls_port):
-    """Anybody may use the one port. The other has TLS, and an account."""
+    """Anybody may use the one port. The other wants a client certificate and an account."""
     for command in (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test "
         "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem",
@@ -60,7 +62,7 @@ def configure_broker(folder, plain_port, tls_port):
         "user root\nper_listener_settings true\nlog_dest none\n"
         f"listener {plain_port} 127.0.0.1\nallow_anonymous true\n"
         f"listener {tls_port} 127.0.0.1\npassword_file accounts\n"
-        "certfile cert.pem\nkeyfile key.pem\n"
+        "certfile cert.pem\nkeyfile key.pem\ncafile cert.pem\nrequire_certificate true\n"
     )
 
 
@@ -71,6 +73,7 @@ def test_virtual_vehicles_are_dispatched_through_a_restart_of_the_broker(serve, 
         kb.learn(EXAMPLES / "site.csv")
         kb.tell("can(agv1, transport). can(agv2, transport).")
     account = {"CREWLOG_MQTT_USERNAME": "crewlog", "CREWLOG_MQTT_PASSWORD": "sesame"}
+    account |= {"CREWLOG_MQTT_CERT": "cert.pem", "CREWLOG_MQTT_KEY": "key.pem"}
     service = serve(
         "--mqtt", f"mqtts://127.0.0.1:{tls_port}", CREWLOG_MQTT_CA="cert.pem", **account
     )
@@ -162,3 +165,74 @@ def test_state_follows_a_log_and_the_kb_grows_only_with_changes(serve, tmp_path)
     service = serve("--follow", "fleet.jsonl", "--stale", "0.5")
     holds("aggregate_all(count, offline(_), 4)")
     service.eventually(lambda: report(state("idle")) or service("query", goal="\\+ offline(idle)"))
+
+
+@pytest.fixture
+def broker(start, tmp_path):
+    """Its URL, and a function that publishes to it."""
+    port = free_port()
+    settings = f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none\n"
+    (tmp_path / "broker.conf").write_text(settings)
+    start_broker(start, port)
+
+    def publish(topic, message, **how):
+        payload = message if isinstance(message, str) else json.dumps(message)
+        single(topic, payload, qos=1, hostname="127.0.0.1", port=port, **how)
+
+    return f"mqtt://127.0.0.1:{port}", publish
+
+
+def test_a_restart_does_not_count_again_what_vehicles_still_list(serve, broker):
+    url, publish = broker
+
+    def report(robot, order, minute, **statuses):
+        actions = [
+            {"actionId": kind, "actionType": kind, "actionStatus": status}
+            for kind, status in statuses.items()
+        ]
+        stamp = f"2026-03-02T09:{minute:02}:00Z"
+        message = state(robot, orderId=order, actionStates=actions, timestamp=stamp)
+        publish(f"vda5050/v3/acme/{robot}/state", message)
+
+    service = serve("--mqtt", url)
+    for robot in ("done", "midway", "unseen"):
+        report(robot, "o1", 0, scan="RUNNING", weigh="WAITING")
+    report("done", "o1", 1, scan="FINISHED", weigh="FINISHED")
+    report("midway", "o1", 1, scan="FINISHED", weigh="WAITING")
+    service.has(3)
+    service.process.terminate()
+    service.process.wait()
+
+    service = serve("--mqtt", url)
+    report("done", "o1", 5, scan="FINISHED", weigh="FINISHED")
+    report("midway", "o1", 5, scan="FINISHED", weigh="WAITING")
+    report("midway", "o1", 6, scan="FINISHED", weigh="FINISHED")
+    report("unseen", "o1", 5, scan="FAILED", weigh="FINISHED")
+    report("done", "o2", 7, weigh="WAITING")  # The next order has an action of the same id.
+    report("done", "o2", 8, weigh="FINISHED")
+    service.eventually(lambda: service("query", goal="context(_, case, o2)"))
+    found = Counter((e["robot"], e["process"]) for e in service("executions"))
+    assert found.pop(("done", "weigh")) == 2
+    assert list(found.values()) == [1] * 5
+
+    report("new", "", 9)
+    publish("vda5050/v3/acme/new/state", "hello")
+    publish("vda5050/v3/acme/new/state", {"greeting": "hello"})
+    service.said("skipped: the payload on vda5050/v3/acme/new/state")
+    service.said("neither VDA 5050 nor Open-RMF on vda5050/v3/acme/new/state")
+    service.eventually(lambda: service("query", goal="live_robot(new, _)"))
+    assert service("tell", text="busy(new).")["notes"] == []
+
+
+def test_a_retained_row_counts_once(serve, broker):
+    url, publish = broker
+    job = {"robot": "r1", "process": "tow", "outcome": "failed", "id": 1}
+    publish("jobs/r1", job, retain=True)
+    for count, robot in ((2, "r2"), (4, "r3")):
+        service = serve("--mqtt", url, "--topic", "jobs/#", "--topic", "+/r1")
+        publish("jobs/last", {"robot": robot, "process": "tow", "outcome": "ok"})
+        service.eventually(lambda: service("query", goal=f"process({robot}, _)"))  # noqa: B023
+        assert len(service("executions")) == count
+        service.process.terminate()
+        service.process.wait()
+        publish("jobs/next", {**job, "id": 2}, retain=True)

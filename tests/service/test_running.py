@@ -22,7 +22,7 @@ from click.testing import CliRunner
 from crewlog import KnowledgeBase
 from crewlog.cli.main import main
 from crewlog.service.server import configuration
-from crewlog.service.worker import Calls, replies
+from crewlog.service.worker_process import Calls, replies
 
 KILLS = int(os.environ.get("CREWLOG_KILLS", 3))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 import queue
 import ssl
 import sys
@@ -12,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -25,8 +26,7 @@ from .feeds import GATHER_SECONDS
 from .fleet import LiveFleet
 from .guard import is_loopback
 from .limits import GRACE_SECONDS
-from .streams import StreamFeed
-from .workers import Worker
+from .stream_feed import StreamFeed
 
 VDA_5050_TOPICS = tuple(
     f"+/{version}/+/+/{topic}"
@@ -42,37 +42,33 @@ _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _log = logging.getLogger(__name__)
 
 
-class Broker(NamedTuple):
-    """Where a broker is, and how to get in."""
-
-    url: str
-    """`mqtt://HOST[:PORT]`, or `mqtts://` for TLS."""
-    topics: Sequence[str] = ()
-    """Topic filters; by default `VDA_5050_TOPICS`."""
-    username: str | None = None
-    password: str | None = None
-    ca: str | None = None
-    """The file of the authority that signed its certificate, unless the system trusts that."""
-    certificate: str | None = None
-    key: str | None = None
-    """These two files are for a broker that asks its clients for a certificate."""
-
-
 class MqttFeed(StreamFeed):
     """The messages of a broker, through any number of lost connections.
+
+    Args:
+        url: `mqtt://HOST[:PORT]`, or `mqtts://` for TLS.
+        topics: Topic filters, in place of `VDA_5050_TOPICS`.
+        fleet: As for any feed.
+        options: As for any feed.
 
     Raises:
         InputError: The broker's address, a topic filter or a certificate cannot be used.
     """
 
     def __init__(
-        self, broker: Broker, changes: Worker, fleet: LiveFleet, options: Mapping[str, Any]
+        self, url: str, topics: Sequence[str], fleet: LiveFleet, options: Mapping[str, Any]
     ) -> None:
-        scheme, self._host, self._port = _address(broker.url)
+        scheme, self._host, self._port = _address(url)
         host = f"[{self._host}]" if ":" in self._host else self._host
-        super().__init__(f"{scheme}://{host}:{self._port}", changes, fleet, options)
-        self._topics = list(map(_checked_filter, broker.topics or VDA_5050_TOPICS))
-        self._client = _client(broker, scheme == "mqtts", self._host)
+        super().__init__(f"{scheme}://{host}:{self._port}", fleet, options)
+        self._topics = topics or VDA_5050_TOPICS
+        self._client = _client(scheme == "mqtts", self._host)
+        for topic in self._topics:
+            try:
+                self._client.subscribe(topic)  # With no connection, this only checks it.
+            except ValueError:
+                cause = f"{topic!r} is no topic filter; + is a whole level, and # the last one"
+                raise InputError(cause) from None
         self._errors["connecting"] = _NOT_YET
 
     async def wait_until_listening(self) -> None:
@@ -99,8 +95,11 @@ class MqttFeed(StreamFeed):
         messages = [inbox.get() for _ in range(inbox.qsize())]
         for is_retained, run in groupby(messages, lambda message: message.retain):
             pairs = [(message.topic, bytes(message.payload)) for message in run]
-            kept_since = time.time() if is_retained else None
-            self._pass_on(partial(reader.read_messages, pairs), kept_since=kept_since)
+            if is_retained:  # The broker sends one for each filter that it matches.
+                read = partial(reader.read_messages, dict.fromkeys(pairs))
+                self._pass_on(read, stored_at=time.time())
+            else:
+                self._pass_on(partial(reader.read_messages, pairs))
 
     # paho calls these in a thread of its own.
 
@@ -152,32 +151,30 @@ def _address(url: str) -> tuple[str, str, int]:
     raise InputError(f"{url!r} is no broker; write mqtt://HOST[:PORT], or mqtts:// for TLS")
 
 
-def _checked_filter(topic: str) -> str:
-    levels = topic.removesuffix("/#").split("/")
-    if topic != "#" and (not topic or any({*level} & {*"+#"} and level != "+" for level in levels)):
-        raise InputError(f"{topic!r} is no topic filter; + is a whole level, and # the last one")
-    return topic
-
-
-def _client(broker: Broker, is_encrypted: bool, host: str) -> Client:
+def _client(is_encrypted: bool, host: str) -> Client:
+    """With the account and the certificates that the environment gives."""
+    username, password, ca, certificate, key = (
+        os.environ.get(f"CREWLOG_MQTT_{name}") or None
+        for name in ("USERNAME", "PASSWORD", "CA", "CERT", "KEY")
+    )
     client = Client(CallbackAPIVersion.VERSION2)
     client.reconnect_delay_set(1, LONGEST_RECONNECT_SECONDS)
-    if broker.password and not broker.username:
+    if password and not username:
         raise InputError("CREWLOG_MQTT_PASSWORD goes with CREWLOG_MQTT_USERNAME")
-    if broker.username:
-        client.username_pw_set(broker.username, broker.password)
+    if username:
+        client.username_pw_set(username, password)
     if not is_encrypted:
-        if broker.ca or broker.certificate or broker.key:
+        if ca or certificate or key:
             raise InputError("certificates are for TLS; write the broker as mqtts://HOST")
-        if broker.password and not is_loopback(host):
+        if password and not is_loopback(host):
             _log.warning("the broker's password travels unencrypted; mqtts:// would protect it")
         return client
-    if broker.key and not broker.certificate:
+    if key and not certificate:
         raise InputError("CREWLOG_MQTT_KEY goes with CREWLOG_MQTT_CERT")
     try:
-        context = ssl.create_default_context(cafile=broker.ca)
-        if broker.certificate:
-            context.load_cert_chain(broker.certificate, broker.key)
+        context = ssl.create_default_context(cafile=ca)
+        if certificate:
+            context.load_cert_chain(certificate, key)
     except OSError as error:
         raise InputError(f"the certificates for the broker cannot be used: {error}") from error
     client.tls_set_context(context)

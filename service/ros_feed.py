@@ -14,8 +14,7 @@ from ..readers.logs.ros_actions import STATUS_TOPIC, STATUS_TYPE, GoalTracker
 from ..readers.streams import StreamReader
 from .feeds import POLL_SECONDS
 from .fleet import LiveFleet
-from .streams import StreamFeed
-from .workers import Worker
+from .stream_feed import StreamFeed
 
 DISCOVERY_SECONDS = 0.5
 
@@ -29,13 +28,13 @@ class RosFeed(StreamFeed):
         SetupError: rclpy is missing.
     """
 
-    def __init__(self, changes: Worker, fleet: LiveFleet) -> None:
+    def __init__(self, fleet: LiveFleet) -> None:
         if not all(map(find_spec, ("rclpy", "action_msgs"))):
             raise SetupError(
                 "--ros needs rclpy from your ROS 2 install: source its setup.bash, and run crewlog "
                 "with the same version of Python"
             )
-        super().__init__("ROS", changes, fleet, {})
+        super().__init__("ROS", fleet, {})
 
     def _listen(self, reader: StreamReader) -> None:
         import rclpy

@@ -7,7 +7,6 @@ ends with its standard input.
 
 from __future__ import annotations
 
-import base64
 import json
 import logging
 import os
@@ -26,7 +25,7 @@ import orjson
 from ..errors import CrewlogError, CrewlogWarning, InputError, LimitError, SetupError, StoreError
 from ..kb.knowledge_base import KnowledgeBase
 from ..plain import plain, to_json
-from ..records.executions import Executions
+from . import deliveries
 from .limits import MAX_ANSWER
 
 Arguments = dict[str, Any]
@@ -35,6 +34,8 @@ _UNAVAILABLE = (StoreError, SetupError, OSError, MemoryError)
 _STATUSES = ((LimitError, 413), (_UNAVAILABLE, 503), (CrewlogError, 400))
 
 _SHARED = frozenset({"who", "roles", "allocate", "review", "report"})
+"""The calls that share one answer when equal ones come together."""
+_SKIPS_NAMED = 500
 
 _log = logging.getLogger("crewlog.service")
 
@@ -66,11 +67,16 @@ class Calls:
         return self.kb.learn(rows, add=True, **options)
 
     def follow(self, file: str, **options: Any) -> object:
-        return list(self.kb.follow(file, **options).remarks())
+        """The remarks on what is new. They name far more skipped rows than a terminal is shown."""
+        learned, remarks = self.kb.follow(file, **options), []
+        for source in learned.sources:
+            named, rest = source.skipped[:_SKIPS_NAMED], source.skipped[_SKIPS_NAMED:]
+            remarks += [f"{source.source}:{line}: skipped: {cause}" for line, cause in named]
+            remarks += source._replace(skipped=rest).remarks()
+        return remarks + learned.notes
 
-    def receive(self, executions: str = "", statement: str = "", **delivery: Any) -> object:
-        rows = statement or Executions.from_bytes(base64.b64decode(executions))
-        return self.kb.receive(rows, **delivery)
+    def receive(self, **delivery: Any) -> object:
+        return deliveries.receive(self.kb, **delivery)
 
     def query(self, /, goal: str, **options: Any) -> object:
         return self.kb.query(goal, **options)
