@@ -114,10 +114,17 @@ class StreamReader:
             return False
 
     def _of_fleet(self, messages: list[Record], skipped: list[SkippedRow], is_last: bool) -> News:
+        others = [(line, message) for line, message in messages if not fleet_format(message)]
+        topics = [(line, str(each.get("topic", ""))[:100], each) for line, each in others]
         skipped += [
-            SkippedRow(line, f"the payload on {message['topic']!s:.100} is not JSON")
-            for line, message in messages
-            if str(message.get("payload")).lstrip().startswith("{") and not fleet_format(message)
+            SkippedRow(line, f"the payload on {topic} is not JSON")
+            for line, topic, message in topics
+            if "payload" in message
+        ]
+        notes = [
+            f"passes over what is neither VDA 5050 nor Open-RMF{topic and f' on {topic}'}"
+            for _, topic, message in topics
+            if "payload" not in message
         ]
         rows = self._fleet.take(messages) + (self._fleet.unfinished() if is_last else [])
         executions = Executions.of([])
@@ -127,9 +134,8 @@ class StreamReader:
                 executions, skipped = _executions(log), skipped + log.skipped
         except InputError as error:
             skipped += [SkippedRow(line, error.cause) for line, _ in rows]
-        return News(
-            executions, self._fleet.states(), self._remarks(skipped, self._fleet.warnings())
-        )
+        remarks = self._remarks(skipped, dict.fromkeys([*notes, *self._fleet.warnings()]))
+        return News(executions, self._fleet.states(), remarks)
 
     def _of_table(self, is_last: bool) -> News:
         try:
