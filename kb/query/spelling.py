@@ -12,6 +12,7 @@ from ...grammar.words import name_key
 from ...prolog.terms import Term, quote, shown
 from ...records.names import Names
 from ...records.relations import LOOSE_SORTS
+from ..storage.parts import TOLD, Clause
 from ..storage.world import World
 
 ANY = "$any"
@@ -203,7 +204,7 @@ class Speller:
             if name in self._resources or not name[:1].isalpha() or self._is_constant(name):
                 return None
             names = Names(str.casefold, sorted(self._resources))
-        elif self.known(sort, name):
+        elif self.known(sort, name) or (sort == "robot" and self._is_live(name)):
             return None
         else:
             names = self._names(sort)
@@ -216,6 +217,10 @@ class Speller:
                 return None
         suggestion = f"; did you mean {quote(nearest)}?" if nearest else ""
         return f"no {plain_sort(sort)} {quote(name)} is known{suggestion}"
+
+    def _is_live(self, robot: str) -> bool:
+        """Whether a feed has reported this robot, which may have done no work yet."""
+        return bool(self._world.alike(Clause(0, TOLD, 0, "", "live_robot", (robot, ""))))
 
     def _names(self, sort: str) -> Names:
         if sort == "place":
