@@ -69,7 +69,7 @@ def serve(kb_path: str, **given: Any) -> None:
 
     from ..service import server
 
-    settings = server.Settings(*map(given.pop, server.Settings._fields))
+    settings = server.ServeOptions(*map(given.pop, server.ServeOptions._fields))
     options = {
         key: value
         for key, value in read_options(given).items()

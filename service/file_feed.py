@@ -28,8 +28,12 @@ class FileFeed(Feed):
     def __init__(self, name: str, file: Path, fleet: LiveFleet, options: Mapping[str, Any]) -> None:
         super().__init__(name, fleet, options)
         self._file = file
-        self._settled, self._settled_at = _log_and_rotations(file), time.time()
+        self._learned_files, self._learned_until = _log_and_rotations(file), time.time()
         """The files at the last try that no rotation disturbed, and when that began."""
+        if (
+            file in self._learned_files
+        ):  # So it is found even if it is rotated before it is first read.
+            self._learned_until = self._learned_files[file].modified / 1e9 - 0.001
 
     async def run(self) -> None:
         if not self._file.exists():
@@ -56,16 +60,18 @@ class FileFeed(Feed):
     async def _learn(self, files: dict[Path, _FileStatus]) -> Reply:
         """After a rotation, learn every file that was written since the last undisturbed try.
 
-        A try that a rotation overtook may have missed a file, so it settles nothing.
+        A try that a rotation overtook may have missed a file, so the next one looks as far back.
         """
-        since = self._settled_at if _has_rotated(self._file, self._settled, files) else None
+        since = (
+            self._learned_until if _has_rotated(self._file, self._learned_files, files) else None
+        )
         started = time.time() - POLL_SECONDS  # A file's time lags behind the clock.
         arguments = {"file": str(self._file), "since": since, **self._options}
         reply = await self._change("follow", arguments, None)
         if reply.status == 200:
             self._remark(reply.value)
             if not _has_rotated(self._file, files, _log_and_rotations(self._file)):
-                self._settled, self._settled_at = files, started
+                self._learned_files, self._learned_until = files, started
         return reply
 
     async def _keep_states_current(self) -> None:

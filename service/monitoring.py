@@ -47,7 +47,7 @@ class Health(NamedTuple):
     feeds: list[FeedStatus]
 
 
-class Status(NamedTuple):
+class LiveStatus(NamedTuple):
     version: str
     """It changes whenever the KB does."""
     feeds: list[FeedStatus]
@@ -116,8 +116,8 @@ class Monitor:
         ]
         return Health("degraded" if reasons else "ok", reasons, feeds)
 
-    def status(self) -> Status:
-        return Status(self._version(), self._feed_statuses())
+    def status(self) -> LiveStatus:
+        return LiveStatus(self._version(), self._feed_statuses())
 
     async def metrics(self) -> bytes:
         is_due = time.monotonic() >= self._next_review and self._version() != self._reviewed_version

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from .monitoring import Health, Status
+from .monitoring import Health, LiveStatus
 from .operations import OPERATIONS
 from .schemas import as_json
 from .workers import Refusal
@@ -26,7 +26,7 @@ _REFUSALS = {
 
 @cache
 def description() -> dict[str, Any]:
-    kinds: dict[object, Any] = {kind: as_json(kind) for kind in (Refusal, Health, Status)}
+    kinds: dict[object, Any] = {kind: as_json(kind) for kind in (Refusal, Health, LiveStatus)}
     for name, operation in OPERATIONS.items():
         kinds |= {(name, "request"): operation.request, name: as_json(operation.result)}
     schemas, definitions = TypeAdapter.json_schemas(
@@ -62,7 +62,7 @@ def description() -> dict[str, Any]:
     paths |= {
         "/": {"get": {"operationId": "report", "parameters": period, "responses": report}},
         "/health": {"get": {"operationId": "health", "security": [], "responses": health}},
-        "/status": {"get": route("status", content(Status, "What the live report polls"))},
+        "/status": {"get": route("status", content(LiveStatus, "What the live report polls"))},
         "/metrics": {"get": route("metrics", text("text/plain", "For Prometheus"))},
     }
     return {

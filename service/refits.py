@@ -9,8 +9,8 @@ import time
 from .limits import MAX_SECONDS
 from .workers import Workers
 
-POLL_SECONDS = 1.0
-RETRY_SECONDS = 30.0
+PAUSE_SECONDS = 1.0
+LONGEST_PAUSE_SECONDS = 30.0
 
 _log = logging.getLogger(__name__)
 
@@ -26,14 +26,14 @@ class Refits:
 
     async def run(self) -> None:
         """Keep the models fitted until cancelled."""
-        pause = POLL_SECONDS
+        pause = PAUSE_SECONDS
         while True:
             is_due = (await self._workers.changes.call("needs_refit", {}, MAX_SECONDS)).value
             if is_due is True:
                 await self._refit()
             elif is_due is False:
                 self.error = None
-            pause = min(2 * pause, RETRY_SECONDS) if self.error else POLL_SECONDS
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS) if self.error else PAUSE_SECONDS
             await asyncio.sleep(pause)
 
     async def _refit(self) -> None:

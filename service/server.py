@@ -39,7 +39,7 @@ SHORTEST_OPEN_TOKEN = 16
 _log = logging.getLogger(__name__)
 
 
-class Settings(NamedTuple):
+class ServeOptions(NamedTuple):
     """The options of `crewlog serve`, which says what each means."""
 
     host: str
@@ -56,7 +56,7 @@ class Settings(NamedTuple):
     stale: float
 
 
-def serve(path: str, settings: Settings, options: Mapping[str, Any]) -> None:
+def serve(path: str, settings: ServeOptions, options: Mapping[str, Any]) -> None:
     """Serve a KB until SIGTERM or Ctrl-C. Call it from the main thread.
 
     Args:
@@ -94,7 +94,7 @@ def serve(path: str, settings: Settings, options: Mapping[str, Any]) -> None:
             runner.run(_run(server, listener, feeds, fleet, refits, greeting))
 
 
-def _guard(settings: Settings, token: str) -> Guard:
+def _guard(settings: ServeOptions, token: str) -> Guard:
     read_token = os.environ.get("CREWLOG_READ_TOKEN")
     is_local = is_loopback(settings.host) and not settings.behind_tls_proxy
     if not (is_local or settings.tls_cert or settings.behind_tls_proxy):
@@ -111,7 +111,7 @@ def _guard(settings: Settings, token: str) -> Guard:
     return Guard(token, read_token, is_local=is_local)
 
 
-def _feeds(settings: Settings, fleet: LiveFleet, options: Mapping[str, Any]) -> Iterator[Feed]:
+def _feeds(settings: ServeOptions, fleet: LiveFleet, options: Mapping[str, Any]) -> Iterator[Feed]:
     namesakes = Counter[str]()
     for file in dict.fromkeys(map(Path, settings.follow)):
         if str(file) == "-":

@@ -60,7 +60,7 @@ class Reply(NamedTuple):
         return self.status == 503 or (self.status == 400 and self.value["kind"] == "TimeLimitError")
 
 
-class _Call(NamedTuple):
+class _QueuedCall(NamedTuple):
     line: bytes
     seconds: float | None
     reply: asyncio.Future[Reply]
@@ -78,7 +78,7 @@ class Worker:
 
     def __init__(self, path: Path, *, writes: bool = False) -> None:
         self._path, self._writes = path, writes
-        self._calls: deque[_Call] = deque()
+        self._calls: deque[_QueuedCall] = deque()
         self._unsent: list[bytes] = []
         self._process: asyncio.subprocess.Process | None = None
         self._listener: asyncio.Task[None] | None = None
@@ -107,7 +107,7 @@ class Worker:
         """Queue a call, which may run for `seconds` and a little more once its turn has come."""
         line = json.dumps([name, arguments]).encode() + b"\n"
         loop = asyncio.get_running_loop()
-        call = _Call(line, seconds and seconds + GRACE_SECONDS, loop.create_future())
+        call = _QueuedCall(line, seconds and seconds + GRACE_SECONDS, loop.create_future())
         self._calls.append(call)
         self._has_calls.set()
         if not self._unsent:  # Those that come in one turn of the loop are written together.

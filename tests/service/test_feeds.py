@@ -1,5 +1,6 @@
 """Following files and pipes, through whatever goes wrong."""
 
+import asyncio
 import json
 import os
 import random
@@ -13,6 +14,9 @@ from contextlib import suppress
 import pytest
 
 from crewlog import KnowledgeBase
+from crewlog.service.file_feed import FileFeed
+from crewlog.service.fleet import LiveFleet
+from crewlog.service.workers import Workers
 
 SEEDS = range(int(os.environ.get("CREWLOG_FAULT_SEEDS", 1)))
 HEADER = "robot,process,time,outcome\n"
@@ -208,3 +212,27 @@ def test_a_file_that_a_rotation_hid_is_found_by_when_it_was_written(tmp_path):
         kb.follow(tmp_path / "log.csv")
         kb.follow(tmp_path / "log.csv", since=200)
         assert [e["robot"] for e in kb.executions()] == ["r2", "r3"]
+
+
+def test_a_log_that_is_rotated_before_it_is_first_read_is_learned(tmp_path):
+    log, workers = tmp_path / "log.csv", Workers.of(tmp_path / "team.db")
+    for file, number in ((tmp_path / "log.csv.2", 1), (log, 2)):
+        file.write_text(HEADER + rows(number))
+        os.utime(file, (100 * number, 100 * number))
+    feed = FileFeed("log.csv", log, LiveFleet(workers, 90), {})
+    log.rename(tmp_path / "log.csv.1")
+    log.write_text(HEADER + rows(3))
+
+    async def robots_learned(kb):
+        following = asyncio.create_task(feed.run())
+        try:
+            async with asyncio.timeout(90):
+                while "r3" not in (robots := [e["robot"] for e in kb.executions()]):
+                    await asyncio.sleep(0.05)
+            return robots
+        finally:
+            following.cancel()
+            await workers.close()
+
+    with KnowledgeBase(tmp_path / "team.db") as kb:
+        assert asyncio.run(robots_learned(kb)) == ["r2", "r3"]
