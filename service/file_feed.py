@@ -30,10 +30,8 @@ class FileFeed(Feed):
         self._file = file
         self._learned_files, self._learned_until = _log_and_rotations(file), time.time()
         """The files at the last try that no rotation disturbed, and when that began."""
-        if (
-            file in self._learned_files
-        ):  # So it is found even if it is rotated before it is first read.
-            self._learned_until = self._learned_files[file].modified / 1e9 - 0.001
+        if found := self._learned_files.get(file):  # It may be rotated before it is first read.
+            self._learned_until = found.modified / 1e9 - 0.001
 
     async def run(self) -> None:
         if not self._file.exists():
@@ -62,9 +60,8 @@ class FileFeed(Feed):
 
         A try that a rotation overtook may have missed a file, so the next one looks as far back.
         """
-        since = (
-            self._learned_until if _has_rotated(self._file, self._learned_files, files) else None
-        )
+        has_rotated = _has_rotated(self._file, self._learned_files, files)
+        since = self._learned_until if has_rotated else None
         started = time.time() - POLL_SECONDS  # A file's time lags behind the clock.
         arguments = {"file": str(self._file), "since": since, **self._options}
         reply = await self._change("follow", arguments, None)
