@@ -28,8 +28,8 @@ from crewlog.planning.replay.simulation import (
     play,
 )
 
-TROUBLED, LUCKY = range(100, 140), range(200, 220)
-"""The settings of `replay` were chosen on seeds below 100."""
+TROUBLED, LUCKY = range(110, 150), range(200, 220)
+"""The settings of `replay` were chosen on seeds below 110."""
 DAYS_BEFORE, DAYS, JOBS_A_DAY = 12, 5, 100
 TROUBLES = "lemon", "capacity", "glare", "spells", "wear", "heat", "hard jobs"
 

@@ -16,7 +16,7 @@ from .logged_site import LoggedPeriod, LoggedSite, ReplayedJob
 from .result import Figures, Saving, Savings
 from .simulation import NearestIdle
 
-SPELLS = 20
+SPELLS = 10
 """Jobs close in time share their queues, so the period's luck is measured between so many parts."""
 
 MISFIT = 0.1
@@ -43,19 +43,20 @@ def observed(period: LoggedPeriod) -> Figures:
 
 
 def delays_of_a_failure(period: LoggedPeriod) -> dict[str, float]:
-    """What one failure adds to the wait and to the jobs on time, other jobs' included.
+    """What one failure adds to the wait of other jobs, and to those on time.
 
     It is measured by playing the logged tries, and then each job's last alone, by nearest robot.
     """
-    totals = []
+    played = []
     for jobs in (period.jobs(), [job._replace(rows=job.rows[-1:]) for job in period.jobs()]):
         site = LoggedSite(period, jobs, period.robots(), repeats_log=True)
         site.play(NearestIdle(site))
-        totals.append({name: float(of.sum()) for name, of in _played(site).items()})
-    failures, wait, on_time = (totals[0][n] - totals[1][n] for n in ("failures", "wait", "on_time"))
-    if failures < _FEWEST_FAILURES:
+        played.append(_played(site))
+    added = {name: played[0][name] - played[1][name] for name in ("failures", "wait", "on_time")}
+    if (failures := float(added["failures"].sum())) < _FEWEST_FAILURES:
         return {}
-    return {"wait": max(wait, 0) / failures, "on_time": min(on_time, 0) / failures}
+    on_time = float(added["on_time"][added["failures"] == 0].sum())
+    return {"wait": max(added["wait"].sum(), 0) / failures, "on_time": min(on_time, 0) / failures}
 
 
 class Tally:
@@ -95,7 +96,7 @@ class Tally:
     @property
     def slopes(self) -> dict[str, float]:
         """What one more failure adds to each figure in all."""
-        return {**self._own_slopes, **self._delays}
+        return {name: own + self._delays.get(name, 0) for name, own in self._own_slopes.items()}
 
     @cached_property
     def totals(self) -> dict[str, float]:
@@ -151,7 +152,9 @@ def _variance_of_failures(baseline: Tally, proposed: Tally) -> float:
         variance += risks @ (1 - risks) + risks[tally.unlike].sum() ** 2
     imbalance = baseline.balance.imbalance - proposed.balance.imbalance
     variance += imbalance @ imbalance * variances.mean() / RIDGE
-    return float(variance + (weights[0] - weights[1]) ** 2 @ variances)
+    variance += (weights[0] - weights[1]) ** 2 @ variances
+    failures = baseline.by_job["failures"]  # They come in runs, as one brings on a retry.
+    return float(variance * max(failures @ failures / max(failures.sum(), 1), 1))
 
 
 def _played(site: LoggedSite) -> dict[str, Floats]:
