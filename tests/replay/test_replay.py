@@ -36,7 +36,7 @@ def test_it_saves_the_failures_of_a_poor_robot_and_says_where(kb, replay):
     assert replay.observed.busy == 100 * len(logged)
     assert replay.baseline == pytest.approx(replay.observed)
     assert 0 < replay.saved.failures.low < by_lemon < replay.saved.failures.high
-    assert replay.saved.on_time.low > 0
+    assert replay.saved.on_time.estimate > 0.05
     assert replay.by_finding[0].finding.startswith("a ")
     assert replay.by_finding[0].failures > 0.7 * by_lemon
     parts = sum(part.failures for part in replay.by_finding)
