@@ -141,7 +141,7 @@ def best_of_problog(text):
         process = context.Process(target=time_problog, args=(text, back_end, theirs))
         process.start()
         ours.recv()
-        if ours.poll(1.5 * best[0] + 0.1):
+        if ours.poll(min(1.5 * best[0] + 0.1, PATIENCE)):
             seconds, answers = ours.recv()
             best = min(best, (ours.recv()[0] if seconds < 0.2 else seconds, back_end, answers))
         os.killpg(process.pid, signal.SIGKILL)
@@ -160,7 +160,9 @@ def fresh(title, programs):
             answers = by_crewlog(text)
             assert all(abs(answers[query] - p) < 1e-9 for query, p in (expected or {}).items())
             ratios.append(theirs / ours)
-            yield name, duration(ours), duration(theirs), back_end, f"{ratios[-1]:.1f}x"
+            over = "" if expected else "over "
+            speed_up = f"{over}{ratios[-1]:.1f}x"
+            yield name, duration(ours), over + duration(theirs), back_end, speed_up
         yield "Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.1f}x"
 
     table(title, ["Program", "crewlog", "ProbLog", "Its back end", "Speed-up"], rows())
@@ -178,6 +180,7 @@ NETWORKS = {
     "A hidden Markov chain with 50 observations": hidden_markov_chain(50),
     "A Bayesian network of 30 nodes": bayesian_network(30),
     "8 smokers who influence their friends": smokers(8),
+    "12 smokers": smokers(12),
     "A Bayesian network of 60 nodes": bayesian_network(60),
 }
 

@@ -300,10 +300,10 @@ def _words(text: str) -> list[str]:
 def _goal_and_options(text: str) -> list[str]:
     """A goal and then options. Each value is as it was typed, but for double quotes around it.
 
-    >>> _goal_and_options("at(R, 'Bay 2') --why --given rain, wet.")
-    ["at(R, 'Bay 2')", '--why', '--given', 'rain, wet']
+    >>> _goal_and_options("at(R, 'Bay 2') --why --given rain, wet -n 1.")
+    ["at(R, 'Bay 2')", '--why', '--given', 'rain, wet', '-n', '1']
     """
-    pieces = re.split(r"(?:^|\s)(--[a-z-]+)=?", text.removesuffix("."))
+    pieces = re.split(r"(?:^|\s)(--[a-z-]+|-n(?= *[0-9]))=?", text.removesuffix("."))
     return [re.sub(r'^"([^"]*)"$', r"\1", piece.strip()) for piece in pieces if piece.strip()]
 
 

@@ -1,7 +1,7 @@
 """From a ground program to a circuit, by way of OxiDD's binary decision diagrams.
 
-A cycle of rules is run until nothing changes, as in Vlasselaer et al., "Anytime inference in
-probabilistic logic programs with Tp-compilation" (IJCAI 2015).
+A cycle that cannot be unrolled is run until nothing changes, as in Vlasselaer et al., "Anytime
+inference in probabilistic logic programs with Tp-compilation" (IJCAI 2015).
 """
 
 from __future__ import annotations
@@ -16,10 +16,12 @@ from oxidd.bdd import BDDFunction, BDDManager
 from oxidd.util import DDMemoryError
 
 from .circuit import Circuit
+from .cycles import unrolled
 from .orders import orders
-from .program import Body, GroundProgram, components
+from .program import Body, GroundProgram, atoms_of, components
 
 MAX_NODES = 2**23
+_NODES_PER_VARIABLE = 512
 _CACHE_PER_NODE = 4
 """With a smaller cache, OxiDD's operations take exponential time."""
 _MOST_CACHE = 2**24
@@ -40,16 +42,20 @@ def circuit_within(
     choice_of = {atom: n for n, atoms in enumerate(program.choices) for atom in atoms if atom}
 
     def together(goals: Sequence[Body]) -> Circuit | None:
-        roots = list(dict.fromkeys([abs(literal) for goal in goals for literal in goal]))
+        roots = atoms_of(goals)
         cycles = components(program, roots)
-        for atoms in orders(program, roots, cycles):
+        simpler = unrolled(program, roots, cycles)
+        steps = cycles if simpler is program else components(simpler, roots)
+        for tried, atoms in enumerate(orders(program, goals, cycles)):
             order = list(dict.fromkeys([choice_of[atom] for atom in atoms if atom in choice_of]))
             variables = sum([len(program.choices[choice]) - 1 for choice in order])
             if 16 * variables > room:
                 break
-            nodes = min(room, 1024 << variables // 2)  # A cache takes time to clear.
-            with suppress(DDMemoryError, _TooSlowError):
-                return _Diagrams(program, order, nodes, tick).circuit(cycles, goals)
+            # Room takes time to clear, and the first order seldom needs much.
+            snug = _NODES_PER_VARIABLE * (variables + 1)
+            for nodes in [room] if tried or 2 * snug > room else [snug, room]:
+                with suppress(DDMemoryError, _TooSlowError):
+                    return _Diagrams(simpler, order, nodes, tick).circuit(steps, goals)
         return None
 
     literals = {literal for goal in goals for literal in goal}

@@ -8,37 +8,77 @@ from __future__ import annotations
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 
-from .program import Body, GroundProgram
+from .program import Body, GroundProgram, atoms_of
 
 Rule = tuple[int, Body]
 
+_BEAM, _MOST_SEARCHED = 8, 400
+"""How many partial sweeps are kept at each step, and the most atoms for which that is quick."""
+_GROWTH = 6
+"""Roughly how many times wider a diagram gets for each atom of a cycle that it keeps in mind."""
+
 
 def orders(
-    program: GroundProgram, roots: Sequence[int], cycles: list[list[int]]
+    program: GroundProgram, goals: Sequence[Body], cycles: list[list[int]]
 ) -> Iterator[list[int]]:
-    """Orders of the atoms that `roots` need, of which the first are the cheapest to try.
+    """Orders of the atoms that the goals need, of which the first are the likeliest to suit.
 
-    Effects before causes suits chains and paths, and builds each rule in one step. Causes before
-    effects suits cycles, and Bayesian networks, whose tables are written with negation.
+    Effects before causes suits one path or chain, and builds each rule in one step. Causes before
+    effects suits Bayesian networks, whose tables are written with negation. A sweep suits cycles.
     """
 
     def atoms(rules: Iterable[Rule]) -> list[int]:
-        return [abs(literal) for _, body in rules for literal in body]
+        return atoms_of([body for _, body in rules])
 
-    heights = _heights(program, cycles)
+    roots, heights = atoms_of(goals), _heights(program, cycles)
     by_depth = _depth_first(program, roots, heights)[::-1]
+    has_cycle = any(len(cycle) > 1 for cycle in cycles)
+    if has_cycle and len(heights) <= _MOST_SEARCHED:
+        yield atoms(_swept(by_depth))
     has_negation = any(each < 0 for _, body in by_depth for each in body)
-    is_network = has_negation or any(len(cycle) > 1 for cycle in cycles)
-    if not is_network:
+    derived = [root for root in roots if any(program.rules.get(root, ()))]
+    is_chain = len(derived) <= 1 and not has_negation and not has_cycle
+    if is_chain:
         yield atoms(by_depth)
     by_height = sorted(by_depth, key=lambda rule: -heights.get(rule[0], 0))
-    narrow = _narrowest_first(program, by_height, cycles)
+    answers = set(roots).difference(atoms(by_depth), atoms_of([min(goals, key=len, default=())]))
+    narrow = _narrowest_first(program, by_height, cycles, answers)
     yield atoms(narrow[::-1])
     yield atoms(narrow)
     yield atoms(by_depth[::-1])
-    if is_network:
+    if not is_chain:
         yield atoms(by_depth)
+
+
+def _swept(rules: list[Rule]) -> list[Rule]:
+    """From one side of the graph of heads to the other, with few on the frontier at any time.
+
+    This is a beam search for a small vertex separation. A set of heads is the bits of a number.
+    """
+    bits = {head: 1 << n for n, head in enumerate(dict(rules))}
+    linked = [[bits[a] for a in (head, *map(abs, body)) if a in bits] for head, body in rules]
+    neighbours = dict.fromkeys(bits.values(), 0)
+    for head, *others in linked:
+        for other in others:
+            neighbours[head] |= other
+            neighbours[other] |= head
+    everything = sum(neighbours)
+    beam: list[tuple[int, int, int, tuple[int, ...]]] = [(0, 0, 0, ())]
+    for _ in bits:
+        longer = {}
+        for cost, swept, frontier, sweep in reversed(beam):  # The cheapest way to a set is kept.
+            candidates = frontier or everything & ~swept
+            while head := candidates & -candidates:
+                candidates ^= head
+                ahead = (frontier | neighbours[head]) & ~(swept | head)
+                total = cost + _GROWTH ** ahead.bit_count()
+                longer[swept | head] = total, swept | head, ahead, (*sweep, head)
+        beam = sorted(longer.values())[:_BEAM]
+    step = {head: n for n, head in enumerate(beam[0][3])}
+    places = [sorted([step[head] for head in heads]) for heads in linked]
+    return [rule for _, rule in sorted(zip(places, rules, strict=True), key=itemgetter(0))]
 
 
 def _depth_first(
@@ -71,16 +111,17 @@ def _heights(program: GroundProgram, cycles: list[list[int]]) -> dict[int, int]:
 
 
 def _narrowest_first(
-    program: GroundProgram, rules: list[Rule], cycles: list[list[int]]
+    program: GroundProgram, rules: list[Rule], cycles: list[list[int]], answers: set[int]
 ) -> list[Rule]:
     """From effects to causes, keeping few atoms open, as a compiler keeps few registers live.
 
     An atom is open from the first rule that mentions it to the last. A rule waits for those outside
-    its cycle that use its head. Ties go by the given order.
+    its cycle that use its head. Ties go by the given order. Each of `answers` gets a diagram of
+    its own, so it costs nothing to keep open.
     """
     same = {atom: atoms[0] for atoms in program.choices for atom in atoms}
     cycle_of = {atom: number for number, cycle in enumerate(cycles) for atom in cycle}
-    mentions = [{head, *(same.get(abs(each), abs(each)) for each in body)} for head, body in rules]
+    mentions = [{head, *[same.get(a, a) for a in map(abs, body)]} - answers for head, body in rules]
     unplaced: dict[int, set[int]] = defaultdict(set)
     own: dict[int, list[int]] = defaultdict(list)
     for number, atoms in enumerate(mentions):

@@ -20,6 +20,11 @@ class GroundProgram(NamedTuple):
     """Independent random variables, each as the atom of each of its outcomes, or 0 for none."""
 
 
+def atoms_of(bodies: Iterable[Body]) -> list[int]:
+    """Each atom once, in the order of its first literal."""
+    return list(dict.fromkeys([abs(literal) for body in bodies for literal in body]))
+
+
 def components(program: GroundProgram, roots: Iterable[int]) -> list[list[int]]:
     """The derived atoms that `roots` need, with each cycle in one list, after all that it needs.
 

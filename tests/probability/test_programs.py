@@ -206,3 +206,4 @@ def test_the_command_line_and_the_toplevel(tmp_path):
     assert run("prob", "wet", "--likeliest") == "\\+ rain\nleak\n% probability 0.42\n"
     assert run("repl", input="prob(wet, P).\n") == "P = 0.72.\n\n"
     assert "0.6::leak  % 1 if true" in run("repl", input=":prob wet --why\n")
+    assert run("repl", input=":prob rain ; leak --given \\+ rain.\n").split()[1] == "0.6"
