@@ -13,9 +13,9 @@ from .logs import sources as logs
 from .logs.bags import is_bag
 from .logs.options import COLUMNS, DESTINATIONS, ORIGINS, LogOptions
 from .maps.formats import map_format
-from .tables.headings import heading_key
+from .tables.files import binary_table, read_file
 from .tables.json_rows import is_json
-from .tables.table import binary_table, read_grid
+from .tables.table import heading_key
 from .tables.text import COLOUR_CODE, Readable, read_first_block, read_start, suffix
 
 Format = Literal["reports", "treebank", "log", "rules", "ontology", "map"]
@@ -54,7 +54,7 @@ def format_of(path: Readable, name: str, options: LogOptions) -> Format:
     if binary_table(first, name):
         if is_log:
             return "log"
-        top = read_grid(path, name, {"any": list(_ROLES)}, sheet=options.sheet, only_header=True)
+        top = read_file(path, name, {"any": list(_ROLES)}, sheet=options.sheet, only_header=True)
         return _kind_of_table([top.header]) or "log"
     known = _BY_SUFFIX.get(suffix(name))
     # No later row of a log, however odd, may make it another kind of file.

@@ -130,7 +130,7 @@ class StreamReader:
         executions = Executions.of([])
         try:
             if rows:
-                log = read_cells(digested("messages", rows), self._name, self._options)
+                log = read_cells(digested("messages", self._name, rows), self._options)
                 executions, skipped = _executions(log), skipped + log.skipped
         except InputError as error:
             skipped += [SkippedRow(line, error.cause) for line, _ in rows]

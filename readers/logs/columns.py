@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from ...records.evidence import EARLIEST_DATE
-from ..tables.columns import Column, is_number
-from ..tables.grid import Grid
-from ..tables.headings import Wanted, heading_key, heading_words, listed
-from ..tables.table import Table
+from ..tables.table import Column, Table, Wanted, heading_key, heading_words, listed
+from ..tables.values import is_number
 from .options import COLUMNS, DESTINATIONS, ORIGINS, LogOptions
 from .words import ANSWERS, FAILURE, SUCCESS, is_known_word, meaning
 
@@ -88,16 +86,14 @@ def wanted_headings(options: LogOptions, first: Wanted) -> Wanted:
     return wanted | {role: [heading] for role, heading in named.items() if heading}
 
 
-def pick_columns(
-    grid: Grid, name: str, options: LogOptions, first: Wanted, notes: list[str]
-) -> LogColumns:
+def pick_columns(table: Table, options: LogOptions, first: Wanted, notes: list[str]) -> LogColumns:
     """Give columns their roles: as the user says, or else by their headings and their cells."""
     named, wanted = named_columns(options), wanted_headings(options, first)
-    columns = LogColumns({}, list(Table.of(grid, {}, name, others=True).columns.values()))
+    columns = LogColumns({}, list(table.picked({}, others=True).columns.values()))
     for heading in filter(None, named.values()):
         columns.named(heading)
     worded = {role: wanted[role] for role in ("outcome", "lifecycle") if role not in named}
-    by_heading = Table.of(grid, {r: wanted[r] for r in wanted if r not in worded}, name).columns
+    by_heading = table.picked({r: wanted[r] for r in wanted if r not in worded}).columns
     roles = columns.roles
     roles |= {
         role: column
@@ -118,15 +114,15 @@ def pick_columns(
         if key and key not in named and not is_doubtful and not is_spare:
             roles.setdefault(key, column)
 
-    if "process" not in roles and "process" not in named and is_trips(grid.header):
-        roles["process"] = Column("process", [TRIP] * len(grid.lines), grid.lines, name)
+    if "process" not in roles and "process" not in named and is_trips(table.header):
+        roles["process"] = Column("process", [TRIP] * len(table.lines), table.lines, table.source)
         notes.append(f"names no process, so each trip was read as {TRIP}; see --process and --fill")
     for role in ("robot", "process"):
         if role not in roles:
             raise InputError(
-                f"no {role} column among {listed(grid.header)}; name it with --{role} COLUMN, give "
+                f"no {role} column among {listed(table.header)}; name it with --{role} COLUMN, give "
                 f"all rows one with --fill {role}=NAME, or read the rows as facts with --relation",
-                name,
+                table.source,
             )
         if role in first and role not in named:
             notes += _rival_notes(columns, role)

@@ -13,7 +13,7 @@ from ...errors import InputError
 from ...records.executions import CASE, OUTCOME_WORD, ContextColumn, context_key
 from ...records.values import is_version
 from ..tables.cells import Cells
-from ..tables.columns import Column, Floats
+from ..tables.table import Column, Floats
 from ..tables.values import MAX_NUMBER, numbers
 from .findings import Findings, is_missing
 from .lifecycle import Spans
@@ -84,7 +84,7 @@ def _values(column: Column, spans: Spans, is_text_only: bool, notes: list[str]) 
     if not is_text.any():
         return ContextColumn.of_numbers(values[codes])
     text_codes = np.where(is_text, is_text.cumsum() - 1, -1).astype(np.int32)
-    unmarked = distinct.cells.flagged(is_text).replaced(f"^'('*{_NUMBER})", r"\1")
+    unmarked = distinct.cells.take(is_text).replaced(f"^'('*{_NUMBER})", r"\1")
     texts = ContextColumn.of_texts(text_codes[codes], unmarked[:])
     return texts._replace(numbers=values[codes]) if is_number.any() else texts
 
@@ -107,11 +107,11 @@ def _numbers(column: Column, notes: list[str]) -> Floats:
     if is_number.any():
         is_number &= ~cells.matches(_IDENTIFIER)
         with suppress(InputError):  # 1,234 could be two numbers, so it stays as it was written.
-            plain = column._replace(texts=cells.flagged(is_number))
+            plain = column._replace(texts=cells.take(is_number))
             values[is_number] = numbers(plain, lenient=True)
     ordered = np.sort(values)
     for value in ordered[1:][np.diff(ordered) == 0][:1]:
-        first, second = cells.flagged(values == value)[:2]
+        first, second = cells.take(values == value)[:2]
         notes.append(
             f"read {column.heading} {first!r} and {second!r} as one number; "
             f"if they differ, say --text {column.heading!r}"

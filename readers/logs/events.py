@@ -21,8 +21,7 @@ from ...records.executions import (
 from ...records.identity import RELATED, value_hashes
 from ...records.intervals import concurrency_bound
 from ...tabulation import counted
-from ..tables.columns import Column, Indices
-from ..tables.headings import listed
+from ..tables.table import Column, Indices, listed
 from .columns import LogColumns, look_alike_notes
 from .context import read_context
 from .findings import Findings, Named, is_missing

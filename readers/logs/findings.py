@@ -13,7 +13,7 @@ from ...records.evidence import Evidence, SkippedRow
 from ...records.executions import Executions
 from ...records.intervals import evidence_of
 from ...records.names import Names, key_function
-from ..tables.columns import Column, Flags, Indices
+from ..tables.table import Column, Flags, Indices
 from .resuming import Resume
 
 if TYPE_CHECKING:

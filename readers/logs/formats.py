@@ -19,9 +19,7 @@ from ...errors import InputError
 from ...records.relations import Sorts
 from ..exports import restored
 from ..tables.cells import Cells
-from ..tables.grid import CUT_SHORT, Grid
-from ..tables.headings import heading_key
-from ..tables.table import Table
+from ..tables.table import CUT_SHORT, Table, heading_key
 from ..tables.text import Readable
 from .columns import LogColumns, pick_columns
 from .events import leave_out, read_events
@@ -59,43 +57,40 @@ def read_log(
     """
     check_outcome_options(options)
     if isinstance(source, str | PathLike):
-        name = name or str(source)
-        raw = from_file(Path(source), name, options, owners)
+        raw = from_file(Path(source), name or str(source), options, owners)
     elif isinstance(source, bytes):
-        raw = from_file(source, name := name or "content", options, owners)
+        raw = from_file(source, name or "content", options, owners)
     else:
-        raw = from_rows(source, name := name or "rows", options, owners)
-    return read_cells(raw, name, options, signatures)
+        raw = from_rows(source, name or "rows", options, owners)
+    return read_cells(raw, options, signatures)
 
 
-def read_cells(
-    raw: RawLog, name: str, options: LogOptions, signatures: Mapping[str, Sorts] = {}
-) -> Log:
+def read_cells(raw: RawLog, options: LogOptions, signatures: Mapping[str, Sorts] = {}) -> Log:
     """Give a log's cells their meaning."""
-    grid = _filled(raw.grid, options.fill)
-    findings = Findings(name, grid.lines, options.strict, grid.skipped, grid.notes)
-    if grid.cut_short:
-        findings.skip(findings.lines == grid.lines[-1], CUT_SHORT)
-    if not len(grid.lines):
+    table = _filled(raw.table, options.fill)
+    findings = Findings(table.source, table.lines, options.strict, table.skipped, table.notes)
+    if table.cut_short:
+        findings.skip(findings.lines == table.lines[-1], CUT_SHORT)
+    if not len(table.lines):
         findings.check(0)
     if options.relation is not None:
-        table = Table.of(grid, {}, name, others=True)
+        table = table.picked({}, others=True)
         leave_out(LogColumns({}, list(table.columns.values())), options, findings)
         log = read_facts(table, options.relation, signatures, findings)
         return log._replace(account={**raw.account, **findings.account})
 
     if raw.is_digest:
         options = options._replace(time_unit="s")
-    if is_export := tuple(grid.header[: len(_EXPORTED)]) == _EXPORTED:
+    if is_export := tuple(table.header[: len(_EXPORTED)]) == _EXPORTED:
         roles = {role: role if role in _EXPORTED else "" for role in COLUMNS}
         options = options._replace(columns={**roles, **options.columns})
     if raw.account["format"] == "CSV":
-        findings.conventions["header"] = raw.grid.header
-    columns = pick_columns(grid, name, options, raw.own_headings, findings.notes)
+        findings.conventions["header"] = raw.table.header
+    columns = pick_columns(table, options, raw.own_headings, findings.notes)
     content, memory = read_events(columns, options, findings, is_settled=raw.is_digest or is_export)
     return Log(
         restored(content) if is_export else content,
-        len(grid.lines),
+        len(table.lines),
         content.size,
         findings.skipped,
         findings.notes,
@@ -106,9 +101,9 @@ def read_cells(
     )
 
 
-def _filled(grid: Grid, fill: Mapping[str, str]) -> Grid:
-    """The grid with the user's values in the empty cells of some columns, which may be new."""
-    header, columns = list(grid.header), list(grid.columns)
+def _filled(table: Table, fill: Mapping[str, str]) -> Table:
+    """The table with the user's values in the empty cells of some columns, which may be new."""
+    header, columns = list(table.header), list(table.texts)
     for heading, value in fill.items():
         if not str(heading).strip() or not str(value).strip():
             raise InputError(f"cells are filled by COLUMN=VALUE, unlike {f'{heading}={value}'!r}")
@@ -118,5 +113,5 @@ def _filled(grid: Grid, fill: Mapping[str, str]) -> Grid:
             columns[at] = [text or str(value) for text in columns[at]]
         else:
             header.append(heading)
-            columns.append([str(value)] * len(grid.lines))
-    return grid._replace(header=header, columns=list(map(Cells.of, columns)))
+            columns.append([str(value)] * len(table.lines))
+    return table._replace(header=header, texts=list(map(Cells.of, columns)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...records.evidence import Outcome
-from ..tables.columns import Flags, Indices
+from ..tables.table import Flags, Indices
 from .outcomes import Marks
 from .timing import Timing, either
 from .words import Phase

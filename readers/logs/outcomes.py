@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...records.evidence import Outcome
 from ...tabulation import counted
-from ..tables.columns import BLANKS, Column, Flags
-from ..tables.headings import heading_key
+from ..tables.table import BLANKS, Column, Flags, heading_key
 from ..tables.values import is_number, numbers
 from .findings import Findings
 from .options import LogOptions

@@ -11,9 +11,7 @@ from ...errors import InputError
 from ...grammar.words import name_key
 from ...records.evidence import Evidence, blank_rows
 from ...records.relations import RELATIONS, Sorts
-from ..tables.columns import Column
-from ..tables.headings import heading_key, listed
-from ..tables.table import Table
+from ..tables.table import Column, Table, heading_key, listed
 from .findings import Findings, Log, distinct
 from .options import COLUMNS
 
@@ -75,7 +73,9 @@ def _matched(table: Table, relation: str, sorts: Sorts) -> list[Column]:
         )
         if (column := next(fitting, None)) is None:
             cause = f"{relation}({', '.join(sorts)}) needs a column for each argument"
-            raise InputError(f"{cause}, and lacks {sort} among {table.headings()}", table.source)
+            raise InputError(
+                f"{cause}, and lacks {sort} among {listed(table.header)}", table.source
+            )
         matched.append(column)
         free = [other for other in free if other is not column]
     return matched

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tables.columns import Flags, Indices
+from ..tables.table import Flags, Indices
 from ..tables.text import Readable, open_bytes
 
 MAX_CARRIED = 20_000

@@ -13,12 +13,10 @@ import numpy as np
 
 from ...errors import InputError
 from ...records.evidence import SkippedRow
-from ..tables.columns import Indices
-from ..tables.frames import Record, grid_of, numbered_rows
-from ..tables.grid import OPEN_QUOTE, Grid
-from ..tables.headings import MAX_TITLE, Wanted, heading_key, heading_keys
+from ..tables.files import binary_table, read_file
+from ..tables.frames import Record, numbered_rows, table_of
 from ..tables.json_rows import flattened, is_json, is_json_lines, read_json
-from ..tables.table import binary_table, read_grid
+from ..tables.table import MAX_TITLE, OPEN_QUOTE, Indices, Table, Wanted, heading_key, heading_keys
 from ..tables.text import (
     Readable,
     choose_encoding,
@@ -51,7 +49,7 @@ _XML = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
 class RawLog(NamedTuple):
     """A log's cells, and what its format says of them."""
 
-    grid: Grid
+    table: Table
     account: Mapping[str, str]
     """See `Log.account`."""
     own_headings: Wanted = {}  # noqa: RUF012
@@ -71,14 +69,14 @@ def from_file(path: Readable, name: str, options: LogOptions, owners: Mapping[st
         raise InputError("is no workbook, so it has no sheets to choose from", name)
     wanted = {} if options.relation else wanted_headings(options, {})
     if is_bag(first) and isinstance(path, Path):
-        return digested("ROS 2 bag", *read_bag(path, name, options.fill.get("robot")))
+        return digested("ROS 2 bag", name, *read_bag(path, name, options.fill.get("robot")))
     if kind:
-        return RawLog(read_grid(path, name, wanted, sheet=options.sheet), {"format": kind})
+        return RawLog(read_file(path, name, wanted, sheet=options.sheet), {"format": kind})
     known = SUFFIXES.get(suffix(name))
     if known == "XES" or (not known and _XML.match(first)):
         reader = XesReader(name, options.encoding)
-        grid = grid_of(reader.events(path))
-        return RawLog(grid, {"format": "XES"}, own_headings=reader.own_headings())
+        table = table_of(reader.events(path), name)
+        return RawLog(table, {"format": "XES"}, own_headings=reader.own_headings())
 
     encoding, guessed = choose_encoding(path, name, options.encoding)
     start = read_start(path, name, encoding)
@@ -86,41 +84,43 @@ def from_file(path: Readable, name: str, options: LogOptions, owners: Mapping[st
         skipped: list[SkippedRow] = []
         starts = array("q")
         messages = _noted(read_json(path, name, skipped, encoding), starts)
-        raw = _from_messages(messages, "JSON", wanted, owners)
-        grid, lines = (
-            raw.grid._replace(skipped=skipped),
+        raw = _from_messages(messages, "JSON", name, wanted, owners)
+        table, lines = (
+            raw.table._replace(skipped=skipped),
             np.asarray(starts if is_json_lines(start) else []),
         )
     else:
         header = () if _has_header(start, wanted, options.header) else options.header
-        grid = read_grid(path, name, wanted, encoding=encoding, header=header)
-        raw, lines = RawLog(grid, {"format": "CSV"}), _settled_lines(grid)
+        table = read_file(path, name, wanted, encoding=encoding, header=header)
+        raw, lines = RawLog(table, {"format": "CSV"}), _settled_lines(table)
     return raw._replace(
-        grid=grid._replace(notes=[*guessed, *grid.notes]),
+        table=table._replace(notes=[*guessed, *table.notes]),
         account={**raw.account, "encoding": encoding},
         starts=lines if len(lines) and has_plain_lines(path, encoding) else None,
     )
 
 
 def from_rows(rows: Any, name: str, options: LogOptions, owners: Mapping[str, str]) -> RawLog:
-    return _from_messages(numbered_rows(rows, name), "rows", wanted_headings(options, {}), owners)
+    return _from_messages(
+        numbered_rows(rows, name), "rows", name, wanted_headings(options, {}), owners
+    )
 
 
-def digested(kind: str, rows: Iterable[Record], notes: Sequence[str] = ()) -> RawLog:
+def digested(kind: str, name: str, rows: Iterable[Record], notes: Sequence[str] = ()) -> RawLog:
     """The rows that a reader of messages has worked out."""
-    grid = grid_of(sorted(rows, key=lambda row: row[0]))._replace(notes=notes)
-    return RawLog(grid, {"format": kind}, is_digest=True)
+    table = table_of(sorted(rows, key=lambda row: row[0]), name)._replace(notes=notes)
+    return RawLog(table, {"format": kind}, is_digest=True)
 
 
 def _from_messages(
-    records: Iterable[Record], kind: str, wanted: Wanted, owners: Mapping[str, str]
+    records: Iterable[Record], kind: str, name: str, wanted: Wanted, owners: Mapping[str, str]
 ) -> RawLog:
     messages = ((line, opened(message)) for line, message in records)
     first = list(islice(messages, _TELLING_MESSAGES))
     if own_kind := next(filter(None, (fleet_format(message) for _, message in first)), None):
         fleet = FleetReader(owners)
         raw = digested(
-            own_kind, fleet.take(chain(first, messages)) + fleet.unfinished(), fleet.notes()
+            own_kind, name, fleet.take(chain(first, messages)) + fleet.unfinished(), fleet.notes()
         )
         return raw._replace(memory=fleet.memory())
     processes = heading_keys({"process": wanted.get("process", ())})
@@ -130,7 +130,7 @@ def _from_messages(
         for line, message in chain(first, messages)
         for row in _steps(message, processes, shared) or [message]
     )
-    return RawLog(grid_of(rows), {"format": kind})
+    return RawLog(table_of(rows, name), {"format": kind})
 
 
 def _steps(run: Message, processes: set[str], shared: set[str]) -> list[Message]:
@@ -156,10 +156,10 @@ def _has_header(start: str, wanted: Wanted, usual: Sequence[str]) -> bool:
     )
 
 
-def _settled_lines(grid: Grid) -> Indices:
+def _settled_lines(table: Table) -> Indices:
     """The lines of a CSV file's rows, short of a quote near its end that may yet be closed."""
-    lines = np.asarray(grid.lines)
-    quotes = (line for line, cause in grid.skipped if cause == OPEN_QUOTE)
+    lines = np.asarray(table.lines)
+    quotes = (line for line, cause in table.skipped if cause == OPEN_QUOTE)
     late = next((line for line in quotes if line + _CELL_LINES > lines.max(initial=0)), None)
     return lines[lines < late] if late else lines
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from ...records.evidence import EARLIEST_DATE
 from ...tabulation import counted
-from ..tables.columns import Column, Floats
-from ..tables.values import durations, read_times, unit_of, unread
+from ..tables.table import Column, Floats
+from ..tables.times import read_times
+from ..tables.values import durations, unit_of, unread
 from .findings import Findings
 from .options import LogOptions
 
@@ -107,7 +108,7 @@ def _read(
 def _read_durations(column: Column, findings: Findings) -> Floats:
     unit = unit_of(column.heading)
     seconds = durations(column, unit or "s")
-    unusable = len(list(unread(column, seconds)))
+    unusable = len(unread(column, seconds))
     if unusable or not unit:
         findings.notes.append(
             f"read {column.heading} as {'seconds' if unit in (None, 's') else unit}"

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from ...tabulation import counted
 from ..tables.frames import Record
-from ..tables.headings import heading_key
+from ..tables.table import heading_key
 from .messages import Message, Namesakes, RobotState, forget_oldest, number, part, parts
 from .resuming import Memory
 

@@ -8,7 +8,7 @@ from xml.parsers import expat
 
 from ...errors import InputError, LimitError
 from ..tables.frames import Record
-from ..tables.headings import Wanted
+from ..tables.table import Wanted
 from ..tables.text import MAX_NESTING, Readable, read_blocks
 
 MAX_TAG = 1 << 20

@@ -14,9 +14,8 @@ from ...planning.maps.layout import EDGE, MAX_COST, Layout
 from ...records.names import Names
 from ..logs.findings import distinct
 from ..logs.options import DESTINATIONS, ORIGINS
-from ..tables.columns import Column, Indices
-from ..tables.headings import Wanted, heading_key, listed
-from ..tables.table import Table, read_grid
+from ..tables.files import read_table
+from ..tables.table import Column, Indices, Table, Wanted, heading_key, listed
 from ..tables.values import numbers
 from .documents import MapFile
 
@@ -36,9 +35,15 @@ _ANSWERS = {
 
 
 def read_edge_list(path: File, name: str, encoding: str | None, sheet: str | None) -> MapFile:
-    grid = read_grid(path, name, COLUMNS, encoding=encoding, sheet=sheet).whole(name)
-    table = Table.of(grid, COLUMNS, name, others=True)
-    table.require(COLUMNS, "from", "to")
+    table = read_table(
+        path,
+        COLUMNS,
+        required=["from", "to"],
+        others=True,
+        name=name,
+        encoding=encoding,
+        sheet=sheet,
+    )
     if not table.lines:
         raise InputError("has no edges", name)
     _refuse_near_misses(table)
@@ -65,7 +70,7 @@ def read_edge_list(path: File, name: str, encoding: str | None, sheet: str | Non
     unused = [column.heading for key, column in columns.items() if key not in COLUMNS]
     notes = [f"a map has no use for {listed(unused)}"] if unused else []
     account = {key: repr(columns[key].heading) for key in COLUMNS if key in columns}
-    return MapFile(layout, [*grid.notes, *notes], account)
+    return MapFile(layout, [*table.notes, *notes], account)
 
 
 def _refuse_near_misses(table: Table) -> None:

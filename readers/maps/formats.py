@@ -9,8 +9,8 @@ from pathlib import Path
 from ...aliases import File
 from ...errors import InputError, LimitError
 from ...planning.maps.layout import Layout, kept_apart
-from ..tables.headings import listed
-from ..tables.table import binary_table
+from ..tables.files import binary_table
+from ..tables.table import listed
 from ..tables.text import choose_encoding, read_first_block, read_start, read_text, suffix
 from .documents import MapFile
 from .edge_list import read_edge_list

@@ -10,7 +10,7 @@ from typing import Any
 from ...errors import InputError
 from ...planning.maps.access import any_of
 from ...planning.maps.layout import Sketch
-from ..tables.headings import heading_key
+from ..tables.table import heading_key
 from .documents import MapFile
 from .edge_list import COLUMNS
 

@@ -25,8 +25,9 @@ from ...grammar.treebank import bracketed, entries, read_tree
 from ...grammar.vocabulary import Vocabulary
 from ...records.evidence import Evidence, SkippedRow
 from ...records.executions import Executions
+from ..tables.table import Column
 from ..tables.text import COLOUR_CODE
-from ..tables.values import Column, read_times
+from ..tables.times import read_times
 from .constants import KnownNames
 from .statements import StatementCollector
 

@@ -38,13 +38,9 @@ class Cells(Sequence[str]):
         joined = "".join(texts)
         sized = texts if joined.isascii() else [text.encode(errors="replace") for text in texts]
         sizes = np.fromiter(map(len, sized), np.int64, len(texts))
-        return cls.within(joined.encode(errors="replace"), np.append(0, sizes.cumsum()))
-
-    @classmethod
-    def within(cls, content: bytes, bounds: NDArray[np.int64]) -> Cells:
-        """The texts that lie between each bound and the next in some UTF-8."""
-        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(content)]
-        return cls(pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers).cast(TEXT))
+        parts = (np.append(0, sizes.cumsum()), joined.encode(errors="replace"))
+        buffers = [None, *map(pa.py_buffer, parts)]
+        return cls(pa.Array.from_buffers(pa.large_string(), len(texts), buffers).cast(TEXT))
 
     def __len__(self) -> int:
         return len(self.array)
@@ -84,15 +80,15 @@ class Cells(Sequence[str]):
         """The length of each cell, in bytes."""
         return _to_numpy(pc.binary_length(self.array))
 
-    def flagged(self, flags: NDArray[np.bool_]) -> Cells:
-        return self if flags.all() else self.take(np.flatnonzero(flags))
-
-    def take(self, rows: NDArray[np.integer]) -> Cells:
-        return Cells(self.array.take(to_arrow(rows)))
+    def take(self, rows: NDArray[np.integer | np.bool_]) -> Cells:
+        """The cells at some positions, or those that are flagged."""
+        if rows.dtype == bool:
+            return self if rows.all() else self.take(np.flatnonzero(rows))
+        return Cells(self.array.take(_to_arrow(rows)) if len(rows) else self.array[:0])
 
     def where(self, flags: NDArray[np.bool_], otherwise: Cells) -> Cells:
         """These cells where flagged, and the others' elsewhere."""
-        return Cells(pc.if_else(to_arrow(flags).cast(pa.bool_()), self.array, otherwise.array))
+        return Cells(pc.if_else(_to_arrow(flags).cast(pa.bool_()), self.array, otherwise.array))
 
     def among(self, texts: Iterable[str], *, any_case: bool = False) -> NDArray[np.bool_]:
         """Which cells are one of these texts, which are in lower case if `any_case`."""
@@ -103,9 +99,9 @@ class Cells(Sequence[str]):
         """Which cells hold a match of the pattern."""
         return _to_flags(self._computed(lambda chunk: pc.match_substring_regex(chunk, pattern)))
 
-    def replaced(self, pattern: str, replacement: str, most: int | None = 1) -> Cells:
-        """The cells with their first match of the pattern replaced, or with `None` all."""
-        how = pc.ReplaceSubstringOptions(pattern, replacement, max_replacements=most)
+    def replaced(self, pattern: str, replacement: str) -> Cells:
+        """The cells with their first match of the pattern replaced."""
+        how = pc.ReplaceSubstringOptions(pattern, replacement, max_replacements=1)
         return Cells(self._computed(lambda chunk: pc.replace_substring_regex(chunk, options=how)))
 
     def extracted(self, pattern: str) -> list[Cells]:
@@ -115,10 +111,7 @@ class Cells(Sequence[str]):
 
     def tidied(self) -> Cells:
         """The cells without the space around them, and with "" for Arrow's nulls."""
-        filled = (
-            self.array.fill_null(Cells.of([""]).array[0]) if self.array.null_count else self.array
-        )
-        return Cells(pc.utf8_trim_whitespace(filled))
+        return Cells(pc.utf8_trim_whitespace(self.array.fill_null(Cells.of([""]).array[0])))
 
     def beside(self, other: Cells, between: str = " ") -> Cells:
         """Each cell, and then the other's."""
@@ -148,7 +141,7 @@ class Cells(Sequence[str]):
             return pa.chunked_array(list(threads.map(work, self.array.chunks)))
 
 
-def to_arrow(integers: NDArray[Any]) -> pa.Array:
+def _to_arrow(integers: NDArray[Any]) -> pa.Array:
     buffer = pa.py_buffer(np.ascontiguousarray(integers, np.int64))
     return pa.Array.from_buffers(pa.int64(), len(integers), [None, buffer])
 

@@ -1,14 +1,15 @@
-"""CSV and its dialects. The text is cut into rows, each with its line, and Arrow parses those.
-
-Cutting comes first so that a bad row, such as one with an open quote, costs only itself.
-"""
+"""CSV and its dialects, parsed by Arrow. Bad rows are taken out first, so each costs only itself."""
 
 from __future__ import annotations
 
+import csv
+import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
+from statistics import median_high
 
 import numpy as np
 import pyarrow as pa
@@ -17,153 +18,174 @@ import pyarrow.csv
 from ...errors import InputError
 from ...records.evidence import SkippedRow
 from .cells import TEXT, THREADS, Cells
-from .columns import Flags, Indices
-from .grid import CUT_SHORT, FORMULA, NOT_TEXT, OPEN_QUOTE, Grid
-from .headings import MAX_TITLE, Wanted, cells_of, find_header
+from .table import (
+    CUT_SHORT,
+    FORMULA,
+    MAX_TITLE,
+    NOT_TEXT,
+    OPEN_QUOTE,
+    Indices,
+    Table,
+    Wanted,
+    heading_key,
+    heading_keys,
+)
+from .values import is_number
 
 MAX_ROW = 1 << 20
 """Bytes in one row."""
 
-_LF, _CR = b"\n\r"
-_QUOTED = r'"(?:[^"]|"")*"'
+_WORDS = re.compile(r"(?=.*[^\W\d_])[^;\t]*", re.DOTALL)
 
 
 def read_delimited(
-    blocks: Iterator[bytes], name: str, wanted: Wanted, headless: bool, header: Sequence[str] = ()
-) -> Grid:
-    """The table in some blocks of whole UTF-8 lines, below any titles and with no empty rows.
-
-    Given a `header`, the text has none of its own.
-    """
-    first = next(blocks, b"")
-    top = [line.decode().replace("\r", "") for line in first.split(b"\n", MAX_TITLE)[:MAX_TITLE]]
+    runs: Iterator[bytes], name: str, wanted: Wanted, headless: bool, header: Sequence[str]
+) -> Table:
+    """The table in some runs of whole UTF-8 lines. Given a `header`, they have none of their own."""
+    first = next(runs, b"")
+    top = [line.decode() for line in first.split(b"\n", MAX_TITLE)[:MAX_TITLE]]
     if not any(map(str.strip, top)):
         raise InputError("is empty", name)
-    separator, above, numbered = find_header(top, wanted, headless=headless)
-    above, header_line = 0 if header else above, None if header or numbered else above + 1
-    first = first.split(b"\n", above)[-1]
-    own = cells_of(first[: 1 << 16].decode(errors="ignore"), separator) if header_line else header
-    header = [heading.strip() for heading in own] or list(map(str, range(1, numbered + 1)))
+    separator, above = _find_header(top, heading_keys(wanted))
+    header_line, is_numbered = None, headless and _is_data(_cells(top[above], separator))
+    if header:
+        above = 0
+    elif is_numbered:  # The first row is not always the likeliest header.
+        header = [str(at) for at, _ in enumerate(_cells(top[above], separator), 1)]
+        above = next(at for at, line in enumerate(top) if _is_data(_cells(line, separator)))
+    else:
+        header, header_line = _cells("\n".join(top[above:]), separator), above + 1
 
-    parser = _Parser(separator, header, is_named=not numbered)
+    parser = _CsvParser(separator, [heading.strip() for heading in header], is_numbered)
     with ThreadPoolExecutor(THREADS) as threads:
-        cut = parser.cut(chain([first], blocks), above + 1)
-        tables, lines = zip(*threads.map(lambda block: parser.parse(*block), cut), strict=True)
-    columns = list(map(Cells, pa.concat_tables(tables).columns))
-    skipped = sorted(map(SkippedRow._make, parser.faults.items()))
-    return Grid(
-        header, columns, np.concatenate(lines).data, header_line, parser.is_cut, (), skipped
+        sound = parser.sound_rows(chain([first.split(b"\n", above)[-1]], runs), above + 1)
+        tables, numbers = zip(*threads.map(lambda rows: parser.parse(*rows), sound), strict=True)
+    texts, lines = list(map(Cells, pa.concat_tables(tables).columns)), np.concatenate(numbers).data
+    return Table(name, parser.header, texts, lines, header_line, parser.skipped, parser.cut_short)
+
+
+def _find_header(top: Sequence[str], known: set[str]) -> tuple[str, int]:
+    """A file's separator, and how many of its first lines stand above the header.
+
+    That is the first line with most of the known headings. Failing that it is as wide as most
+    rows are, and has a word for each cell that a typical row fills.
+    """
+    lines = {index: line for index, line in enumerate(top) if line.strip()}
+    separators = [mark for mark in ",;\t|" if any(mark in line for line in top)]
+    if len(lines) > 1 and (declared := re.fullmatch(r'"?sep=([\t -!#-~])"?\s*', top[0], re.I)):
+        separators = [declared[1]]
+        del lines[0]
+    elif not separators:
+        separators = [" " if len(known & set(map(heading_key, top[0].split()))) > 1 else ","]
+    ranks = {}
+    for separator in separators:
+        rows = {index: _cells(line, separator) for index, line in lines.items()}
+        widths = Counter(map(len, rows.values()))
+        filled = median_high(sum(map(bool, row)) or len(row) for row in rows.values())
+        for index, row in rows.items():
+            ranks[separator, index] = (
+                len(known & set(map(heading_key, row))),
+                len(row) > 1 and widths[len(row)] == max(widths.values()),
+                2 * sum(map(bool, row)) >= filled,
+                min(filled, sum(bool(_WORDS.fullmatch(cell)) for cell in row)),
+                -index,
+            )
+    return max(ranks, key=ranks.__getitem__)
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    """The cells of a text's first row, which may be the header."""
+    return next(
+        csv.reader(io.StringIO(text[:65536]), delimiter=separator, skipinitialspace=True), []
     )
 
 
-class _Parser:
-    def __init__(self, separator: str, header: list[str], *, is_named: bool) -> None:
-        self._separator, self._width = separator, len(header)
-        # Files joined end to end repeat their header, and pasted ones end with a code fence.
-        self._no_data = [[["", "```"], *[[""]] * (len(header) - 1)]]
-        self._no_data += [[[heading] for heading in header]] * is_named
-        self._unended_line = 0
-        self.faults: dict[int, str] = {}
-        """What is wrong with each row that is left out, by its line."""
-        self.is_cut = False
+def _is_data(row: list[str]) -> bool:
+    """Whether a row is mostly numbers, other than those that number the columns."""
+    cells = [cell.strip() for cell in row if is_number(cell.strip())]
+    numbering = [list(map(str, range(first, first + len(cells)))) for first in (0, 1)]
+    return 2 * len(cells) >= len(row) and cells not in numbering
 
-    def cut(self, blocks: Iterable[bytes], line: int) -> Iterator[tuple[Cells, Indices, bytes]]:
-        """The rows of each block whose quotes are in order, their lines, and the block."""
-        mark = f"\\x{ord(self._separator):02x}"
-        cell = rf'(?: *{_QUOTED} *|(?: *[^"{mark}\n ][^{mark}\n]*| *))'
-        row = rf"{cell}(?:{mark}{cell})*\r?\n"
-        match_row, held = re.compile(row.replace("*", "*+").encode()).match, b""
-        for block, following in pairwise(chain(blocks, [b""])):
+
+class _CsvParser:
+    def __init__(self, separator: str, header: list[str], is_numbered: bool) -> None:
+        self.header, self._separator, self._is_numbered = header, separator, is_numbered
+        self.skipped: list[SkippedRow] = []
+        self.cut_short = False
+        mark, pad = f"\\x{ord(separator):02x}", "" if separator == " " else " *+"
+        cell = rf'{pad}("(?:[^"]|"")*+"|(?!")[^{mark}\n]*+){pad}'
+        self._match_row = re.compile(rf"{cell}(?:{mark}{cell})*+\n".encode()).match
+        self._split_row = re.compile(rf"{cell}[{mark}\n]".encode()).findall
+        neat = rf'(?:"(?:[^"\n\0]|"")*"|[^"{mark}\n\0]*)'
+        self._neat_lines = rf"^(?:(?:{neat}{(mark + neat) * (len(header) - 1)})?\n)*$"
+
+    def sound_rows(self, runs: Iterable[bytes], line: int) -> Iterator[tuple[bytes, Indices]]:
+        """Each run without its bad rows, the others being as wide as the header, and their lines."""
+        held = b""
+        for run, following in pairwise(chain(runs, [b""])):
             if self._separator == " ":
-                block = re.sub(rb"(?m)^ +| +(?=[ \r]|$)", b"", block)
-            content = held + block + b"\n" * (is_unended := not block.endswith(b"\n"))
-            codes = np.frombuffer(content, np.uint8)
-            bounds = np.append(0, np.flatnonzero(codes == _LF) + 1)
-            if np.count_nonzero(codes == _CR) > np.count_nonzero(codes[bounds[1:] - 2] == _CR):
-                content = re.sub(rb"\r(?!\n)", b" ", content)  # To Arrow, it would end a row.
-            is_bound, stop, faults = np.ones(len(bounds), bool), len(bounds) - 1, {}
-            self._unended_line = (line + stop - 1) * is_unended
-            is_odd = b'"' in content and ~Cells.within(content, bounds).matches(f"^{row}$")
-            for at in (at for at in np.flatnonzero(is_odd).tolist() if is_bound[at] and at < stop):
-                if whole := match_row(content, bounds[at], bounds[at] + MAX_ROW):
-                    is_bound[at + 1 : at + whole[0].count(b"\n")] = False
-                elif following and bounds[at] + MAX_ROW > len(content):  # It may yet be closed.
-                    stop, is_bound[at + 1 :] = at, False
-                else:
-                    faults[line + at] = OPEN_QUOTE
-            rows = Cells.within(content, bounds[is_bound])
-            lines = line + np.flatnonzero(is_bound)[:-1]
-            too_long = f"is longer than the {MAX_ROW:,} bytes that a row may have"
-            faults |= dict.fromkeys(lines[rows.sizes > MAX_ROW].tolist(), too_long)
-            if b"\0" in content:
-                faults |= dict.fromkeys(lines[rows.matches(r"\x00")].tolist(), NOT_TEXT)
-            self.faults |= {
-                at: CUT_SHORT if at == self._unended_line else faults[at] for at in faults
-            }
-            rows = rows.flagged(is_kept := ~np.isin(lines, list(faults)))
-            if is_odd is not False and b' "' in content:  # To Arrow, that opens no quote.
-                rows = rows.replaced(f"(^|{mark}) *({_QUOTED})", r"\1\2", None)
-            if not is_bound.all() and b"\r" in content:
-                rows = rows.replaced(r"\r", "", None)
-            yield rows, lines[is_kept], content
-            held, line = content[bounds[stop] :], line + stop
+                run = re.sub(rb"(?m)^ +| +(?= |$)", b"", run)
+            is_unended = not run.endswith(b"\n")
+            text, at, rows = held + run + b"\n" * is_unended, 0, {}
+            if not held and (count := self._count_if_neat(text)):
+                yield text, np.arange(line, line := line + count)
+                continue
+            while at < len(text):
+                whole = self._match_row(text, at, at + MAX_ROW)
+                if not whole and following and at + MAX_ROW > len(text):
+                    break  # Its quote may close in the next run.
+                row = whole[0] if whole else text[at : text.index(b"\n", at) + 1]
+                at += len(row)
+                is_last = is_unended and at == len(text)
+                try:
+                    rows[line] = self._evened(row, bool(whole), is_last)
+                except InputError as error:
+                    self.skipped.append(SkippedRow(line, CUT_SHORT if is_last else error.cause))
+                line += row.count(b"\n")
+            yield b"".join(rows.values()), np.array(list(rows), np.intp)
+            held = text[at:]
 
-    def parse(self, rows: Cells, lines: Indices, content: bytes) -> tuple[pa.Table, Indices]:
-        """The stripped cells of the rows that hold data, and their lines."""
-        separator, filled = self._separator, {}
-        table, ragged = self._by_arrow(rows)
-        for row in ragged:
-            line, bare = int(lines[row.number - 1]), row.text.rstrip(f"{separator} \t")
-            count = row.actual_columns - row.text[len(bare) :].count(separator)
-            if count > self._width:
-                cause = f"has {count} cells under {self._width} headings"
-                self.faults[line] = f"{cause}; quote text with {separator!r}"
-            else:
-                filled[line] = bare + separator * (self._width - count) + "\n"
-                self.is_cut |= line == self._unended_line and row.actual_columns < self._width
-        lines = np.append(np.delete(lines, [row.number - 1 for row in ragged]), [*filled]).astype(
-            int
-        )
-        if filled:
-            table = pa.concat_tables([table, self._by_arrow(Cells.of([*filled.values()]))[0]])
-        columns = list(map(Cells, table.columns))
-        if b"'" in content:  # An export puts one before what looks like a formula.
-            columns = [cells.replaced(f"^'({FORMULA})", r"\1") for cells in columns]
-        if not content.isascii() or b" " in content or b"\t" in content or b'"' in content:
-            columns = [cells.tidied() for cells in columns]
-        has_data = ~np.any([_are_like(columns, texts) for texts in self._no_data], axis=0)
-        if filled or not has_data.all():
-            order = np.flatnonzero(has_data)[lines[has_data].argsort()]
-            columns, lines = [cells.take(order) for cells in columns], lines[order]
-        return pa.table([cells.array for cells in columns], table.column_names), lines
+    def _count_if_neat(self, text: bytes) -> int:
+        """The number of lines, if each is empty or a sound row as wide as the header; else 0."""
+        separator = self._separator.encode()
+        marks = text.translate(None, bytes(set(range(256)) - {*separator, *b'"\n\0'}))
+        count = marks.count(b"\n")
+        is_bare = marks == (separator * (len(self.header) - 1) + b"\n") * count
+        is_neat = is_bare or Cells.of([text.decode()]).matches(self._neat_lines)[0]
+        # A run stops at the first line's end past a size, so only its last line can be too long.
+        return count if is_neat and len(text) - text.rfind(b"\n", 0, -1) <= MAX_ROW else 0
 
-    def _by_arrow(self, rows: Cells) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
-        """The rows that are as wide as the header, and the others."""
-        ragged, names = [], list(map(str, range(self._width)))
+    def _evened(self, row: bytes, is_whole: bool, is_last: bool) -> bytes:
+        """A row with as many cells as the header has, and no space around their quotes."""
+        if len(row) > MAX_ROW:
+            raise InputError(f"is longer than the {MAX_ROW:,} bytes that a row may have")
+        if b"\0" in row or not is_whole:
+            raise InputError(NOT_TEXT if b"\0" in row else OPEN_QUOTE)
+        cells, width = self._split_row(row), len(self.header)
+        if b"".join(cells[width:]).strip(b'"\t'):
+            cause = f"has {len(cells)} cells under {width} headings"
+            raise InputError(f"{cause}; quote text with {self._separator!r}")
+        self.cut_short = is_last and len(cells) < width and row.strip() not in (b"", b"```")
+        return self._separator.encode().join((cells + [b""] * width)[:width]) + b"\n"
 
-        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-            ragged.append(row)
-            return "skip"
-
-        content = rows.array.buffers()[2][: int(rows.sizes.sum())] or b"\n"
+    def parse(self, text: bytes, lines: Indices) -> tuple[pa.Table, Indices]:
+        """The stripped cells of those sound rows that hold data, and their lines."""
+        names = list(map(str, range(len(self.header))))
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            # Only on one thread does Arrow number the rows that it refuses.
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(content) + 1, column_names=names
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self._separator, ignore_empty_lines=False, invalid_row_handler=set_aside
-            ),
+            pa.BufferReader(text or b"\n"),
+            pyarrow.csv.ReadOptions(False, block_size=len(text) + 1, column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, TEXT)),
         )
-        return table[: len(rows)], ragged
-
-
-def _are_like(columns: Sequence[Cells], texts: Sequence[list[str]]) -> Flags:
-    """The rows whose every cell is among its column's texts."""
-    are_like = np.ones(len(columns[0]), bool)
-    for cells, allowed in zip(columns, texts, strict=True):
-        if are_like.any():
-            are_like &= cells.among(allowed)
-    return are_like
+        columns = list(map(Cells, table[: len(lines)].columns))
+        if b"'" in text:  # An export puts one before what looks like a formula.
+            columns = [cells.replaced(f"^'({FORMULA})", r"\1") for cells in columns]
+        if not text.isascii() or b" " in text or b"\t" in text or b'"' in text:
+            columns = [cells.tidied() for cells in columns]
+        # Files joined end to end repeat their header, and pasted ones end with a code fence.
+        is_empty, is_header = np.ones(len(lines), bool), np.full(len(lines), not self._is_numbered)
+        for cells, heading in zip(columns, self.header, strict=True):
+            is_empty &= is_empty.any() and cells.among(["", "```"])
+            is_header &= is_header.any() and cells.among([heading])
+        has_data = ~(is_empty | is_header)
+        return pa.table([cells.take(has_data).array for cells in columns], names), lines[has_data]

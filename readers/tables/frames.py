@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
 from itertools import chain, islice
 from os import PathLike
 from typing import Any
 
-from ...errors import InputError
-from .grid import Grid, as_text
-from .headings import heading_key
+from ...errors import InputError, LimitError
+from .table import Table, heading_key
 from .text import cleaned
-from .values import unit_seconds
+from .values import TIME_UNITS, unit_of
 
 Record = tuple[int, dict[str, Any]]
 """A row's line or number, and its values by column."""
+
+MAX_COLUMNS = 2048
+"""Different keys among all the rows."""
 
 _BATCH = 500
 
@@ -32,19 +35,19 @@ def numbered_rows(source: Any, name: str) -> Iterator[Record]:
         yield number, dict(row)  # A copy, since a generator may fill one dict again and again.
 
 
-def grid_of(records: Iterable[Record]) -> Grid:
+def table_of(records: Iterable[Record], name: str) -> Table:
     """Numbered dicts as columns. They need not all have the same keys, or spell them alike."""
     header: dict[str, str] = {}
     texts: dict[str, list[str]] = {}
-    lines = array("q")
-    records = iter(records)
+    lines, records = array("q"), iter(records)
     while batch := list(islice(records, _BATCH)):
-        rows = [row for _, row in batch]
+        numbers, rows = zip(*batch, strict=True)
         found: dict[str, list[str]] = {}
         for field in dict.fromkeys(chain.from_iterable(rows)):
-            key = heading_key(str(field))
-            header.setdefault(key, cleaned(str(field)))
-            cells = _tidy([row.get(field, "") for row in rows], unit_seconds(str(field)))
+            header.setdefault(key := heading_key(str(field)), cleaned(str(field)))
+            if len(header) > MAX_COLUMNS:
+                raise LimitError(f"rows may have at most {MAX_COLUMNS:,} different keys", name)
+            cells = as_texts([row.get(field, "") for row in rows], str(field))
             if key in found:
                 cells = [old or new for old, new in zip(found[key], cells, strict=True)]
             found[key] = cells
@@ -52,18 +55,29 @@ def grid_of(records: Iterable[Record]) -> Grid:
             if key not in texts:
                 texts[key] = [""] * len(lines)
             texts[key] += found.get(key) or [""] * len(rows)
-        lines.extend([line for line, _ in batch])
-    return Grid(list(header.values()), list(texts.values()), lines)
+        lines.extend(numbers)
+    return Table(name, list(header.values()), list(texts.values()), lines)
 
 
-def _tidy(values: list[Any], unit: float) -> list[str]:
-    """Values as stripped, clean text. Equal ones become one object, to save memory."""
+def as_texts(values: list[Any], heading: str) -> list[str]:
+    """A column's values as stripped, clean text. Equal ones become one object, to save memory."""
+    unit = TIME_UNITS[unit_of(heading) or "s"]
     cells = values if set(map(type, values)) == {str} else [as_text(v, unit) for v in values]
     if cleaned(joined := "".join(cells)) != joined or "\0" in joined:
         cells = [cleaned(cell).replace("\0", "") for cell in cells]
     cells = list(map(str.strip, cells))
     first: dict[str, str] = {}
     return list(map(first.setdefault, cells, cells))
+
+
+def as_text(value: object, unit: float = 1) -> str:
+    """A value as a CSV file would have it. A length of time counts units of so many seconds."""
+    if isinstance(value, timedelta):
+        value = value / timedelta(microseconds=1) / (1e6 * unit)
+    if isinstance(value, float) and value.is_integer():  # Frames make floats of gappy integers.
+        return str(int(value))
+    text = value.hex() if isinstance(value, bytes) else str(value)
+    return "" if text in ("None", "nan", "NaT", "<NA>") and text is not value else text
 
 
 def _rows(source: Any) -> Iterable[Any]:

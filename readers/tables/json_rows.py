@@ -11,7 +11,7 @@ from typing import Any
 from ...errors import InputError, LimitError
 from ...records.evidence import SkippedRow
 from .frames import Record
-from .grid import CUT_SHORT, NOT_TEXT
+from .table import CUT_SHORT, NOT_TEXT
 from .text import AS_NUL, Readable, read_start, read_text, read_utf8
 
 _DECODER = json.JSONDecoder(strict=False)

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import pyarrow as pa
 import pyarrow.parquet
 
 from ...errors import InputError
 from .cells import TEXT, Cells
-from .grid import Grid, as_text
+from .frames import as_texts
+from .table import Table
 from .text import Readable, open_bytes
-from .values import unit_seconds
 
 
-def read_parquet(path: Readable, name: str, *, only_header: bool = False) -> Grid:
+def read_parquet(path: Readable, name: str, *, only_header: bool = False) -> Table:
     """Rows are numbered from 1. The fields of a struct are columns, such as `robot.name`."""
     try:
         with open_bytes(path) as stream:  # Given a path, Arrow would take a colon for a URL's.
             file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
             if only_header:
-                return Grid(file.schema_arrow.names, [], [])
+                return Table(name, file.schema_arrow.names, [], [])
             table = file.read(use_threads=False)
         while any(map(pa.types.is_struct, table.schema.types)):
             table = table.flatten()
@@ -26,20 +28,16 @@ def read_parquet(path: Readable, name: str, *, only_header: bool = False) -> Gri
         columns = [_as_cells(table[heading], heading) for heading in header]
     except (pa.ArrowException, OSError, KeyError) as error:
         raise InputError(f"is not a Parquet file that can be read: {error!s:.200}", name) from None
-    return Grid(header, columns, range(1, len(table) + 1))
+    return Table(name, header, columns, range(1, len(table) + 1))
 
 
 def _as_cells(column: pa.ChunkedArray, heading: str) -> Cells:
-    kind, unit = column.type, unit_seconds(heading)
+    kind = column.type
     if pa.types.is_timestamp(kind) and kind.tz:  # Its numbers are in UTC already.
         texts = Cells(column.cast(pa.timestamp(kind.unit)).cast(TEXT))
         return texts.beside(Cells.of(["Z"] * len(texts)), "").tidied()
     if not (pa.types.is_nested(kind) or pa.types.is_duration(kind)):
-        try:
+        with suppress(pa.ArrowInvalid):  # Bytes may be no text, as those of a UUID are not.
             cells = Cells(column.cast(TEXT)).tidied()
             return cells.replaced("^nan$", "") if pa.types.is_floating(kind) else cells
-        except pa.ArrowInvalid:  # Bytes that are no text, such as a UUID's.
-            pass
-    return Cells.of(
-        [as_text(v.hex() if isinstance(v, bytes) else v, unit) for v in column.to_pylist()]
-    )
+    return Cells.of(as_texts(column.to_pylist(), heading))

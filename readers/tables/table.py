@@ -1,147 +1,162 @@
-"""Tables: CSV files as people save them, workbooks, Parquet, frames and rows, as columns of text.
+"""A table as columns of text, whatever it was read from, and how readers find theirs by heading.
 
->>> table = read_table([{"Agent": "ugv1", "Cost": 2.0}], {"robot": ["robot", "agent"]}, others=True)
->>> list(table.rows())
-[(1, {'robot': 'ugv1', 'Cost': '2'})]
+>>> table = Table("jobs.csv", ["Agent", "Cost"], [["ugv1"], ["2"]], lines=[2])
+>>> list(table.picked({"robot": ["robot", "agent"]}, others=True).rows())
+[(2, {'robot': 'ugv1', 'Cost': '2'})]
 """
 
 from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
-from os import PathLike
-from typing import Any, Literal, NamedTuple, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from ...aliases import File
+import numpy as np
+from numpy.typing import NDArray
+
 from ...errors import InputError
-from .columns import Column
-from .frames import Record, grid_of, numbered_rows
-from .grid import FORMULA, Grid
-from .headings import MAX_TITLE, find_columns, listed
-from .headings import Wanted as Wanted
-from .headings import heading_key as heading_key
-from .text import Readable, read_first_block, read_utf8, suffix
+from ...records.evidence import SkippedRow
+
+if TYPE_CHECKING:
+    from .cells import Cells
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+Wanted = Mapping[str, Sequence[str]]
+"""For each column that a reader wants, the headings that it may have, the likeliest first."""
+
+BLANKS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null"})
+"""What stands for no value where a number or a time belongs."""
+FORMULA = r"'*\s*[-+=@]"
+"""How a cell begins that a spreadsheet could take for a formula. An export puts a ' before it."""
+MAX_TITLE = 100
+"""Lines in which the header is looked for."""
+
+CUT_SHORT = "is cut short, as if it was still being written"
+OPEN_QUOTE = "has a quote that is left open or out of place"
+NOT_TEXT = "holds NULs, or bytes that are no text in the file's encoding; see --encoding"
+
+
+class Column(NamedTuple):
+    """The cells under one heading, and the line of each."""
+
+    heading: str
+    texts: Sequence[str]
+    lines: Sequence[int]
+    source: str
+
+    @property
+    def cells(self) -> Cells:
+        """The texts in Arrow, as those of a file already are."""
+        from .cells import Cells
+
+        return Cells.of(self.texts)
+
+    @property
+    def filled(self) -> Flags:
+        """Which cells are none of the `BLANKS`."""
+        cells = self.cells
+        filled = cells.sizes > max(map(len, BLANKS))
+        filled[~filled] = ~cells.take(~filled).among(BLANKS, any_case=True)
+        return filled
+
+    def sample(self, count: int = 40) -> list[str]:
+        """The first cells that are not blank."""
+        return self.cells.take(np.flatnonzero(self.filled)[:count])[:]
+
+    def is_usual(self, flags: Flags) -> bool:
+        """Whether half the filled cells are flagged. A few odd rows must not stop the rest."""
+        return bool(flags.any() and 2 * flags.sum() >= self.filled.sum())
+
+    def error(self, row: int, cause: str) -> InputError:
+        """An error that shows one cell and goes on with `cause`, such as "is not a number"."""
+        shown = f"{self.heading} {self.texts[row][:60]!r}"
+        return InputError(f"{shown} {cause}", self.source, int(self.lines[row]))
 
 
 class Table(NamedTuple):
-    """The columns that were wanted and found. Cells are stripped, and empty rows are gone."""
+    """Headings, and a column of stripped text under each. Empty rows are gone."""
 
     source: str
     header: list[str]
-    """Every heading as it was written, wanted or not."""
+    texts: Sequence[Sequence[str]]
     lines: Sequence[int]
-    """The line of each row; for a frame or plain rows, its number from 1."""
-    columns: dict[str, Column]
+    """The line of each row; where there are no lines, its number from 1."""
+    header_line: int | None = None
+    skipped: Sequence[SkippedRow] = ()
+    """The rows that could not be split into cells."""
+    cut_short: bool = False
+    """The last row lacks both cells and its line's end, as if it was still being written."""
+    notes: Sequence[str] = ()
+    columns: dict[str, Column] = {}  # noqa: RUF012
+    """Those that have been `picked`."""
 
-    @classmethod
-    def of(cls, grid: Grid, wanted: Wanted, name: str, *, others: bool = False) -> Table:
-        """Pick the wanted columns of a grid and, with `others`, the rest."""
+    def picked(self, wanted: Wanted, *, others: bool = False) -> Table:
+        """The table with the wanted `columns` and, with `others`, the rest under their headings."""
+        keys, found = list(map(heading_key, self.header)), {}
+        for key, headings in wanted.items():
+            if heading := next((each for each in headings if heading_key(each) in keys), None):
+                alike = [at for at, own in enumerate(keys) if own == heading_key(heading)]
+                found[key], *rivals = [at for at in alike if self.header[at] == heading] or alike
+                if rivals:
+                    cause = f"two columns are called {heading!r}; rename one"
+                    raise InputError(cause, self.source, self.header_line)
+        taken = set(found.values())
+        for at, heading in enumerate(self.header if others else ()):
+            if heading and at not in taken:
+                is_free = heading not in found and heading not in wanted
+                found[heading if is_free else f"{heading} ({at + 1})"] = at
         columns = {
-            key: Column(grid.header[at], grid.columns[at], grid.lines, name)
-            for key, at in find_columns(grid.header, wanted, others, name, grid.header_line).items()
+            key: Column(self.header[at], self.texts[at], self.lines, self.source)
+            for key, at in found.items()
         }
-        return cls(name, grid.header, grid.lines, columns)
+        return self._replace(columns=columns)
 
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each row's line and cells."""
+        """Each row's line and picked cells."""
         cells = zip(*(column.texts for column in self.columns.values()), strict=True)
         named = (dict(zip(self.columns, row, strict=True)) for row in cells)
         return zip(self.lines, named, strict=False)
 
     def require(self, wanted: Wanted, *keys: str) -> None:
-        """Refuse the table unless it has these columns."""
+        """Refuse the table unless these columns were found."""
         for key in keys:
             if key not in self.columns:
                 expected = " or ".join(map(repr, wanted[key][:3]))
-                cause = f"no {key} column: expected {expected}, found {self.headings()}"
+                cause = f"no {key} column: expected {expected}, found {listed(self.header)}"
                 raise InputError(cause, self.source)
 
-    def headings(self) -> str:
-        """The header, for a message."""
-        return listed(self.header)
+
+@lru_cache(maxsize=4096)
+def heading_key(heading: str) -> str:
+    """What is left of a heading without letter case, spacing and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold()) or heading
 
 
-def read_table(
-    source: File | Iterable[Mapping[str, object]] | Any,
-    wanted: Wanted,
-    *,
-    required: Collection[str] = (),
-    others: bool = False,
-    headless: bool = False,
-    name: str | None = None,
-    encoding: str | None = None,
-) -> Table:
-    """Read a CSV, Excel or Parquet file, a pandas, Polars or Arrow frame, or dicts.
-
-    Letter case, spacing and punctuation do not matter in headings. With `others`, the columns
-    that were not asked for follow, under their own headings. With `headless`, a file that opens
-    with a row of numbers has no header, and its columns are headed 1, 2 and so on.
-    """
-    if isinstance(source, str | PathLike):
-        name = name or str(source)
-        grid = read_grid(source, name, wanted, headless=headless, encoding=encoding).whole(name)
-    else:
-        name = name or "rows"
-        grid = grid_of(numbered_rows(source, name))
-    table = Table.of(grid, wanted, name, others=others)
-    table.require(wanted, *required)
-    return table
+def heading_keys(wanted: Wanted) -> set[str]:
+    return {heading_key(heading) for headings in wanted.values() for heading in headings}
 
 
-def read_records(
-    records: Iterable[Record], wanted: Wanted, name: str, *, others: bool = False
-) -> Table:
-    """Read numbered dicts, which need not all have the same keys."""
-    return Table.of(grid_of(records), wanted, name, others=others)
+def heading_words(heading: str) -> list[str]:
+    """The words of a heading such as `startedAt (UTC)`, in lower case."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
 
 
-def read_grid(
-    path: Readable,
-    name: str,
-    wanted: Wanted,
-    *,
-    headless: bool = False,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    header: Sequence[str] = (),
-    only_header: bool = False,
-) -> Grid:
-    """All the columns of a table's file. The wanted headings help to find its header.
-
-    Given a `header`, a CSV file has none of its own. With `only_header`, rows may be left out.
-    """
-    match binary_table(read_first_block(path, name), name):
-        case "Parquet":
-            from .parquet import read_parquet
-
-            return read_parquet(path, name, only_header=only_header)
-        case "workbook":
-            from .workbooks import read_workbook
-
-            return read_workbook(
-                path, name, wanted, headless, sheet, MAX_TITLE if only_header else None
-            )
-    from .delimited import read_delimited
-
-    return read_delimited(read_utf8(path, name, encoding), name, wanted, headless, header)
-
-
-def binary_table(start: bytes, name: str) -> Literal["Parquet", "workbook"] | None:
-    """The kind of table that a file holds, by its first bytes, unless it is text."""
-    if start.startswith(b"PAR1\x15"):
-        return "Parquet"
-    is_zip, is_old_excel = start.startswith(b"PK\3\4"), start.startswith(b"\xd0\xcf\x11\xe0")
-    is_named = suffix(name) in (".xlsx", ".xlsm", ".xls", ".ods")
-    return "workbook" if (is_zip or is_old_excel) and (is_named or b"xl/" in start) else None
+def listed(headings: Sequence[str]) -> str:
+    """Headings, for a message."""
+    shown = [repr(heading[:40]) for heading in headings if heading]
+    return ", ".join(shown[:30] + ["…"] * (len(shown) > 30)) or "no columns"
 
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write CSV in which a spreadsheet takes no text for a formula: such text gets a leading '."""
-    writer = csv.writer(stream, lineterminator="\n")
-    for row in chain([header], rows):
-        writer.writerow(map(_inert, row))
+    inert_rows = (map(_inert, row) for row in chain([header], rows))
+    csv.writer(stream, lineterminator="\n").writerows(inert_rows)
 
 
 def _inert(cell: object) -> object:

@@ -18,7 +18,6 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, AnyStr
 
 from ...aliases import File
 from ...errors import InputError, LimitError
@@ -44,7 +43,7 @@ AS_NUL = "crewlog.as_nul"
 codecs.register_error(AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
 
 RUN = 1 << 20
-"""The bytes of a table that are best parsed at once."""
+"""The characters of a table that are best parsed at once."""
 
 _INVISIBLE = re.compile(rf"{COLOUR_CODE}|[\ufeff\ud800-\udfff]")
 _BLOCK = 1 << 16
@@ -98,21 +97,12 @@ def read_text(path: Readable, name: str | None = None, encoding: str | None = No
 
 
 def read_utf8(path: Readable, name: str, encoding: str | None) -> Iterator[bytes]:
-    """The cleaned text in UTF-8, in runs of whole lines, with a NUL for what cannot be decoded.
-
-    A line may end in CR LF.
-    """
+    """The cleaned text in UTF-8, in runs of whole lines, with a NUL for what cannot be decoded."""
     encoding = encoding or _detect_encoding(path, name)
-    with _open_text(path, name, encoding, AS_NUL) as text:
-        stream: Any = text.buffer if has_plain_lines(path, encoding) else text
-        while run := stream.read(RUN) + _checked(stream.readline(MAX_LINE + 1), name):
-            if (
-                isinstance(run, str) or not run.isascii() or b"\x1b" in run
-            ):  # ASCII is most of any log.
-                run = cleaned(
-                    run if isinstance(run, str) else run.decode(encoding, AS_NUL)
-                ).encode()
-            yield run
+    newline = "\n" if has_plain_lines(path, encoding) else None  # A stray CR then ends no line.
+    with _open_text(path, name, encoding, AS_NUL, newline) as text:
+        while run := text.read(RUN) + _checked(text.readline(MAX_LINE + 1), name):
+            yield cleaned(run).encode().replace(b"\r", b"")
 
 
 def cleaned(text: str) -> str:
@@ -139,7 +129,7 @@ def has_plain_lines(path: Readable, encoding: str) -> bool:
     with open_bytes(path) as stream:
         start = stream.read(_BLOCK)
     is_wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
-    return not (is_wide or start.startswith(_GZIP) or re.match(rb"[^\r\n]*\r[^\n]", start))
+    return not (is_wide or start.startswith(_GZIP) or re.match(rb"[^\r\n]*\r+[^\r\n]", start))
 
 
 def check_unpacked(unpacked: int, packed: int, name: str) -> None:
@@ -150,7 +140,7 @@ def check_unpacked(unpacked: int, packed: int, name: str) -> None:
         raise LimitError(cause, name)
 
 
-def _checked(line: AnyStr, name: str, number: int | None = None) -> AnyStr:
+def _checked(line: str, name: str, number: int | None = None) -> str:
     if len(line) > MAX_LINE:
         raise LimitError(f"a line may have at most {MAX_LINE:,} characters", name, number)
     return line
@@ -192,7 +182,11 @@ def _opened(path: Readable, name: str | None) -> Iterator[io.BufferedReader | _U
 
 @contextmanager
 def _open_text(
-    path: Readable, name: str, encoding: str | None, errors: str = "strict"
+    path: Readable,
+    name: str,
+    encoding: str | None,
+    errors: str = "strict",
+    newline: str | None = None,
 ) -> Iterator[io.TextIOWrapper]:
     """A stream of the text, whose errors become `InputError`s that name the file."""
     encoding = encoding or _detect_encoding(path, name)
@@ -204,7 +198,7 @@ def _open_text(
         raise InputError(cause) from None
     try:
         with _opened(path, name) as stream:
-            yield io.TextIOWrapper(stream, codec, errors)
+            yield io.TextIOWrapper(stream, codec, errors, newline)
     except UnicodeError:
         cause = f"is not {encoding} text throughout; save it as UTF-8, or say --encoding NAME"
         raise InputError(cause, name) from None

@@ -1,38 +1,38 @@
-"""A sheet of an Excel or OpenDocument workbook, read as the CSV file that it would be saved as."""
+"""A sheet of an Excel or OpenDocument workbook, as the CSV file that it would be saved as."""
 
 from __future__ import annotations
 
 import csv
 import io
 import zipfile
-from collections.abc import Sequence
 from datetime import timedelta
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from ...errors import InputError
-from .delimited import read_delimited
-from .grid import Grid, as_text
-from .headings import MAX_TITLE, Wanted, heading_key, heading_keys, listed
-from .text import Readable, check_unpacked, cleaned, open_bytes, suffix
+from .frames import as_text
+from .table import MAX_TITLE, Wanted, heading_key, heading_keys, listed
+from .text import Readable, check_unpacked, open_bytes, suffix
 
 
-def read_workbook(
-    path: Readable, name: str, wanted: Wanted, headless: bool, sheet: str | None, most: int | None
-) -> Grid:
-    """The named sheet, or else the first with most of the wanted headings. Lines are its rows."""
-    sheets = _sheets(path, name, sheet)
-    known = heading_keys(wanted)
+def sheet_as_csv(
+    path: Readable, name: str, wanted: Wanted, sheet: str | None, most: int | None
+) -> tuple[bytes, list[str]]:
+    """The named sheet, or else the first with most of the wanted headings, and a note of others.
+
+    Each row is one line, and a cell that is merged over several rows stands in each.
+    """
+    sheets, known = _sheets(path, name, sheet), heading_keys(wanted)
     chosen = max(sheets, key=lambda title: len(known & _top_cells(sheets[title])))
-
+    rows = sheets[chosen].to_python(skip_empty_area=False, nrows=most)
+    for (top, left), (bottom, _) in sheets[chosen].merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
     text = io.StringIO()
-    rows = _rows(sheets[chosen], most)
     csv.writer(text, lineterminator="\n").writerows(map(_one_line, row) for row in rows)
-    grid = read_delimited(iter([cleaned(text.getvalue()).encode()]), name, wanted, headless)
-    if len(sheets) == 1:
-        return grid
-    others = listed([title for title in sheets if title != chosen])
-    return grid._replace(notes=[f"read the sheet {chosen!r} and not {others}; see --sheet"])
+    others = [title for title in sheets if title != chosen]
+    note = f"read the sheet {chosen!r} and not {listed(others)}; see --sheet"
+    return text.getvalue().encode(errors="replace"), [note] if others else []
 
 
 def _sheets(path: Readable, name: str, only: str | None) -> dict[str, CalamineSheet]:
@@ -55,15 +55,6 @@ def _sheets(path: Readable, name: str, only: str | None) -> dict[str, CalamineSh
     if filled := {title: sheet for title, sheet in sheets.items() if sheet.start}:
         return filled
     raise InputError("is empty", name)
-
-
-def _rows(sheet: CalamineSheet, most: int | None) -> Sequence[Sequence[object]]:
-    """The rows from the first. A cell that is merged over several rows stands in each."""
-    rows = sheet.to_python(skip_empty_area=False, nrows=most)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
-    return rows
 
 
 def _top_cells(sheet: CalamineSheet) -> set[str]:

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from crewlog.errors import InputError
 from crewlog.readers.logs.formats import read_log
 from crewlog.readers.tables import text
-from crewlog.readers.tables.table import read_table, write_csv
+from crewlog.readers.tables.files import read_table
+from crewlog.readers.tables.table import write_csv
 
 WANTED = {"robot": ["robot", "agent id"], "process": ["process"]}
 CLEAN = "robot,process,cost\nNA,picking up,1\nugv2,moving,2\n"

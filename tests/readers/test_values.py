@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crewlog.errors import InputError
-from crewlog.readers.tables.values import Column, numbers, times
+from crewlog.readers.tables.table import Column
+from crewlog.readers.tables.times import times
+from crewlog.readers.tables.values import numbers
 
 MOMENT = datetime(2024, 3, 14, 15, 9, 26, tzinfo=UTC).timestamp()
 

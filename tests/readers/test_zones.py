@@ -9,7 +9,8 @@ import pytest
 from crewlog.readers.logs.formats import read_log
 from crewlog.readers.logs.options import LogOptions
 from crewlog.readers.streams import StreamReader
-from crewlog.readers.tables.values import Column, read_times
+from crewlog.readers.tables.table import Column
+from crewlog.readers.tables.times import read_times
 
 BERLIN = LogOptions(timezone="Europe/Berlin")
 CHANGES = [
