@@ -15,8 +15,10 @@ from ...grammar.words import name_key
 from ...imitation.demonstrations import DEFAULT_TEACHER, Demonstrations
 from ...imitation.features import LAST, Features, Floats, Value, encoded
 from ...imitation.memory import played
-from ...readers.tables.table import Table, heading_key, read_table
-from ...readers.tables.values import BLANKS, Column, is_number, numbers, times
+from ...readers.tables.files import read_table
+from ...readers.tables.table import BLANKS, Column, Table, heading_key, listed
+from ...readers.tables.times import times
+from ...readers.tables.values import is_number, numbers
 from ...records.names import Names
 from ...tabulation import counted
 from .policies import Stored
@@ -122,7 +124,7 @@ def _keys(table: Table, headings: Iterable[str]) -> list[str]:
     try:
         return [keys.get(heading) or keys[heading_key(heading)] for heading in headings]
     except KeyError as error:
-        raise InputError(f"no column {error}; found {table.headings()}", table.source) from None
+        raise InputError(f"no column {error}; found {listed(table.header)}", table.source) from None
 
 
 def _values(table: Table, keys: Sequence[str]) -> dict[str, Floats | list[Value]]:

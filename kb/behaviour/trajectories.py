@@ -16,8 +16,10 @@ from ...grammar.words import name_key
 from ...imitation.demonstrations import DEFAULT_TEACHER
 from ...imitation.features import Floats
 from ...imitation.imm import FARTHEST, LONGEST_GAP
-from ...readers.tables.table import Table, read_table
-from ...readers.tables.values import Column, numbers, times
+from ...readers.tables.files import read_table
+from ...readers.tables.table import Column, Table
+from ...readers.tables.times import times
+from ...readers.tables.values import numbers
 from ...records.names import Names
 from .tables import EPISODE, TEACHER, TIME, numbered
 
