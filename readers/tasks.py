@@ -26,11 +26,13 @@ from ..records.executions import Value, context_key
 from ..records.names import Names
 from ..records.times import DAY
 from ..records.values import context_value, is_version
-from .tables.columns import Column, Floats
+from .tables.files import read_table
+from .tables.frames import table_of
 from .tables.json_rows import read_json
-from .tables.table import Table, read_records, read_table
+from .tables.table import Column, Floats, Table
 from .tables.text import suffix
-from .tables.values import numbers, times
+from .tables.times import times
+from .tables.values import numbers
 
 MAX_TASKS = 20_000
 
@@ -170,7 +172,7 @@ def _json_table(path: File, name: str) -> Table | None:
         raise InputError(f"a task {cause}", name, line)
     if not records:
         return None
-    table = read_records(records, _HEADINGS, name, others=True)
+    table = table_of(records, name).picked(_HEADINGS, others=True)
     table.require(_HEADINGS, "task", "process")
     return table
 
