@@ -120,8 +120,9 @@ def pick_columns(table: Table, options: LogOptions, first: Wanted, notes: list[s
     for role in ("robot", "process"):
         if role not in roles:
             raise InputError(
-                f"no {role} column among {listed(table.header)}; name it with --{role} COLUMN, give "
-                f"all rows one with --fill {role}=NAME, or read the rows as facts with --relation",
+                f"no {role} column among {listed(table.header)}; name it with --{role} COLUMN, "
+                f"give all rows one with --fill {role}=NAME, "
+                "or read the rows as facts with --relation",
                 table.source,
             )
         if role in first and role not in named:

@@ -24,7 +24,7 @@ from ...tabulation import counted
 from ..tables.table import Column, Indices, listed
 from .columns import LogColumns, look_alike_notes
 from .context import read_context
-from .findings import Findings, Named, is_missing
+from .findings import Findings, Named, is_missing, slips
 from .lifecycle import Keys, Spans, find_spans, outcomes_of, rows_to_carry
 from .options import LogOptions
 from .outcomes import Marks, read_marks
@@ -47,6 +47,7 @@ def read_events(
     leave_out(columns, options, findings)
     robots, processes = (Named.of(roles[sort], sort) for sort in ("robot", "process"))
     _leave_out_boundaries(robots, processes, findings)
+    findings.notes += [*slips(robots.spellings), *slips(processes.spellings)][:5]
     findings.skip(robots.constants < 0, "names no robot")
     findings.skip(processes.constants < 0, "names no process")
     case, instance = (_groups(roles.get(r), len(findings.kept)) for r in ("case", "instance"))

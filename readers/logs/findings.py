@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError, NothingToLearnError
+from ...grammar.words import name_key
 from ...records.evidence import Evidence, SkippedRow
 from ...records.executions import Executions
-from ...records.intervals import evidence_of
 from ...records.names import Names, key_function
 from ..tables.table import Column, Flags, Indices
 from .resuming import Resume
@@ -41,17 +42,6 @@ class Log(NamedTuple):
     """The `LogOptions` that its rows have settled, by which to read the next file of its feed."""
     closing_lines: Indices | None = None
     """For each execution, the line that says how it ended, or else its first."""
-
-    @property
-    def evidence(self) -> Evidence:
-        """All the atoms that follow from this source alone. They are derived at each call."""
-        if not isinstance(self.content, Executions):
-            return self.content
-        spelled, rows = self.content, self.content.rows.copy()
-        robots, robot = _merged(spelled.robots, "robot")
-        processes, process = _merged(spelled.processes, "process")
-        rows["robot"], rows["process"] = robot[rows["robot"]], process[rows["process"]]
-        return evidence_of(Executions(robots, processes, rows, spelled.context))
 
 
 class Findings:
@@ -102,15 +92,18 @@ class Findings:
             raise refusal("; ".join(["has no rows to learn from", *self.notes]), self.source)
 
 
-def distinct(texts: Sequence[str]) -> tuple[list[str], Indices]:
-    """The different texts in the order of their first use, and each one's position among them."""
-    positions = {text: position for position, text in enumerate(dict.fromkeys(texts))}
-    return list(positions), np.fromiter(map(positions.__getitem__, texts), np.intp, len(texts))
-
-
 def is_missing(cells: Cells) -> Flags:
     """Which cells say that there is no value. NA may be a name, and none an answer."""
     return cells.among(_MISSING, any_case=True) & ~cells.among(["Nan"])
+
+
+def slips(names: Iterable[str]) -> Iterator[str]:
+    """Each pair of names that differ only by a last full stop or in the width of their letters."""
+    plain: dict[str, str] = {}
+    for name in names:
+        other = plain.setdefault(name_key(normalize("NFKC", name)).rstrip("."), name)
+        if name_key(other) != name_key(name):
+            yield f"{other!r} and {name!r} look like one name; spell them alike"
 
 
 class Named(NamedTuple):
@@ -127,12 +120,5 @@ class Named(NamedTuple):
         cells = column.cells.dictionary
         is_nobody = is_missing(cells) | cells.among(_NOBODY, any_case=True)
         spellings, spelled = column.cells.distinct
-        constants = np.where(is_nobody, -1, _merged(spellings, sort)[1]).astype(np.int32)
-        return cls(spellings, spelled, constants[spelled])
-
-
-def _merged(spellings: Sequence[str], sort: str) -> tuple[list[str], Indices]:
-    """The constants that some spellings name, and each one's number."""
-    names = Names(key_function(sort))
-    numbers = np.array(list(map(names.add, spellings)), np.intp)
-    return names.spellings, numbers
+        numbers = list(map(Names(key_function(sort)).add, spellings))
+        return cls(spellings, spelled, np.where(is_nobody, -1, numbers).astype(np.int32)[spelled])

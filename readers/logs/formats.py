@@ -4,8 +4,8 @@
 ...     {"robot": "ugv1", "process": "grasping", "start": 0, "end": 9, "outcome": "ok"},
 ...     {"robot": "uav1", "process": "filming", "start": 2, "end": 5},
 ... ])
->>> list(log.evidence.spelled("during"))
-[('uav1', 'filming', 'ugv1', 'grasping')]
+>>> log.content.robots, log.content.rows["seconds"].tolist()
+(['ugv1', 'uav1'], [9.0, 3.0])
 """
 
 from __future__ import annotations

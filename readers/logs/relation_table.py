@@ -11,8 +11,9 @@ from ...errors import InputError
 from ...grammar.words import name_key
 from ...records.evidence import Evidence, blank_rows
 from ...records.relations import RELATIONS, Sorts
+from ..tables.cells import Cells
 from ..tables.table import Column, Table, heading_key, listed
-from .findings import Findings, Log, distinct
+from .findings import Findings, Log
 from .options import COLUMNS
 
 _ATOM = re.compile(r"[a-z]\w*", re.ASCII)
@@ -50,7 +51,7 @@ def read_facts(
     for sort in dict.fromkeys(sorts):
         places = [place for place, other in enumerate(sorts) if other == sort]
         cells = zip(*(columns[place].cells.take(kept) for place in places), strict=True)
-        names[sort], numbers = distinct([text for row in cells for text in row])
+        names[sort], numbers = Cells.of([text for row in cells for text in row]).distinct
         rows["args"][:, places] = numbers.reshape(len(kept), len(places))
     evidence = Evidence({relation: sorts}, names, {relation: rows})
     return Log(evidence, len(table.lines), len(rows), findings.skipped, findings.notes)

@@ -11,7 +11,7 @@ from ...records.evidence import EARLIEST_DATE
 from ...tabulation import counted
 from ..tables.table import Column, Floats
 from ..tables.times import read_times
-from ..tables.values import durations, unit_of, unread
+from ..tables.values import durations, is_number, unit_of, unread
 from .findings import Findings
 from .options import LogOptions
 
@@ -108,12 +108,12 @@ def _read(
 def _read_durations(column: Column, findings: Findings) -> Floats:
     unit = unit_of(column.heading)
     seconds = durations(column, unit or "s")
-    unusable = len(unread(column, seconds))
-    if unusable or not unit:
-        findings.notes.append(
-            f"read {column.heading} as {'seconds' if unit in (None, 's') else unit}"
-            + (f", except {counted(unusable, 'cell')} with no number" if unusable else "")
-        )
+    if not unit and any(map(is_number, column.sample())):
+        findings.notes.append(f"read {column.heading} as seconds")
+    if rows := unread(column, seconds):
+        first = column.error(rows[0], "is no length of time such as 90, 0:01:30 or 1m 30s")
+        count = counted(len(rows), "row")
+        findings.notes.append(f"took no duration from {count}; on line {first.line}, {first.cause}")
     return seconds
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from unicodedata import normalize
-
 import numpy as np
 
 from ...aliases import File
@@ -12,7 +10,7 @@ from ...grammar.words import name_key
 from ...planning.maps.access import checked
 from ...planning.maps.layout import EDGE, MAX_COST, Layout
 from ...records.names import Names
-from ..logs.findings import distinct
+from ..logs.findings import slips
 from ..logs.options import DESTINATIONS, ORIGINS
 from ..tables.files import read_table
 from ..tables.table import Column, Indices, Table, Wanted, heading_key, listed
@@ -55,7 +53,8 @@ def read_edge_list(path: File, name: str, encoding: str | None, sheet: str | Non
     places, edges = Names(name_key), np.zeros(len(table.lines), EDGE)
     ends = zip(columns["from"].texts, columns["to"].texts, strict=True)
     numbered = [places.add(place) for pair in ends for place in pair]
-    _refuse_slips(places, name)
+    for slip in slips(places):  # It would cut the map in two.
+        raise InputError(slip, name)
     edges["source"], edges["target"] = numbered[::2], numbered[1::2]
     edges["length"] = _costs(columns["cost"]) if "cost" in columns else 1
     edges["limit"] = np.inf
@@ -86,17 +85,6 @@ def _refuse_near_misses(table: Table) -> None:
             raise InputError(cause, table.source)
 
 
-def _refuse_slips(places: Names, source: str) -> None:
-    """Any new spelling makes a new place, and so a slip of the hand would cut the map in two."""
-    plain: dict[str, str] = {}
-    for place in places:
-        other = plain.setdefault(name_key(normalize("NFKC", place)).rstrip("."), place)
-        if other != place:
-            raise InputError(
-                f"{other!r} and {place!r} look like one place; spell them alike", source
-            )
-
-
 def _costs(column: Column) -> np.ndarray:
     costs = numbers(column)
     for row in np.flatnonzero(~((costs >= 0) & (costs <= MAX_COST))).tolist():
@@ -105,7 +93,7 @@ def _costs(column: Column) -> np.ndarray:
 
 
 def _accesses(column: Column) -> tuple[list[str], Indices]:
-    texts, numbered = distinct(column.texts)
+    texts, numbered = column.cells.distinct
     accesses = []
     for text in texts:
         try:
@@ -113,7 +101,7 @@ def _accesses(column: Column) -> tuple[list[str], Indices]:
         except InputError as error:
             line = column.lines[column.texts.index(text)]
             raise type(error)(error.cause, column.source, line) from None
-    return accesses, numbered
+    return accesses, numbered.astype(np.intp)
 
 
 def _two_way(table: Table) -> np.ndarray:

@@ -29,7 +29,6 @@ from ...grammar.words import name_key, process_key
 from ...records.evidence import Evidence, Rows, blank_rows
 from ...records.executions import ContextColumn, Executions, Floats
 from ...records.relations import RELATIONS, both_ways
-from ..logs.findings import distinct
 from .constants import KnownNames, Phrases, constant, processes
 from .episodes import merge_beginnings, number_in, with_measures
 
@@ -229,13 +228,14 @@ class StatementCollector:
             names = list(numbers)
             numbers.clear()
             if sort in _AS_WRITTEN:
-                positions = np.arange(len(names))
-            elif sort == "process":
+                sorts[sort] = _Sort(names, np.arange(len(names), dtype=np.int32))
+                continue
+            if sort == "process":
                 names, notes = processes(names, self._vocabulary, self._known)
-                names, positions = distinct(names)
             else:
-                names, positions = distinct([constant(sort, phrase) for phrase in names])
-            sorts[sort] = _Sort(names, positions.astype(np.int32))
+                names = [constant(sort, phrase) for phrase in names]
+            numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+            sorts[sort] = _Sort(list(numbers), np.array([numbers[n] for n in names], np.int32))
         return sorts | {LETTERED: sorts["object"]}, notes
 
     def _rows(

@@ -1,4 +1,4 @@
-"""CSV and its dialects, parsed by Arrow. Bad rows are taken out first, so each costs only itself."""
+"""CSV and its dialects, parsed by Arrow. Bad rows are taken out first, to keep the others."""
 
 from __future__ import annotations
 
@@ -35,13 +35,14 @@ from .values import is_number
 MAX_ROW = 1 << 20
 """Bytes in one row."""
 
+_MOST_REPEATS = 1000  # That RE2 allows in a pattern.
 _WORDS = re.compile(r"(?=.*[^\W\d_])[^;\t]*", re.DOTALL)
 
 
 def read_delimited(
     runs: Iterator[bytes], name: str, wanted: Wanted, headless: bool, header: Sequence[str]
 ) -> Table:
-    """The table in some runs of whole UTF-8 lines. Given a `header`, they have none of their own."""
+    """The table in runs of whole UTF-8 lines. Given a `header`, they have none of their own."""
     first = next(runs, b"")
     top = [line.decode() for line in first.split(b"\n", MAX_TITLE)[:MAX_TITLE]]
     if not any(map(str.strip, top)):
@@ -116,21 +117,34 @@ class _CsvParser:
         cell = rf'{pad}("(?:[^"]|"")*+"|(?!")[^{mark}\n]*+){pad}'
         self._match_row = re.compile(rf"{cell}(?:{mark}{cell})*+\n".encode()).match
         self._split_row = re.compile(rf"{cell}[{mark}\n]".encode()).findall
-        neat = rf'(?:"(?:[^"\n\0]|"")*"|[^"{mark}\n\0]*)'
-        self._neat_lines = rf"^(?:(?:{neat}{(mark + neat) * (len(header) - 1)})?\n)*$"
+        # A neat line is empty, or is a whole row that needs no mending.
+        neat = rf'(?:"[^"\n\0]*(?:""[^"\n\0]*)*"|[^"{mark}\n\0]*)'
+        self._neat_line = rf"(?:{neat}(?:{mark}{neat}){{{len(header) - 1}}})?\n"
+        self._match_neat_lines = re.compile(
+            f"(?:{self._neat_line})++".replace("]*", "]*+").encode()
+        ).match
 
     def sound_rows(self, runs: Iterable[bytes], line: int) -> Iterator[tuple[bytes, Indices]]:
-        """Each run without its bad rows, the others being as wide as the header, and their lines."""
-        held = b""
+        """Each run without its bad rows, the others as wide as the header, and their lines."""
+        held, separator = b"", self._separator.encode()
         for run, following in pairwise(chain(runs, [b""])):
-            if self._separator == " ":
+            if separator == b" ":
                 run = re.sub(rb"(?m)^ +| +(?= |$)", b"", run)
             is_unended = not run.endswith(b"\n")
-            text, at, rows = held + run + b"\n" * is_unended, 0, {}
-            if not held and (count := self._count_if_neat(text)):
-                yield text, np.arange(line, line := line + count)
+            text = neat = held + run + b"\n" * is_unended
+            count = 0 if held else self._count_if_neat(text)
+            if not (held or count):  # Some programs end every row with a separator.
+                count = self._count_if_neat(neat := text.replace(separator + b"\n", b"\n"))
+            if count:
+                yield neat, np.arange(line, line := line + count)
                 continue
+            at, rows, lines = 0, [], list[int]()
             while at < len(text):
+                if stretch := self._match_neat_lines(text, at, at + MAX_ROW):
+                    rows.append(stretch[0])
+                    lines += range(line, line := line + stretch[0].count(b"\n"))
+                    at = stretch.end()
+                    continue
                 whole = self._match_row(text, at, at + MAX_ROW)
                 if not whole and following and at + MAX_ROW > len(text):
                     break  # Its quote may close in the next run.
@@ -138,20 +152,24 @@ class _CsvParser:
                 at += len(row)
                 is_last = is_unended and at == len(text)
                 try:
-                    rows[line] = self._evened(row, bool(whole), is_last)
+                    rows.append(self._evened(row, bool(whole), is_last))
+                    lines.append(line)
                 except InputError as error:
                     self.skipped.append(SkippedRow(line, CUT_SHORT if is_last else error.cause))
                 line += row.count(b"\n")
-            yield b"".join(rows.values()), np.array(list(rows), np.intp)
+            yield b"".join(rows), np.array(lines, np.intp)
             held = text[at:]
 
     def _count_if_neat(self, text: bytes) -> int:
-        """The number of lines, if each is empty or a sound row as wide as the header; else 0."""
+        """The number of lines, if all are neat, or else 0."""
         separator = self._separator.encode()
         marks = text.translate(None, bytes(set(range(256)) - {*separator, *b'"\n\0'}))
         count = marks.count(b"\n")
         is_bare = marks == (separator * (len(self.header) - 1) + b"\n") * count
-        is_neat = is_bare or Cells.of([text.decode()]).matches(self._neat_lines)[0]
+        is_neat = is_bare or (
+            len(self.header) <= _MOST_REPEATS
+            and Cells.of([text.decode()]).matches(f"^(?:{self._neat_line})*$")[0]
+        )
         # A run stops at the first line's end past a size, so only its last line can be too long.
         return count if is_neat and len(text) - text.rfind(b"\n", 0, -1) <= MAX_ROW else 0
 
@@ -173,7 +191,9 @@ class _CsvParser:
         names = list(map(str, range(len(self.header))))
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text or b"\n"),
-            pyarrow.csv.ReadOptions(False, block_size=len(text) + 1, column_names=names),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(text) + 1, column_names=names
+            ),
             pyarrow.csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, TEXT)),
         )

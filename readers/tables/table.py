@@ -62,11 +62,15 @@ class Column(NamedTuple):
         """Which cells are none of the `BLANKS`."""
         cells = self.cells
         filled = cells.sizes > max(map(len, BLANKS))
-        filled[~filled] = ~cells.take(~filled).among(BLANKS, any_case=True)
+        if not filled.all():
+            filled[~filled] = ~cells.take(~filled).among(BLANKS, any_case=True)
         return filled
 
     def sample(self, count: int = 40) -> list[str]:
-        """The first cells that are not blank."""
+        """Some of the first cells that are not blank."""
+        texts = [text for text in self.texts[:count] if text.lower() not in BLANKS]
+        if 2 * len(texts) >= count or len(self.texts) <= count:
+            return texts
         return self.cells.take(np.flatnonzero(self.filled)[:count])[:]
 
     def is_usual(self, flags: Flags) -> bool:

@@ -37,7 +37,7 @@ _PRECISIONS = (DAY, 60, 1, 1e-3, 1e-6)
 
 _CLOCK = r"(?:^|,? |[T_,])(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
 _TWELVE_HOURS = re.compile(r"(?i)\d\s*[ap]\.?m")
-_DATE_LIKE = re.compile(r"\d:\d\d|\d[-/.]\d+[-/.]\d|\d{14}|(?i:[a-z]{3}).*\d{4}|\d-\w{3}-\d")
+_DATE_LIKE = re.compile(r"\d:\d\d|\d[-/.]\d+[-/.]\d|^\d{8}|(?i:[a-z]{3}).*\d{4}|\d-\w{3}-\d")
 _PACKED_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
 _YEAR_LAST = re.compile(r"(?<![-\d:/.])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 _AROUND_OFFSET = re.compile(r"(UTC|GMT)(?=[-+])|(?<=\d\d) ?(\([\w ]+\)|\[[\w/]+\])$")

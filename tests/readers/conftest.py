@@ -1,10 +1,14 @@
 import json
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from crewlog.readers.logs.options import LogOptions
 from crewlog.readers.streams import StreamReader
+from crewlog.records.executions import Executions
+from crewlog.records.intervals import evidence_of
+from crewlog.records.names import Names, key_function
 
 
 @pytest.fixture
@@ -20,14 +24,31 @@ def saved(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def atoms():
+def evidence():
+    """Derives a log's atoms, with the spellings of each name merged as a KB merges them."""
+
+    def derive(log):
+        read, names = (
+            log.content,
+            {sort: Names(key_function(sort)) for sort in ("robot", "process")},
+        )
+        rows = read.rows.copy()
+        for sort, spellings in (("robot", read.robots), ("process", read.processes)):
+            rows[sort] = np.array(list(map(names[sort].add, spellings)), int)[rows[sort]]
+        robots, processes = (each.spellings for each in names.values())
+        return evidence_of(Executions(robots, processes, rows, read.context))
+
+    return derive
+
+
+@pytest.fixture(scope="session")
+def atoms(evidence):
     """Counts the atoms of a log, each as (relation, *arguments)."""
 
     def count(log):
+        derived = evidence(log)
         return Counter(
-            (relation, *args)
-            for relation in log.evidence.atoms
-            for args in log.evidence.spelled(relation)
+            (relation, *args) for relation in derived.atoms for args in derived.spelled(relation)
         )
 
     return count

@@ -20,11 +20,11 @@ def read(saved):
 
 
 def field(log, name):
-    values = log.evidence.atoms["process"][name].tolist()
+    values = intervals.evidence_of(log.content).atoms["process"][name].tolist()
     return [None if math.isnan(value) else value for value in values]
 
 
-def test_an_execution_keeps_its_line_time_duration_and_outcome(read):
+def test_an_execution_keeps_its_line_time_duration_and_outcome(evidence, read):
     log = read("robot,process,start,end,outcome a,x,5,7.5,ok b,y,9,,")
     assert [field(log, name) for name in ("line", "time", "seconds", "outcome")] == [
         [2, 3],
@@ -32,7 +32,7 @@ def test_an_execution_keeps_its_line_time_duration_and_outcome(read):
         [2.5, None],
         [YES, Outcome.UNKNOWN],
     ]
-    assert log.evidence.atoms["handover"][["line", "time"]].tolist() == [(3, 9)]
+    assert evidence(log).atoms["handover"][["line", "time"]].tolist() == [(3, 9)]
 
 
 @pytest.mark.parametrize(
@@ -96,16 +96,16 @@ def test_temporal_atoms_agree_with_a_search_of_all_pairs(atoms, seed):
 
 
 @pytest.mark.parametrize(("budget", "bound"), [(intervals.MAX_PAIRS, 16), (15_000, 5), (0, 3)])
-def test_atoms_grow_linearly_when_everything_overlaps(monkeypatch, budget, bound):
+def test_atoms_grow_linearly_when_everything_overlaps(evidence, monkeypatch, budget, bound):
     monkeypatch.setattr(intervals, "MAX_PAIRS", budget)
     log = read_log({"robot": "a", "process": "x", "start": n, "end": 9e3 + n} for n in range(3000))
-    assert len(log.evidence.atoms["overlap"]) == sum(min(n, bound) for n in range(3000))
+    assert len(evidence(log).atoms["overlap"]) == sum(min(n, bound) for n in range(3000))
     assert f"related to the latest {bound} only" in log.notes[0]
 
 
-def test_a_long_execution_is_related_to_all_within_it(read):
+def test_a_long_execution_is_related_to_all_within_it(evidence, read):
     short = " ".join(f"b,y,{n},{n}.5" for n in range(1, 100))
-    assert len(read(f"robot,process,start,end a,x,0,100 {short}").evidence.atoms["during"]) == 99
+    assert len(evidence(read(f"robot,process,start,end a,x,0,100 {short}")).atoms["during"]) == 99
 
 
 @pytest.mark.parametrize(
@@ -144,12 +144,12 @@ def test_lifecycles(read, events, executions):
     assert list(zip(field(log, "time"), field(log, "seconds"), strict=True)) == executions
 
 
-def test_rows_pair_across_spellings_and_within_instances(read):
+def test_rows_pair_across_spellings_and_within_instances(evidence, read):
     log = read(
         "robot,process,lifecycle,time,instance "
         "UGV1,move,start,0,p UGV1,move,start,1,q ugv1,Moved,complete,2,q ugv1,moving,complete,9,p"
     )
-    assert log.evidence.names == {"robot": ["UGV1"], "process": ["move"]}
+    assert evidence(log).names == {"robot": ["UGV1"], "process": ["move"]}
     assert field(log, "seconds") == [9, 1]
 
 
@@ -203,17 +203,17 @@ def test_a_time_that_was_never_set_is_not_1970(read):
     assert field(log, "seconds") == [4, None]
 
 
-def test_a_duration_stands_in_for_an_end(read):
-    assert "meet" in read("robot,process,start,duration a,x,0,5 b,x,5,1").evidence.atoms
+def test_a_duration_stands_in_for_an_end(evidence, read):
+    assert "meet" in evidence(read("robot,process,start,duration a,x,0,5 b,x,5,1")).atoms
     assert field(read("robot,process,seconds a,x,5"), "seconds") == [5]
 
 
-def test_columns_are_named_and_rows_left_out_by_option(read, atoms):
+def test_columns_are_named_and_rows_left_out_by_option(evidence, read, atoms):
     rows = "process,task,status,shift a,x,odd,day b,x,odd,Night c,idle,odd,day"
     columns = {"robot": "Process", "outcome": ""}
     log = read(rows, columns=columns, leave_out=["Shift=night", "process=c"])
     assert atoms(log) == {("process", "a", "x"): 1}
-    assert log.evidence.names == {"robot": ["a"], "process": ["x"]}
+    assert evidence(log).names == {"robot": ["a"], "process": ["x"]}
     assert log.notes[:2] == ["left out 1 row with Shift=night", "left out 1 row with process=c"]
 
 

@@ -80,8 +80,8 @@ def test_a_frame_with_typed_columns_gives_them_too(atoms):
 @pytest.mark.parametrize(
     ("name", "lines"), [("log.xes", [4, 8, 12]), ("indented.json", [2, 8, 14])]
 )
-def test_executions_cite_their_lines(saved, name, lines):
-    assert read_log(saved(FILES[name], name)).evidence.atoms["process"]["line"].tolist() == lines
+def test_executions_cite_their_lines(evidence, saved, name, lines):
+    assert evidence(read_log(saved(FILES[name], name))).atoms["process"]["line"].tolist() == lines
 
 
 def test_broken_json_lines_are_skipped(saved):
@@ -237,8 +237,8 @@ def test_a_row_caught_half_written_is_skipped(saved, last):
 def test_a_header_declares_a_relation(saved):
     path = saved("Robot 1,Payload,Robot 2\nUGV1,Box,uav\nuav,box,ugv1\nuav,,uav\n")
     log = read_log(path, LogOptions(relation="passed"))
-    assert log.evidence.sorts == {"passed": ("robot", "payload", "robot")}
-    assert list(log.evidence.spelled("passed")) == [("UGV1", "Box", "uav"), ("uav", "box", "ugv1")]
+    assert log.content.sorts == {"passed": ("robot", "payload", "robot")}
+    assert list(log.content.spelled("passed")) == [("UGV1", "Box", "uav"), ("uav", "box", "ugv1")]
     assert log.skipped == [(4, "names no Payload")]
 
 
@@ -246,7 +246,7 @@ def test_a_declared_relation_finds_its_columns(saved):
     path = saved("day;payload;agent\nMon;box;a\nSun;bag;b\n")
     options = LogOptions(relation="carried", leave_out=["day=sun"])
     log = read_log(path, options, signatures={"carried": ("robot", "payload")})
-    assert list(log.evidence.spelled("carried")) == [("a", "box")]
+    assert list(log.content.spelled("carried")) == [("a", "box")]
     with pytest.raises(InputError, match="lacks place among 'day'"):
         read_log(path, options, signatures={"carried": ("robot", "place")})
 
@@ -261,7 +261,7 @@ def test_unusable_relations_are_refused(relation, message):
 
 
 @pytest.mark.parametrize("name", [*FILES, "rmf.jsonl"])
-def test_a_mangled_file_is_read_or_refused_and_nothing_else(saved, name):
+def test_a_mangled_file_is_read_or_refused_and_nothing_else(evidence, saved, name):
     rng = random.Random(name)
     whole = FILES.get(name, json_lines(task(1, "completed"), task(2, "failed"))).encode()
     scraps = [b"", b"\n", b'"', b",", b"\0", b"\xff", b"[", b"{}", b"<", b"9" * 20, b"null", b"-"]
@@ -272,5 +272,5 @@ def test_a_mangled_file_is_read_or_refused_and_nothing_else(saved, name):
         with suppress(InputError):
             log = read_log(saved(mangled, name))
             read += 1
-            assert log.records == len(list(log.evidence.spelled("process"))) <= 3
+            assert log.records == len(list(evidence(log).spelled("process"))) <= 3
     assert read

@@ -88,3 +88,14 @@ def test_a_marked_text_stays_text():
 def test_a_count_of_failures_is_an_outcome_and_no_context():
     log = read_log(b"robot,process,rejects\na,x,3\n", LogOptions(failed_if="rejects"))
     assert list(log.content.context) == ["outcome_word"]
+
+
+def test_a_duration_that_cannot_be_read_is_shown_with_its_line(saved):
+    [note] = read_log(saved("robot,process,duration\na,x,0:01:30\na,x,01:30\n")).notes
+    assert "from 1 row; on line 3, duration '01:30' is no length of time" in note
+
+
+@pytest.mark.parametrize("slip", ["towing.", "\uff54owing"])
+def test_names_that_differ_by_a_slip_are_pointed_out(saved, slip):
+    notes = read_log(saved(f"robot,process\na,towing\nA,Towing\na,{slip}\n")).notes
+    assert notes == [f"'towing' and {slip!r} look like one name; spell them alike"]

@@ -18,8 +18,8 @@ def rows_of(path):
         return list(csv.DictReader(stream))
 
 
-def counts(log, relation):
-    return Counter(tuple(map(str.lower, args)) for args in log.evidence.spelled(relation))
+def counts(evidence, relation):
+    return Counter(tuple(map(str.lower, args)) for args in evidence.spelled(relation))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def counts(log, relation):
         ("tale_agriculture.csv", "casename", "robot", "activity", ["time"]),
     ],
 )
-def test_csv_executions_and_handovers(data, name, case, robot, process, times):
+def test_csv_executions_and_handovers(data, evidence, name, case, robot, process, times):
     rows, cases = rows_of(data / "logs" / name), defaultdict(list)
     total, rows = len(rows), [row for row in rows if row[robot] not in ("Start", "End")]
     rows.sort(key=lambda row: [datetime.fromisoformat(row[t].replace("/", "-")) for t in times])
@@ -44,9 +44,11 @@ def test_csv_executions_and_handovers(data, name, case, robot, process, times):
         cases[row[case]].append((row[robot].lower(), row[process].lower()))
     log = read_log(data / "logs" / name)
     assert (log.rows, log.records, log.skipped) == (total, len(rows), [])
-    assert counts(log, "process") == Counter(step for steps in cases.values() for step in steps)
+    assert counts(evidence(log), "process") == Counter(
+        step for steps in cases.values() for step in steps
+    )
     handovers = Counter(a + b for steps in cases.values() for a, b in pairwise(steps))
-    assert counts(log, "handover") == handovers
+    assert counts(evidence(log), "handover") == handovers
 
 
 def test_receipt_gives_the_same_atoms_in_both_forms(data, atoms):
@@ -55,18 +57,18 @@ def test_receipt_gives_the_same_atoms_in_both_forms(data, atoms):
 
 
 @pytest.mark.parametrize("name", ["Production.csv", "Production.xes.gz"])
-def test_production_without_its_artificial_rows(data, name):
+def test_production_without_its_artificial_rows(data, evidence, name):
     assert "not read as an outcome: 'Qty_Rejected'" in read_log(data / "logs" / name).notes[-1]
     log = read_log(data / "logs" / name, LogOptions(failed_if="Qty_Rejected"))
     real = [row for row in rows_of(data / "logs/Production.csv") if row["Qty_Rejected"].isdigit()]
-    assert (log.records, *map(len, log.evidence.names.values())) == (4503, 46, 24)
-    outcomes = log.evidence.atoms["process"]["outcome"].tolist()
-    assert Counter(zip(log.evidence.spelled("process"), outcomes, strict=True)) == Counter(
+    assert (log.records, *map(len, evidence(log).names.values())) == (4503, 46, 24)
+    outcomes = evidence(log).atoms["process"]["outcome"].tolist()
+    assert Counter(zip(evidence(log).spelled("process"), outcomes, strict=True)) == Counter(
         ((row["Resource"], row["Activity"]), -1 if int(row["Qty_Rejected"]) else 1) for row in real
     )
 
 
-def test_bpic2012(data):
+def test_bpic2012(data, evidence):
     path = data / "logs" / "bpic2012.xes.gz"
     executions, nameless, events = Counter(), 0, 0
     for trace in gzip.decompress(path.read_bytes()).decode().split("<trace>")[1:]:
@@ -87,4 +89,4 @@ def test_bpic2012(data):
                     executions[step] += 1
     log = read_log(path)
     assert (log.rows, len(log.skipped)) == (events, nameless) == (262_200, 18_010)
-    assert counts(log, "process") == executions
+    assert counts(evidence(log), "process") == executions

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crewlog.errors import InputError
+from crewlog.errors import InputError, LimitError
 from crewlog.readers.logs.formats import read_log
 from crewlog.readers.tables import text
 from crewlog.readers.tables.files import read_table
@@ -28,6 +28,8 @@ SAVED_AS = {
     "padded title": "Shift log,,\n,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
     "last separator": CLEAN.replace("1\n", "1,\n"),
+    "last separators": CLEAN.replace("\n", ",\n").replace("cost,", "cost"),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
     "short row": CLEAN.replace(",2", ""),
     "joined": CLEAN.replace("ugv2", "robot,process,cost\nugv2"),
     "fenced": f"```csv\n{CLEAN}```\n",
@@ -150,6 +152,20 @@ print(os.waitstatus_to_exitcode(os.wait()[1]), "pandas" in sys.modules)
 def test_dicts_may_differ_in_their_keys():
     rows = [{"robot": "a"}] * 600 + [{"Robot": 7.0, "process": "x"}, {"robot": None}]
     assert pairs(read_table(rows, WANTED))[599:] == [("a", ""), ("7", "x"), ("", "")]
+
+
+def test_rows_that_each_have_a_key_of_their_own_are_refused_early():
+    rows = iter([{"robot": "a", f"key{number}": 1} for number in range(4000)])
+    with pytest.raises(LimitError, match="at most 2,048 different keys"):
+        read_table(rows, WANTED)
+    assert next(rows, None)
+
+
+def test_a_wide_table_may_be_quoted(saved):
+    rows = (",".join(f'"{mark}{number}"' for number in range(1200)) for mark in "hv")
+    assert (
+        read_table(saved("\n".join(rows)), {"last": ["h1199"]}).columns["last"].texts[0] == "v1199"
+    )
 
 
 def test_a_frame_is_read_with_its_gaps():

@@ -67,6 +67,8 @@ def test_doubtful_numbers_are_refused_with_their_line(text, message):
         "2024-03-14 16:09:26 CET",
         "2024-03-14 17:09:26 UTC+2",
         "2024-03-14 15:09:26 UTC",
+        "Thu Mar 14 2024 16:09:26 GMT+0100 (Central European Standard Time)",
+        "2024-03-14T16:09:26+01:00[Europe/Berlin]",
         "20240314150926",
         "1710428966",
         "1710428966000",

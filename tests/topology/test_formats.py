@@ -49,7 +49,7 @@ def test_an_edge_list_may_say_which_edges_run_both_ways(write, rows):
         ("m.csv", "from,to,two_way\na,b,maybe", r"m.csv:2: .* neither yes nor no"),
         ("m.csv", "edge_id,from,to,metres\n1,a,b,4", "'metres' is the cost"),
         ("m.csv", "from,to,access rule\na,b,stairs", "'access rule' is the access"),
-        ("m.csv", "from,to\na,hall\nhall.,b", "'hall' and 'hall.' look like one place"),
+        ("m.csv", "from,to\na,hall\nhall.,b", "'hall' and 'hall.' look like one name"),
         ("m.tmap2", "", "is empty"),
         ("m.csv", "from,to\n", "has no edges"),
         ("m.graphml", "<graphml>\n<graph>", r"m.graphml:2: is not XML"),
