@@ -82,6 +82,7 @@ def _find_header(top: Sequence[str], known: set[str]) -> tuple[str, int]:
     for separator in separators:
         rows = {index: _cells(line, separator) for index, line in lines.items()}
         widths = Counter(map(len, rows.values()))
+        widths.update(len(row) - 1 for row in rows.values() if row[-1:] == [""])
         filled = median_high(sum(map(bool, row)) or len(row) for row in rows.values())
         for index, row in rows.items():
             ranks[separator, index] = (
@@ -136,29 +137,35 @@ class _CsvParser:
             if not (held or count):  # Some programs end every row with a separator.
                 count = self._count_if_neat(neat := text.replace(separator + b"\n", b"\n"))
             if count:
-                yield neat, np.arange(line, line := line + count)
-                continue
-            at, rows, lines = 0, [], list[int]()
-            while at < len(text):
-                if stretch := self._match_neat_lines(text, at, at + MAX_ROW):
-                    rows.append(stretch[0])
-                    lines += range(line, line := line + stretch[0].count(b"\n"))
-                    at = stretch.end()
-                    continue
+                yield neat, np.arange(line, line + count)
+            else:
+                rows, lines, held = self._mended(text, line, bool(following), is_unended)
+                count = text.count(b"\n") - held.count(b"\n")
+                yield rows, np.array(lines, np.intp)
+            line += count
+
+    def _mended(
+        self, text: bytes, line: int, has_more: bool, is_unended: bool
+    ) -> tuple[bytes, list[int], bytes]:
+        """The sound rows of a text, their lines, and the rest from a quote that may close later."""
+        at, rows, lines = 0, [], list[int]()
+        while at < len(text):
+            if neat := self._match_neat_lines(text, at, at + MAX_ROW):
+                rows.append(taken := neat[0])
+                lines += range(line, line + taken.count(b"\n"))
+            else:
                 whole = self._match_row(text, at, at + MAX_ROW)
-                if not whole and following and at + MAX_ROW > len(text):
-                    break  # Its quote may close in the next run.
-                row = whole[0] if whole else text[at : text.index(b"\n", at) + 1]
-                at += len(row)
-                is_last = is_unended and at == len(text)
+                if not whole and has_more and at + MAX_ROW > len(text):
+                    break
+                taken = whole[0] if whole else text[at : text.index(b"\n", at) + 1]
+                is_last = is_unended and at + len(taken) == len(text)
                 try:
-                    rows.append(self._evened(row, bool(whole), is_last))
+                    rows.append(self._evened(taken, bool(whole), is_last))
                     lines.append(line)
                 except InputError as error:
                     self.skipped.append(SkippedRow(line, CUT_SHORT if is_last else error.cause))
-                line += row.count(b"\n")
-            yield b"".join(rows), np.array(lines, np.intp)
-            held = text[at:]
+            at, line = at + len(taken), line + taken.count(b"\n")
+        return b"".join(rows), lines, text[at:]
 
     def _count_if_neat(self, text: bytes) -> int:
         """The number of lines, if all are neat, or else 0."""
