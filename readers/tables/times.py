@@ -249,7 +249,7 @@ def _in_zone(shown: Floats, zone: tzinfo) -> tuple[Floats, Floats]:
     at_midnight = np.zeros(day.max(initial=0) + 2)
     days = np.flatnonzero(np.bincount(day[is_dated]))
     for each in (days, days + 1):
-        at_midnight[each] = offsets(each * float(DAY))
+        at_midnight[each] = offsets((each * DAY).astype(np.float64))
     first, again = shown - at_midnight[day], np.zeros(shown.shape)
     on_a_change = (np.diff(at_midnight) != 0)[day] & is_dated
     before, after = (offsets(shown[on_a_change], fold) for fold in (0, 1))
