@@ -96,7 +96,7 @@ def own_values(world: World, key: str, time: float) -> list[Value | None]:
     return values_by_robot(world, key, math.inf if key in state_keys(world) else time)
 
 
-def context_term(context: Mapping[str, Value], words: Mapping[str, str] = {}) -> list[Term]:
+def context_term(context: Mapping[str, object], words: Mapping[str, str] = {}) -> list[Term]:
     """Context as a list of `Key=Value`, with whole numbers as integers and texts as in `words`."""
 
     def spelled(value: Value) -> object:
@@ -104,4 +104,5 @@ def context_term(context: Mapping[str, Value], words: Mapping[str, str] = {}) ->
             words.get(folded(value), value) if isinstance(value, str) else plain_number(1.0 * value)
         )
 
-    return [Term("=", (key, spelled(value))) for key, value in context.items()]
+    given = ((key, value) for key, value in context.items() if isinstance(value, str | int | float))
+    return [Term("=", (key, spelled(value))) for key, value in given]

@@ -221,14 +221,16 @@ class Staffing:
             context = dict(task.context)
             if has_cases:
                 context.setdefault(CASE, context_value(task.task) or 0)
+            process, place, dropoff = task.process, task.place, task.dropoff
             try:
-                spelled = {"process": team.process(task.process)}
+                process = team.process(process)
                 if team.world.places:
-                    ends = {"place": task.place, "dropoff": task.dropoff}
-                    spelled |= {end: name and team.travel.place(name) for end, name in ends.items()}
+                    place, dropoff = (end and team.travel.place(end) for end in (place, dropoff))
             except InputError as error:
-                self.hopeless[task.task], spelled = error.cause, {"place": None, "dropoff": None}
-            self.tasks[number] = task._replace(**spelled, context=context)
+                self.hopeless[task.task], place, dropoff = error.cause, None, None
+            self.tasks[number] = task._replace(
+                process=process, place=place, dropoff=dropoff, context=context
+            )
 
     def _durations(self) -> tuple[Floats, bool]:
         """A task that was never timed is taken to be as long as the typical one that was."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...planning.replay.result import SavedByFinding
 from ...planning.replay.savings import Tally
+from ...planning.replay.simulation import Try
 from ...records.executions import ContextColumn, Value
 from ...review.history import WorkHistory
 from ...review.result import Finding
@@ -38,7 +39,8 @@ def saved_by_finding(
 def _first_tries(world: World, tally: Tally) -> tuple[list[str], WorkHistory]:
     """The names of the jobs that were tried, and their first tries as the review reads a log."""
     log, like = tally.site.period.log, tally.site.robots
-    firsts, previous = {}, dict[str, Value]()
+    firsts: dict[str, tuple[Try, dict[str, Value | None]]] = {}
+    previous: dict[str, Value] = {}
     for one in (judged.attempt for judged in tally.site.judged):
         own = {PREVIOUS_PROCESS: previous.get(one.robot), **one.job.context, **one.context}
         firsts.setdefault(one.job.task, (one, own))
@@ -52,10 +54,10 @@ def _first_tries(world: World, tally: Tally) -> tuple[list[str], WorkHistory]:
         log.robots,
         log.processes,
         row=np.arange(len(tries)),
-        robot=np.array([like[one.robot] for one in tries], int),
-        process=np.array([log.process[tally.site.jobs[job].rows[0]] for job in firsts], int),
+        robot=np.array([like[one.robot] for one in tries], np.intp),
+        process=np.array([log.process[tally.site.jobs[job].rows[0]] for job in firsts], np.intp),
         time=starts,
         seconds=np.array([one.end - one.start for one in tries]),
-        outcome=np.array([-1 if one.failed else 1 for one in tries], int),
+        outcome=np.array([-1 if one.failed else 1 for one in tries], np.intp),
         context=context,
     )

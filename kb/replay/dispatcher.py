@@ -77,6 +77,7 @@ class ReplayDispatcher(Dispatcher):
     ) -> None:
         self._solve, self._log, self._services = solve, log, sorted(services, reverse=True)
         self._foreseen: dict[str, int] = {}
+        self._heeds_previous = False
         self._ids, self._rows, self._news = count(_FIRST_ID), 0, list[Try]()
         judged = np.unique(log.process[np.abs(log.outcome) == 1]).tolist()
         self._unjudged = set(log.processes) - {log.processes[process] for process in judged}
@@ -189,7 +190,7 @@ class ReplayDispatcher(Dispatcher):
         """Fit the chances and durations afresh. No tensor is needed."""
         self._world = World(self._parts)
         self._world.executions.fitted = self._world.executions.cursor
-        coming = np.count_nonzero(self._log.in_period)
+        coming = int(self._log.in_period.sum())
         fits = min(max(FITTED_ROWS // (self._past + coming), 1), MOST_FITS)
         due = max(NEW_SHARE * self._rows, FEWEST_TOLD, min(coming / fits, 2 * self._rows))
         self._refit_at, self._foreseen_until = self._rows + due, -math.inf
@@ -223,7 +224,7 @@ class ReplayDispatcher(Dispatcher):
 
 
 def _executions(log: WorkLog, chosen: np.ndarray) -> Executions:
-    rows = blank_executions(np.count_nonzero(chosen))
+    rows = blank_executions(int(chosen.sum()))
     for field in ("robot", "process", "start", "end", "outcome"):
         rows[field] = getattr(log, field)[chosen]
     rows["seconds"] = rows["end"] - rows["start"]

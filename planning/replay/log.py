@@ -87,7 +87,7 @@ class WorkLog:
 
     @cached_property
     def tries_before(self) -> Ints:
-        return Groups(self.first).ranks
+        return np.asarray(Groups(self.first).ranks)
 
     @cached_property
     def jobs(self) -> dict[int, list[int]]:
@@ -144,7 +144,8 @@ class WorkLog:
     def latest_row(self, robot: int, time: float) -> int:
         """A robot's last execution to start by a time, or else its first."""
         rows = self.rows_of_robots[robot]
-        return int(rows[max(self._starts_of_robots[robot].searchsorted(time, "right") - 1, 0)])
+        begun = int(self._starts_of_robots[robot].searchsorted(time, "right"))
+        return int(rows[max(begun - 1, 0)])
 
     @cached_property
     def _starts_of_robots(self) -> list[Floats]:

@@ -74,7 +74,7 @@ class OutcomeEstimate:
         texts = np.flatnonzero(self.is_text).tolist()
         is_decided = is_near & (np.abs(log.outcome) == 1)
         self._risks = _Forest(
-            self.table, log.failed * 1.0, is_decided, self._folds, texts, "binary"
+            self.table, log.failed.astype(float), is_decided, self._folds, texts, "binary"
         )
         seconds, with_outcomes = log.end - log.start, np.column_stack([self.table, log.failed])
         logs = np.log(seconds.clip(1e-3))
@@ -112,11 +112,12 @@ class OutcomeEstimate:
     def risks(self, rows: Ints, tries: Floats) -> Floats:
         """The probability that each of some tries at the jobs of these executions fails."""
         is_decided = np.abs(self.log.outcome[rows]) == 1
-        return self._risks.predict(tries, self._folds[rows]) * is_decided
+        return np.asarray(self._risks.predict(tries, self._folds[rows]) * is_decided)
 
     def seconds(self, rows: Ints, tries: Floats, failed: Flags) -> Floats:
         """Their typical durations, given how they end."""
-        return np.exp(self._lengths.predict(np.column_stack([tries, failed]), self._folds[rows]))
+        logs = self._lengths.predict(np.column_stack([tries, failed]), self._folds[rows])
+        return np.asarray(np.exp(logs))
 
 
 class _Forest:

@@ -113,7 +113,7 @@ class Tally:
         surprises = self.by_job["failures"] - np.array(list(self.risks.values()))
         spells = edges.searchsorted([job.release for job in self.jobs], "right")
         values = self.by_job[name] - self._own_slopes[name] * surprises
-        return np.bincount(spells, values / _scale(self.jobs, name), len(edges) + 1)
+        return np.bincount(spells, values / _scale(self.jobs, name), len(edges) + 1).astype(float)
 
 
 def savings(seen: Figures, baseline: Tally, proposed: Tally) -> Savings:
@@ -182,9 +182,9 @@ def _scale(jobs: Sequence[ReplayedJob], name: str) -> int:
 
 
 def _figures(jobs: Sequence[ReplayedJob], totals: Mapping[str, float]) -> Figures:
-    count, done, failures, wait, busy, on_time = (round(max(totals[n], 0), 3) for n in _FIGURES)
+    count, done, failures, wait, busy, on_time = (
+        round(max(float(totals[name]), 0.0), 3) for name in _FIGURES
+    )
     has_deadlines = any(job.task.deadline is not None for job in jobs)
     share = min(float(on_time) / _scale(jobs, "on_time"), 1) if has_deadlines else None
-    return Figures(
-        round(count), float(min(done, count)), *map(float, (failures, wait, busy)), share
-    )
+    return Figures(round(count), min(done, count), failures, wait, busy, share)
