@@ -37,9 +37,6 @@ class OtherSites(NamedTuple):
     """Shape (2, robots, processes). Their wins and losses of this site's robots."""
     strangers: Floats | None = None
     """The same for the robots that only they have."""
-    prior: OutcomeModel | None = None
-    hints: Floats | None = None
-    """Shape (draws, robots, types): the log likelihood of each robot's record there."""
 
 
 class ContextModel(NamedTuple):
@@ -94,7 +91,7 @@ class ChanceFit:
         counts = self.with_shared(self.counts)
         if self.shared.strangers is not None:
             counts = np.hstack([counts, self.shared.strangers])
-        return fit_outcomes(counts[0], counts[1], self.shared.prior, self._seed)
+        return fit_outcomes(counts[0], counts[1], seed=self._seed)
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -103,7 +100,7 @@ class ChanceFit:
     @cached_property
     def pooled(self) -> Posterior:
         """Every pair's chance over all time and context."""
-        return self.predictor.estimate(*self.with_shared(self.counts), hints=self.shared.hints)
+        return self.predictor.estimate(*self.with_shared(self.counts))
 
     @cached_property
     def recent(self) -> Ints:

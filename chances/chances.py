@@ -250,7 +250,7 @@ class Chances:
     def _at_start(self) -> Posterior:
         if self._start is self._fit.counts:
             return self._fit.pooled
-        return self._fit.predictor.estimate(*self._shared_start, hints=self._fit.shared.hints)
+        return self._fit.predictor.estimate(*self._shared_start)
 
     @cached_property
     def _experience(self) -> Floats:
@@ -259,12 +259,10 @@ class Chances:
 
     def _up_to_date(self) -> Posterior:
         if self._stale.any():
-            robots, hints = np.flatnonzero(self._stale), self._fit.shared.hints
+            robots = np.flatnonzero(self._stale)
             news = self._news[:, robots]
             self._pooled.mean[robots], self._pooled.variance[robots] = self._fit.predictor.estimate(
-                *self._shared_start[:, robots] + news,
-                news=news,
-                hints=None if hints is None else hints[:, robots],
+                *self._shared_start[:, robots] + news, news=news
             )
             self._stale[:] = False
         return self._pooled

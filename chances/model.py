@@ -126,7 +126,7 @@ class Predictor:
         draws = np.arange(len(largest))[:, None]
         weights = model.members[draws, largest] + 1 / TYPES
         weights[:, -1] += (TYPES - kept) / TYPES
-        own, self._types = model.tallies[draws, largest], largest[:, None]
+        own = model.tallies[draws, largest]
 
         lent = own * passed_up(own.sum(3, keepdims=True), kind)
         overall = column * np.concatenate([odds, np.ones_like(odds)], 3) / (odds + 1)
@@ -142,23 +142,15 @@ class Predictor:
         self._log_wins, self._log_losses = np.log(self._rates).mT, np.log1p(-self._rates).mT
         self._log_prior = (np.log(weights)[..., None] + LEVEL_PRIOR).reshape(len(draws), 1, -1)
 
-    def estimate(
-        self,
-        wins: Counts,
-        losses: Counts,
-        *,
-        news: Counts | None = None,
-        hints: Floats | None = None,
-    ) -> Posterior:
+    def estimate(self, wins: Counts, losses: Counts, *, news: Counts | None = None) -> Posterior:
         """The rate of every cell of some rows, tried or not.
 
         `news` is those of the wins and losses, stacked, that the fit did not see. They weigh more
-        than the rest, which have had their say in the types' rates already. `hints`, of shape
-        (draws, rows, types), is the log likelihood of what is known of each row from elsewhere.
+        than the rest, which have had their say in the types' rates already.
         """
         new_wins, new_losses = np.zeros((2, *wins.shape)) if news is None else news
         result = Posterior(*np.empty((2, *wins.shape)))
-        for rows, belief in self._beliefs(wins, losses, hints):
+        for rows, belief in self._beliefs(wins, losses):
             mean = belief @ self._rates
             between = belief @ self._rates**2 - mean**2  # From not knowing the type and level.
             within = belief @ self._doubts  # From not knowing the type's rate.
@@ -183,9 +175,7 @@ class Predictor:
         types = beliefs.reshape(len(beliefs), len(wins), -1, len(LEVELS)).sum(3)
         return np.asarray(types.transpose(1, 0, 2).reshape(len(wins), -1) / np.sqrt(len(types)))
 
-    def _beliefs(
-        self, wins: Counts, losses: Counts, hints: Floats | None = None
-    ) -> Iterator[tuple[slice, Floats]]:
+    def _beliefs(self, wins: Counts, losses: Counts) -> Iterator[tuple[slice, Floats]]:
         """For a batch of rows at a time, the posterior of each one's type and level by draw."""
         batch = 1 + 2**17 // (len(self._cell) * max(self._rates.shape[1:]))
         for first in range(0, len(wins), batch):
@@ -193,6 +183,4 @@ class Predictor:
             worth = passed_up((wins[rows] + losses[rows]).astype(float), self._cell)
             fit = (wins[rows] * worth) @ self._log_wins + (losses[rows] * worth) @ self._log_losses
             fit += self._log_prior
-            if hints is not None:
-                fit += np.take_along_axis(hints[:, rows], self._types, 2).repeat(len(LEVELS), 2)
             yield rows, softmax(fit)

@@ -80,14 +80,17 @@ def fitted_outcomes(world: World) -> Iterator[Part]:
 
 
 def stored_fits(world: World, history: ExecutionLog) -> tuple[ChanceFit, DurationFit]:
-    """The last fit. What it does not hold, as in a KB of format 1, is fitted when it is needed."""
+    """The last fit. What it does not hold is fitted when it is needed."""
     chances, durations = _fresh(world, history)
     corrected, before, _ = world.executions.since(world.executions.fitted)
     if len(corrected):  # What was still running at the fit is news.
         chances.rows = np.setdiff1d(chances.rows, corrected[np.abs(before["outcome"]) != 1])
         durations.rows = np.setdiff1d(durations.rows, corrected[np.isnan(before["seconds"])])
-    types, part = _types(world, ""), world.part(Estimates)
-    chances.types = types or chances.shared.prior or OutcomeModel.blank(shape_of(world)[1])
+    types, part = world.part(Outcomes), world.part(Estimates)
+    if types:
+        chances.types = types.model.with_columns(_positions(world, "process", types.processes))
+    else:
+        chances.types = OutcomeModel.blank(shape_of(world)[1])
     if part and part.fit == _identity(world):
         saving.restore(chances, durations, part.models, part.arrays)
     for fit in (chances, durations):
@@ -104,8 +107,7 @@ def _identity(world: World) -> list[int]:
 
 def _fresh(world: World, history: ExecutionLog) -> tuple[ChanceFit, DurationFit]:
     fitted = world.executions.fitted.rows
-    counts, strangers = _elsewhere(world, history)
-    shared = OtherSites(counts, strangers, _types(world, "shared"), _hints(world, history))
+    shared = OtherSites(*_elsewhere(world, history))
     return ChanceFit(history, fitted, shared, world.settings.seed), DurationFit(history, fitted)
 
 
@@ -119,22 +121,6 @@ def _elsewhere(world: World, history: ExecutionLog) -> tuple[Floats, Floats] | t
     for newcomer, kind in zip(range(known, history.shape[0] - 1), kinds, strict=False):
         local[:, newcomer, :-1] = tallies.of_kinds.get(kind, 0)
     return local, np.pad(counts[:, known:], ((0, 0), (0, 0), (0, 1)))
-
-
-def _types(world: World, name: str) -> OutcomeModel | None:
-    """A stored model of the robots' types, with the world's columns."""
-    part = world.part(Outcomes, name)
-    return part.model.with_columns(_positions(world, "process", part.processes)) if part else None
-
-
-def _hints(world: World, history: ExecutionLog) -> Floats | None:
-    """Other sites' evidence of each robot's type, as a KB of format 1 may hold it."""
-    part = world.part(Outcomes, "shared")
-    if part is None or part.hints is None:
-        return None
-    rows = _positions(world, "robot", part.robots)
-    rows = np.pad(rows, (0, history.shape[0] - len(rows)), constant_values=-1)
-    return np.pad(part.hints, ((0, 0), (0, 1), (0, 0)))[:, rows]
 
 
 def _positions(world: World, sort: str, names: Sequence[str]) -> NDArray[np.intp]:
