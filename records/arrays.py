@@ -58,9 +58,26 @@ def positions_in(column: Hashes, wanted: Hashes) -> Positions:
     endings = np.zeros(1 << 16, bool)
     endings[wanted.astype(np.uint16)] = True
     likely = np.flatnonzero(endings[column.astype(np.uint16)])
-    likely = np.append(likely[np.argsort(column[likely], kind="stable")], 0)
-    found = likely[np.searchsorted(column[likely[:-1]], wanted)]
-    return np.where(column[found] == wanted, found, -1)
+    found = first_equal(np.append(column[likely], wanted))[len(likely) :]
+    return np.append(likely, -1)[np.minimum(found, len(likely))]
+
+
+def is_among(hashes: Hashes, others: Hashes) -> Flags:
+    """As `np.isin`, but quicker on hashes."""
+    return positions_in(others, hashes) >= 0
+
+
+def first_equal(keys: NDArray[Any]) -> Positions:
+    """Where each key first stands. It is far quicker than `np.unique`, whose sort is stable.
+
+    >>> first_equal(np.array([5, 3, 5, 3])).tolist()
+    [0, 1, 0, 1]
+    """
+    order, firsts = np.argsort(keys), np.empty(len(keys), np.intp)
+    in_order, is_new = keys[order], np.ones(len(keys), bool)
+    is_new[1:] = in_order[1:] != in_order[:-1]
+    firsts[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[is_new.cumsum() - 1]
+    return firsts
 
 
 def repeats_before(keys: Hashes) -> Hashes:

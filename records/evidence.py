@@ -42,6 +42,8 @@ class Outcome(IntEnum):
 
 OUTCOME_RELATIONS = {"succ_process": Outcome.SUCCEEDED, "fail_process": Outcome.FAILED}
 """The relations that are views of the executions in `process`."""
+OF_EXECUTIONS = ("process", *OUTCOME_RELATIONS)
+"""The relations of which each atom is one execution."""
 
 
 @cache

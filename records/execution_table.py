@@ -123,7 +123,7 @@ class ExecutionTable:
     def context(self, key: str) -> ContextColumn:
         """Each execution's value for a key. The column is merged when it is first asked for."""
         if key not in self._context:
-            return ContextColumn.of_numbers(np.broadcast_to(np.nan, len(self)))
+            return ContextColumn.blank(len(self))
         return self._context[key].column(key, self._runs, self)
 
     def reports_of(self, rows: Positions) -> list[list[tuple[int | None, int]]]:
@@ -132,14 +132,14 @@ class ExecutionTable:
         wanted = np.zeros(len(self), bool)
         wanted[rows] = True
         found = np.flatnonzero(wanted[reported])
-        places: dict[int, dict[tuple[int | None, int], None]] = {}
-        for row, source, line in zip(
-            reported[found].tolist(), sources[found].tolist(), lines[found].tolist(), strict=True
-        ):
-            places.setdefault(row, {})[source or None, line] = None
-        return [list(places[row]) for row in np.asarray(rows).tolist()]
+        places: dict[int, list[tuple[int | None, int]]] = {}
+        for row, source, line in np.column_stack(
+            [reported[found], sources[found], lines[found]]
+        ).tolist():
+            places.setdefault(row, []).append((source or None, line))
+        return [places[row] for row in np.asarray(rows).tolist()]
 
-    def reports_at(self, positions: Positions) -> Executions:
+    def runs_at(self, positions: Positions) -> list[Executions]:
         """Some of the `reports`, in order, as their sources gave them."""
         runs = np.ascontiguousarray(self.reports["run"])
         numbers, firsts = np.unique(runs[positions], return_index=True)
@@ -149,7 +149,7 @@ class ExecutionTable:
             pieces.append(
                 run if len(at) == run.size else run.take(at - runs.searchsorted(np.int32(number)))
             )
-        return Executions.joined(pieces)
+        return pieces
 
     @property
     def cursor(self) -> Cursor:
@@ -168,7 +168,10 @@ class ExecutionTable:
         runs = [(source, executions) for source, executions in runs if executions.size]
         if not runs:
             return
-        numbered = [self._numbered(*run, len(self._runs) + at) for at, run in enumerate(runs)]
+        numbered = [self.numbered(executions, add_names=True) for _, executions in runs]
+        for at, (source, executions) in enumerate(runs):
+            for field, number in (("source", source or 0), ("run", len(self._runs) + at)):
+                numbered[at][field] = np.broadcast_to(np.int32(number), executions.size)
         new = numbered[0] if len(runs) == 1 else _stacked(numbered)
         ids = np.ascontiguousarray(new["id"])
         rows = self.find(ids)
@@ -189,14 +192,15 @@ class ExecutionTable:
             new_keys = (key for key in executions.context if key not in self._context)
             self._context.update({key: _Context() for key in new_keys})
 
-    def _numbered(self, source: int | None, executions: Executions, run: int) -> Columns:
-        """A source's executions in this table's numbering, which takes in their new names."""
+    def numbered(
+        self, executions: Executions, *, add_names: bool = False
+    ) -> dict[str, NDArray[Any]]:
+        """A source's executions in this table's numbering, with -1 for each name that it lacks."""
         columns = executions.columns
         for sort, names in (("robot", executions.robots), ("process", executions.processes)):
-            numbers = np.fromiter(map(self._names[sort].add, names), np.int32, len(names))
-            columns[sort] = numbers[columns[sort]]
-        for field, number in (("source", source or 0), ("run", run)):
-            columns[field] = np.broadcast_to(np.int32(number), executions.size)
+            find = self._names[sort].add if add_names else self._names[sort].find
+            numbers = [-1 if at is None else at for at in map(find, names)]
+            columns[sort] = np.array(numbers, np.int32)[columns[sort]]
         return columns
 
     def _correct(self, rows: Positions, later: Columns) -> None:
@@ -238,12 +242,8 @@ def _merged(earlier: Columns, later: Columns) -> Columns:
     end = np.where(end < start, start, end)  # As when it is given only to the minute.
     precision = np.minimum(merged["start_precision"], merged["end_precision"])
     is_better = precision > np.maximum(_duration_weight(earlier), _duration_weight(later))
-    return {
-        **merged,
-        "start": start,
-        "end": end,
-        "seconds": np.where(is_better, end - start, seconds),
-    }
+    seconds = np.where(is_better, end - start, seconds)
+    return {**merged, "start": start, "end": end, "seconds": seconds}
 
 
 def _outcome_weight(executions: Columns) -> NDArray[Any]:
@@ -282,9 +282,8 @@ class _Context:
             if column := executions.context.get(key):
                 given = column.given
                 if key == OUTCOME_WORD:  # A late `running` does not replace the word that decided.
-                    given &= is_decided(executions.rows) | ~is_decided(
-                        {"outcome": table["outcome"][rows]}
-                    )
+                    is_open = ~is_decided({"outcome": table["outcome"][rows]})
+                    given &= is_decided(executions.rows) | is_open
                 self._numbers.values[rows[given]] = column.numbers[given]
                 self._codes.values[rows[given]] = self._coded(column.texts)[column.codes[given]]
         self._merged = len(runs)

@@ -17,6 +17,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
+from itertools import chain, compress, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,11 +85,11 @@ EXECUTION = np.dtype(
 _AS_BYTES = np.dtype((np.void, EXECUTION.itemsize))
 
 
-def blank_executions(count: int) -> NDArray[np.void]:
+def blank_executions(size: int) -> NDArray[np.void]:
     """Rows to fill in, with no times and no outcome."""
     blank = np.zeros(1, EXECUTION)
     blank["start"] = blank["end"] = blank["seconds"] = blank["told_at"] = np.nan
-    return blank.view(_AS_BYTES).repeat(count).view(EXECUTION)
+    return blank.view(_AS_BYTES).repeat(size).view(EXECUTION)
 
 
 def context_key(heading: str) -> str:
@@ -121,6 +122,10 @@ class ContextColumn(NamedTuple):
         return cls(numbers, np.broadcast_to(np.int32(-1), len(numbers)), [])
 
     @classmethod
+    def blank(cls, size: int) -> ContextColumn:
+        return cls.of_numbers(np.broadcast_to(np.nan, size))
+
+    @classmethod
     def of_texts(cls, codes: NDArray[np.integer], texts: Sequence[str]) -> ContextColumn:
         return cls(np.broadcast_to(np.nan, len(codes)), np.asarray(codes, np.int32), texts)
 
@@ -143,7 +148,7 @@ class ContextColumn(NamedTuple):
             return self
         new = np.full(len(is_used), -1, np.int32)
         new[used] = np.arange(len(used))
-        texts = list(map(self.texts.__getitem__, used.tolist()))
+        texts = list(compress(self.texts, is_used.tolist()))
         return ContextColumn(self.numbers, new[self.codes], texts)
 
     def values(self) -> list[Value | None]:
@@ -182,10 +187,8 @@ class Executions(NamedTuple):
             column = ContextColumn.of([one[sort] for one in listed])
             rows[sort], names[sort] = column.codes, list(column.texts)
         for field in {field for one in listed for field in one} - names.keys():
-            rows[field] = [
-                one.get(field, blank)
-                for one, blank in zip(listed, rows[field].tolist(), strict=True)
-            ]
+            blank = rows[field][0].item()
+            rows[field] = [one.get(field, blank) for one in listed]
         context = {
             key: ContextColumn.of([one.get(key) for one in contexts])
             for key in dict.fromkeys(key for one in contexts for key in one if one[key] is not None)
@@ -235,12 +238,12 @@ class Executions(NamedTuple):
     @classmethod
     def joined(cls, runs: Sequence[Executions]) -> Executions:
         """Several runs of executions, one after another."""
-        rows = np.frombuffer(b"".join(run.rows.tobytes() for run in runs), EXECUTION).copy()
+        rows = np.frombuffer(bytearray().join(run.rows.tobytes() for run in runs), EXECUTION)
         robots = _joined([ContextColumn.of_texts(run.rows["robot"], run.robots) for run in runs])
         processes = _joined([ContextColumn.of_texts(r.rows["process"], r.processes) for r in runs])
         rows["robot"], rows["process"] = robots.codes, processes.codes
         context = {
-            key: _joined([run.context.get(key) or _missing(run.size) for run in runs])
+            key: _joined([run.context.get(key) or ContextColumn.blank(run.size) for run in runs])
             for key in dict.fromkeys(key for run in runs for key in run.context)
         }
         return cls(list(robots.texts), list(processes.texts), rows, context)
@@ -254,17 +257,14 @@ class Executions(NamedTuple):
                 arrays[f"numbers/{key}"] = numbers
             if len(texts):
                 arrays[f"codes/{key}"], arrays[f"texts/{key}"] = codes, Texts.packed(texts)
-        return {
-            "robots": self.robots,
-            "processes": self.processes,
-            "context": [*self.context],
-        }, arrays
+        header = {"robots": self.robots, "processes": self.processes, "context": [*self.context]}
+        return header, arrays
 
     @classmethod
     def decode(cls, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Executions:
         """From what `encode` gave, with nothing copied."""
         rows, context = arrays["executions"].view(EXECUTION), {}
-        blank = _missing(len(rows))
+        blank = ContextColumn.blank(len(rows))
         for key in header["context"]:
             context[key] = ContextColumn(
                 arrays.get(f"numbers/{key}", blank.numbers),
@@ -319,15 +319,26 @@ def is_decided(rows: Any) -> NDArray[np.bool_]:
     return np.asarray(np.abs(rows["outcome"]) == Outcome.SUCCEEDED)
 
 
-def _missing(count: int) -> ContextColumn:
-    return ContextColumn.of_numbers(np.broadcast_to(np.nan, count))
+def finest_precision(rows: Any) -> NDArray[np.int8]:
+    """The precision of each execution's start or end, whichever is finer."""
+    return np.asarray(np.maximum(rows["start_precision"], rows["end_precision"]))
+
+
+def is_coarse(rows: Any) -> NDArray[np.bool_]:
+    """Which executions are timed only to the minute or the day."""
+    finest = finest_precision(rows)
+    return (finest > Precision.NONE) & (finest < Precision.SECOND)
 
 
 def _joined(columns: Sequence[ContextColumn]) -> ContextColumn:
+    # A text's number is the place where it first occurs, which takes no loop in Python to find.
     texts: dict[str, int] = {}
-    codes = [np.zeros(0, np.int32)]
+    places = map(texts.setdefault, chain.from_iterable(c.texts for c in columns), count())
+    firsts = np.fromiter(places, np.intp)
+    numbering = (np.cumsum(firsts == np.arange(len(firsts)), dtype=np.int32) - 1)[firsts]
+    codes, stop = [np.zeros(0, np.int32)], 0
     for column in columns:
-        numbered = [texts.setdefault(text, len(texts)) for text in column.texts]
-        codes.append(np.array([*numbered, -1], np.int32)[column.codes])
+        own = numbering[stop : (stop := stop + len(column.texts))]
+        codes.append(np.append(own, np.int32(-1))[column.codes])
     numbers = np.concatenate([np.zeros(0), *(column.numbers for column in columns)])
     return ContextColumn(numbers, np.concatenate(codes), list(texts))

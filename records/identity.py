@@ -76,17 +76,16 @@ def moments(times: Floats, lines: NDArray[np.integer]) -> Hashes:
     return ticks(np.where(np.isnan(times), lines, times))
 
 
+def name_hashes(sort: str, spellings: Iterable[str], names: Constants | None = None) -> Hashes:
+    """A hash of each name: as spelled or, given a KB's names, in any spelling."""
+    return text_hashes(map(name_key if names is None else names[sort].key, spellings))
+
+
 def work_hashes(executions: Executions, names: Constants | None = None) -> Hashes:
-    """A hash of each robot and process: as spelled or, given a KB's names, in any spelling."""
-    sorts = {"robot": executions.robots, "process": executions.processes}
-    return mixed(
-        *(
-            text_hashes(map(name_key if names is None else names[sort].key, of))[
-                executions.rows[sort]
-            ]
-            for sort, of in sorts.items()
-        )
-    )
+    """A hash of each execution's robot and process; see `name_hashes`."""
+    robots = name_hashes("robot", executions.robots, names)
+    processes = name_hashes("process", executions.processes, names)
+    return mixed(robots[executions.rows["robot"]], processes[executions.rows["process"]])
 
 
 def execution_stamps(executions: Executions) -> Hashes:
@@ -106,45 +105,33 @@ def digests(executions: Executions) -> Hashes:
     return hashes
 
 
-def atom_stamps(evidence: Evidence) -> dict[str, Hashes]:
-    """The same for the reports of each relation."""
-    return {
-        relation: stamped(hashes, evidence.atoms[relation])
-        for relation, hashes in atom_hashes(evidence).items()
-    }
-
-
 def stamped(hashes: Hashes, rows: Rows) -> Hashes:
-    """The stamps of some reports, given the hashes of their atoms."""
+    """As `execution_stamps`, for the reports of some atoms with these hashes."""
     return mixed(hashes, moments(rows["time"], rows["line"]))
 
 
-def atom_hashes(evidence: Evidence) -> dict[str, Hashes]:
+def atom_hashes(evidence: Evidence, names: Constants | None = None) -> dict[str, Hashes]:
     """A hash of the relation and the arguments of each report."""
-    names = {sort: text_hashes(map(name_key, of_sort)) for sort, of_sort in evidence.names.items()}
-    return {
-        relation: mixed(
-            text_hashes([relation]),
-            *(
-                names.get(sort, np.zeros(0, np.uint64))[column]
-                for sort, column in zip(evidence.sorts[relation], rows["args"].T, strict=True)
-            ),
-        )
-        for relation, rows in evidence.atoms.items()
-    }
+    of_sort = {sort: name_hashes(sort, of, names) for sort, of in evidence.names.items()}
+    hashes = {}
+    for relation, rows in evidence.atoms.items():
+        columns = zip(evidence.sorts[relation], rows["args"].T, strict=True)
+        arguments = (of_sort.get(sort, NO_IDS)[column] for sort, column in columns)
+        hashes[relation] = mixed(text_hashes([relation]), *arguments)
+    return hashes
 
 
-def chains(executions: Executions, salt: int) -> Hashes:
+def chains(executions: Executions, seed: int) -> Hashes:
     """The chain of each execution, within which hand-overs and Allen's relations are derived.
 
     Dated executions of one case are one chain, whichever files report them, and so are those of no
-    case. Undated ones are related only within their source, which `salt` stands for.
+    case. Undated ones are related only within their source, which `seed` stands for.
     """
     rows, case = executions.rows, executions.context.get(CASE)
     cases = value_hashes(case) if case else np.zeros(len(rows), np.uint64)
     dated, related = is_dated(times_of(rows)), rows["chain"] != 0
     across_sources = np.where(cases != 0, short(cases), related.astype(np.uint64) * RELATED)
-    return np.where(dated, across_sources, short(mixed(salt, cases)) * related)
+    return np.where(dated, across_sources, short(mixed(seed, cases)) * related)
 
 
 def short(hashes: Hashes) -> Hashes:

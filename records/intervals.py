@@ -129,7 +129,7 @@ def process_rows(executions: Columns) -> Rows:
 
 def evidence_of(executions: Executions) -> Evidence:
     """All the atoms that follow from one source's executions, taken alone."""
-    columns = {**executions.columns, "chain": chains(executions, salt=0)}
+    columns = {**executions.columns, "chain": chains(executions, seed=0)}
     atoms = {"process": process_rows(columns)}
     atoms |= {name: pairing_rows(columns, pairs) for name, pairs in related_pairs(columns).items()}
     names = {"robot": executions.robots, "process": executions.processes}

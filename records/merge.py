@@ -21,9 +21,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .arrays import Flags, Hashes, Positions, paired, positions_in
+from .arrays import Flags, Hashes, Positions, first_equal, is_among, paired, positions_in
 from .evidence import Outcome
-from .executions import ENDS, OUTCOME_WORD, STEPS, Columns, Executions, Precision, times_of
+from .executions import (
+    ENDS,
+    OUTCOME_WORD,
+    STEPS,
+    Columns,
+    Executions,
+    Precision,
+    finest_precision,
+    times_of,
+)
 from .identity import RELATED, is_dated, mixed, text_hashes, ticks, value_hashes, work_hashes
 from .names import Constants
 from .times import DAY, wall_clock
@@ -72,7 +81,7 @@ def merge(reports: Executions, sources: ArrayLike, names: Constants, zone: tzinf
         if stated.any()
     }
     content = sum(facts.values(), np.zeros(reports.size, np.uint64))
-    _, of_source = np.unique(sources, return_inverse=True)
+    of_source = first_equal(np.asarray(sources))
     source_content = np.zeros(reports.size, np.uint64)
     np.add.at(source_content, of_source, content)
     order = np.lexsort((source_content[of_source], content, times_of(reports.rows)))
@@ -94,7 +103,7 @@ def _facts(reports: Executions, zone: tzinfo) -> Iterator[tuple[str, NDArray[Any
     """The name of each fact, its values, and which reports state it."""
     rows = reports.rows
     dated = is_dated(times_of(rows))
-    is_exact = np.maximum(rows["start_precision"], rows["end_precision"]) >= Precision.SECOND
+    is_exact = finest_precision(rows) >= Precision.SECOND
     for end in ENDS:
         times, precision = rows[end], rows[f"{end}_precision"]
         follows = is_exact & (precision == Precision.NONE) & ~np.isnan(times)  # From a duration.
@@ -129,9 +138,7 @@ class _Groups:
     def __init__(self, rows: Any, sources: NDArray[Any], work: Hashes, facts: Facts) -> None:
         self.leader = np.arange(len(rows))
         self._sources, self._work, self._facts = sources, work, facts
-        self._precision = np.minimum(
-            np.maximum(rows["start_precision"], rows["end_precision"]), Precision.SECOND
-        )
+        self._precision = np.minimum(finest_precision(rows), Precision.SECOND)
         slack = np.array([np.nan, *STEPS.values()])[rows["end_precision"]]
         self._start, self._latest_end = rows["start"].copy(), rows["end"] + slack
 
@@ -142,8 +149,7 @@ class _Groups:
         repeats = mixed(rows["instance"], *(ticks(rows[end]) for end in ENDS))
         within = np.where(is_call, repeats, sources.astype(np.uint64))[known]
         keys = mixed(keys, within * ~np.isin(keys, keys[rows["pinned"][known]]))
-        _, first, of_key = np.unique(keys, return_index=True, return_inverse=True)
-        self.leader[known] = known[first[of_key]]
+        self.leader[known] = known[first_equal(keys)]
         members = known[self.leader[known] != known]
         self._absorb(self.leader[members], members)
 
@@ -172,7 +178,7 @@ class _Groups:
                 values = facts[name][groups]  # What all of a block state divides the block.
                 is_open = values == 0
                 if is_open.any() and not is_open.all():
-                    is_open = np.isin(blocks, blocks[is_open])
+                    is_open = is_among(blocks, blocks[is_open])
                 blocks = mixed(blocks, values * ~is_open)
                 open_ += [(facts[name], True)] * bool(values[is_open].any())
         groups, blocks = self._contested(groups, blocks)
@@ -181,9 +187,8 @@ class _Groups:
 
     def _contested(self, groups: Positions, blocks: Hashes) -> tuple[Positions, Hashes]:
         """The groups, and their blocks, where a block has groups of several sources."""
-        _, first, of_block = np.unique(blocks, return_index=True, return_inverse=True)
-        sources = self._sources[groups]
-        is_contested = np.isin(of_block, of_block[sources != sources[first[of_block]]])
+        first, sources = first_equal(blocks), self._sources[groups]
+        is_contested = np.isin(first, first[sources != sources[first]])
         return groups[is_contested], blocks[is_contested]
 
     def _take_turns(
@@ -195,12 +200,12 @@ class _Groups:
         block[members] = block[self.leader[members]]
         place = mixed(block, self._sources)
         for now in range(1, turn.max() + 1):
-            members = members[np.isin(block[members], blocks[turn[groups] == now])]
+            members = members[is_among(block[members], blocks[turn[groups] == now])]
             leaders = members[self.leader[members] == members]
             if "id" in rule.same:  # Where an id is used again, an end goes with the latest start.
                 leaders = leaders[::-1]
             ours, theirs = leaders[turn[leaders] == now], leaders[turn[leaders] < now]
-            has_our_source = self.leader[members[np.isin(place[members], place[ours])]]
+            has_our_source = self.leader[members[is_among(place[members], place[ours])]]
             theirs = theirs[~np.isin(theirs, has_our_source)]
             self._join(*_pairs(ours, theirs, block, open_), members)
 
@@ -212,15 +217,16 @@ class _Groups:
         excluding = self._facts.get(rule.not_both[-1])
         has_turn = np.ones(len(groups), bool) if excluding is None else excluding[groups] == 0
         keys = mixed(blocks, has_turn, self._sources[groups] * has_turn)
-        _, first, of_key = np.unique(keys, return_index=True, return_inverse=True)
-        content = np.zeros(len(first), np.uint64)
+        of_key = first_equal(keys)
+        first, content = np.flatnonzero(np.bincount(of_key)), np.zeros(len(keys), np.uint64)
         np.add.at(content, of_key, sum(values[groups] for values in self._facts.values()))
         earliest = groups[first]
         time = np.fmin(self._start[earliest], self._latest_end[earliest])
         fineness = -self._precision[earliest]
-        order = np.lexsort((earliest, content, time, fineness, has_turn[first], blocks[first]))
-        in_order, turns = blocks[first[order]], np.empty(len(order), np.intp)
-        turns[order] = np.arange(len(order)) - np.searchsorted(in_order, in_order)
+        block = first_equal(blocks[first])  # Nearly in order, unlike the hashes, so quick to sort.
+        order = np.lexsort((content[first], time, fineness, has_turn[first], block))
+        in_order, turns = block[order], np.empty(len(keys), np.intp)
+        turns[first[order]] = np.arange(len(order)) - np.searchsorted(in_order, in_order)
         return turns[of_key]
 
     def _join(self, ours: Positions, theirs: Positions, members: Positions) -> None:
@@ -228,7 +234,7 @@ class _Groups:
         leaders, sources = self.leader[members], self._sources[members]
         pair = positions_in(ours.astype(np.uint64), leaders.astype(np.uint64))
         moving = np.flatnonzero(pair >= 0)
-        clashes = np.isin(mixed(theirs[pair[moving]], sources[moving]), mixed(leaders, sources))
+        clashes = is_among(mixed(theirs[pair[moving]], sources[moving]), mixed(leaders, sources))
         joins = ~(self._start[ours] > self._latest_end[theirs])
         joins &= ~(self._start[theirs] > self._latest_end[ours])
         joins[pair[moving[clashes]]] = False
@@ -249,9 +255,9 @@ def _pairs(
     searches = [(np.arange(len(ours)), blocks[ours], np.arange(len(theirs)), blocks[theirs], 0)]
     while searches:
         left, keys, right, its_keys, depth = searches.pop()
-        keep = (partner[left] < 0) & np.isin(keys, its_keys[is_free[right]])
+        keep = (partner[left] < 0) & is_among(keys, its_keys[is_free[right]])
         left, keys = left[keep], keys[keep]
-        keep = is_free[right] & np.isin(its_keys, keys)
+        keep = is_free[right] & is_among(its_keys, keys)
         right, its_keys = right[keep], its_keys[keep]
         if len(left) and depth == len(facts):
             found = paired(keys, its_keys)
@@ -261,11 +267,8 @@ def _pairs(
             values, may_both = facts[depth]
             value, its_value = values[ours[left]], values[theirs[right]]
             for we_do, they_do in ((False, True), (True, False), (False, False), (True, True)):
-                both, us, them = (
-                    we_do and they_do,
-                    (value != 0) == we_do,
-                    (its_value != 0) == they_do,
-                )
+                us, them = (value != 0) == we_do, (its_value != 0) == they_do
+                both = we_do and they_do
                 if us.any() and them.any() and (may_both or not both):
                     our_side = left[us], mixed(keys, value * both)[us]
                     their_side = right[them], mixed(its_keys, its_value * both)[them]
@@ -279,16 +282,14 @@ def rivals(known: Mapping[str, NDArray[Any]], new: Columns, zone: tzinfo) -> Pos
     Those are the reports of the same robot and process that share an id or a time with a new one,
     or with one that does. Both are numbered by the KB's names.
     """
-    if len(new["id"]) == 1:
-        rows = np.flatnonzero(known["robot"] == new["robot"][0])
-    else:
-        rows = np.flatnonzero(np.isin(known["robot"], new["robot"]))
+    robots, wanted = known["robot"], new["robot"]
+    rows = np.flatnonzero(robots == wanted[0] if len(wanted) == 1 else np.isin(robots, wanted))
     found = [rows[:0]]
     while len(rows) and len(new["id"]):
         is_linked = np.zeros(len(rows), bool)
         for field in ("id", "instance"):
             if len(given := np.flatnonzero(new[field])):
-                near = np.flatnonzero(positions_in(new[field][given], known[field][rows]) >= 0)
+                near = np.flatnonzero(is_among(known[field][rows], new[field][given]))
                 keys = _keys(new, given, new[field][given])
                 is_linked[near] |= np.isin(_keys(known, rows[near], known[field][rows[near]]), keys)
         for end in ENDS:
@@ -317,4 +318,4 @@ def _at_the_same_time(
     level = Precision(precisions[precisions > 0].min(initial=Precision.SECOND))
     steps = _cut(np.append(times, known_times[near]), precisions, level, zone)
     keys = _keys(new, given, steps[: len(given)])
-    return near[positions_in(keys, _keys(known, rows[near], steps[len(given) :])) >= 0]
+    return near[is_among(_keys(known, rows[near], steps[len(given) :]), keys)]

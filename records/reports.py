@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Flags, Hashes, positions_in
+from .arrays import Flags, Hashes, is_among, positions_in
 from .evidence import Evidence, Outcome
 from .executions import Executions, Floats, times_of
 from .identity import (
     NO_IDS,
     atom_hashes,
-    atom_stamps,
     execution_stamps,
     fresh_ids,
     is_dated,
     mixed,
+    name_hashes,
     stamped,
-    text_hashes,
+    work_hashes,
 )
-from .names import key_function
+from .names import Constants
 
 
 def implies_successes(marks: Sequence[int]) -> bool:
@@ -173,18 +174,18 @@ class Reported(NamedTuple):
             for at in np.flatnonzero(~np.isin(lines, rows["line"])).tolist():
                 yield int(lines[at]), self.atom_ids[relation], at
 
-    def with_atom_ids(self, salt: int) -> Reported:
+    def with_atom_ids(self, seed: int) -> Reported:
         """The same, with an id for each atom. The executions must have theirs.
 
         An atom is known by the first execution on its line, or else by the id that it has, by its
-        date, or by its source, which `salt` stands for.
+        date, or by its source, which `seed` stands for.
         """
         executions, ids = self.executions.rows, {}
         lines = executions["line"].astype(np.uint64)
         for relation, hashes in atom_hashes(self.evidence).items():
             rows, given = self.evidence.atoms[relation], self.atom_ids[relation]
             owners = positions_in(lines, rows["line"].astype(np.uint64))
-            anchors = np.where(is_dated(rows["time"]), np.uint64(0), np.uint64(salt))
+            anchors = np.where(is_dated(rows["time"]), np.uint64(0), np.uint64(seed))
             anchors[owners >= 0] = executions["id"][owners[owners >= 0]]
             stamps = np.where(owners >= 0, hashes, stamped(hashes, rows))
             fresh = fresh_ids(mixed(anchors, stamps), NO_IDS)
@@ -194,7 +195,9 @@ class Reported(NamedTuple):
     def stamps(self) -> tuple[Hashes, dict[str, Hashes]]:
         """What each execution and atom is known again by, when its source is read anew."""
         failed = self.executions.rows["outcome"] == Outcome.FAILED
-        return mixed(execution_stamps(self.executions), failed), atom_stamps(self.evidence)
+        atoms, hashes = self.evidence.atoms, atom_hashes(self.evidence)
+        stamps = {relation: stamped(hashes[relation], rows) for relation, rows in atoms.items()}
+        return mixed(execution_stamps(self.executions), failed), stamps
 
     def before(self, cutoff: float) -> tuple[Flags, dict[str, Flags]]:
         """Which executions and atoms are of the time before some moment."""
@@ -211,35 +214,27 @@ class Reported(NamedTuple):
         An execution takes along what its line says of it, and the whole line if it was alone there.
         A statement goes with any of its atoms.
         """
-        rows = self.executions.rows
-        robots, processes = (
-            text_hashes(map(key_function(sort), names))[rows[sort][executions]]
-            for sort, names in (
-                ("robot", self.executions.robots),
-                ("process", self.executions.processes),
-            )
-        )
-        gone = mixed(rows["line"][executions], robots, processes)
+        rows, names = self.executions.rows, Constants()
+        gone = mixed(rows["line"][executions], work_hashes(self.executions, names)[executions])
         emptied = np.setdiff1d(rows["line"][executions], rows["line"][~executions])
         kept, touched = {}, [rows["line"][executions]]
         for relation, of_relation in self.evidence.atoms.items():
             lines = of_relation["line"]
             goes = np.isin(lines, emptied) | atoms.get(relation, False)
-            for robot, process in self.doers(relation) if len(gone) else ():
-                goes |= positions_in(gone, mixed(lines, robot, process)) >= 0
+            for work in self.work_in(relation, names) if len(gone) else ():
+                goes |= is_among(mixed(lines, work), gone)
             kept[relation] = ~goes
             touched.append(lines[goes])
         return self.where(
             ~executions, kept, ~np.isin(self.statements.lines, np.concatenate(touched))
         )
 
-    def doers(self, relation: str) -> list[tuple[Hashes, Hashes]]:
-        """The hashes of the names' keys, for each robot and process side by side in a relation."""
+    def work_in(self, relation: str, names: Constants) -> Iterator[Hashes]:
+        """As `work_hashes`, for each robot and process that stand side by side in a relation."""
         sorts, args = self.evidence.sorts[relation], self.evidence.atoms[relation]["args"]
-
-        def hashes(at: int) -> Hashes:
-            names = self.evidence.names.get(sorts[at], [])
-            return text_hashes(map(key_function(sorts[at]), names)).take(args[:, at])
-
-        pairs = (at for at in range(len(sorts)) if sorts[at : at + 2] == ("robot", "process"))
-        return [(hashes(at), hashes(at + 1)) for at in pairs]
+        for at, pair in enumerate(pairwise(sorts)):
+            if pair == ("robot", "process"):
+                robots, processes = (
+                    name_hashes(s, self.evidence.names.get(s, ()), names) for s in pair
+                )
+                yield mixed(robots[args[:, at]], processes[args[:, at + 1]])

@@ -159,9 +159,8 @@ _INVERSES = {
 def doing(world: World, robot: Any, time: Any, _id: Any) -> Rows:
     """The execution that a robot was running at a time."""
     table, moment = world.executions, _seconds(world, time)
-    rows = np.flatnonzero(
-        (table["start"] == moment) | ((table["start"] < moment) & (table["end"] > moment))
-    )
+    starts = times_of(table)
+    rows = np.flatnonzero((starts == moment) | ((starts < moment) & (table["end"] > moment)))
     robots = world.names["robot"]
     return [
         (robots[number], time, id_text(its_id))

@@ -13,8 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import LimitError
-from ...records.arrays import Flags, Hashes, Positions, paired, positions_in
-from ...records.executions import ENDS, Columns, Executions, Precision, is_decided, times_of
+from ...records.arrays import Flags, Hashes, Positions, first_equal, paired, positions_in
+from ...records.executions import (
+    ENDS,
+    Columns,
+    Executions,
+    Precision,
+    is_coarse,
+    is_decided,
+    times_of,
+)
 from ...records.identity import (
     RELATED,
     chains,
@@ -70,11 +78,11 @@ class Added(NamedTuple):
     """For each of those, whether it names that execution by an id."""
 
 
-def prepared(world: World, executions: Executions, salt: int) -> Executions:
+def prepared(world: World, executions: Executions, seed: int) -> Executions:
     """A copy with its chains and, where its reader gave none, the precision of its times."""
     executions = executions.copy()
     rows = executions.rows
-    rows["chain"] = np.where(rows["chain"] > RELATED, rows["chain"], chains(executions, salt))
+    rows["chain"] = np.where(rows["chain"] > RELATED, rows["chain"], chains(executions, seed))
     is_unset = (rows["start_precision"] | rows["end_precision"]) == Precision.NONE
     for end in ENDS:
         if (lacks := is_unset & ~np.isnan(rows[end])).any():
@@ -82,17 +90,8 @@ def prepared(world: World, executions: Executions, salt: int) -> Executions:
     return executions
 
 
-def numbered(world: World, executions: Executions) -> Columns:
-    """The executions in the world's numbering, with -1 for each name that it lacks."""
-    columns = executions.columns
-    for sort, names in (("robot", executions.robots), ("process", executions.processes)):
-        numbers = [-1 if found is None else found for found in map(world.names[sort].find, names)]
-        columns[sort] = np.array(numbers, np.int32)[columns[sort]]
-    return columns
-
-
 def add_reports(
-    journal: Journal, reported: Reported, source: int | None, mission: int | None, salt: int
+    journal: Journal, reported: Reported, source: int | None, mission: int | None, seed: int
 ) -> Added:
     """Add reports, from the source with that key or else told. Their executions are `prepared`.
 
@@ -105,16 +104,16 @@ def add_reports(
             f"a KB may have at most {MAX_KEYS:,} keys of context, and this brings {len(keys):,} "
             f"new ones, such as {min(keys)!r}; make what varies a value, and not a key"
         )
-    columns = numbered(world, new) if size else {}
+    columns = table.numbered(new) if size else {}
     if size and len(given := np.flatnonzero(rows["id"])):
         at = table.find(rows["id"][given])
         differs = [table[sort][at] != columns[sort][given] for sort in ("robot", "process")]
         of_other_work = given[(at >= 0) & np.any(differs, axis=0)]
         rows["id"][of_other_work], rows["pinned"][of_other_work] = 0, False
     near = rivals(table.reports, columns, world.zone) if size else np.zeros(0, np.intp)
-    overruling, under_one_id = _identify(journal, near, new, source, salt)
+    overruling, under_one_id = _identify(journal, near, new, source, seed)
 
-    reported = reported.with_atom_ids(salt)
+    reported = reported.with_atom_ids(seed)
     known_from = np.full(new.size, -1)
     if len(near):
         at = table.find(rows["id"])
@@ -135,7 +134,7 @@ def merge_again(journal: Journal, around: Columns) -> None:
 
 
 def _identify(
-    journal: Journal, near: Positions, new: Executions, source: int | None, salt: int
+    journal: Journal, near: Positions, new: Executions, source: int | None, seed: int
 ) -> tuple[Positions, Flags]:
     """Give new reports their ids in place, and stored ones another where that has changed.
 
@@ -143,13 +142,13 @@ def _identify(
     """
     world, count = journal.world, len(near)
     table = world.executions
-    reports = Executions.joined([table.reports_at(near), new]) if count else new
+    reports = Executions.joined([*table.runs_at(near), new]) if count else new
     rows = reports.rows
     keys = np.append(table.reports["source"][near], np.full(new.size, source or 0))
     sources = _apart(keys, rows["line"])
     is_alone = not count and (sources == sources[:1]).all()
     groups = np.arange(len(rows)) if is_alone else merge(reports, sources, world.names, world.zone)
-    ids = _ids_of_groups(reports, groups, table["id"], salt)[groups]
+    ids = _ids_of_groups(reports, groups, table["id"], seed)[groups]
     if (moves := ids[:count] != rows["id"][:count]).any():
         _change_ids(journal, mixed(sources, rows["id"])[:count][moves], ids[:count][moves])
     new.rows["pinned"] &= new.rows["id"] == ids[count:]
@@ -171,21 +170,20 @@ def _apart(sources: Positions, lines: Positions) -> Positions:
     return np.where(sources != 0, sources, -lines)
 
 
-def _ids_of_groups(reports: Executions, groups: Positions, taken: Hashes, salt: int) -> Hashes:
+def _ids_of_groups(reports: Executions, groups: Positions, taken: Hashes, seed: int) -> Hashes:
     """An id by each group's number. An id stays with its oldest report, and the oldest id wins."""
     rows, ids = reports.rows, np.zeros(reports.size, np.uint64)
     given = np.flatnonzero(rows["id"])
-    claims = np.sort(given[np.unique(rows["id"][given], return_index=True)[1]])[::-1]
+    claims = given[first_equal(rows["id"][given]) == np.arange(len(given))][::-1]
     ids[groups[claims]] = rows["id"][claims]
     first = np.full(len(rows), -1)
     first[groups[::-1]] = np.arange(len(rows))[::-1]
     if len(fresh := np.flatnonzero((first >= 0) & (ids == 0))):
         seeds = (
-            np.where(is_dated(times_of(rows)), rows["chain"], np.uint64(salt)) + rows["instance"]
+            np.where(is_dated(times_of(rows)), rows["chain"], np.uint64(seed)) + rows["instance"]
         )
-        precision = np.maximum(rows["start_precision"], rows["end_precision"])
-        if (is_coarse := (precision > Precision.NONE) & (precision < Precision.SECOND)).any():
-            seeds += digests(reports) * is_coarse
+        if (coarse := is_coarse(rows)).any():
+            seeds += digests(reports) * coarse
         hashes = mixed(execution_stamps(reports), seeds)[first[fresh]]
         ids[fresh] = fresh_ids(hashes, np.append(taken, rows["id"][given]) if len(given) else taken)
     return ids
@@ -211,7 +209,7 @@ def end_running(world: World, new: Executions, feed: Sequence[int]) -> None:
     running = np.flatnonzero(table["running"])[::-1] if feed else np.zeros(0, np.intp)
     if not len(running := running[np.isin(table["source"][running], feed)]):
         return
-    ours, theirs = numbered(world, new), table.take(running)
+    ours, theirs = table.numbered(new), table.take(running)
     fields = ["robot", "process", "chain", "instance"]
     has_start = ~np.isnan(rows["start"])
     for among, same in ((has_start, [*fields, "start"]), (~has_start & (rows["end"] > 0), fields)):
@@ -287,7 +285,7 @@ def remove_batches(journal: Journal, batches: Sequence[Batch]) -> None:
     for batch in batches:
         journal.remove(batch.id)
     if was_shared:
-        merge_again(journal, numbered(journal.world, gone))
+        merge_again(journal, journal.world.executions.numbered(gone))
 
 
 def remove_source(journal: Journal, source: Source) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...aliases import File
 from ...errors import InputError
-from ...records.arrays import Hashes, Positions, paired, positions_in
+from ...records.arrays import Hashes, Positions, first_equal, paired, positions_in
 from ...records.evidence import Outcome
 from ...records.executions import Executions, times_of
 from ...records.identity import (
@@ -147,16 +147,17 @@ def _add_growth(
         first = min([resumed.line, *resumed.unsettled])
         renewed = [b.reported.on_lines(resumed.renews) for b in batches if b.last_line >= first]
     old = Reported.joined(renewed or [Reported.of()])
-    new, before = _admitted(world, reading, marks, source.salt, [source]), _last_reports(old)
+    new, before = _admitted(world, reading, marks, source.seed, [source]), _last_reports(old)
     rows = new.executions.rows
     found = _inherit_ids(new.executions, before, _work_and_line)
     again, was = np.flatnonzero(found >= 0), found[found >= 0]
+    starts = before.rows["start"][was]
     atoms = {name: mixed(of, new.evidence.atoms[name]["line"]) for name, of in _atoms(new)}
     old_atoms = {name: mixed(of, old.evidence.atoms[name]["line"]) for name, of in _atoms(old)}
     is_new_atom = {name: paired(of, old_atoms.get(name, NO_IDS)) < 0 for name, of in atoms.items()}
     if (
         len(was) < before.size
-        or (np.abs(rows["start"][again] - before.rows["start"][was]) > 0).any()
+        or ((rows["start"][again] != starts) & ~np.isnan(starts)).any()
         or sum(np.count_nonzero(~flags) for flags in is_new_atom.values()) < old.evidence.size
     ):
         return None
@@ -177,7 +178,7 @@ def _add_growth(
     for part in reading.parts:
         if not any(part.encode() == kept.encode() for kept in world.parts(type(part))):
             journal.add(replace(part, source=updated.key))
-    added = add_reports(journal, news, updated.key, mission, source.salt)
+    added = add_reports(journal, news, updated.key, mission, source.seed)
     return _result(journal.world, updated, reading, added)
 
 
@@ -193,9 +194,9 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
     marks = sorted({*reading.marks, *(feed[-1].marks if feed else ())})
     repeats = sum(source.digest == fingerprint.digest for source in world.sources)
     parent = original or next(iter(outdated), None)
-    salt = parent.salt if parent else int(text_hashes([fingerprint.digest + "+" * repeats])[0])
+    seed = parent.seed if parent else int(text_hashes([fingerprint.digest + "+" * repeats])[0])
 
-    new = _admitted(world, reading, marks, salt, versions)
+    new = _admitted(world, reading, marks, seed, versions)
     _pin_copies(world, new.executions, original)
     if outdated:
         _keep_ids(world, new.executions, outdated[0], content)
@@ -208,7 +209,7 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
         records=reading.records,
         skipped=len(reading.skipped),
         options=options,
-        salt=salt,
+        seed=seed,
         marks=marks,
         kept_since=versions[0].kept_since if versions else None,
     )
@@ -218,7 +219,7 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
     for old in outdated:
         remove_source(journal, old)
     source = journal.add_source(content.described(source, reading), [*reading.parts, *erasures])
-    added = add_reports(journal, new, source.key, mission, salt)
+    added = add_reports(journal, new, source.key, mission, seed)
     for batch, atoms in outdated_pairings(journal.world, added.reported.executions):
         remove_reports(journal, batch, np.zeros(batch.reported.executions.size, bool), atoms)
     if outdated and world is not journal.world:
@@ -271,7 +272,7 @@ def _since(before: World, after: World, added: Added, source: Source) -> Added:
 
 
 def _admitted(
-    world: World, reading: Reading, marks: Sequence[int], salt: int, versions: Sequence[Source]
+    world: World, reading: Reading, marks: Sequence[int], seed: int, versions: Sequence[Source]
 ) -> Reported:
     """A reading's reports with their implied successes, less those that were forgotten.
 
@@ -279,11 +280,11 @@ def _admitted(
         world: What is known.
         reading: All of a file, or its growth.
         marks: The outcomes that the whole log states.
-        salt: See `Source.salt`.
+        seed: See `Source.seed`.
         versions: Earlier versions of the file.
     """
     reported = reading.reported
-    reported = reported._replace(executions=prepared(world, reported.executions, salt))
+    reported = reported._replace(executions=prepared(world, reported.executions, seed))
     if implies_successes(marks):
         reported.executions.imply_successes()
     for cutoff in (source.kept_since for source in versions if source.kept_since is not None):
@@ -305,8 +306,7 @@ def _reports_of(world: World, source: Source) -> Reported:
 def _last_reports(reported: Reported) -> Executions:
     """The last report of each execution."""
     executions = reported.executions
-    backwards = executions.rows["id"][::-1]
-    is_last = (positions_in(backwards, backwards) == np.arange(len(backwards)))[::-1]
+    is_last = (first_equal(executions.rows["id"][::-1]) == np.arange(executions.size))[::-1]
     return executions if is_last.all() else executions.take(is_last)
 
 
@@ -335,9 +335,8 @@ def _inherit_ids(
     ids, old_ids = new.rows["id"], old.rows["id"]
     ours, theirs = np.flatnonzero(ids == 0), np.flatnonzero(positions_in(ids, old_ids) < 0)
     if len(ours) and len(theirs):
-        ids[ours] = np.append(old_ids[theirs], np.uint64(0))[
-            paired(key(new)[ours], key(old)[theirs])
-        ]
+        found = paired(key(new)[ours], key(old)[theirs])
+        ids[ours] = np.append(old_ids[theirs], np.uint64(0))[found]
     return positions_in(old_ids, ids)
 
 

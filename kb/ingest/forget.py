@@ -20,11 +20,11 @@ from ...grammar.words import name_key
 from ...prolog.clauses import read_program
 from ...prolog.terms import quote
 from ...readers.formats import is_prolog
-from ...records.arrays import Flags, Hashes, positions_in
-from ...records.evidence import OUTCOME_RELATIONS, Evidence, Outcome
+from ...records.arrays import Flags, Hashes, is_among
+from ...records.evidence import OF_EXECUTIONS, Collector, Outcome
 from ...records.executions import times_of
-from ...records.identity import NO_IDS, id_number, mixed, text_hashes
-from ...records.names import Constants, Key
+from ...records.identity import NO_IDS, atom_hashes, id_number, mixed, name_hashes, work_hashes
+from ...records.names import Constants
 from ...records.relations import PAIRINGS, both_ways
 from ...records.reports import Reported, is_over
 from ...records.times import Time, readable, seconds_of
@@ -33,21 +33,19 @@ from ..storage.journal import Journal
 from ..storage.ledger import pairing_hashes
 from ..storage.parts import (
     TOLD,
-    Batch,
     Clause,
     Clauses,
+    DeclaredTerms,
     Erasures,
     Part,
     Source,
     StateChanges,
-    Terms,
 )
 from ..storage.world import World
 from .add_reports import (
     NameChanges,
     discard_fit,
     merge_again,
-    numbered,
     remove_batches,
     remove_reports,
     remove_source,
@@ -115,7 +113,7 @@ def _forget_before(journal: Journal, before: Time) -> tuple[str, int]:
     of_source = Counter[int | None]()
     for batch in world.batches:
         reported = batch.reported
-        executions = positions_in(gone, reported.executions.rows["id"]) >= 0
+        executions = is_among(reported.executions.rows["id"], gone)
         atoms = reported.before(cutoff)[1]
         if (is_gone := np.concatenate([executions, *atoms.values()])).any():
             remove_reports(journal, batch, executions, atoms)
@@ -134,13 +132,13 @@ def _forget_before(journal: Journal, before: Time) -> tuple[str, int]:
 def _forget_terms(journal: Journal, terms: Sequence[Term]) -> int:
     """Take back what a directive declared, wherever it did."""
     gone, count = {_meaning(*term) for term in terms}, 0
-    for part in journal.world.parts(Terms):
+    for part in journal.world.parts(DeclaredTerms):
         kept = [term for term in part.terms if _meaning(*term) not in gone]
         if len(kept) < len(part.terms):
             count += len(part.terms) - len(kept)
             journal.remove(part.id)
             if kept:
-                journal.add(Terms(kept, source=part.source))
+                journal.add(DeclaredTerms(kept, source=part.source))
     return count
 
 
@@ -194,7 +192,9 @@ def _sources_named(world: World, name: str, kb_path: Path | None) -> list[Source
 def _forget_all_told(journal: Journal) -> int:
     world = journal.world
     batches = [batch for batch in world.batches if not batch.source]
-    others = [part for kind in (Clauses, Terms) for part in world.parts(kind) if not part.source]
+    others = [
+        part for kind in (Clauses, DeclaredTerms) for part in world.parts(kind) if not part.source
+    ]
     history = [part for part in world.parts(StateChanges) if not part.source]
     remove_batches(journal, batches)
     for part in (*others, *history):
@@ -212,25 +212,21 @@ def _forget_atom(journal: Journal, relation: str, args: Sequence[str]) -> int:
     index = [number for number in found if number is not None]
     if len(index) < len(args):
         return 0
-    if relation == "process" or relation in OUTCOME_RELATIONS:
-        rows = (table["robot"] == index[0]) & (table["process"] == index[1])
-        if relation in OUTCOME_RELATIONS:
-            rows &= table["outcome"] == OUTCOME_RELATIONS[relation]
-        return _erase(journal, table["id"][rows], {})
+    if relation in OF_EXECUTIONS:
+        return _erase(journal, table["id"][world.ledger.executions_in(relation, index)], {})
     count = len(world.ledger.citations(relation, index))
     derived = (world.ledger.pairs(relation, way) for way in both_ways(relation, index))
     unrelated = np.concatenate(
         [NO_IDS, *(pairing_hashes(relation, table["id"], p) for p in derived if p)]
     )
-    stated = [
-        batch.reported.atom_ids[relation][
-            _reports_of(world.names, batch.reported.evidence, relation, way)
-        ]
-        for batch in world.batches
-        for way in both_ways(relation, args)
-        if relation in batch.reported.atom_ids
-    ]
-    _erase(journal, NO_IDS, {relation: np.concatenate([NO_IDS, *stated])})
+    collector, stated = Collector(world.signatures), [NO_IDS]
+    for way in both_ways(relation, args):
+        collector.add(relation, way, line=0)
+    wanted = atom_hashes(collector.evidence(), world.names)[relation]
+    for reported in (b.reported for b in world.batches if relation in b.reported.atom_ids):
+        hashes = atom_hashes(reported.evidence, world.names)[relation]
+        stated.append(reported.atom_ids[relation][is_among(hashes, wanted)])
+    _erase(journal, NO_IDS, {relation: np.concatenate(stated)})
     if len(unrelated):
         discard_fit(journal)
         journal.add(Erasures({"hashes": unrelated}))
@@ -251,9 +247,8 @@ def _forget_statement(journal: Journal, statement: Reported) -> int:
                 _erase(journal, batch.reported.executions.rows["id"][executions], ids)
             else:
                 remove_reports(journal, batch, executions, atoms)
-                merge_again(
-                    journal, numbered(journal.world, batch.reported.executions.take(executions))
-                )
+                gone = batch.reported.executions.take(executions)
+                merge_again(journal, journal.world.executions.numbered(gone))
             return 1
     return 0
 
@@ -265,15 +260,18 @@ def _last_saying(
     rows, atoms = reported.executions.rows, reported.evidence.atoms
     if not statement.evidence.atoms.keys() <= atoms.keys():
         return None
-    count = statement.executions.size
-    executions = [_executions_like(names, reported, statement, at) for at in range(count)]
+    outcomes = np.where(rows["implied"], Outcome.UNMARKED, rows["outcome"])
+    work, told = work_hashes(reported.executions, names), statement.executions
+    executions = [
+        (work == its_work) & (outcomes == row["outcome"]) & _is_at(times_of(rows), row["start"])
+        for its_work, row in zip(work_hashes(told, names), told.rows, strict=True)
+    ]
     lines = [rows["line"][flags] for flags in executions]
     said = {name: np.zeros(len(of), bool) for name, of in atoms.items()}
-    for name, of in statement.evidence.atoms.items():
-        for args, when in zip(statement.evidence.spelled(name), of["time"], strict=True):
-            flags = _reports_of(names, reported.evidence, name, args) & _is_at(
-                atoms[name]["time"], when
-            )
+    hashes = atom_hashes(reported.evidence, names)
+    for name, wanted in atom_hashes(statement.evidence, names).items():
+        for atom, when in zip(wanted, statement.evidence.atoms[name]["time"], strict=True):
+            flags = (hashes[name] == atom) & _is_at(atoms[name]["time"], when)
             said[name] |= flags
             lines.append(atoms[name]["line"][flags])
     if not len(common := reduce(np.intersect1d, lines)):
@@ -284,89 +282,35 @@ def _last_saying(
     return is_meant & (rows["line"] == line), said
 
 
-def _executions_like(
-    names: Constants, reported: Reported, statement: Reported, position: int
-) -> Flags:
-    ours, theirs = reported.executions, statement.executions
-    rows, wanted = ours.rows, theirs.rows[position]
-    return np.asarray(
-        _is_named(rows["robot"], ours.robots, names["robot"].key, theirs.robots[wanted["robot"]])
-        & _is_named(
-            rows["process"],
-            ours.processes,
-            names["process"].key,
-            theirs.processes[wanted["process"]],
-        )
-        & (np.where(rows["implied"], Outcome.UNMARKED, rows["outcome"]) == wanted["outcome"])
-        & _is_at(times_of(rows), wanted["start"])
-    )
-
-
 def _is_at(times: NDArray[np.float64], wanted: float) -> Flags:
     """A statement with no time stands for one at any."""
     return np.asarray((times == wanted) | np.isnan(wanted))
 
 
-def _is_named(column: NDArray[np.int32], names: Sequence[str], key: Key, wanted: str) -> Flags:
-    return np.isin(column, [at for at, name in enumerate(names) if key(name) == key(wanted)])
-
-
-def _reports_of(names: Constants, evidence: Evidence, relation: str, args: Sequence[str]) -> Flags:
-    """Which rows of a relation report an atom, in any spelling."""
-    columns = zip(evidence.sorts[relation], args, evidence.atoms[relation]["args"].T, strict=True)
-    return np.asarray(
-        np.all(
-            [
-                _is_named(column, evidence.names.get(sort, ()), names[sort].key, name)
-                for sort, name, column in columns
-            ],
-            axis=0,
-        )
-    )
-
-
 def _erase(journal: Journal, executions: Hashes, atoms: Mapping[str, Hashes]) -> int:
-    """Take executions and atoms out of every source. Gives the number of executions."""
-    world = journal.world
-    files, idle = (
-        {source.key for source in world.sources if source.path},
-        _left_idle(world, executions),
+    """Take executions and atoms out of every source. Gives the number of executions.
+
+    A stated pairing goes too if a robot and process in it have no execution left.
+    """
+    world, table = journal.world, journal.world.executions
+    work = mixed(
+        *(name_hashes(s, world.names[s], world.names)[table[s]] for s in ("robot", "process"))
     )
+    goes = is_among(table["id"], executions)
+    idle = work[goes][~is_among(work[goes], work[~goes])]
+    files = {source.key for source in world.sources if source.path}
     for batch in world.batches:
-        reported = batch.reported
-        gone = positions_in(executions, reported.executions.rows["id"]) >= 0
-        gone_atoms = {
-            relation: (positions_in(atoms.get(relation, NO_IDS), ids) >= 0)
-            | _pairs_any(batch, relation, idle)
-            for relation, ids in reported.atom_ids.items()
-        }
+        reported, gone_atoms = batch.reported, {}
+        gone = is_among(reported.executions.rows["id"], executions)
+        for relation, ids in reported.atom_ids.items():
+            gone_atoms[relation] = is_among(ids, atoms.get(relation, NO_IDS))
+            if relation in PAIRINGS and len(idle):
+                for named in reported.work_in(relation, world.names):
+                    gone_atoms[relation] |= is_among(named, idle)
         if gone.any() or any(flags.any() for flags in gone_atoms.values()):
             remove_reports(journal, batch, gone, gone_atoms)
             if batch.source in files:  # Only a file can grow, and bring them back.
-                stamps, atom_stamps = reported.stamps()
-                erased = [
-                    stamps[gone],
-                    *(atom_stamps[name][flags] for name, flags in gone_atoms.items()),
-                ]
+                stamps, of_atoms = reported.stamps()
+                erased = [stamps[gone], *(of_atoms[name][at] for name, at in gone_atoms.items())]
                 journal.add(Erasures({"hashes": np.concatenate(erased)}, source=batch.source))
     return len(executions)
-
-
-def _left_idle(world: World, executions: Hashes) -> Hashes:
-    """The robots and processes, as pairs, that have no executions but these."""
-    table = world.executions
-    names = (
-        text_hashes(map(world.names[s].key, world.names[s]))[table[s]] for s in ("robot", "process")
-    )
-    pairs, goes = mixed(*names), positions_in(executions, table["id"]) >= 0
-    return np.setdiff1d(pairs[goes], pairs[~goes]) if goes.any() else NO_IDS
-
-
-def _pairs_any(batch: Batch, relation: str, idle: Hashes) -> Flags:
-    """Which stated pairings are of a robot and process that have no execution left."""
-    flags = np.zeros(len(batch.reported.atom_ids[relation]), bool)
-    for robots, processes in (
-        batch.reported.doers(relation) if relation in PAIRINGS and len(idle) else ()
-    ):
-        flags |= positions_in(idle, mixed(robots, processes)) >= 0
-    return flags

@@ -12,15 +12,15 @@ import numpy as np
 
 from ...errors import CrewlogWarning, InputError
 from ...readers.calls import OWN_ID, read_calls
-from ...records.arrays import Flags, positions_in, repeats_before
-from ...records.executions import Executions, Precision, times_of
+from ...records.arrays import Flags, is_among, repeats_before
+from ...records.executions import Executions, Precision, finest_precision, times_of
 from ...records.identity import digests, id_number, id_text, is_dated, mixed
 from ...records.merge import rivals
 from ...records.reports import Reported, implies_successes
 from ..storage.journal import Journal
 from ..storage.parts import Source
 from ..storage.world import World
-from .add_reports import Added, NameChanges, add_reports, end_running, numbered, prepared
+from .add_reports import Added, NameChanges, add_reports, end_running, prepared
 
 STREAM = "stream"
 
@@ -47,7 +47,7 @@ def _with_ids_of_the_kb(world: World, executions: Executions) -> Executions:
     ids = np.array([*(id_number(text) or 0 for text in own.texts), 0], np.uint64)[own.codes]
     if not ids.any():
         return executions
-    at, columns, rows = table.find(ids), numbered(world, executions), executions.rows
+    at, columns, rows = table.find(ids), table.numbered(executions), executions.rows
     is_known = (at >= 0) & np.all([table[s][at] == columns[s] for s in ("robot", "process")], 0)
     rows["id"][is_known], rows["pinned"][is_known], rows["instance"][is_known] = ids[is_known], 1, 0
     own.codes[is_known] = -1
@@ -61,11 +61,11 @@ def add_told(journal: Journal, reported: Reported) -> Added:
         InputError: One contradicts the outcome that was stated under the same id.
     """
     world, now = journal.world, time.time_ns()
-    salt = int(mixed(now, world.last_order)[0])
-    executions = prepared(world, reported.executions, salt)
+    seed = int(mixed(now, world.last_order)[0])
+    executions = prepared(world, reported.executions, seed)
     executions.rows["told_at"] = now / 1e9
     added = add_reports(
-        journal, reported._replace(executions=executions), None, world.mission, salt
+        journal, reported._replace(executions=executions), None, world.mission, seed
     )
     for at in added.overruling[added.under_one_id][:1].tolist():
         own = executions.context.get(OWN_ID)
@@ -88,7 +88,7 @@ def stream_for(journal: Journal, name: str, delivery: str | None) -> Source | No
     """The source that a stream's next rows join. None if it has just had this very delivery."""
     streams = (s for s in journal.world.parts(Source) if (s.kind, s.name) == (STREAM, name))
     if (source := next(streams, None)) is None:
-        return journal.add(Source(STREAM, salt=time.time_ns(), delivery=delivery or "", name=name))
+        return journal.add(Source(STREAM, seed=time.time_ns(), delivery=delivery or "", name=name))
     if delivery and delivery == source.delivery:
         return None
     return journal.update_source(source, replace(source, delivery=delivery or ""))
@@ -96,7 +96,7 @@ def stream_for(journal: Journal, name: str, delivery: str | None) -> Source | No
 
 def add_to_stream(journal: Journal, reported: Reported, source: Source) -> Added:
     """Add the next reports of a stream, on its next lines."""
-    world, new = journal.world, prepared(journal.world, reported.executions, source.salt)
+    world, new = journal.world, prepared(journal.world, reported.executions, source.seed)
     new.rows["told_at"] = time.time()
     marks = sorted({*source.marks, *new.rows["outcome"].tolist()})
     if implies_successes(marks):
@@ -105,7 +105,7 @@ def add_to_stream(journal: Journal, reported: Reported, source: Source) -> Added
     reported = reported._replace(executions=new).renumbered(source.size + np.arange(lines + 1))
     reported = reported.without(_are_redeliveries(world, new, source), {})
     end_running(world, reported.executions, [source.key])
-    added = add_reports(journal, reported, source.key, world.mission, source.salt)
+    added = add_reports(journal, reported, source.key, world.mission, source.seed)
     records = source.records + len(np.unique(reported.lines))
     grown = replace(source, marks=marks, size=source.size + lines, records=records)
     journal.update_source(source, grown)
@@ -124,8 +124,8 @@ def receive(
 def _are_redeliveries(world: World, new: Executions, source: Source) -> Flags:
     """A row is sent again if it is the same in all, and has an id or a time to the second."""
     table, rows, hashes = world.executions, new.rows, digests(new)
-    is_exact = np.maximum(rows["start_precision"], rows["end_precision"]) >= Precision.SECOND
-    near = rivals(table.reports, numbered(world, new), world.zone)
-    earlier = digests(table.reports_at(near[table.reports["source"][near] == source.key]))
-    is_repeat = (positions_in(earlier, hashes) >= 0) | (repeats_before(hashes) > 0)
+    is_exact = finest_precision(rows) >= Precision.SECOND
+    near = rivals(table.reports, table.numbered(new), world.zone)
+    earlier = Executions.joined(table.runs_at(near[table.reports["source"][near] == source.key]))
+    is_repeat = is_among(hashes, digests(earlier)) | (repeats_before(hashes) > 0)
     return np.asarray(is_repeat & ((rows["instance"] != 0) | (is_exact & is_dated(times_of(rows)))))

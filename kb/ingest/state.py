@@ -176,9 +176,9 @@ def adopt_facts(journal: Journal) -> bool:
         source, told = world.part_with_id(Clauses, part_id).source, world.last_told_line + 1
         facts = [(str(c.name), c.args, c.line if source else told) for c in clauses]
         reported = Reported.of(fact_evidence(facts, clauses[0].source, world.signatures))
-        salt = time.time_ns()
-        reported = reported._replace(executions=prepared(world, reported.executions, salt))
-        add_reports(journal, reported, source, None, salt)
+        seed = time.time_ns()
+        reported = reported._replace(executions=prepared(world, reported.executions, seed))
+        add_reports(journal, reported, source, None, seed)
         remove_clauses(journal, clauses)
     return bool(adopted)
 

@@ -8,8 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...records.arrays import Flags, Growing, Hashes, Positions, positions_in, repeats_before
-from ...records.evidence import OUTCOME_RELATIONS, Rows, joined_rows, renumbered
+from ...records.arrays import (
+    Flags,
+    Growing,
+    Hashes,
+    Positions,
+    is_among,
+    positions_in,
+    repeats_before,
+)
+from ...records.evidence import OF_EXECUTIONS, OUTCOME_RELATIONS, Rows, joined_rows, renumbered
 from ...records.execution_table import Columns, ExecutionTable
 from ...records.identity import mixed, text_hashes
 from ...records.intervals import Pairs, pairing_rows, process_rows, related_pairs
@@ -66,8 +74,9 @@ class Ledger:
     def rows(self, relation: str) -> Rows:
         """All the reports of a relation's atoms."""
         table = self.executions
-        if relation == "process" or relation in OUTCOME_RELATIONS:
-            return process_rows(table.take(self._reporting(relation)))
+        if relation in OF_EXECUTIONS:
+            rows = slice(None) if relation == "process" else self.executions_in(relation)
+            return process_rows(table.take(rows))
         runs = [rows for _, rows in self._stated_rows(relation)]
         if pairs := self.pairs(relation):
             runs.append(pairing_rows(table.take(slice(None)), pairs))
@@ -75,12 +84,9 @@ class Ledger:
 
     def citations(self, relation: str, index: Sequence[int]) -> list[Citation]:
         """Where each report of an atom was first made."""
-        table, found = self.executions, []
-        if relation == "process" or relation in OUTCOME_RELATIONS:
-            rows = np.flatnonzero((table["robot"] == index[0]) & (table["process"] == index[1]))
-            if relation in OUTCOME_RELATIONS:
-                rows = rows[table["outcome"][rows] == OUTCOME_RELATIONS[relation]]
-            return [places[0] for places in self.places(rows)]
+        found = []
+        if relation in OF_EXECUTIONS:
+            return [places[0] for places in self.places(self.executions_in(relation, index))]
         for batch, stated in self._stated_rows(relation):
             lines = stated["line"][(stated["args"] == index).all(axis=1)].tolist()
             found += [Citation(self._source_name(batch.source), line) for line in lines]
@@ -114,15 +120,13 @@ class Ledger:
         """The pairings among some executions, but for those that were forgotten."""
         related = related_pairs(executions)
         for relation, pairs in related.items() if len(self._unrelated) else ():
-            kept = (
-                positions_in(self._unrelated, pairing_hashes(relation, executions["id"], pairs)) < 0
-            )
+            kept = ~is_among(pairing_hashes(relation, executions["id"], pairs), self._unrelated)
             related[relation] = Pairs(*(rows[kept] for rows in pairs))
         return related
 
     def knows(self, relation: str, ids: Hashes) -> Flags:
         """Which of these reports of a relation have been stated already."""
-        return positions_in(self._stated_ids(relation), ids) >= 0
+        return is_among(ids, self._stated_ids(relation))
 
     def stated_since(self, order: int) -> Iterator[tuple[str, NDArray[np.int32]]]:
         """For each relation, the atoms that the batches after some place were first to state."""
@@ -138,10 +142,15 @@ class Ledger:
                 start = len(ids) - len(args)
                 yield relation, args[positions_in(ids, ids[start:]) == np.arange(start, len(ids))]
 
-    def _reporting(self, relation: str) -> Flags | slice:
-        if relation == "process":
-            return slice(None)
-        return np.asarray(self.executions["outcome"] == OUTCOME_RELATIONS[relation])
+    def executions_in(self, relation: str, index: Sequence[int] = ()) -> Positions:
+        """The rows of the executions that are atoms of a relation, or are one atom of it."""
+        table = self.executions
+        is_meant = np.ones(len(table), bool)
+        for sort, number in zip(("robot", "process"), index, strict=False):
+            is_meant &= table[sort] == number
+        if relation in OUTCOME_RELATIONS:
+            is_meant &= table["outcome"] == OUTCOME_RELATIONS[relation]
+        return np.flatnonzero(is_meant)
 
     def _stated_ids(self, relation: str) -> Hashes:
         batches = self._stating.get(relation, [])

@@ -8,6 +8,9 @@ relations that it had worked out stay as stated atoms until their log is learned
 
 Format 2 kept no precision, decided by other rules which reports are one execution, and held the
 history of state as JSON. Whatever it had joined or kept apart is pinned, and so stays as it was.
+
+Either may hold what a federated run of format 1 left. Its model of the robots' types becomes
+tallies.
 """
 
 from __future__ import annotations
@@ -24,7 +27,14 @@ from ...grammar.words import name_key, process_key
 from ...prolog.terms import term_text
 from ...records.arrays import Flags, positions_in
 from ...records.evidence import Collector, Evidence, Outcome, blank_rows, row_type
-from ...records.executions import ENDS, Executions, Precision, blank_executions, is_decided
+from ...records.executions import (
+    ENDS,
+    Executions,
+    Precision,
+    blank_executions,
+    is_coarse,
+    is_decided,
+)
 from ...records.identity import NO_IDS, fresh_ids, mixed, text_hashes, value_hashes
 from ...records.names import Names
 from ...records.relations import PAIRINGS, RELATIONS, SINGLE_VALUED, STATE
@@ -37,6 +47,7 @@ from .parts import (
     Fit,
     FitSettings,
     Part,
+    SharedTallies,
     StateChange,
     StateChanges,
     StateFact,
@@ -52,6 +63,7 @@ _EXECUTION_2 = np.dtype(
 )
 _START, _END = 1, 2
 """The values of `half`: the report is of the start alone, or of the end alone."""
+_EVENT_BASES = ("pairs", "stream")
 
 
 def migrate(store: Store, version: int) -> None:
@@ -63,14 +75,48 @@ def migrate(store: Store, version: int) -> None:
     for batch in batches:
         rows = batch.reported.executions.rows
         _infer_precision(rows, is_told=not batch.source)
-        finest = np.maximum(rows["start_precision"], rows["end_precision"])
-        is_coarse = (finest > Precision.NONE) & (finest < Precision.SECOND)
-        rows["pinned"] = is_coarse | np.isin(rows["id"], distinct[counts > 1])
+        rows["pinned"] = is_coarse(rows) | np.isin(rows["id"], distinct[counts > 1])
         store.add(batch.to_entry())
-    for entry in (entry for entry in store.entries(after=0) if entry.kind == "source"):
-        header = {**entry.header, "resume": None, "conventions": {"timezone": "UTC"}}
-        header["is_incomplete"] = header.pop("lacks_context", False)
-        store.rewrite(entry._replace(header=header))
+    for entry in store.entries(after=0):
+        _update(store, entry)
+
+
+def _update(store: Store, entry: Entry) -> None:
+    """Bring up to date an entry that holds no reports."""
+    header, arrays = dict(entry.header), entry.arrays
+    match entry.kind:
+        case "source":
+            header |= {"resume": None, "conventions": {"timezone": "UTC"}}
+            header["is_incomplete"] = header.pop("lacks_context", False)
+            header["seed"] = header.pop("salt", 0)
+        case "oracle" if header["oracle"]:
+            for saved in header["oracle"]["relations"].values():
+                saved |= {"tables": [], "graphs": [], "network": [], "calibration": None} | saved
+        case "episode" | "policy" if "lines" not in arrays:
+            zeros = np.zeros(len(arrays["team" if "team" in arrays else "states"]), np.int32)
+            store.add_array(entry.id, "lines", zeros)
+            if entry.kind == "policy":
+                store.add_array(entry.id, "sources", zeros)
+                header["sources"] = [""]
+        case "outcomes" if not entry.name:
+            header.pop("robots", None)
+        case "outcomes":
+            store.remove(entry.id)
+            if "hints" in arrays:
+                store.add(_tallies(entry).to_entry())
+    store.rewrite(entry._replace(header=header))
+
+
+def _tallies(types: Entry) -> SharedTallies:
+    """For each robot that other sites knew, the record of an average robot of its likely type."""
+    members, hints = types.arrays["members"], types.arrays["hints"]
+    belief = np.exp(hints - hints.max(2, keepdims=True)) * members[:, None]
+    belief /= belief.sum(2, keepdims=True).clip(1e-300)
+    shares = belief / members.clip(1)[:, None] * hints.any(2, keepdims=True)
+    outcomes = np.einsum("drt,dtpo->rpo", shares, types.arrays["tallies"]) / len(members)
+    counts = np.pad(outcomes, ((0, 0), (0, 0), (0, 1))).astype(np.float32)
+    robots, processes = types.header["robots"], types.header["processes"]
+    return SharedTallies(robots, processes, 0.0, {"counts": counts}, source=types.source)
 
 
 def _infer_precision(rows: np.ndarray, *, is_told: bool) -> None:
@@ -100,7 +146,10 @@ def _from_format_2(store: Store, entries: Sequence[Entry]) -> list[Batch]:
     old = [entry for entry in entries if entry.kind == "batch"]
     blank = np.zeros(0, np.uint8)
     runs = [entry.arrays.get("executions", blank).view(_EXECUTION_2) for entry in old]
-    # A lone time was always kept as a start, also where it was known to end a longer report.
+    # A lone time was always kept as a start, also where it ended a longer report, or was an end
+    # event in a log of starts and ends. Such a log is known by the basis on which it was resumed.
+    resumes = {e.source or e.id: e.header.get("resume") for e in entries if e.kind == "source"}
+    of_events = {key for key, resume in resumes.items() if resume and resume[4] in _EVENT_BASES}
     begun = np.concatenate([np.zeros(0, _EXECUTION_2), *runs])
     begun = begun[(begun["half"] == _START) | (begun["seconds"] >= 0)]
     batches = []
@@ -111,7 +160,8 @@ def _from_format_2(store: Store, entries: Sequence[Entry]) -> list[Batch]:
         is_lone = np.isnan(was["seconds"])
         rows["running"] = (was["half"] == _START) & is_lone & ~is_decided(was)
         start = np.append(begun["start"], np.nan)[positions_in(begun["id"], was["id"])]
-        is_end = is_lone & (is_decided(was) | (was["half"] == _END)) & (was["start"] >= start + 1)
+        is_end = is_lone & np.isnan(was["end"]) & (is_decided(was) | (was["half"] == _END))
+        is_end &= (was["start"] >= start + 1) | (entry.source in of_events)
         rows["end"][is_end], rows["start"][is_end] = was["start"][is_end], np.nan
         rows["told_at"] = entry.arrays.get("told_at", np.nan)
         arrays = {**entry.arrays, "executions": rows.view(np.uint8)}
@@ -149,7 +199,7 @@ def _from_format_1(store: Store, entries: Sequence[Entry]) -> list[Batch]:
     for entry, run in zip((*settled, *told), runs, strict=True):
         source = entry.source if entry.source in files else None
         for reported, mission in _by_mission(
-            entry, _identified(run, _salt(sources[source] if source else entry))
+            entry, _identified(run, _seed(sources[source] if source else entry))
         ):
             order += 1
             reported.executions.rows["told_at"] = np.nan if source else 0
@@ -175,7 +225,7 @@ def _from_format_1(store: Store, entries: Sequence[Entry]) -> list[Batch]:
         elif entry.kind == "source":
             has_reports = entry.header["kind"] in ("log", "reports")
             news = {
-                "salt": _salt(entry),
+                "salt": _seed(entry),
                 "is_distinctive": entry.id in timed,
                 "lacks_context": has_reports,
             }
@@ -238,13 +288,13 @@ def _imply_successes(
             run.executions.imply_successes()
 
 
-def _identified(run: Reported, salt: int) -> Reported:
+def _identified(run: Reported, seed: int) -> Reported:
     """Every execution gets an id of its own, so that none is merged and the fit still holds."""
-    run.executions.rows["id"] = fresh_ids(mixed(salt, run.stamps()[0]), NO_IDS)
-    return run.with_atom_ids(salt)
+    run.executions.rows["id"] = fresh_ids(mixed(seed, run.stamps()[0]), NO_IDS)
+    return run.with_atom_ids(seed)
 
 
-def _salt(entry: Entry) -> int:
+def _seed(entry: Entry) -> int:
     return int(text_hashes([f"{entry.id} {entry.header}"])[0])
 
 

@@ -279,17 +279,13 @@ class Store:
         )
         part_id = cursor.lastrowid or 0
         for name, array in part.arrays.items():
-            self._db.execute(
-                "INSERT INTO array VALUES (?, ?, ?, ?, ?)",
-                (
-                    part_id,
-                    name,
-                    array.dtype.str,
-                    json.dumps(array.shape),
-                    np.ascontiguousarray(array).data,
-                ),
-            )
+            self.add_array(part_id, name, array)
         return part._replace(id=part_id, header=json.loads(header))
+
+    def add_array(self, part_id: int, name: str, array: NDArray[Any]) -> None:
+        shape, data = json.dumps(array.shape), np.ascontiguousarray(array).data
+        row = part_id, name, array.dtype.str, shape, data
+        self._db.execute("INSERT INTO array VALUES (?, ?, ?, ?, ?)", row)
 
     def remove(self, part_id: int) -> None:
         self._db.execute("DELETE FROM part WHERE id = ?", (part_id,))

@@ -28,6 +28,7 @@ from .parts import (
     Clauses,
     CompactionMark,
     CustomTensor,
+    DeclaredTerms,
     Erasures,
     Fit,
     FitSettings,
@@ -37,7 +38,6 @@ from .parts import (
     Sharing,
     Source,
     StoredPolicy,
-    Terms,
     TimeZone,
 )
 
@@ -63,7 +63,7 @@ class World:
 
         self._fit = fit = self.part(Fit) or Fit(FitSettings(), {}, None, {})
         self.settings = fit.settings
-        declarations = [one for part in self.parts(Terms) for one in part.declarations]
+        declarations = [one for part in self.parts(DeclaredTerms) for one in part.declarations]
         self.names = Constants.of(fit.names, declarations)
         self.signatures: dict[str, Sorts] = dict(RELATIONS)
         """The relations that have a tensor, built in or declared."""
@@ -78,7 +78,7 @@ class World:
         self.executions.fitted, self.fitted_reports = self.executions.cursor, self._reports
         self._take_in([batch for batch in batches if batch.order > fit.covers])
         self.last_order = max(
-            self.last_order, fit.covers, *(seal.order for seal in self.parts(CompactionMark))
+            self.last_order, fit.covers, *(mark.order for mark in self.parts(CompactionMark))
         )
 
     def parts(self, kind: type[P]) -> list[P]:
@@ -204,18 +204,20 @@ class World:
             return False
         if any(isinstance(part, Sharing | Erasures | CustomTensor) for part in removed):
             return False
-        if any(isinstance(part, Terms) and part.declarations for part in (*added, *removed)):
+        if any(
+            isinstance(part, DeclaredTerms) and part.declarations for part in (*added, *removed)
+        ):
             return False
         batches = sorted((p for p in added if isinstance(p, Batch)), key=attrgetter("order"))
-        repacked = [batch for batch in batches if batch.order <= self.last_order]
-        if repacked or any(isinstance(part, Batch) for part in removed):
-            # Packing moves the seal and changes nothing, unless it took in batches not yet seen.
-            seals = [part.order for part in added if isinstance(part, CompactionMark)]
+        compacted = [batch for batch in batches if batch.order <= self.last_order]
+        if compacted or any(isinstance(part, Batch) for part in removed):
+            # Compaction moves the mark and changes nothing, unless it took in batches not yet seen.
+            marks = [part.order for part in added if isinstance(part, CompactionMark)]
             old = sum(part.reported.size for part in removed if isinstance(part, Batch))
             if (
-                not seals
-                or max(seals) > self.last_order
-                or old != sum(b.reported.size for b in repacked)
+                not marks
+                or max(marks) > self.last_order
+                or old != sum(b.reported.size for b in compacted)
             ):
                 return False
         if any(isinstance(part, Clauses) for part in (*added, *removed)):
@@ -234,7 +236,7 @@ class World:
                 clauses[clause.id] = clause
                 index[self._index_key(clause)].append(clause.id)
         self.revisions.update(map(type, (*added, *removed)))
-        self._take_in(batches[len(repacked) :])
+        self._take_in(batches[len(compacted) :])
         return True
 
     def _clauses_in(self, part: Clauses) -> list[Clause]:

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, get_args
 
-from numpy.typing import NDArray
-
 from ....chances.model import OutcomeModel
 from ....errors import InputError
 from ....mdrs.tensors.table import LogTable
@@ -87,30 +85,23 @@ class CustomTensor(Part):
 
 @dataclass(frozen=True, eq=False)
 class Outcomes(Part):
-    """The hidden types of the robots. One named `shared` holds other sites'."""
+    """The hidden types of the robots."""
 
     KIND = "outcomes"
 
     processes: Sequence[str]
     """The model's columns."""
     arrays: Arrays
-    robots: Sequence[str] = ()
-    """The rows of `hints`."""
 
     @classmethod
-    def of(cls, model: OutcomeModel, processes: Sequence[str], name: str = "") -> Self:
+    def of(cls, model: OutcomeModel, processes: Sequence[str]) -> Self:
         """From a model whose first columns are these processes."""
         arrays = model._replace(tallies=model.tallies[:, :, : len(processes)].copy())._asdict()
-        return cls(list(processes), arrays, name=name)
+        return cls(list(processes), arrays)
 
     @property
     def model(self) -> OutcomeModel:
         return OutcomeModel(*map(self.arrays.__getitem__, OutcomeModel._fields))
-
-    @property
-    def hints(self) -> NDArray[Any] | None:
-        """Other sites' evidence of each robot's type."""
-        return self.arrays.get("hints")
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,7 +38,7 @@ class Source(Part):
     """Where it was before it was rotated. A new file there is read in the same way."""
     modified: int = 0
     """When the file had last been written, in nanoseconds since 1970."""
-    salt: int = 0
+    seed: int = 0
     """The seed of the ids of its undated reports. A copy has the same."""
     marks: Sequence[int] = ()
     """The outcomes that it and the files before it state, as `Outcome`s."""
@@ -60,7 +60,7 @@ class Source(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class Terms(Part):
+class DeclaredTerms(Part):
     """The terms that a source declares, and the names that it declares the same or distinct."""
 
     KIND = "terms"
