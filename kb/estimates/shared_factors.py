@@ -25,7 +25,7 @@ def with_shared_factors(world: World) -> Iterator[Part]:
     fit = world.part(Fit)
     outside = {part.name: [_decomposition(world, part)] for part in world.parts(SharedFactors)}
     if (ratios := _pair_ratios(world)) is not None:
-        outside["handover"] = [_on_pair(ratios, first) for first in (True, False)]
+        outside.setdefault("handover", [_on_pair(ratios, first) for first in (True, False)])
     outside = {
         name: of for name, of in outside.items() if world.oracle[name].model.method == "poisson"
     }
@@ -69,7 +69,7 @@ def _on_pair(ratios: Floats, first: bool) -> Decomposition:
 
 
 def _decomposition(world: World, part: SharedFactors) -> Decomposition:
-    """The components that a run of format 1 stored, over this site's constants, and a flat one."""
+    """Other sites' components, over this site's constants, and a flat one."""
     matrices = []
     for mode, sort in enumerate(world.signatures[part.name]):
         theirs, names = np.exp2(part.arrays[str(mode)].astype(float)), world.names[sort]

@@ -109,8 +109,6 @@ class Model:
     def load(
         cls, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], prefix: str, arity: int
     ) -> Model:
-        """A header from a KB of format 1 lists no tables, graphs or network."""
-
         def record(kind: type[_Record], name: str) -> _Record:
             return kind(*(arrays[f"{prefix}/{name}/{array.name}"] for array in fields(kind)))
 
@@ -119,9 +117,7 @@ class Model:
             for n, weight in enumerate(header["decompositions"])
         )
         network = None
-        if inputs := {
-            name: arrays[f"{prefix}/inputs/{name}"] for name in header.get("network", ())
-        }:
+        if inputs := {name: arrays[f"{prefix}/inputs/{name}"] for name in header["network"]}:
             network = Network(inputs, arrays[f"{prefix}/biases"], arrays[f"{prefix}/outputs"])
         return cls(
             header["method"],
@@ -130,10 +126,10 @@ class Model:
             header["bias"],
             header["largest_guess"],
             header["quality"],
-            {n: LogTable(arrays[f"{prefix}/{n}/table"]) for n in header.get("tables", ())},
-            {sort: record(NeighbourGraph, f"graph/{sort}") for sort in header.get("graphs", ())},
+            {n: LogTable(arrays[f"{prefix}/{n}/table"]) for n in header["tables"]},
+            {sort: record(NeighbourGraph, f"graph/{sort}") for sort in header["graphs"]},
             network,
-            Calibration(*line) if (line := header.get("calibration")) else None,
+            Calibration(*line) if (line := header["calibration"]) else None,
         )
 
 

@@ -55,7 +55,7 @@ class SharedTallies(Part):
 
 @dataclass(frozen=True, eq=False)
 class SharedFactors(Part):
-    """Other sites' components of the relation `name`, as runs of format 1 stored them."""
+    """Other sites' components of the relation `name`, kept until the next run."""
 
     KIND = "factors"
 
