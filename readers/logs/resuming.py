@@ -20,7 +20,7 @@ PLAIN = ""
 """The basis of a table in which each row stands alone."""
 
 _OPENING_ROWS = 100
-_BLOCK = 1 << 20
+_BLOCK = 1 << 17
 
 
 class Resume(NamedTuple):
@@ -61,7 +61,8 @@ class Excerpt(NamedTuple):
         with open_bytes(path) as stream:
             first, tail = 1, b""  # The first line of the block in hand.
             while first <= resume.line and (block := stream.read(_BLOCK) + stream.readline()):
-                stop = first + block.count(b"\n") + (not block.endswith(b"\n"))
+                breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+                stop = first + int(breaks) + (not block.endswith(b"\n"))
                 if (wanted[0] if wanted else resume.line) < stop:
                     texts = io.BytesIO(block).readlines()
                     while wanted and wanted[0] < stop:
