@@ -36,7 +36,7 @@ from ...records.relations import RELATIONS
 from ...records.times import readable
 from ...records.values import is_version
 from ..query.logic import Logic
-from ..storage.parts import DeclaredTerms
+from ..storage.parts import Terms
 from ..storage.world import World
 from .selection import in_time_order, outcome_word
 
@@ -67,7 +67,7 @@ def _treebank(world: World) -> Iterator[str]:
             statements.setdefault(tuple(ids.get(line, (0, len(statements)))), text)
     if not statements:
         raise InputError("a treebank is made of statements, and this KB has learned none")
-    terms = [Term(*term) for part in world.parts(DeclaredTerms) for term in part.terms]
+    terms = [Term(*term) for part in world.parts(Terms) for term in part.terms]
     known = KnownNames(world.names["robot"], world.names["process"])
     implied = set(world.executions["id"][world.executions["implied"]].tolist())
     comments = (
@@ -167,9 +167,7 @@ def _prolog(world: World, logic: Logic) -> Iterator[str]:
 
     opening, closing = section(REPORTS, "each execution, and each atom that was stated.")
     yield opening
-    yield from (
-        f"% @{kind} {text}\n" for part in world.parts(DeclaredTerms) for kind, text in part.terms
-    )
+    yield from (f"% @{kind} {text}\n" for part in world.parts(Terms) for kind, text in part.terms)
     yield from (_fact(PREFIX * (name in own) + name, args) for name, args in _reports(world))
     yield closing
 

@@ -31,16 +31,7 @@ from ...records.times import Time, readable, seconds_of
 from ...tabulation import counted
 from ..storage.journal import Journal
 from ..storage.ledger import pairing_hashes
-from ..storage.parts import (
-    TOLD,
-    Clause,
-    Clauses,
-    DeclaredTerms,
-    Erasures,
-    Part,
-    Source,
-    StateChanges,
-)
+from ..storage.parts import TOLD, Clause, Clauses, Erasures, Part, Source, StateChanges, Terms
 from ..storage.world import World
 from .add_reports import (
     NameChanges,
@@ -132,13 +123,13 @@ def _forget_before(journal: Journal, before: Time) -> tuple[str, int]:
 def _forget_terms(journal: Journal, terms: Sequence[Term]) -> int:
     """Take back what a directive declared, wherever it did."""
     gone, count = {_meaning(*term) for term in terms}, 0
-    for part in journal.world.parts(DeclaredTerms):
+    for part in journal.world.parts(Terms):
         kept = [term for term in part.terms if _meaning(*term) not in gone]
         if len(kept) < len(part.terms):
             count += len(part.terms) - len(kept)
             journal.remove(part.id)
             if kept:
-                journal.add(DeclaredTerms(kept, source=part.source))
+                journal.add(Terms(kept, source=part.source))
     return count
 
 
@@ -192,9 +183,7 @@ def _sources_named(world: World, name: str, kb_path: Path | None) -> list[Source
 def _forget_all_told(journal: Journal) -> int:
     world = journal.world
     batches = [batch for batch in world.batches if not batch.source]
-    others = [
-        part for kind in (Clauses, DeclaredTerms) for part in world.parts(kind) if not part.source
-    ]
+    others = [part for kind in (Clauses, Terms) for part in world.parts(kind) if not part.source]
     history = [part for part in world.parts(StateChanges) if not part.source]
     remove_batches(journal, batches)
     for part in (*others, *history):

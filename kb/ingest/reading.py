@@ -28,13 +28,7 @@ from ...records.evidence import SkippedRow
 from ...records.executions import CASE, ENDS, OUTCOME_WORD, Executions, Precision
 from ...records.relations import Sorts
 from ...records.reports import Reported
-from ..storage.parts import (
-    Clauses,
-    DeclaredTerms,
-    Map,
-    Part,
-    Source,
-)
+from ..storage.parts import Clauses, Map, Part, Source, Terms
 from ..storage.world import World
 
 _DISTINCTIVE_RECORDS = 10
@@ -100,7 +94,7 @@ class Known(NamedTuple):
 
     @classmethod
     def of(cls, world: World) -> Known:
-        terms = [Term(*term) for part in world.parts(DeclaredTerms) for term in part.terms]
+        terms = [Term(*term) for part in world.parts(Terms) for term in part.terms]
         operators = [text for part in world.parts(Clauses) for text in part.operators]
         robots, processes = (world.names[sort].copy() for sort in ("robot", "process"))
         names = KnownNames(robots, processes, world.derived(ObjectKinds))
@@ -251,7 +245,7 @@ def _kept(reports: Reports, name: str) -> Reading:
         "reports",
         len(reports.statements),
         Reported.of(reports.evidence, reports.executions, reports.statements),
-        [DeclaredTerms(reports.terms)] if reports.terms else [],
+        [Terms(reports.terms)] if reports.terms else [],
         reports.skipped,
         reports.notes,
     )
@@ -260,5 +254,5 @@ def _kept(reports: Reports, name: str) -> Reading:
 def _read_prolog(text: str, name: str, known: Known) -> Reading:
     facts = read_facts(text, name, known.signatures, known.operators)
     parts: list[Part] = [Clauses.of(facts.clauses)] if facts.clauses else []
-    parts += [DeclaredTerms(terms)] if (terms := exported_terms(text)) else []
+    parts += [Terms(terms)] if (terms := exported_terms(text)) else []
     return Reading("rules", facts.size, facts.reported, parts, facts=facts)

@@ -15,7 +15,7 @@ from ...records.relations import Sorts
 from ..estimates.fits import fitted_outcomes
 from ..estimates.shared_factors import with_shared_factors
 from ..storage.journal import Journal
-from ..storage.parts import CompactionMark, DeclaredTerms, Fit, FitSettings, Part
+from ..storage.parts import CompactionMark, Fit, FitSettings, Part, Terms
 from ..storage.session import Session
 from ..storage.world import World
 from .add_reports import compact
@@ -83,7 +83,7 @@ class Snapshot(NamedTuple):
 
     def _in_key_order(self) -> tuple[Evidence, int]:
         """All atoms, numbered in a way that owes nothing to the order of files and lines."""
-        terms = (part for part in self.parts if isinstance(part, DeclaredTerms))
+        terms = (part for part in self.parts if isinstance(part, Terms))
         keys = Constants.of({}, [one for part in terms for one in part.declarations])
         names = {s: list(Names.among(keys[s].key, of)) for s, of in self.spellings.items()}
         world = World([*self.parts, Fit(self.settings, names, None, {})])

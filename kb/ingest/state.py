@@ -10,13 +10,7 @@ from itertools import takewhile
 from ...readers.facts import fact_evidence
 from ...records.relations import LOOSE_SORTS, SINGLE_VALUED, STATE
 from ...records.reports import Reported
-from ..history.state import (
-    changes_in_force,
-    last_change,
-    missing_changes,
-    state_fact,
-    subject_of,
-)
+from ..history.state import changes_in_force, last_change, missing_changes, state_fact, subject_of
 from ..storage.journal import Journal
 from ..storage.parts import Clause, Clauses, StateChange, StateChanges
 from ..storage.state_history import Subject, argument_keys

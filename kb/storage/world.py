@@ -28,7 +28,6 @@ from .parts import (
     Clauses,
     CompactionMark,
     CustomTensor,
-    DeclaredTerms,
     Erasures,
     Fit,
     FitSettings,
@@ -38,6 +37,7 @@ from .parts import (
     Sharing,
     Source,
     StoredPolicy,
+    Terms,
     TimeZone,
 )
 
@@ -63,7 +63,7 @@ class World:
 
         self._fit = fit = self.part(Fit) or Fit(FitSettings(), {}, None, {})
         self.settings = fit.settings
-        declarations = [one for part in self.parts(DeclaredTerms) for one in part.declarations]
+        declarations = [one for part in self.parts(Terms) for one in part.declarations]
         self.names = Constants.of(fit.names, declarations)
         self.signatures: dict[str, Sorts] = dict(RELATIONS)
         """The relations that have a tensor, built in or declared."""
@@ -204,9 +204,7 @@ class World:
             return False
         if any(isinstance(part, Sharing | Erasures | CustomTensor) for part in removed):
             return False
-        if any(
-            isinstance(part, DeclaredTerms) and part.declarations for part in (*added, *removed)
-        ):
+        if any(isinstance(part, Terms) and part.declarations for part in (*added, *removed)):
             return False
         batches = sorted((p for p in added if isinstance(p, Batch)), key=attrgetter("order"))
         compacted = [batch for batch in batches if batch.order <= self.last_order]

@@ -207,3 +207,33 @@ def test_format_3_opens_whole_and_goes_on(write):
         assert kb.receive(ending, stream="belt", delivery="d2") == 0
         assert kb.record("r1", "tow", "ok", "2026-03-03T23:10:00") == "e2a01a88a3ad056c"
         assert len(kb.executions()) == 8
+
+
+@pytest.mark.parametrize("name", ["events.csv", "overlapping.csv"])
+def test_a_lone_end_event_of_format_2_is_known_again(write, name):
+    """plain.csv has no start event at all, so its one time is a start, then as now."""
+    header = "case,robot,process,time,lifecycle"
+    events = [
+        "c1,r1,pick,2026-03-02 08:00:10,start",
+        "c1,r1,pick,2026-03-02 08:05:10,complete",
+        "c1,r2,tow,2026-03-02 08:10:10,complete",
+        "c1,r1,drop,2026-03-02 08:20:10,failed",
+        "c1,r2,lift,2026-03-02 08:30:10,start",
+    ]
+    files = (
+        write(name, header, *events),
+        write("again.csv", header, "c2,r3,tow,2026-03-02 09:00:10,complete"),
+    )
+    fields = itemgetter("robot", "process", "start", "end")
+    with KnowledgeBase(copied("format-2-events.db")) as kb, KnowledgeBase() as fresh:
+        for each in (kb, fresh):
+            each.learn(*files)
+            assert each.query("doing(R, '2026-03-02T08:10:10', _)") == [{"R": "r2"}]
+        assert list(map(fields, kb.executions())) == list(map(fields, fresh.executions()))
+
+
+def test_what_other_sites_taught_format_1_outlasts_a_refit(format_1):
+    format_1.learn()
+    with_others = format_1.success("ugv1", "tow")
+    format_1.forget("shared")
+    assert format_1.success("ugv1", "tow") != pytest.approx(with_others, abs=0.01)

@@ -12,7 +12,7 @@ from .maps import Map, Mission
 from .models import CustomTensor, Estimates, Fit, FitSettings, Method, Outcomes
 from .settings import TimeZone
 from .sharing import Release, Released, SharedFactors, SharedTallies, Sharing
-from .sources import TOLD, DeclaredTerms, Erasures, Source
+from .sources import TOLD, Erasures, Source, Terms
 from .state import StateChange, StateChanges, StateFact
 
 KINDS = {kind.KIND: kind for kind in Part.__subclasses__()}
@@ -25,7 +25,6 @@ __all__ = [
     "Clauses",
     "CompactionMark",
     "CustomTensor",
-    "DeclaredTerms",
     "Episode",
     "Erasures",
     "Estimates",
@@ -46,5 +45,6 @@ __all__ = [
     "StateChanges",
     "StateFact",
     "StoredPolicy",
+    "Terms",
     "TimeZone",
 ]

@@ -60,7 +60,7 @@ class Source(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class DeclaredTerms(Part):
+class Terms(Part):
     """The terms that a source declares, and the names that it declares the same or distinct."""
 
     KIND = "terms"
