@@ -48,7 +48,7 @@ def observed_demonstrations(world: World, robot_state: bool) -> Demonstrations:
         states = np.full((len(labels), len(agents), 2), np.nan)
         for side in sides:
             states[:, [agents.add(name) for name in part.agents(side)]] = part.arrays[side]
-        source, lines = world.source_name(part.source), part.arrays.get("lines", 0)
+        source, lines = world.source_name(part.source), part.arrays["lines"]
         episode = f"{source} {part.episode}".strip()
         shown = Demonstrations.of(features, states, labels, part.teacher, episode, source, lines)
         episodes.append(shown[labels != UNKNOWN])

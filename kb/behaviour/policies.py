@@ -55,9 +55,8 @@ class Stored:
     @cached_property
     def shown(self) -> Demonstrations:
         part, arrays = self._part, self._part.arrays
-        # A policy from format 1 has no sources and no lines.
-        words = {of: np.array(getattr(part, of), str)[arrays[of]] for of in _WORDS if of in arrays}
-        lines = arrays.get("lines", 0)
+        words = {of: np.array(getattr(part, of), str)[arrays[of]] for of in _WORDS}
+        lines = arrays["lines"]
         return Demonstrations.of(self.policy.features, arrays["states"], **words, lines=lines)
 
     @cached_property

@@ -17,7 +17,7 @@ from ..behaviour.policies import adopt
 from ..estimates.shared_tallies import positions_among
 from ..ingest.add_reports import discard_fit
 from ..storage.journal import Journal
-from ..storage.parts import Outcomes, SharedFactors, SharedTallies, Sharing, Source
+from ..storage.parts import SharedFactors, SharedTallies, Sharing, Source
 from ..storage.world import World
 from .tallies import FAILED, SUCCEEDED, UNMARKED, Tallies
 
@@ -57,9 +57,7 @@ def keep_shared(
     """Store the results of a run in place of the last run's."""
     world = journal.world
     evidence = [_combined(world, tallies)] if tallies else []
-    had_evidence = (
-        world.part(SharedTallies) or world.parts(SharedFactors) or world.part(Outcomes, SHARED)
-    )
+    had_evidence = world.part(SharedTallies) or world.parts(SharedFactors)
     for old in [source for source in world.sources if source.kind == SHARED]:
         journal.remove_source(old)
     source = Source(SHARED, records=len(run.models), name=SHARED)
