@@ -108,15 +108,19 @@ def _update(store: Store, entry: Entry) -> None:
 
 
 def _tallies(types: Entry) -> SharedTallies:
-    """For each robot that other sites knew, the record of an average robot of its likely type."""
-    members, hints = types.arrays["members"], types.arrays["hints"]
+    """Other sites' robots, each with the average record of its type.
+
+    Those in `hints` have names and a likelihood of each type. The others are taken from one draw.
+    """
+    members, hints, tallies = (types.arrays[name] for name in ("members", "hints", "tallies"))
+    average = tallies / members.clip(1)[..., None, None]
     belief = np.exp(hints - hints.max(2, keepdims=True)) * members[:, None]
-    belief /= belief.sum(2, keepdims=True).clip(1e-300)
-    shares = belief / members.clip(1)[:, None] * hints.any(2, keepdims=True)
-    outcomes = np.einsum("drt,dtpo->rpo", shares, types.arrays["tallies"]) / len(members)
-    counts = np.pad(outcomes, ((0, 0), (0, 0), (0, 1))).astype(np.float32)
-    robots, processes = types.header["robots"], types.header["processes"]
-    return SharedTallies(robots, processes, 0.0, {"counts": counts}, source=types.source)
+    belief *= hints.any(2, keepdims=True) / belief.sum(2, keepdims=True).clip(1e-300)
+    named = np.einsum("drt,dtpo->rpo", belief, average) / len(members)
+    nameless = average[0].repeat(np.rint(members[0]).clip(0).astype(int), axis=0)
+    robots = [*types.header["robots"], *(f"elsewhere {n}" for n in range(len(nameless)))]
+    counts = {"counts": np.pad(np.vstack([named, nameless]), ((0, 0), (0, 0), (0, 1)))}
+    return SharedTallies(robots, types.header["processes"], 0.0, counts, source=types.source)
 
 
 def _infer_precision(rows: np.ndarray, *, is_told: bool) -> None:

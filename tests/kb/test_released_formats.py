@@ -234,6 +234,6 @@ def test_a_lone_end_event_of_format_2_is_known_again(write, name):
 
 def test_what_other_sites_taught_format_1_outlasts_a_refit(format_1):
     format_1.learn()
-    with_others = format_1.success("ugv1", "tow")
+    with_others = format_1.success("ugv3", "lift")
     format_1.forget("shared")
-    assert format_1.success("ugv1", "tow") != pytest.approx(with_others, abs=0.01)
+    assert format_1.success("ugv3", "lift") != pytest.approx(with_others, abs=0.01)
