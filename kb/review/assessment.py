@@ -88,6 +88,8 @@ def assess(
 ) -> Assessment:
     chosen = _chosen(world, [relations] if isinstance(relations, str) else relations, arguments)
     known = [known] if isinstance(known, str | os.PathLike) else known
+    if options and test_file is None and not known:
+        raise InputError(f"{min(options)} would say how to read a file, and none is given")
     settings = world.settings
     names = Constants({sort: Names(old.key, old) for sort, old in world.names.items()})
     true = [_read(world, names, file, chosen, options) for file in known]
