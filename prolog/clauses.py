@@ -43,9 +43,8 @@ _CONSTANTS = re.compile(_CONSTANT)
 _PLAIN_FACT = re.compile(
     rf"([a-z][a-zA-Z0-9_]*+)\(((?:{_CONSTANT})(?:, *(?:{_CONSTANT}))*+)\){_STOP}{_GAP}", re.DOTALL
 )
-_PROBABILISTIC_FACT = re.compile(
-    rf"[01]\.[0-9]+::[a-z][a-zA-Z0-9_]*+\((?:{_CONSTANT})(?:, *(?:{_CONSTANT}))*+\)"
-)
+_PROBABILISTIC = re.compile(r"[01]\.[0-9]+ *::.*")
+"""Surely a rule, and on one line, so a syntax error can wait until the program is loaded."""
 _SHORT_CLAUSE = re.compile(rf"((?:[^.%'\"`/]|\.[0-9]){{1,{MAX_DEPTH}}}+)(?<=[\w)\]]){_STOP}")
 """With no comment or quotes, and too short to nest too deeply. It need not be read by tokens."""
 _TOKEN = re.compile(
@@ -187,7 +186,7 @@ def _add(program: Program, clause: str, line: int, syntax: list[str]) -> None:
     """`syntax` is the directives that say how to read the clause, and may gain it."""
     from .bridge import PrologError, call
 
-    if not syntax and _PROBABILISTIC_FACT.fullmatch(clause):
+    if not syntax and _PROBABILISTIC.fullmatch(clause):
         _add_rule(program, clause, line)
         return
     try:

@@ -8,7 +8,7 @@ import re
 import weakref
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -52,7 +52,7 @@ def share(
     Gives the predicates that every KB then has.
     """
     pairs = ",".join(f"{signature}-{term_text(text)}" for signature, text in functions)
-    asked = f"crewlog_catalogue:share({_signatures(dict(relations))},[{pairs}])"
+    asked = f"crewlog_catalogue:share({_signatures(relations)},[{pairs}])"
     return _described(bridge.call(asked))
 
 
@@ -60,8 +60,9 @@ def _described(rows: list[list[Any]]) -> dict[Indicator, Described]:
     return {(row[0], len(row[2])): Described(*row[1:]) for row in rows}
 
 
-def _signatures(relations: Mapping[str, Sequence[str]]) -> str:
-    return term_text([Term(name, tuple(sorts)) for name, sorts in relations.items()])
+@lru_cache(16)
+def _signatures(relations: tuple[tuple[str, Sequence[str]], ...]) -> str:
+    return term_text(list(map(Term._make, relations)))
 
 
 class Goal(NamedTuple):
@@ -97,7 +98,8 @@ class Database:
         self._ids = itertools.count()
         self._released: list[int] = []
         weakref.finalize(self, _abandoned.append, self._modules)
-        bridge.call(f"crewlog_program:new_evidence({self._evidence},{_signatures(relations)})")
+        signatures = _signatures(tuple((name, tuple(sorts)) for name, sorts in relations.items()))
+        bridge.call(f"crewlog_program:new_evidence({self._evidence},{signatures})")
 
     def close(self) -> None:
         _destroy(self._modules)

@@ -5,8 +5,8 @@
           ]).
 :- set_module(base(system)).
 :- set_prolog_flag(optimise, true).
-:- use_module(library(apply), [maplist/3]).
-:- use_module(library(lists), [member/2]).
+:- use_module(library(apply), [maplist/2, maplist/3, maplist/4]).
+:- use_module(library(lists), [member/2, same_length/2, sum_list/2]).
 :- use_module(library(pairs), [group_pairs_by_key/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
@@ -98,8 +98,8 @@ question(Truth, Given, Scope) :-
 
 queries(Given, Answers, Run) :-
     findall(Answer,
-            (   stated(query(Query), Run, _),
-                guarded_now(Query, Goal),
+            (   stated(query(Query), Run, Clause),
+                stated_goal(Query, scope(Run, Clause, []), Goal),
                 questions(Query, Goal, Given, Instances, Run),
                 member(Answer, Instances)
             ),
@@ -115,13 +115,22 @@ observe(Goal0, Value, Scope) :-
     Scope = scope(Run, Clause, _),
     (   ground(Goal0-Value),
         memberchk(Value-Sign, [true-1, false-(-1)])
-    ->  guarded_now(Goal0, Goal),
+    ->  stated_goal(Goal0, Scope, Goal),
         truth(Goal, Scope, Truth),
         as_atom(Run, Truth, Atom),
         Literal is Sign * Atom,
         in_kb('$origin'(Id, Clause)),
         note(Run, evidence(Literal, Id))
     ;   blame(Scope, "evidence is a goal with no variables, and true or false", [])
+    ).
+
+stated_goal(Written, Scope, Goal) :-
+    guarded_now(Written, Goal),
+    current_kb(KB),
+    (   predicate_property(KB:Written, defined)
+    ->  true
+    ;   functor(Written, Name, Arity),
+        blame(Scope, "unknown predicate ~q", [Name/Arity])
     ).
 
 stated(Head, Run, Clause) :-
@@ -217,12 +226,19 @@ unfolded(call(Goal), Goal).
 unfolded(call(Closure, A), Goal) :-         extended(Closure, [A], Goal).
 unfolded(call(Closure, A, B), Goal) :-      extended(Closure, [A, B], Goal).
 unfolded(call(Closure, A, B, C), Goal) :-   extended(Closure, [A, B, C], Goal).
+unfolded(select_uniform(Id, Items, Item, Rest), select_weighted(Id, Ones, Items, Item, Rest)) :-
+    once(same_length(Items, Ones)),
+    maplist(=(1), Ones).
+unfolded(select_weighted(Id, Pairs, Item, Rest), select_weighted(Id, Weights, Items, Item, Rest)) :-
+    ignore(maplist(weighted, Pairs, Weights, Items)).
 unfolded(maplist(Closure, List), Body) :-
     is_list(List),
     (   List = [Item|Items]
     ->  Body = ( call(Closure, Item), maplist(Closure, Items) )
     ;   Body = true
     ).
+
+weighted((Weight, Item), Weight, Item).
 
 %   A condition is ordinary Prolog, unless that meets an uncertain fact.
 
@@ -286,6 +302,7 @@ built_in('$choice', 3).
 built_in(attempt, 2).
 built_in(attempt, 3).
 built_in(likely, 1).
+built_in(select_weighted, 5).
 built_in(findall, 3).
 
 called(by_clause, Goal, KB, scope(Run, _, _)) -->
@@ -370,17 +387,47 @@ built_in(likely(Fact), _, scope(Run, _, _)) -->
     },
     (   { Probability =:= 1 }
     ->  []
-    ;   { numbered(Run, likely(Same), Atom, New),
-          ( New == true -> note(Run, choice([Atom], [Probability], [likely(Same)], _)) ; true )
+    ;   { ignore(Same = Fact),
+          coin(Run, likely(Same), Probability, Atom)
         },
         [Atom]
     ).
+built_in(select_weighted(Id, Weights, Items, Item, Rest), _, Scope) -->
+    {   ground(Id-Items-Weights),
+        same_length(Items, Weights),
+        forall(member(Weight, Weights), ( number(Weight), Weight >= 0 ))
+    ->  Scope = scope(Run, _, _)
+    ;   blame(Scope, "a selection takes a name, and items that each have a weight of 0 or more, \c
+                      with no variables", [])
+    },
+    selected(Weights, Items, Id, Run, Item, Rest).
 built_in(findall(Template, Goal, List), KB, scope(Run, Clause, _)) -->
     (   { catch(findall(Template, KB:Goal, Found), '$uncertain'(_), fail) }
     ->  { List = Found }
     ;   { alternatives(Goal, scope(Run, Clause, Template-Goal), Pairs) },
         sublist(Pairs, List)
     ).
+
+%   As in ProbLog, a coin is tossed for each item in turn until one is taken.
+
+selected([Weight|Weights], [First|Others], Id, Run, Item, Rest) -->
+    { sum_list([Weight|Weights], Total),
+      Total > 0,
+      Share is float(Weight / Total),
+      coin(Run, select_weighted(Id, [Weight|Weights], [First|Others], First, Others), Share, Taken)
+    },
+    (   { Item-Rest = First-Others },
+        [Taken]
+    ;   { Rest = [First|Later] },
+        negation(Taken),
+        selected(Weights, Others, Id, Run, Item, Later)
+    ).
+
+%   An uncertain fact that no clause of the KB states.
+
+coin(Run, Fact, Probability, Atom) :-
+    numbered(Run, Fact, Atom, New),
+    ( New == true -> note(Run, choice([Atom], [Probability], [Fact], _)) ; true ).
 
 sublist([], []) --> [].
 sublist([(Item-_)-Truth|Pairs], List) -->

@@ -34,10 +34,13 @@ def likeliest_world(world: World, program: list[Term], _facts: object, _chance: 
 
 @predicate("_", "_", "_")
 def likely_guesses(world: World, atom: Any, _guesses: object, _left_out: object) -> Rows:
-    # Each guess is an atom, the one that stands for both ways of writing it, and its probability.
+    # Each guess is an atom, the other way of writing it if that stands for both, and its chance.
     if not isinstance(atom, Term) or len(world.signatures.get(atom.name, ())) != len(atom.args):
         raise QueryError(f"{shown(atom)} is not an atom of a relation, such as process(R, P)")
     name = atom.name
     atoms, left_out = likely_atoms(world, name, [a if a is None else str(a) for a in atom.args])
-    guesses = [[Term(name, args), Term(name, min(both_ways(name, args))), p] for args, p in atoms]
+    guesses = []
+    for args, chance in atoms:
+        first = min(both_ways(name, args))
+        guesses.append([Term(name, args), None if first == args else Term(name, first), chance])
     return [(atom, guesses, left_out)]

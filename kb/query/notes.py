@@ -34,6 +34,7 @@ _CORE_LIBRARY = _indicators(
 """A misspelling of either kind is an error. Neither may grow, or a KB's rules could be refused."""
 _SLIP = 0.85
 """How alike two names of predicates are if one is a slip for the other."""
+_USED_BY_PROB = _indicators("query/1 evidence/1 evidence/2")
 _EXPANSIONS = {(name, arity) for name in ("term_expansion", "goal_expansion") for arity in (2, 4)}
 
 
@@ -129,7 +130,7 @@ def _misnamed(program: Program, head: Indicator, used: set[Indicator]) -> str | 
         return f"{indicator} is also built in; your goals and rules get yours, and crewlog its own"
     if head in _EXPANSIONS:
         return f"{indicator} is an ordinary predicate here, and rewrites no clause"
-    if program.predicates[head][0] != "own" or head in used:
+    if program.predicates[head][0] != "own" or head in used or head in _USED_BY_PROB:
         return None
     told = [
         key

@@ -1,6 +1,7 @@
 :- module(crewlog_probability,
           [ attempt/2, attempt/3,
             likely/1,
+            select_uniform/4, select_weighted/4, select_weighted/5,
             prob/2, prob/3,
             likeliest/3,
             '$choice'/3
@@ -20,6 +21,9 @@ grounding.pl gives them their meaning under prob/2.
 signature(attempt(robot, process), "True with the learned chance of success. Ask it with prob.").
 signature(attempt(robot, process, _), "The same in a context, such as [place=ramp, case=j7, try=2].").
 signature(likely('$atom'), "True if reported, and else with the oracle's probability. Ask with prob.").
+signature(select_uniform(_, _, _, _), "A named draw from a list: its item, and the rest. Ask with prob.").
+signature(select_weighted(_, _, _, _), "The same from a list of (Weight, Item).").
+signature(select_weighted(_, _, _, _, _), "The same from a list of weights and one of items.").
 signature(prob(0, _), "Each answer of a goal with its exact probability, likeliest first.").
 signature(prob(0, 0, _), "The same, given that a second goal holds.").
 signature(likeliest(0, _, _), "The most probable values of the facts that a goal rests on.").
@@ -32,6 +36,15 @@ attempt(Robot, Process, Context) :-
 
 likely(Atom) :-
     throw('$uncertain'(likely(Atom))).
+
+select_uniform(Id, Items, Item, Rest) :-
+    throw('$uncertain'(select_uniform(Id, Items, Item, Rest))).
+
+select_weighted(Id, Pairs, Item, Rest) :-
+    throw('$uncertain'(select_weighted(Id, Pairs, Item, Rest))).
+
+select_weighted(Id, Weights, Items, Item, Rest) :-
+    throw('$uncertain'(select_weighted(Id, Weights, Items, Item, Rest))).
 
 %!  '$choice'(+Id, +Index, +Variables)
 %

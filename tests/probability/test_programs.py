@@ -103,6 +103,23 @@ def test_evidence_too_unlikely_for_a_float_is_no_contradiction(told):
     assert chance(kb, "a") == 0.5
 
 
+def test_a_selection_is_one_draw_for_each_name(told):
+    kb = told("""
+        pick(Id, X) :- select_uniform(Id, [a, b, c, d], X, _).
+        pair(X, Y) :- select_weighted(1, [(2, a), (1, b), (1, c)], X, Rest),
+                      select_weighted(2, [1, 3], Rest, Y, _).
+    """)
+    assert chance(kb, "pick(1, c), pick(1, c)") == pytest.approx(1 / 4)
+    assert chance(kb, "pick(1, c), pick(2, d)") == pytest.approx(1 / 16)
+    assert chance(kb, "pick(1, c), pick(1, d)") == 0
+    assert chance(kb, "pair(b, c)") == pytest.approx(1 / 4 * 3 / 4)
+
+
+def test_a_syntax_error_in_a_probabilistic_clause_has_its_line(told):
+    with pytest.raises(InputError, match=r"rules\.pl:2: syntax error"):
+        told("0.5::a.\n0.5::b :- a a.")
+
+
 def test_the_likeliest_world(told):
     kb = told(WEATHER + "0.3::red; 0.3::green; 0.4::blue.")
     assert kb.likeliest("slip") == ([Term("\\+", ("rain",)), "leak", "slip"], pytest.approx(0.21))
@@ -137,6 +154,10 @@ def test_why_gives_the_facts_that_matter_most(told):
         ("0.5::a(1).", "( a(X) -> true ; X = 2 )", "can have no variables"),
         ("0.5::a. query(G) :- G = shell(ls).", None, "not allowed in the sandbox"),
         ("0.5::a.", None, "no goal"),
+        ("0.5::a.\nquery(b).", None, r"rules.pl:2: `query\(b\)`: unknown predicate b/0"),
+        ("0.5::a.\nevidence(b, false).", "a", "rules.pl:2: .* unknown predicate b/0"),
+        ("a :- select_weighted(1, [1], [x, y], x, _).", "a", "rules.pl:1: .* each have a weight"),
+        ("a :- select_weighted(1, [1-x], x, _).", "a", "rules.pl:1: .* each have a weight"),
         ("0.5::a.", "a(", "syntax error"),
     ],
 )
