@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import repeat
-from operator import itemgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,6 +26,8 @@ EVIDENCE, FURTHER_EVIDENCE = 5.0, 2.0
 mild one."""
 REST_EVIDENCE = 2.0
 """The gain by which a drift that fades with idle time must beat one that does not."""
+HEALING_EVIDENCE = 0.5
+"""The same for each halving of how long a rare fault lasts. Lucky successes look like a cure."""
 HINT = 2.0
 """Drifts are only sought where earlier residuals foretell later ones by so many standard errors."""
 MOST_DRIFTS = 3
@@ -243,7 +244,7 @@ class _Runs:
 
 
 def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> list[Drift]:
-    """The drifts that predict each attempt best, between those of breakdowns.
+    """The drifts that predict each attempt best, and then breakdowns.
 
     Args:
         expected: Each attempt's chance but for time.
@@ -262,10 +263,14 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         return gains.max(), drifts[gains.argmax()], predicted[gains.argmax()]
 
     def best_at_rest(drifts: Sequence[Drift]) -> tuple[float, Drift, Floats]:
-        """The same, where rest must show that it matters."""
-        handicaps = REST_EVIDENCE * np.array([drift.seconds < NEVER for drift in drifts])
-        gain, drift, predicted = best(drifts, handicaps)
-        return gain + REST_EVIDENCE * (drift.seconds < NEVER), drift, predicted
+        """The same, where rest must show that it matters, and a fault that it heals quickly."""
+        handicaps = {
+            drift: REST_EVIDENCE * (drift.seconds < NEVER)
+            + HEALING_EVIDENCE * (drift.share < 1) * max(np.log2(256 / drift.attempts), 0)
+            for drift in drifts
+        }
+        gain, drift, predicted = best(drifts, np.array([handicaps[drift] for drift in drifts]))
+        return gain + handicaps[drift], drift, predicted
 
     def is_real(gain: float, drift: Drift) -> bool:
         """Whether about half of its gain is left once the chances are recalibrated."""
@@ -273,10 +278,6 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         predicted, _ = runs[drift.scope].filtered([drift], chances)
         ratios = np.where(attempts.won, predicted / chances, (1 - predicted) / (1 - chances))
         return bool(np.log(ratios).sum() > gain / 2 - FURTHER_EVIDENCE)
-
-    def breakdown(usual: Drift) -> tuple[float, Drift, Floats]:
-        """They are taken to be rarer where they would have raised false alarms."""
-        return best([usual, usual._replace(share=usual.share / 10)], np.array([0, 1]))
 
     chosen: list[Drift] = []
     hopeful = [scope for scope in scopes if runs[scope].elapsed.any()]
@@ -286,7 +287,10 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE and is_real(*entry[:2])]
         if not found:
             break
-        gain, drift, predicted = max(found, key=itemgetter(0))
+        # Where one robot did all the work, its fault looks like the process's. It is the robot's.
+        gain, drift, predicted = max(
+            found, key=lambda f: f[0] - EVIDENCE * (f[1].scope == "process")
+        )
         is_mild = drift.spread == _SIZES[0][1]
         if gain < (FURTHER_EVIDENCE if is_mild or chosen else EVIDENCE):
             break
@@ -300,9 +304,11 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         chosen.append(drift)
         expected = predicted
         hopeful = [drift.scope for _, drift, _ in found]
-    _, of_pair, expected = breakdown(BREAKDOWNS[0])
-    # Failures at one kind of work are put down to that work first, and only then to the robot.
-    return [of_pair, *chosen, breakdown(BREAKDOWNS[1])[1]]
+    # Breakdowns are taken to be rarer where they would have raised false alarms.
+    for usual in BREAKDOWNS:
+        _, drift, expected = best([usual, usual._replace(share=usual.share / 10)], np.array([0, 1]))
+        chosen.append(drift)
+    return chosen
 
 
 def _short_of_certain(chances: Floats) -> Floats:

@@ -119,7 +119,7 @@ def test_rest_repairs_only_if_the_log_shows_it(rng, rest_repairs):
     won = rng.random(6000) < np.where(rng.random((200, 4))[spell, robot] < 0.3, 0.3, 0.95)
     learned = fit_drifts(
         attempts(won, 86400.0 * day + 60 * (steps % 60)), np.full(6000, won.mean())
-    )[1]
+    )[0]
     assert (learned.seconds < NEVER) == rest_repairs
     assert (learned.lasts(np.array(3e7)) < 0.5) == rest_repairs
 
