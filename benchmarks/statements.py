@@ -12,7 +12,7 @@ from collections.abc import Callable
 from field_lines.scoring import KEYS, labelled, verdict
 from harness import duration, median_seconds, table
 
-from crewlog.grammar import formal, informal
+from crewlog.grammar import english_parser, paper_parser
 from crewlog.grammar.vocabulary import Vocabulary
 from crewlog.readers.reports.lines import read_reports
 
@@ -75,16 +75,16 @@ def simulated(count: int, stamped: bool = False) -> list[str]:
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    formal._parse.cache_clear()
-    informal.parse.cache_clear()
+    paper_parser._parse.cache_clear()
+    english_parser.parse.cache_clear()
     started = time.process_time()
     work()
     return time.process_time() - started
 
 
 def uncached(shape: str) -> object:
-    formal._parse.cache_clear()
-    return formal.parse(shape)
+    paper_parser._parse.cache_clear()
+    return paper_parser.parse(shape)
 
 
 def accuracy():

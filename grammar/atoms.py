@@ -1,6 +1,6 @@
 """What a tree of the paper's formal system says.
 
->>> from .formal import parse
+>>> from .paper_parser import parse
 >>> shape = "robot CODE failed ING NOUN CODE"
 >>> pattern = formal_pattern(parse(shape), shape)
 >>> [(atom.relation, [slot.words for slot in atom.args]) for atom in pattern]

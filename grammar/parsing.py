@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..errors import InputError
-from . import formal, informal
+from . import english_parser, paper_parser
 from .trees import Node
 
 _MAY_BE_NAMES = {"CODE", "ITEM", "NOUN", "ADJ", "ED", "MODEL", "KIND"}
@@ -38,18 +38,18 @@ def parsed(
     """
     stand_ins = shape.split()
     has_commas = "COMMA" in stand_ins
-    if not has_commas and isinstance(tree := formal.parse(shape), Node):
+    if not has_commas and isinstance(tree := paper_parser.parse(shape), Node):
         return Parsed(words, shape, tree)
     pairs = list(zip(words, stand_ins, strict=True))
     named = " ".join("NAME" if s in _MAY_BE_NAMES and is_robot(word) else s for word, s in pairs)
     # A robot may be called by a word, such as "crane", that this line has as a plain noun.
-    if isinstance(everyday := informal.parse(named), Node):
+    if isinstance(everyday := english_parser.parse(named), Node):
         return Parsed(words, named, everyday)
-    if isinstance(tree := informal.parse(shape), Node):
+    if isinstance(tree := english_parser.parse(shape), Node):
         return Parsed(words, shape, tree)
     kept = [word for word, stand_in in pairs if stand_in != "COMMA"]
     shape = " ".join(stand_in for stand_in in stand_ins if stand_in != "COMMA")
-    if isinstance(tree := formal.parse(shape), Node):
+    if isinstance(tree := paper_parser.parse(shape), Node):
         return Parsed(kept, shape, tree)
     if tree.position and tree.position >= everyday.position - stand_ins.count("COMMA"):
         raise InputError(tree.explain(kept))

@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...grammar import formal
+from ...grammar import paper_parser
 from ...grammar.atoms import formal_pattern
 from ...grammar.classes import OPERATORS
-from ...grammar.everyday import everyday_pattern
+from ...grammar.english_semantics import everyday_pattern
 from ...grammar.parsing import parsed
 from ...grammar.patterns import LETTERED, Atom, Pattern, Slot, constraint
 from ...grammar.trees import Mismatch
@@ -179,7 +179,7 @@ class StatementCollector:
     def _add_formal(self, words: list[str], shape: str, line: int) -> bool:
         """Add a statement if the paper's grammar derives it, a clause at a time."""
         tables = []
-        for part in (parts := formal.clauses(shape)):
+        for part in (parts := paper_parser.clauses(shape)):
             table = self._formal.get(part) or self._formal_table(part)
             if table is None or (len(parts) > 1 and not table.is_execution):
                 return False
@@ -198,9 +198,9 @@ class StatementCollector:
     def _formal_table(self, shape: str) -> _Table | None:
         if "robot" not in shape or "COMMA" in shape:
             return None
-        general = formal.generalised(shape)
+        general = paper_parser.generalised(shape)
         if general not in self._formal:
-            if isinstance(tree := formal.parse(general), Mismatch):
+            if isinstance(tree := paper_parser.parse(general), Mismatch):
                 return None
             table = _Table(formal_pattern(tree, general), self._phrases)
             table.length = shape.count(" ") + 1

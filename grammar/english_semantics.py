@@ -2,7 +2,7 @@
 
 Each clause reports an act or an event. A clause with no robot has that of the clause before.
 
->>> from .informal import parse
+>>> from .english_parser import parse
 >>> tree = parse("NAME MISHAP COMMA ABORTED the DEED")  # UGV1 slipped, aborted the climb
 >>> [(atom.relation, list(atom.context)) for atom in everyday_pattern(tree)]
 [('happened_to', []), ('process', ['outcome_word', 'cause'])]
