@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,18 +23,27 @@ def saved_by_finding(
 ) -> list[SavedByFinding]:
     """Each job counts for the gravest finding that covers its first try in either replay."""
     replays = [_first_tries(world, tally) for tally in (baseline, proposed)]
+    failures = [_failures_by_job(tally) for tally in (baseline, proposed)]
     parts, counted = [], set[str]()
     for one in (one for one in findings if one.kind in ("worse", "context")):
         subject = Subject(one.robots or None, one.process, one.context, one.since, one.until)
         jobs = {jobs[at] for jobs, of in replays for at in np.flatnonzero(subject.holds(of))}
-        before, after = (
-            sum(tally.failures_by_job.get(job, 0) for job in sorted(jobs - counted))
-            for tally in (baseline, proposed)
-        )
+        before, after = (sum(of[job] for job in sorted(jobs - counted)) for of in failures)
         parts.append(SavedByFinding(one.headline, round(float(before - after), 3)))
         counted |= jobs
     parts.sort(key=lambda part: -part.failures)
     return [*parts, SavedByFinding(None, saved - sum(part.failures for part in parts))]
+
+
+def _failures_by_job(tally: Tally) -> dict[str, float]:
+    """A logged try counts as it ended, and any other by its risk.
+
+    The correction of the total is left out, since it belongs to no job in particular.
+    """
+    failures: dict[str, float] = defaultdict(float)
+    for attempt, _, _, risk, is_as_logged in tally.site.judged:
+        failures[attempt.job.task] += attempt.failed if is_as_logged else risk
+    return failures
 
 
 def _first_tries(world: World, tally: Tally) -> tuple[list[str], WorkHistory]:

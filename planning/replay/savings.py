@@ -78,12 +78,7 @@ class Tally:
         self.unlike = likeness.unlike_any(described)
         """Which tries have no like case in the log."""
         errors = (log.failed - estimate.logged_risks)[log.in_period]
-        self.failures_by_job = self.risks.copy()
-        """The same, with the weighted errors on the job's logged tries."""
-        corrections = np.bincount(log.first[log.in_period], self.balance.weights * errors)
-        for job in self.jobs:
-            self.failures_by_job[job.task.task] += corrections[job.rows[0]] * (not job.is_copy)
-        self.failures = max(sum(self.risks.values()) + float(corrections.sum()), 0)
+        self.failures = max(sum(self.risks.values()) + float(self.balance.weights @ errors), 0)
 
     @cached_property
     def _own_slopes(self) -> dict[str, float]:

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from crewlog import InputError, KnowledgeBase
 from crewlog.cli.main import main
+from crewlog.examples import shifts
 
 MONDAY, DAY = 1_767_600_000, 86400
 LAST_DAY = MONDAY + 3 * DAY
@@ -145,3 +146,10 @@ def test_bad_options(kb, options, message):
 def test_a_log_with_no_times_is_refused(learned):
     with pytest.raises(InputError, match="no execution has a time"):
         learned([{"robot": "a", "process": "x", "outcome": True}]).replay()
+
+
+def test_a_trouble_that_is_avoided_is_credited_though_its_robot_gets_more_work(learned):
+    header, *rows = shifts.rows()
+    replay = learned([dict(zip(header, row, strict=True)) for row in rows]).replay()
+    [ramp] = [part for part in replay.by_finding if "ramp" in (part.finding or "")]
+    assert 1 < ramp.failures < 4  # Four of amr1's seven jobs there failed.
