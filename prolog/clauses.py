@@ -20,7 +20,7 @@ MAX_CLAUSE_CHARACTERS = 2**20
 Constant = str | int | float
 
 
-class Program(NamedTuple):
+class ReadClauses(NamedTuple):
     relations: dict[str, tuple[str, ...]]
     """The sorts of each relation declared as `:- relation(carried(robot, payload, place)).`"""
     facts: list[tuple[str, tuple[Constant, ...], int]]
@@ -137,12 +137,14 @@ def _after_gap(text: str, start: int) -> int:
     return gap.end() if gap else start
 
 
-def read_program(text: str, source: str | None = None, operators: Iterable[str] = ()) -> Program:
+def read_program(
+    text: str, source: str | None = None, operators: Iterable[str] = ()
+) -> ReadClauses:
     """Sort the clauses of a text. The last one may lack its full stop.
 
     `operators` is the earlier rules of which `declares_operators` holds.
     """
-    program = Program({}, [], [], [], [])
+    program = ReadClauses({}, [], [], [], [])
     syntax = list(operators)
     start = _after_gap(text, 0)
     line = 1 + text.count("\n", 0, start)
@@ -182,7 +184,7 @@ def declares_operators(rule: str) -> bool:
     return bool(_OPERATORS.match(rule))
 
 
-def _add(program: Program, clause: str, line: int, syntax: list[str]) -> None:
+def _add(program: ReadClauses, clause: str, line: int, syntax: list[str]) -> None:
     """`syntax` is the directives that say how to read the clause, and may gain it."""
     from .bridge import PrologError, call
 
@@ -211,7 +213,7 @@ def _add(program: Program, clause: str, line: int, syntax: list[str]) -> None:
                 syntax.append(clause)
 
 
-def _add_rule(program: Program, clause: str, line: int) -> None:
+def _add_rule(program: ReadClauses, clause: str, line: int) -> None:
     program.rules.append((f"{clause}{' .' if clause[-1] in _SYMBOLS else '.'}", line))
     program.facts_before.append(len(program.facts))
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...errors import QueryError
 from ...prolog.terms import Term, shown
 from ..query.logic import Answer, Logic
 from ..query.notes import cited
 from ..storage.world import World
+
+if TYPE_CHECKING:
+    from ...prolog.database import Asked
 
 
 class GroundAnswer(NamedTuple):
@@ -98,7 +101,7 @@ def ground(
 
     With `any_answer` there is one answer, which holds if the goal does for any values.
     """
-    asked = "any" if any_answer else "queries" if goal is None else "goal"
+    asked: Asked = "any" if any_answer else "queries" if goal is None else "goal"
     values, program = logic.grounded(world, (goal, given), parameters, asked, seconds)
     return Grounding.of(world, program, values)
 

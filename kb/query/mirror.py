@@ -22,7 +22,7 @@ from .spelling import prolog_sorts
 _KEPT_GOALS = 1_000
 
 
-class Question(NamedTuple):
+class PreparedGoal(NamedTuple):
     """A goal that is ready to run."""
 
     goal: Goal
@@ -50,7 +50,7 @@ class Mirror:
         self.world = world
         self._predicates, self._sandbox = predicates, sandbox
         self._relations = len(world.signatures)
-        self._questions: dict[tuple[object, ...], Question] = {}
+        self._questions: dict[tuple[object, ...], PreparedGoal] = {}
         self._views: dict[Ties, Mirror] = {}
         self._revisions = world.revisions.copy()
         self.revision = world.revisions.total()
@@ -105,16 +105,16 @@ class Mirror:
         """Whether a user's goal has been read already."""
         return (text, False, *parameters) in self._questions
 
-    def question(self, text: str, parameters: Mapping[str, object], trusted: bool) -> Question:
+    def question(self, text: str, parameters: Mapping[str, object], trusted: bool) -> PreparedGoal:
         key = (text, trusted, *parameters)
         if (question := self._questions.get(key)) is None:
             self._make_room()
             try:
                 goal = self.database.prepare(text, parameters, self._server, trusted=trusted)
-                question = Question(goal)
+                question = PreparedGoal(goal)
             except NeedsTies as needed:
                 view = self._view(needed.ties)
-                question = Question(view.database.prepare(text, parameters, view._server), view)
+                question = PreparedGoal(view.database.prepare(text, parameters, view._server), view)
             self._questions[key] = question
         return question
 
