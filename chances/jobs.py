@@ -80,7 +80,7 @@ class JobIndex:
 
 def log_likelihoods(chances: Floats, won: Flags) -> Floats:
     """Of each attempt's outcome, from its chance in each class."""
-    return np.log(np.where(won[:, None], chances, 1 - chances).clip(1e-9))
+    return np.asarray(np.log(np.where(won[:, None], chances, 1 - chances).clip(1e-9)))
 
 
 def foretold(classes: JobClasses, chances: Floats, job: Ints, won: Flags) -> Floats:

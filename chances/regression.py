@@ -146,7 +146,7 @@ class Regression:
             fit = self._fits[frozenset(keys)] = self._plain.copy()
             designs = self._terms_of(keys)
             for rule in self._rules(keys):
-                fit.add(*self._designs(rule, ["all"]), RULE_VARIANCE)
+                fit.add(self._designs(rule, ["all"])[0], RULE_VARIANCE)
             for design in designs:
                 if design.is_slope:
                     fit.add(design, (SLOPE_VARIANCE if design.size == 1 else 0.05))

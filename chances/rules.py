@@ -81,7 +81,7 @@ def find_rules(rows: Rows, won: Flags, clusters: Sequence[Ints]) -> list[Conjunc
     if (table := TreeInputs.of(rows)) is None:
         return []
     booster = table.boosted("binary", won.astype(float), _TREES, settings=_SETTINGS)
-    inputs = ["robot", "process", *table.features]
+    inputs: list[Encoding | str] = ["robot", "process", *table.features]
     roots = (tree["tree_structure"] for tree in booster.dump_model()["tree_info"])
     parts = (combinations(p, size) for root in roots for p in _paths(root) for size in (1, 2, 3))
     candidates = sorted({tuple(sorted(part)) for some in parts for part in some})
@@ -142,7 +142,7 @@ def _forward_selection(
         return np.array([within, values.sum() - within], float).clip(1e-3)
 
     chosen, as_numbers = list[int](), members.astype(np.float32)
-    wins, losses = sums(won * 1.0), sums(~won * 1.0)
+    wins, losses = sums(won.astype(float)), sums((~won).astype(float))
     chance, loss = _logistic(members[chosen], won)
     while len(chosen) < MOST_RULES:
         expected = np.minimum(sums(chance), wins + losses - 1e-4)
@@ -179,7 +179,7 @@ def _logistic(features: Flags, won: Flags) -> tuple[Floats, float]:
     def loss(point: Floats) -> tuple[float, Floats]:
         log_odds, pull = point @ design, point / _VARIANCE
         value = attempts @ np.logaddexp(0, log_odds) - wins @ log_odds + point @ pull / 2
-        return value, design @ (attempts * expit(log_odds) - wins) + pull
+        return float(value), design @ (attempts * expit(log_odds) - wins) + pull
 
     with one_blas_thread():
         result = minimize(loss, np.zeros(len(design)), jac=True, method="L-BFGS-B", tol=1e-5)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..mdrs.latent_classes import JobClasses
+from .by_keys import ByKeys
 from .chance_fit import ChanceFit, ContextModel
 from .context import Encoding
 from .drift import Drift
@@ -95,5 +96,6 @@ def restore(
     chances.rules, by_keys = others
     more = np.subtract((2, *chances.history.shape), worth.shape)
     chances.worth = np.pad(worth, [(0, count) for count in more], constant_values=1)
-    for fit, (keys, stored) in zip((chances.by_keys, durations.by_keys), by_keys, strict=True):
+    fits: list[ByKeys[Any]] = [chances.by_keys, durations.by_keys]
+    for fit, (keys, stored) in zip(fits, by_keys, strict=True):
         fit.found, fit.models = keys, {tuple(given): model for given, model in stored}

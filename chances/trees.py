@@ -65,11 +65,14 @@ class Trees:
     """Their loss on rows that they have not seen, over that on rows that they have."""
 
     def predict(self, rows: Rows) -> Floats:
-        allowed = np.uint8(255)
+        allowed: Bytes = np.full(1, 255, np.uint8)
         for values, masks in zip(_inputs(self.features, rows), self.masks, strict=True):
             allowed = allowed & masks[np.minimum(values, len(masks) - 1)]
         firsts = np.arange(0, self._sums.size, 256, dtype=np.int32).reshape(self._sums.shape[:2])
-        sums = sum(self._sums.take(first + allowed[..., at]) for at, first in enumerate(firsts.T))
+        sums: Any = sum(
+            np.asarray(self._sums.take(first + allowed[..., at]))
+            for at, first in enumerate(firsts.T)
+        )
         return np.asarray((sums.real / sums.imag).sum(-1), float)
 
     def beside(self, rows: Rows, target: Floats, loss: Loss, rival: Floats) -> Trees | None:
@@ -133,7 +136,9 @@ class TreeInputs(NamedTuple):
         data = lightgbm.Dataset(self.matrix, target, categorical_feature=categories, params=chosen)
         if is_held_out is None:
             return lightgbm.train(chosen, data, trees)
-        learned, held_out = (data.subset(np.flatnonzero(of)) for of in (~is_held_out, is_held_out))
+        learned, held_out = (
+            data.subset(np.flatnonzero(of).tolist()) for of in (~is_held_out, is_held_out)
+        )
         stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
         return lightgbm.train(chosen, learned, trees, [held_out], callbacks=[stopping])
 

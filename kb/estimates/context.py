@@ -60,7 +60,7 @@ class Timetable(NamedTuple):
     def starts(self, rows: Selection) -> Floats:
         """Each execution's start, or else its end, or else when it was told."""
         start, end, told = (self.columns[field][rows] for field in ("start", "end", "told_at"))
-        return np.where(np.isnan(start), np.where(np.isnan(end), told, end), start)
+        return np.asarray(np.where(np.isnan(start), np.where(np.isnan(end), told, end), start))
 
     def last_processes(self, before: float) -> Ints:
         """By robot, the last process that it began before a time, or -1."""

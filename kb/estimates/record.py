@@ -221,7 +221,9 @@ class Record:
         used, found = self._fits[0].by_keys.model(work.context).keys, {}
         for key, column in work.context.items():
             own = np.array([seat if column.codes.ndim > 1 else 0])
-            flat = ContextColumn(column.numbers.ravel(), column.codes.ravel(), column.texts)
+            flat = ContextColumn(
+                column.numbers.ravel(), column.codes.ravel().astype(np.int32), column.texts
+            )
             if key in used and (value := flat.take(own).values()[0]) is not None:
                 found[key] = value
         return found
@@ -308,14 +310,14 @@ class Record:
         seats = np.arange(self.history.shape[0])[:, None]
         for used, pieces in groups.items():
             given: list[Any] = [contexts[piece] for piece in pieces]
-            context = {
+            by_key = {
                 key: ContextColumn.of([one[key] for one in given])
                 if own is None
                 else self._own_values(key, own, time)
                 for key, own in used
             }
             cases = [one.get(CASE) if isinstance(fit, ChanceFit) else None for one in given]
-            yield pieces, Rows(seats, columns[pieces], context), self._job_labels(cases)
+            yield pieces, Rows(seats, columns[pieces], by_key), self._job_labels(cases)
 
     def _implied(self, time: float | None) -> Sequence[str]:
         keys = self.history.implied_keys[time is not None]

@@ -83,7 +83,7 @@ def _followed_by(world: World, history: ExecutionLog, test: Executions) -> Execu
 
     def context(key: str, rows: Ints) -> ContextColumn:
         if key in table.keys:
-            return both.context[key].take(rows)
+            return both.context[key].take(rows.astype(np.intp))
         return unlogged_column(world, timetable, key, rows)
 
     return history._replace(
