@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
@@ -110,15 +110,15 @@ class Evidence(NamedTuple):
         empty = {name: blank_rows(0, len(sorts)) for name, sorts in relations.items()}
         return Evidence({**relations, **self.sorts}, self.names, {**empty, **self.atoms})
 
-    def where(self, keep: Callable[[str, Rows], NDArray[np.bool_]]) -> Evidence:
-        """The rows of each relation for which `keep` is true."""
-        atoms = {relation: rows[keep(relation, rows)] for relation, rows in self.atoms.items()}
-        return self._replace(atoms=atoms).compacted()
-
-    def without(self, relation: str) -> Evidence:
-        """The same evidence, but for one relation."""
-        atoms = {name: rows for name, rows in self.atoms.items() if name != relation}
+    def with_atoms(self, atoms: dict[str, Rows]) -> Evidence:
+        """Some of its relations and rows, without the names that none of those uses."""
         return Evidence({name: self.sorts[name] for name in atoms}, self.names, atoms).compacted()
+
+    def compacted(self) -> Evidence:
+        """The same evidence without the names that no row uses."""
+        used = self.used()
+        is_compact = all(len(used[sort]) == len(names) for sort, names in self.names.items())
+        return self if is_compact else self.keeping(used)
 
     @classmethod
     def joined(cls, runs: Sequence[Evidence]) -> Evidence:
@@ -136,12 +136,6 @@ class Evidence(NamedTuple):
         sorts = {relation: of for run in runs for relation, of in run.sorts.items()}
         rows_of = {name: joined_rows(atoms[name], len(sorts[name])) for name in sorts}
         return cls(sorts, {sort: list(of_sort) for sort, of_sort in names.items()}, rows_of)
-
-    def compacted(self) -> Evidence:
-        """The same evidence without the names that no row uses."""
-        used = self.used()
-        is_compact = all(len(used[sort]) == len(names) for sort, names in self.names.items())
-        return self if is_compact else self.keeping(used)
 
     def used(self) -> dict[str, list[int]]:
         """The positions of the names that some row uses."""

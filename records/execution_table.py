@@ -53,7 +53,7 @@ class Changes(NamedTuple):
     added: Positions
 
 
-class _Columns(Mapping[str, NDArray[Any]]):
+class _GrowingColumns(Mapping[str, NDArray[Any]]):
     """Columns that grow together. One that is never read is never copied."""
 
     def __init__(self, types: Mapping[str, Any], *, read_only: bool = False) -> None:
@@ -82,12 +82,12 @@ class ExecutionTable:
     """
 
     def __init__(self, names: Constants) -> None:
-        self._names, self._columns = names, _Columns(_TYPES)
-        self.reports = _Columns({**_TYPES, "row": np.intp, "run": np.int32}, read_only=True)
+        self._names, self._columns = names, _GrowingColumns(_TYPES)
+        self.reports = _GrowingColumns({**_TYPES, "row": np.intp, "run": np.int32}, read_only=True)
         """The same columns for every report, with the `row` of its execution."""
         self._runs: list[tuple[Executions, Positions]] = []
         self._corrections: list[tuple[Positions, Columns]] = []
-        self._context: dict[str, _Context] = {}
+        self._context: dict[str, _MergedContext] = {}
         self._latest = Cursor(), 0.0
         self.corrections = 0
         """How often a later report has changed an execution."""
@@ -190,7 +190,7 @@ class ExecutionTable:
         for _, executions in runs:
             self._runs.append((executions, rows[stop : (stop := stop + executions.size)]))
             new_keys = (key for key in executions.context if key not in self._context)
-            self._context.update({key: _Context() for key in new_keys})
+            self._context.update({key: _MergedContext() for key in new_keys})
 
     def numbered(
         self, executions: Executions, *, add_names: bool = False
@@ -262,7 +262,7 @@ def _duration_weight(executions: Columns) -> NDArray[Any]:
     return np.where(precision > 0, precision, len(Precision)) * ~np.isnan(executions["seconds"])
 
 
-class _Context:
+class _MergedContext:
     """One key's column, which catches up with the table when it is asked for."""
 
     def __init__(self) -> None:

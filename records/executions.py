@@ -64,7 +64,7 @@ STEPS = dict(zip(list(Precision)[1:], (86400, 60, 1, 1e-3, 1e-6), strict=True))
 EXECUTION = np.dtype(
     [
         ("id", "<u8"),  # 0 until a KB has identified it.
-        ("chain", "<u8"),  # Those of one chain get hand-overs and Allen's relations. 0 is none.
+        ("chain", "<u8"),  # Hand-overs are derived within one; see `identity.chains`. 0 is none.
         ("instance", "<u8"),  # A hash of the id that its source gives it. 0 is none.
         ("robot", "<i4"),  # A position among the robots.
         ("process", "<i4"),

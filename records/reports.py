@@ -83,9 +83,9 @@ class Reported(NamedTuple):
         """From what a reader gives. With no executions, they are the evidence's `process/2`."""
         evidence = evidence or Evidence({}, {}, {})
         executions = executions or Executions.among(evidence)
-        evidence = evidence.without("process")
-        ids = {name: np.zeros(len(rows), np.uint64) for name, rows in evidence.atoms.items()}
-        return cls(executions, evidence, ids, Statements.of(statements))
+        atoms = {name: rows for name, rows in evidence.atoms.items() if name != "process"}
+        ids = {name: np.zeros(len(rows), np.uint64) for name, rows in atoms.items()}
+        return cls(executions, evidence.with_atoms(atoms), ids, Statements.of(statements))
 
     @classmethod
     def joined(cls, runs: Sequence[Reported]) -> Reported:
@@ -124,9 +124,10 @@ class Reported(NamedTuple):
 
     def where(self, executions: Flags, atoms: Mapping[str, Flags], statements: Flags) -> Reported:
         """The executions, atoms and statements that are flagged."""
+        kept = {relation: rows[atoms[relation]] for relation, rows in self.evidence.atoms.items()}
         return Reported(
             self.executions if executions.all() else self.executions.take(executions),
-            self.evidence.where(lambda relation, _: atoms[relation]),
+            self.evidence.with_atoms(kept),
             {relation: ids[atoms[relation]] for relation, ids in self.atom_ids.items()},
             self.statements.where(statements),
         )
@@ -225,9 +226,8 @@ class Reported(NamedTuple):
                 goes |= is_among(mixed(lines, work), gone)
             kept[relation] = ~goes
             touched.append(lines[goes])
-        return self.where(
-            ~executions, kept, ~np.isin(self.statements.lines, np.concatenate(touched))
-        )
+        is_touched = np.isin(self.statements.lines, np.concatenate(touched))
+        return self.where(~executions, kept, ~is_touched)
 
     def work_in(self, relation: str, names: Constants) -> Iterator[Hashes]:
         """As `work_hashes`, for each robot and process that stand side by side in a relation."""

@@ -57,6 +57,7 @@ SMALL = 20_000
 """Reports in a batch that is worth joining with others."""
 
 _MOST_PASSED = 64
+"""How many runs of other sources a batch may move up past, to join its own."""
 _MERGES_SHOWN = 20
 
 
@@ -138,14 +139,15 @@ def _identify(
 ) -> tuple[Positions, Flags]:
     """Give new reports their ids in place, and stored ones another where that has changed.
 
-    Gives the last two fields of `Added`.
+    `near` are the stored reports that the new ones could affect. Gives `Added.overruling` and
+    `Added.under_one_id`.
     """
     world, count = journal.world, len(near)
     table = world.executions
     reports = Executions.joined([*table.runs_at(near), new]) if count else new
     rows = reports.rows
     keys = np.append(table.reports["source"][near], np.full(new.size, source or 0))
-    sources = _apart(keys, rows["line"])
+    sources = _source_numbers(keys, rows["line"])
     is_alone = not count and (sources == sources[:1]).all()
     groups = np.arange(len(rows)) if is_alone else merge(reports, sources, world.names, world.zone)
     ids = _ids_of_groups(reports, groups, table["id"], seed)[groups]
@@ -154,9 +156,9 @@ def _identify(
     new.rows["pinned"] &= new.rows["id"] == ids[count:]
     new.rows["id"] = ids[count:]
 
-    stated = (
-        np.zeros(0, np.intp) if is_alone else np.flatnonzero(is_decided(rows) & ~rows["implied"])
-    )
+    if is_alone:
+        return np.zeros(0, np.intp), np.zeros(0, bool)
+    stated = np.flatnonzero(is_decided(rows) & ~rows["implied"])
     stated = stated[np.argsort(groups[stated], kind="stable")]
     was, now = stated[:-1], stated[1:]
     differs = (groups[was] == groups[now]) & (rows["outcome"][was] != rows["outcome"][now])
@@ -165,7 +167,7 @@ def _identify(
     return now - count, has_id | rows["pinned"][now]
 
 
-def _apart(sources: Positions, lines: Positions) -> Positions:
+def _source_numbers(sources: Positions, lines: Positions) -> Positions:
     """A number for the source of each report, where each that was told is a source of its own."""
     return np.where(sources != 0, sources, -lines)
 
@@ -194,7 +196,7 @@ def _change_ids(journal: Journal, reports: Hashes, ids: Hashes) -> None:
     discard_fit(journal)
     for batch in journal.parts(Batch):
         rows = batch.reported.executions.rows
-        sources = _apart(np.full(len(rows), batch.source or 0), rows["line"])
+        sources = _source_numbers(np.full(len(rows), batch.source or 0), rows["line"])
         found = positions_in(reports, mixed(sources, rows["id"]))
         if (found >= 0).any():
             executions = batch.reported.executions.copy()
@@ -204,7 +206,7 @@ def _change_ids(journal: Journal, reports: Hashes, ids: Hashes) -> None:
 
 
 def end_running(world: World, new: Executions, feed: Sequence[int]) -> None:
-    """Pin in place the reports that end work whose start these sources, of one feed, reported."""
+    """Give a report that ends some work the id of its start in one of these sources, in place."""
     table, rows = world.executions, new.rows
     running = np.flatnonzero(table["running"])[::-1] if feed else np.zeros(0, np.intp)
     if not len(running := running[np.isin(table["source"][running], feed)]):
@@ -304,8 +306,7 @@ def discard_fit(journal: Journal) -> None:
     if not journal.has_discarded_fit:
         journal.has_discarded_fit = True
         world = journal.world
-        own_types = [part for part in world.parts(Outcomes) if not part.name]
-        for part in (*world.parts(CustomTensor), *world.parts(Estimates), *own_types):
+        for part in (*world.parts(CustomTensor), *world.parts(Estimates), *world.parts(Outcomes)):
             journal.remove(part.id)
         journal.put(Fit(world.settings, {}, None, {}))
         journal.spellings = {sort: names.spellings for sort, names in world.names.items()}

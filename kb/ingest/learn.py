@@ -12,9 +12,8 @@ import numpy as np
 from ...aliases import Progress
 from ...errors import InputError
 from ...readers.formats import Format
-from ...records.evidence import Outcome
+from ...records.evidence import EARLIEST_DATE, Outcome
 from ...records.executions import times_of
-from ...records.identity import is_dated
 from ...records.times import readable
 from ..maps.blocks import idle_blocks
 from ..query.logic import MAX_NOTES, Logic
@@ -56,7 +55,7 @@ def learn(
     """See `KnowledgeBase.learn`."""
     report = progress or (lambda _stage, _done: None)
     with session.reading() as world:
-        is_first = world.is_empty
+        has_assumed_zone = world.is_empty and session.has_machine_zone
         known, is_asked = Known.of(world), not sources or settings != world.settings
     with ExitStack() as cleanup:
         inputs = [Input(each, options, kind, clash, session.path, cleanup) for each in sources]
@@ -81,14 +80,9 @@ def learn(
             is_asked |= names.renumber(journal)
             world = journal.world
             notes = names.notes(world) + checked(world, logic, world.clauses.values())
-            if (
-                is_first
-                and session.has_machine_zone
-                and is_dated(np.array(world.executions.latest))
-            ):
-                notes.append(
-                    f"the KB's time zone is this machine's, {world.zone}; --timezone sets another"
-                )
+            if has_assumed_zone and world.executions.latest > EARLIEST_DATE:
+                advice = "--timezone sets another"
+                notes.append(f"the KB's time zone is this machine's, {world.zone}; {advice}")
             refits = not dry_run and (is_asked or (auto_refit and is_due(world)))
             team = len(world.names["robot"]), len(world.names["process"])
             result = Learned([added[source] for source in inputs], refits, *team, notes, dry_run)
@@ -111,11 +105,8 @@ def _preview(world: World, result: LearnedSource, reading: Reading) -> LearnedSo
     shown: dict[str, list[str]] = {}
     robots, processes, rows, _ = reading.reported.executions
     for row, time in zip(rows[:EXECUTIONS_SHOWN], times_of(rows), strict=False):
-        facts = [
-            robots[row["robot"]],
-            processes[row["process"]],
-            Outcome(row["outcome"]).name.lower(),
-        ]
+        outcome = Outcome(row["outcome"]).name.lower()
+        facts = [robots[row["robot"]], processes[row["process"]], outcome]
         if not np.isnan(time):
             facts.append(f"at {readable(time, world.zone)}")
         if not np.isnan(row["seconds"]):

@@ -24,7 +24,7 @@ from ...readers.maps.formats import read_map
 from ...readers.reports.constants import KnownNames
 from ...readers.reports.lines import Reports, read_reports, read_treebank
 from ...readers.tables.text import choose_encoding, read_lines, read_text
-from ...records.evidence import SkippedRow
+from ...records.evidence import Outcome, SkippedRow
 from ...records.executions import CASE, ENDS, OUTCOME_WORD, Executions, Precision
 from ...records.relations import Sorts
 from ...records.reports import Reported
@@ -66,11 +66,10 @@ class _Owners:
     def __call__(self) -> dict[str, str]:
         table, robots = self._world.executions, self._world.names["robot"]
         for key in sorted({"fleet", "manufacturer"}.intersection(table.keys)):
-            rows = self._seen + np.flatnonzero(
-                table.context(key).take(slice(self._seen, None)).given
-            )
+            column = table.context(key)
+            rows = self._seen + np.flatnonzero(column.take(slice(self._seen, None)).given)
             rows = rows[np.unique(table["robot"][rows], return_index=True)[1]]
-            owners = zip(table["robot"][rows], table.context(key).take(rows).values(), strict=True)
+            owners = zip(table["robot"][rows], column.take(rows).values(), strict=True)
             self._owners = {robots[robot]: str(owner) for robot, owner in owners} | self._owners
         self._seen = len(table)
         return self._owners
@@ -134,7 +133,8 @@ class Reading(NamedTuple):
     @property
     def marks(self) -> list[int]:
         """The outcomes that it states."""
-        return sorted(set(np.unique(self.reported.executions.rows["outcome"]).tolist()))
+        outcomes = np.ascontiguousarray(self.reported.executions.rows["outcome"])
+        return [int(outcome) for outcome in Outcome if (outcomes == outcome).any()]
 
     @property
     def is_distinctive(self) -> bool:

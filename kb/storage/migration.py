@@ -202,9 +202,8 @@ def _from_format_1(store: Store, entries: Sequence[Entry]) -> list[Batch]:
     order = fitted = 0
     for entry, run in zip((*settled, *told), runs, strict=True):
         source = entry.source if entry.source in files else None
-        for reported, mission in _by_mission(
-            entry, _identified(run, _seed(sources[source] if source else entry))
-        ):
+        seed = _seed(sources[source] if source else entry)
+        for reported, mission in _by_mission(entry, _identified(run, seed)):
             order += 1
             reported.executions.rows["told_at"] = np.nan if source else 0
             batches.append(Batch(reported, order, mission, source=source))
@@ -260,9 +259,8 @@ def _settled(entry: Entry) -> Reported:
     sorts = {name: tuple(of) for name, of in entry.header["sorts"].items()}
     atoms = {name: entry.arrays[f"atoms/{name}"].view(row_type(len(sorts[name]))) for name in sorts}
     statements = Statements(entry.arrays["statement_lines"], entry.arrays["statements"])
-    return Reported.of(Evidence(sorts, entry.header["names"], atoms))._replace(
-        statements=statements
-    )
+    evidence = Evidence(sorts, entry.header["names"], atoms)
+    return Reported.of(evidence)._replace(statements=statements)
 
 
 def _told(entry: Entry) -> Reported:

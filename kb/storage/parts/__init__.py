@@ -7,13 +7,11 @@ from ....records.clauses import Clause
 from .base import Part
 from .batches import Batch, CompactionMark
 from .behaviour import Episode, StoredPolicy
-from .clauses import Clauses
-from .maps import Map, Mission
+from .clauses import Clauses, StateChange, StateChanges, StateFact
 from .models import CustomTensor, Estimates, Fit, FitSettings, Method, Outcomes
-from .settings import TimeZone
 from .sharing import Release, Released, SharedFactors, SharedTallies, Sharing
+from .site import Map, Mission, TimeZone
 from .sources import TOLD, Erasures, Source, Terms
-from .state import StateChange, StateChanges, StateFact
 
 KINDS = {kind.KIND: kind for kind in Part.__subclasses__()}
 

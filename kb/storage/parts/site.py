@@ -1,4 +1,4 @@
-"""Maps, and the mission in hand."""
+"""The site: its maps, its time zone, and the mission in hand."""
 
 from __future__ import annotations
 
@@ -39,3 +39,13 @@ class Mission(Part):
     KIND = "mission"
 
     number: int
+
+
+@dataclass(frozen=True, eq=False)
+class TimeZone(Part):
+    """The zone in which times that name none are read, and all are shown. With none it is UTC."""
+
+    KIND = "zone"
+
+    key: str
+    """Its IANA name."""
