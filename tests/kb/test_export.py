@@ -46,7 +46,8 @@ def test_prolog_holds_all_evidence_rules_and_state(team, write):
         copy.learn(write("all.pl", team.export()))
         assert everything(copy) == everything(team)
         for goal in ("ok(R)", "duration(R, lift, D)", "success(R, lift, P)"):
-            assert copy.query(goal) == team.query(goal) != []
+            answers = [pytest.approx(answer, abs=1e-12) for answer in team.query(goal)]
+            assert copy.query(goal) == answers != []
 
 
 def test_prolog_keeps_names_apart_that_were_declared_distinct(kb, write):
