@@ -69,13 +69,14 @@ def judge_chances(history: ExecutionLog, learned: int, seed: int = 0) -> ChanceR
     rates = {"pair rates": _Rates(history, 1), "fading pair rates": _Rates(history, FADING)}
     for rate in rates.values():
         rate.add(fit.rows)
-    asked = _questions(history, keys, with_case=fit.jobs.rank > 1)
+    asked = _questions(history, keys)
     chances: dict[str, list[Floats]] = {name: [] for name in (*asked, *rates)}
     for rows in _steps(history, later):
         times = np.nan_to_num(np.fmin(history.start[rows], history.times(rows)), nan=model.latest)
         for name, given in asked.items():
-            jobs = None if name == "crewlog" else history.jobs(rows)
-            chances[name].append(model.estimate(history.rows(rows, given), times, jobs).now.mean)
+            chances[name].append(
+                model.estimate(history.rows(rows, given), times, history.jobs(rows)).now.mean
+            )
         for name, rate in rates.items():
             chances[name].append(rate.of(rows))
             rate.add(rows)
@@ -83,7 +84,6 @@ def judge_chances(history: ExecutionLog, learned: int, seed: int = 0) -> ChanceR
     won = history.outcome[later] > 0
     joined = {name: np.concatenate(parts) for name, parts in chances.items()}
     methods = {name: _measures(of, won) for name, of in joined.items()}
-    keys = [*keys, history.case] if history.case and fit.jobs.rank > 1 else keys
     return ChanceResults(len(won), keys, methods, _bands(joined[[*asked][-1]], won))
 
 
@@ -130,12 +130,10 @@ class _Rates:
         return np.asarray((own[0] + SMOOTHING * team[0] / team.sum(0)) / (own.sum(0) + SMOOTHING))
 
 
-def _questions(
-    history: ExecutionLog, keys: list[str], with_case: bool = False
-) -> dict[str, list[str]]:
+def _questions(history: ExecutionLog, keys: list[str]) -> dict[str, list[str]]:
     """The keys that count, by the name of the method. Those that need not be logged always do."""
     implied = [key for key in keys if key in history.implied_keys[-1]]
-    has_more = with_case or len(keys) > len(implied)
+    has_more = len(keys) > len(implied)
     return {"crewlog": implied} | ({"crewlog, given the context": keys} if has_more else {})
 
 

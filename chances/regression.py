@@ -114,7 +114,7 @@ class Regression:
 
     def keys_that_matter(self, also: Sequence[str] = ()) -> list[str]:
         """Those that have an effect alone, some more, and those that have one beside all these."""
-        keys = [*self.keys_alone, *also]
+        keys = list(dict.fromkeys([*self.keys_alone, *also]))
         if set(keys) - {TIME}:
             others = [d for d in self._terms_of(self._rows.context) if d.key not in keys]
             keys += [

@@ -21,7 +21,7 @@ def asked_context(world: World, given: Mapping[str, object]) -> dict[str, Value]
     """Keys and values as a log would have given them, with a warning of those that no log has.
 
     Raises:
-        InputError: The context is no mapping.
+        InputError: The context is no mapping, or an hour is out of range.
     """
     if not isinstance(given, Mapping):
         raise InputError(f"context is a dict of keys and values, not {given!r}")
@@ -39,8 +39,14 @@ def asked_context(world: World, given: Mapping[str, object]) -> dict[str, Value]
             message = f"{key} is not used: afterwards/1 says that it is known only afterwards"
             warnings.warn(message, CrewlogWarning, stacklevel=1)
         elif isinstance(value, str) and _is_new(value, texts := _texts(world, key)):
-            _warn(f"{key} is averaged over", key, value, list(texts))
+            if texts:
+                _warn(f"{key} is averaged over", key, value, list(texts))
+            else:
+                message = f"{key} is averaged over: it is a number, and {value!r} is not"
+                warnings.warn(message, CrewlogWarning, stacklevel=1)
         elif key == HOUR and isinstance(value, float) and key not in world.executions.keys:
+            if not 0 <= value < 24:
+                raise InputError(f"an hour is from 0 to 23, and {value:g} is not")
             context[key] = value // 1
         else:
             context[key] = value
@@ -48,7 +54,7 @@ def asked_context(world: World, given: Mapping[str, object]) -> dict[str, Value]
 
 
 def _texts(world: World, key: str) -> Sequence[str]:
-    is_told = key not in (*world.executions.keys, WEEKDAY, PREVIOUS_PROCESS)
+    is_told = key not in (*world.executions.keys, HOUR, WEEKDAY, PREVIOUS_PROCESS)
     return context_column(world, key, slice(None if is_told else 0)).texts
 
 

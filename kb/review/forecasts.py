@@ -34,7 +34,7 @@ class Forecasts(NamedTuple):
             rows = [(name, *measures) for name, measures in chances.methods.items()]
             yield f"{title}\n{tabulated(('method', 'log loss', 'Brier'), rows)}"
             header = "attempts", "mean chance", "succeeded"
-            yield f"Calibration\n{tabulated(header, chances.calibration)}"
+            yield f"Calibration of the last crewlog row\n{tabulated(header, chances.calibration)}"
         if durations := self.durations:
             title = (
                 f"Durations: {counted(durations.executions, 'execution')}{_using(durations.keys)}"
