@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..records.arrays import Flags, Positions
-from ..records.evidence import Outcome
+from ..records.evidence import EARLIEST_DATE, Outcome
 from ..records.executions import ContextColumn, Floats, Selection, Value, plain_number
 from ..records.times import Time, readable, seconds_of
 
@@ -116,6 +116,8 @@ class Period(NamedTuple):
             return None
         if not timed.size:
             raise InputError("no execution has a time, so leave out since and until")
+        if start is not None and 0 < start < EARLIEST_DATE < timed.time[0] and str(since).isdigit():
+            raise InputError(f"since needs a unit or a date, such as {since}d or 2026-03-02")
         if start is None:
             start = (latest if end is None else end) - WEEK
             if end is None:

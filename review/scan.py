@@ -113,6 +113,5 @@ def sharpened(
         start = contrast(sums[:, [end]] - sums[:, :end], whole).argmax()
     if not is_open[1]:
         end = start + 1 + contrast(sums[:, start + 1 :] - sums[:, [start]], whole).argmax()
-    return distinct[start] if start else -np.inf, distinct[end - 1] if end < len(
-        distinct
-    ) else np.inf
+    low = distinct[start] if start else -np.inf
+    return low, distinct[end - 1] if end < len(distinct) else np.inf

@@ -1,12 +1,14 @@
 // Questions to the service behind a live page. Its answers are only ever written as text.
 
+const WAITING = "Working…";
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.flat());
   return made;
 }
 
-// Gives the reply's text, or throws an error that is fit to show.
+// Gives the reply's text and any warning, or throws an error that is fit to show.
 async function request(address, body) {
   const key = new URLSearchParams(location.search).get("key");
   const options = { headers: { Authorization: `Bearer ${key}` } };
@@ -15,13 +17,13 @@ async function request(address, body) {
     throw new Error("The service does not answer.");
   });
   const text = await reply.text();
-  if (reply.ok) return text;
+  if (reply.ok) return { text, warning: reply.headers.get("crewlog-warning") };
   if (reply.status === 401) {
     throw new Error("The service has a new key. Open the Report link that crewlog serve printed.");
   }
   if (reply.headers.get("content-type")?.includes("json")) throw new Error(JSON.parse(text).error);
-  const problem = new DOMParser().parseFromString(text, "text/html").getElementById("problem");
-  throw new Error(problem?.textContent ?? `The service answered ${reply.status}.`);
+  const cause = new DOMParser().parseFromString(text, "text/html").getElementById("problem");
+  throw new Error(cause?.textContent ?? `The service answered ${reply.status}.`);
 }
 
 function table(label, headings, rows) {
@@ -34,21 +36,22 @@ function table(label, headings, rows) {
 }
 
 const note = (text) => element("p", { className: "note" }, text);
+const problem = (text) => element("p", { className: "problem" }, text);
 const percent = (share) => (share > 0.995 ? ">99%" : `${Math.round(100 * share)}%`);
 const count = (number) => (Math.round(number) + 0).toLocaleString("en");
 
-async function answer(form, body, shown) {
-  const [place, button] = [byId(`${form.id}-answer`), form.querySelector("button")];
-  if (place.ariaBusy) return;
-  place.ariaBusy = "true";
-  place.replaceChildren(note(`${button.textContent}ing…`));
-  try {
-    place.replaceChildren(...shown(JSON.parse(await request(form.id, body))));
-  } catch (error) {
-    place.replaceChildren(element("p", { className: "problem" }, error.message));
-  }
-  place.ariaBusy = null;
+// Fills a place with the answer, unless a later question or period has taken it meanwhile.
+async function answer(place, route, body, shown) {
+  const waiting = note(WAITING);
+  place.replaceChildren(waiting);
+  const parts = await request(route, body).then(
+    ({ text, warning }) => [...(warning ? [problem(warning)] : []), ...shown(JSON.parse(text), body)],
+    (error) => [problem(error.message)],
+  );
+  if (waiting.isConnected) place.replaceChildren(...parts);
 }
+
+const reasons = (why) => element("ul", {}, why.map((reason) => element("li", {}, reason)));
 
 function shownCandidate({ robot, score, chance, interval, seen, why }, rank) {
   const figure =
@@ -56,17 +59,24 @@ function shownCandidate({ robot, score, chance, interval, seen, why }, rank) {
       ? `${percent(score)} of the experience`
       : `${percent(chance)} chance (${interval.map(percent).join(" to ")})`;
   const summary = [element("strong", {}, robot), `: ${figure}${seen ? "" : ", a guess"}`];
-  const reasons = element("ul", {}, why.map((reason) => element("li", {}, reason)));
-  return element("li", {}, element("details", { open: !rank }, element("summary", {}, summary), reasons));
+  return element("li", {}, element("details", { open: !rank }, element("summary", {}, summary), reasons(why)));
 }
 
-function shownRanking(ranking) {
+function shownLeftOut(robot, { process, given }) {
+  const place = element("div", {});
+  const shown = ({ verdict, why }) => [reasons([`It ${verdict}`, ...why])];
+  const ontoggle = ({ target }) => target.open && answer(place, "why_not", { robot, process, given }, shown);
+  return element("details", { ontoggle }, element("summary", {}, `Why not ${robot}?`), place);
+}
+
+function shownRanking(ranking, question) {
   const others = all("#records template")
     .map(({ dataset }) => decodeURIComponent(dataset.key))
     .filter((name) => !ranking.some(({ robot }) => robot === name));
   return [
     ranking.length ? element("ol", {}, ranking.map(shownCandidate)) : note("Nobody."),
-    note(others.length ? `Not eligible just now: ${others.join(", ")}.` : ""),
+    ...others.map((robot) => shownLeftOut(robot, question)),
+    note(`Asked at ${new Date().toLocaleTimeString([], { timeStyle: "short" })}.`),
   ];
 }
 
@@ -90,7 +100,7 @@ function shownReplay({ observed, baseline, proposed, saved, by_finding: findings
   return [
     table("The replay", ["Figure", "Observed", against, "crewlog", "Gain", "90% interval"], rows),
     ...(where.length > 1 ? [element("p", {}), table("Savings", ["Where", "Failures saved"], where)] : []),
-    note(`The log has no like case for ${percent(replay.unsupported)} of crewlog's choices.`),
+    note(`The log has a like case for ${percent(1 - replay.unsupported)} of crewlog's choices.`),
     ...replay.assumptions.map(note),
   ];
 }
@@ -99,12 +109,14 @@ on("submit", "#who", (form, event) => {
   event.preventDefault();
   const filled = all("[data-given]", form).filter((input) => input.value.trim());
   const given = Object.fromEntries(filled.map((input) => [input.dataset.given, input.value.trim()]));
-  answer(form, { process: new FormData(form).get("process"), given, why: true }, shownRanking);
+  answer(byId("who-answer"), "who", { process: new FormData(form).get("process"), given, why: true }, shownRanking);
 });
 
 on("submit", "#replay", (form, event) => {
   event.preventDefault();
   const chosen = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
   const period = { since: Number(form.dataset.from), until: Number(form.dataset.to) };
-  answer(form, { ...chosen, ...period, demand: Number(chosen.demand) }, shownReplay);
+  const body = { ...chosen, ...period, demand: Number(chosen.demand) };
+  const place = byId("replay-answer");
+  if (place.textContent !== WAITING) answer(place, "replay", body, shownReplay);
 });

@@ -51,15 +51,6 @@ class PresentState(NamedTuple):
     free_at: float | None
 
 
-class Partners(NamedTuple):
-    """The pairs of robots that are most often related in one way."""
-
-    title: str
-    headings: tuple[str, str]
-    pairs: Sequence[tuple[str, str, int]]
-    left_out: int
-
-
 class MapSection(NamedTuple):
     site: SiteDrawing
     roads: RouteCosts | None
@@ -95,7 +86,6 @@ class PageContent(NamedTuple):
     fleet: FleetTables
     states: Mapping[str, PresentState]
     prospects: Mapping[str, ProcessProspects]
-    partners: Sequence[Partners]
     map: MapSection | None
     timelines: Timelines
     policies: Sequence[PolicyDoubts]

@@ -40,13 +40,16 @@ function keepingPlace(change) {
 
 async function refresh(version) {
   const [search, turn] = [location.search, ++refreshes];
-  const text = await request(location.pathname + search);
+  const { text } = await request(location.pathname + search);
   if (turn !== refreshes) return;
   const fresh = new DOMParser().parseFromString(text, "text/html");
   arrange(fresh);
   keepingPlace(() => {
     for (const id of ["top", "main"]) morph(byId(id), fresh.getElementById(id));
-    if (search !== shown.search) byId("choose-period")?.reset();
+    if (search !== shown.search) {
+      byId("choose-period")?.reset();
+      byId("replay-answer")?.replaceChildren();
+    }
     arrangeMap(document);
     drawMap();
     showRecord();
@@ -58,7 +61,7 @@ async function refresh(version) {
 async function catchUp() {
   let warnings = [];
   try {
-    const { version, feeds } = JSON.parse(await request("status"));
+    const { version, feeds } = JSON.parse((await request("status")).text);
     warnings = feedWarnings(feeds);
     if (version !== shown.version || location.search !== shown.search) await refresh(version);
   } catch (error) {

@@ -265,6 +265,7 @@ def test_what_is_recorded_with_no_time_counts_as_of_then(kb):
     ("period", "cause"),
     [
         ({"since": "last week"}, "is not a time"),
+        ({"since": "7"}, "needs a unit or a date, such as 7d"),
         ({"since": "2d", "until": "3d"}, "must be after since"),
         ({"since": "2031-01-01"}, "after the latest execution"),
     ],

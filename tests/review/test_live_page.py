@@ -77,11 +77,15 @@ def test_a_team_lead_works_from_the_live_page(browser, log, tmp_path):
 def asks_who_and_why(page):
     expect(page.locator("#robot-table [data-key=r2] .state")).to_have_text("offline")
     expect(page.locator("#robot-table [data-key=r0] .state")).to_have_text("battery 54%")
+    page.fill("[data-given=place]", "nowhere")
+    page.click("#ask-who")
+    expect(page.locator("#who-answer .problem")).to_contain_text("no place is called 'nowhere'")
     page.fill("[data-given=place]", "c")
     page.click("#ask-who")
     expect(page.locator("#who-answer strong")).to_have_text(["r0", "r1"])
-    expect(page.locator("#who-answer details").last).to_contain_text("place")
-    expect(page.locator("#who-answer")).to_contain_text("Not eligible just now: r2")
+    expect(page.locator("#who-answer li details").last).to_contain_text("place")
+    page.get_by_text("Why not r2?").click()
+    expect(page.locator("#who-answer > details")).to_contain_text("offline")
 
 
 def follows_the_feed_and_keeps_its_place(page, log):
@@ -96,7 +100,7 @@ def follows_the_feed_and_keeps_its_place(page, log):
     assert page.locator("#robots").bounding_box()["y"] == pytest.approx(top, abs=1)
     expect(page.locator("#find-robot")).to_be_focused()
     expect(page.locator("[data-given=place]")).to_have_value("c")
-    expect(page.locator("#who-answer details")).to_have_count(2)
+    expect(page.locator("#who-answer li details")).to_have_count(2)
     expect(page.locator("#findings pre:visible")).to_contain_text("cannot(r1, _, Context)")
     assert robots.all_inner_texts() == ["r0", "r1", "r2"]
 
@@ -117,3 +121,5 @@ def keeps_the_period_in_its_address(page):
 def replays(page):
     page.get_by_role("button", name="Replay").click()
     expect(page.locator("#replay-answer")).to_contain_text("Failures")
+    page.get_by_role("button", name="Hour").click()
+    expect(page.locator("#replay-answer")).to_be_empty()

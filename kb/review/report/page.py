@@ -23,7 +23,7 @@ from ...storage.world import World
 from ..gathering import Reviewed, reviewed
 from ..overview import sources
 from .behaviour import behaviours
-from .robots import partners, prospects, states
+from .robots import prospects, states
 
 _MOST_KEYS, _MOST_VALUES = 12, 50
 
@@ -59,7 +59,6 @@ def page(
         shown,
         robot_states,
         prospects(world, logic.solve, found, shown),
-        list(partners(world)),
         site,
         *behaviours(world, short),
         [SourceRow(short[s.name], records_in_words(s.kind, s.records), s.skipped) for s in known],

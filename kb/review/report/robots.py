@@ -1,17 +1,15 @@
-"""The page's robots: their present state, their chances and their partners."""
+"""The page's robots: their present state and their chances."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ....errors import InputError
-from ....records.relations import CONCURRENT
 from ....records.times import seconds_of
 from ....review.history import WEEK
-from ....review.page.content import BestChoice, Partners, PresentState, ProcessProspects, Prospect
+from ....review.page.content import BestChoice, PresentState, ProcessProspects, Prospect
 from ....review.page.fleet import FleetTables
 from ...dispatch.ranking import candidates
 from ...dispatch.team import Team
@@ -19,7 +17,6 @@ from ...query.logic import Solve
 from ...storage.world import World
 from ..gathering import Reviewed
 
-MOST_PAIRS = 8
 LONG_IDLE = 2 * WEEK
 
 _LASTING = {"forbidden": "forbidden", "never_does": "never does", "new_work": "never does"}
@@ -88,23 +85,3 @@ def _preference(choice: BestChoice) -> tuple[bool, bool, float, int]:
     """A robot that is at work and has done the process comes before any that is only a hope."""
     attempts = choice.prospect.attempts
     return attempts > 0, choice.idle_since is None, round(choice.prospect.score, 12), attempts
-
-
-def partners(world: World) -> Iterator[Partners]:
-    names = world.names["robot"]
-    for title, headings, relations in (
-        ("Who hands over to whom", ("From", "To"), ("handover",)),
-        ("Who works at the same time", ("Robot", "With"), CONCURRENT),
-    ):
-        runs = [world.ledger.rows(relation)["args"][:, ::2] for relation in relations]
-        if relations is CONCURRENT:  # `equal` is kept both ways, and the others one way.
-            runs = [np.sort(run) for run in (runs[0][runs[0][:, 0] < runs[0][:, 1]], *runs[1:])]
-        one, other = np.concatenate(runs).astype(np.int64).T
-        pairs, counts = np.unique((one * len(names) + other)[one != other], return_counts=True)
-        top = np.argsort(-counts, kind="stable")[:MOST_PAIRS]
-        rows = [
-            (names[pair // len(names)], names[pair % len(names)], count)
-            for pair, count in zip(pairs[top].tolist(), counts[top].tolist(), strict=True)
-        ]
-        if rows:
-            yield Partners(title, headings, rows, len(pairs) - len(rows))
