@@ -14,7 +14,7 @@ from .workers import Reply
 
 Role = Literal["writer", "reader", "page", "stranger"]
 
-_PAGE_PATHS = frozenset({"/", "/status", "/who", "/replay"})
+_PAGE_PATHS = frozenset({"/", "/status", "/who", "/why_not", "/replay"})
 _WRITING_PATHS = frozenset(f"/{name}" for name, each in OPERATIONS.items() if each.writes)
 
 
