@@ -24,6 +24,9 @@ NOTABLE = 0.02
 NEAR = 0.125
 """Values of a measurement are alike within this share of all its values, on either side."""
 LOOKED_BACK = 60
+_MOST_CONDITIONS = 3
+_TELLING = 0.3
+"""What a condition must add to the surprise: about one standard deviation."""
 
 
 class Influences:
@@ -35,11 +38,8 @@ class Influences:
         self._column = record.column(process)
         self._steps = record.steps(self._column, context)
         self._timeless = record.steps(self._column, {**context, TIME: np.nan})
-        self._history = history = record.history
-        self._tallies = cache(self._tally)
-        self._attempts = np.flatnonzero(
-            (history.process == self._column) & (np.abs(history.outcome) == 1)
-        )
+        self._history = record.history
+        self._rows, self._conditions = cache(self._attempts), cache(self._condition)
 
     def on(self, robot: str) -> Iterator[str]:
         record, seat = self._record, self._record.seat(robot)
@@ -56,7 +56,8 @@ class Influences:
         if elsewhere := self._elsewhere(robot):
             yield f"other sites count too: {elsewhere}"
         if abs(in_context - pooled) > NOTABLE:
-            yield f"the context {_moves(pooled, in_context)}{self._in_context(robot, seat)}"
+            evidence = self._in_context(seat, in_context > pooled)
+            yield f"the context {_moves(pooled, in_context)}{evidence}"
         if abs(with_trend - in_context) > NOTABLE:
             yield f"its trend {_moves(in_context, with_trend)}{self._by_halves(seat)}"
         if abs(in_form - with_trend) > NOTABLE:
@@ -72,23 +73,29 @@ class Influences:
         row, kind = self._record.row(robot), self._record.kind_of(robot)
         return record_elsewhere(self._world, row, kind, self._column)
 
-    def _in_context(self, robot: str, seat: int) -> str:
-        """The robot's record in the like of each value, or the team's where it has little."""
-        parts = []
-        for key, value in list(self._record.circumstances(seat, self._context).items())[:3]:
-            words, (wins, trials) = self._tallies(key, value)
-            if trials[seat] >= 3:
-                parts.append(f"{words}, {wins[seat]:,} of {trials[seat]:,} succeeded")
-            elif total := trials.sum():
-                parts.append(f"{words}, {wins.sum():,} of the team's {total:,} succeeded")
-        return f": {'; '.join(parts)}" if parts else ""
+    def _in_context(self, seat: int, is_up: bool) -> str:
+        """The record under the conditions that together best show the way the chance moved.
 
-    def _tally(self, key: str, value: Value) -> tuple[str, tuple[Ints, Ints]]:
-        history, rows = self._history, self._attempts
-        words, alike = _alike(key, context_column(self._world, key, rows), value)
-        robots, won = history.robot[rows[alike]], history.outcome[rows[alike]] > 0
-        wins, trials = (np.bincount(of, minlength=history.shape[0]) for of in (robots[won], robots))
-        return words, (wins, trials)
+        It is the robot's own if that shows it, or else the team's, at this work or at any.
+        """
+        circumstances = self._record.circumstances(seat, self._context).items()
+        for whose, at_any_work in (("", False), ("the team's ", False), ("the team's ", True)):
+            rows = self._rows(at_any_work)
+            won, among = self._history.outcome[rows] > 0, self._history.robot[rows] == seat
+            conditions = dict(self._conditions(*of, at_any_work) for of in circumstances)
+            words, inside = _most_telling(conditions, won == is_up, among | bool(whose))
+            if words:
+                tally = f"{won[inside].sum():,} of {whose}{inside.sum():,} succeeded"
+                return f": with {' and '.join(words)}, {tally}{' at any work' * at_any_work}"
+        return ""
+
+    def _attempts(self, at_any_work: bool) -> Ints:
+        history = self._history
+        is_alike = at_any_work | (history.process == self._column)
+        return np.flatnonzero(is_alike & (np.abs(history.outcome) == 1))
+
+    def _condition(self, key: str, value: Value, at_any_work: bool) -> tuple[str, Flags]:
+        return _alike(key, context_column(self._world, key, self._rows(at_any_work)), value)
 
     def _by_halves(self, seat: int) -> str:
         robots, _, won, _ = self._recent
@@ -133,6 +140,25 @@ def _moves(before: float, after: float) -> str:
     return f"{'raises' if after > before else 'lowers'} it from {before:.2f} to {after:.2f}"
 
 
+def _most_telling(
+    conditions: dict[str, Flags], hits: Flags, inside: Flags
+) -> tuple[list[str], Flags]:
+    """Narrow some attempts by one condition at a time, while that makes their hits stand out."""
+    usual = hits[inside].sum() / max(inside.sum(), 1)
+
+    def surprise(flags: Flags) -> float:
+        return float((hits[flags].sum() - usual * flags.sum()) / np.sqrt(flags.sum() + 2))
+
+    chosen: list[str] = []
+    for _ in range(min(len(conditions), _MOST_CONDITIONS)):
+        best = max(conditions, key=lambda words: surprise(inside & conditions[words]))
+        if surprise(inside & conditions[best]) < surprise(inside) + _TELLING:
+            break
+        chosen.append(best)
+        inside = inside & conditions[best]
+    return chosen, inside
+
+
 def _alike(key: str, column: ContextColumn, value: Value) -> tuple[str, Flags]:
     """Which values are like one, and that in words."""
     if isinstance(value, str):
@@ -141,11 +167,13 @@ def _alike(key: str, column: ContextColumn, value: Value) -> tuple[str, Flags]:
             for c in np.unique(column.codes).tolist()
             if c >= 0 and folded(column.texts[c]) == folded(value)
         ]
-        return f"with {key} {value}", np.isin(column.codes, codes)
+        return f"{key} {value}", np.isin(column.codes, codes)
     numbers = np.sort(column.numbers[~np.isnan(column.numbers)])
     low = high = float(value)
     if len(numbers) and np.mean(numbers == value) < NEAR / 2:
         middle, reach = int(numbers.searchsorted(value)), int(NEAR * len(numbers))
-        low, high = numbers.take([middle - reach, middle + reach], mode="clip").tolist()
+        near = numbers.take([middle - reach, middle + reach], mode="clip").tolist()
+        if abs(np.clip(low, *near) - low) <= np.ptp(near):  # Else none is like it.
+            low, high = near
     span = f"{low:g}" if low == high else f"{low:g} to {high:g}"
-    return f"with {key} {span}", (column.numbers >= low) & (column.numbers <= high)
+    return f"{key} {span}", (column.numbers >= low) & (column.numbers <= high)

@@ -2,6 +2,7 @@
 
 
 def context_reasons(kb, process, **given):
+    kb.learn()
     ranking = kb.who(process, given=given, why=True)
     return [line for one in ranking for line in one.why if line.startswith("the context lowers")]
 
@@ -36,4 +37,5 @@ def test_why_takes_no_light_load_for_a_heavy_one(kb):
         for n in range(3000)
     )
     reasons = context_reasons(kb, "carrying", load=180)
-    assert reasons and all(line.endswith("succeeded at any work") for line in reasons)
+    assert reasons
+    assert all(line.endswith("succeeded at any work") for line in reasons)
