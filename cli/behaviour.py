@@ -46,10 +46,16 @@ def _number(text: str) -> float:
 
 def _state(_context: object, _argument: object, words: tuple[str, ...]) -> State:
     """Values in order, or all as FEATURE=VALUE."""
-    values = [word.partition("=") for word in words]
-    if any(equals for _, equals, _ in values):
-        return {feature: None if value == "?" else value for feature, _, value in values}
-    return [None if word == "?" else word for word in words]
+    if not any("=" in word for word in words):
+        return [None if word == "?" else word for word in words]
+    state: dict[str, str | None] = {}
+    for feature, equals, value in (word.partition("=") for word in words):
+        if not equals:
+            raise click.UsageError(f"{feature!r} is not FEATURE=VALUE, as the others are")
+        if feature in state:
+            raise click.UsageError(f"{feature} is given twice")
+        state[feature] = None if value == "?" else value
+    return state
 
 
 _state_argument = click.argument("state", metavar="VALUE...", nargs=-1, callback=_state)

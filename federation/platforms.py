@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import InputError
 from ..grammar.words import name_key, process_key
+from ..imitation.features import Features
 from ..kb.sharing import Holdings
 from ..records.names import Key
 
@@ -34,7 +35,7 @@ class Platform(NamedTuple):
             told.setdefault(layer, []).append(name)
         declared = cls._from(told, sorted(told))
         policies = {
-            name: shown.features
+            name: shown.encoding.sensed
             for name, shown in holdings.demonstrations.items()
             if declared.does(name) and declared.senses(shown.features)
         }
@@ -56,11 +57,11 @@ class Platform(NamedTuple):
     def does(self, task: str) -> bool:
         return "task" not in self.declared or process_key(task) in self.tasks
 
-    def senses(self, features: Iterable[str]) -> bool:
+    def senses(self, features: Sequence[str]) -> bool:
         """Whether each feature comes from a sensor, as `force_x` does from `force`."""
         return "sensor" not in self.declared or all(
             any(f"{name_key(feature)}_".startswith(f"{sensor}_") for sensor in self.sensors)
-            for feature in features
+            for feature in Features(features).sensed
         )
 
     def resembles(self, other: Platform) -> bool:

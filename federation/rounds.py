@@ -45,6 +45,8 @@ class Summary:
     stored: list[str]
     """The sites that took their results, even if there were none for them."""
     absences: list[Absence]
+    unshared: list[str]
+    """The policies that had no match at another site, or too few demonstrations."""
 
     def __str__(self) -> str:
         rows = [(model, ", ".join(sites)) for model, sites in self.models]
@@ -54,8 +56,9 @@ class Summary:
             f"{counted(gained, 'site')} stored what {counted(self.rounds, 'round')} "
             f"learned.\n{tabulated(['model', 'sites'], rows)}"
             if rows
-            else "Nothing was shared: no two sites have a process or a policy in common.",
+            else "Nothing was shared: no site sent tallies or a policy that another can use.",
             *(f"Nothing for {site}: no other site has its models" for site in idle if rows),
+            *(f"Not shared, with no match or too few rows: {policy}" for policy in self.unshared),
         ]
         missed: dict[str, list[str]] = {}
         for step, site, cause in self.absences:
@@ -121,7 +124,7 @@ class Run:
         tallied = [site for site, result in results.items() if result["tallies"]]
         models = [Shared(tallies.MODEL, tallied)] if tallied else []
         models += map(Shared._make, policies.models())
-        return Summary(rounds, models, list(stored), self._absences)
+        return Summary(rounds, models, list(stored), self._absences, list(policies.unshared()))
 
     def _round(
         self, number: int, sites: Collection[str], policies: PolicyServer, exchange: Exchange

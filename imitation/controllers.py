@@ -34,7 +34,7 @@ Plane = NDArray[np.complex128]
 NOBODY: Floats = np.empty((0, 2))
 
 
-class Terms(NamedTuple):
+class Coefficients(NamedTuple):
     """The coefficients of `_consensus` for a team of one size."""
 
     turn: Plane
@@ -61,11 +61,11 @@ def _consensus(x, goal, turn, stiffness, separation, pull, radius, gain, speed, 
         out[i] = gain * velocity * (speed / max(gain * abs(velocity), speed))
 
 
-def _springs(separation: Floats, pull: Floats, radius: float = 0.0) -> Terms:
-    """Terms that hold each pair at its separation, or leave it free where that is zero."""
+def _springs(separation: Floats, pull: Floats, radius: float = 0.0) -> Coefficients:
+    """Coefficients that hold each pair at its separation, or leave it free where that is zero."""
     total = (separation**2).sum(1, keepdims=True)
     stiffness = np.divide(1, total, np.zeros_like(separation), where=separation > 0)
-    return Terms(np.zeros_like(separation, complex), stiffness, separation, pull, radius)
+    return Coefficients(np.zeros_like(separation, complex), stiffness, separation, pull, radius)
 
 
 def ring(size: int) -> Plane:
@@ -107,7 +107,7 @@ class Consensus(ABC):
                 raise InputError(f"{name} must be a positive number, not {value!r}")
 
     @abstractmethod
-    def terms(self, size: int) -> Terms: ...
+    def terms(self, size: int) -> Coefficients: ...
 
     def aim(self, others: Floats) -> Plane | complex:
         """The point that the individual term refers to."""
@@ -122,7 +122,7 @@ class Consensus(ABC):
 
 
 @lru_cache(maxsize=64)
-def _cached_terms(controller: Consensus, size: int) -> Terms:
+def _cached_terms(controller: Consensus, size: int) -> Coefficients:
     return controller.terms(size)
 
 
@@ -132,7 +132,7 @@ class CircleFormation(Consensus):
 
     radius: float = 0.2
 
-    def terms(self, size: int) -> Terms:
+    def terms(self, size: int) -> Coefficients:
         places = self.radius * ring(size)
         return _springs(np.abs(places - places[:, None]), np.ones(size), self.radius)
 
@@ -145,7 +145,7 @@ class CyclicPursuit(Consensus):
     rate: float = 0.3
     """Radians a second anticlockwise, at a gain of 1. A negative rate is clockwise."""
 
-    def terms(self, size: int) -> Terms:
+    def terms(self, size: int) -> Coefficients:
         chord = np.exp(2j * np.pi / size * np.sign(self.rate)) - 1 if size > 1 else 1
         onto_tangent = 1j * self.rate / chord
         free = _springs(np.zeros((size, size)), np.ones(size), self.radius)
@@ -161,7 +161,7 @@ class ConeFormation(Consensus):
     """Between the two wings, in degrees."""
     goal: Point | None = None
 
-    def terms(self, size: int) -> Terms:
+    def terms(self, size: int) -> Coefficients:
         places = self.spacing * wedge(size, self.angle)
         return _springs(np.abs(places - places[:, None]), np.eye(size)[0])
 
@@ -179,7 +179,7 @@ class LeaderFollower(Consensus):
     spacing: float = 0.25
     goal: Point | None = None
 
-    def terms(self, size: int) -> Terms:
+    def terms(self, size: int) -> Coefficients:
         return _springs(self.spacing * np.eye(size, k=-1), np.eye(size)[0])
 
     def aim(self, others: Floats) -> Plane | complex:

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ Value = float | str | None
 
 LAST, AGE = MEMORY = "last_behaviour", "last_behaviour_age"
 """What a policy may remember: the behaviour of the step before, and for how many steps it ran."""
+YES_OR_NO = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+"""Words that stand for numbers, in a table and in a state."""
 _EQUALS = " == "
 
 
@@ -49,18 +52,21 @@ class Features:
     def encode(self, states: Any) -> Floats:
         """One state, or each of many. The memory may be left out, and a new text is missing."""
         try:
-            given = np.atleast_1d(np.asarray(states, object if self.texts else float))
+            given = np.atleast_1d(np.asarray(states))
+            if given.dtype.kind not in "biuf":
+                given = np.atleast_1d(np.asarray(states, object))
             if given.shape[-1] not in (len(self.names), len(self.sensed)):
                 raise InputError(
                     f"the policy takes {len(self.names)} features ({', '.join(self.names)}), "
                     f"not {given.shape[-1]}"
                 )
-            numbers = self._spread(given) if self.texts else given
+            is_plain = given.dtype != object and not self.texts
+            numbers = given.astype(float, copy=False) if is_plain else self._spread(given)
+        except InputError:
+            raise
         except (TypeError, ValueError, OverflowError):
-            wanted = ", ".join(
-                f"{n}: {'text' if n in self.texts else 'number'}" for n in self.names
-            )
-            raise InputError(f"a state has {wanted}, unlike {states!r:.60}") from None
+            cause = f"a state has one value for each feature, unlike {states!r:.60}"
+            raise InputError(cause) from None
         if np.isinf(numbers).any():
             raise InputError("a feature is infinite")
         return numbers
@@ -101,17 +107,21 @@ class Features:
         dropped = {position for name in names for position in self.positions.get(name, ())}
         return Features([c for position, c in enumerate(self.columns) if position not in dropped])
 
+    @property
+    def signature(self) -> tuple[tuple[str, bool], ...]:
+        """Each feature, and whether it holds text, whatever the order and the values shown."""
+        return tuple(sorted((_key(name), name in self.texts) for name in self.names))
+
     def is_like(self, other: Features) -> bool:
         """Whether both sense the same features, each as the same type."""
-        ours, theirs = ({(_key(n), n in of.texts) for n in of.sensed} for of in (self, other))
-        return ours == theirs
+        return self.without(MEMORY).signature == other.without(MEMORY).signature
 
     def _spread(self, given: NDArray[Any]) -> Floats:
         numbers = np.full((*given.shape[:-1], len(self.columns)), np.nan)
-        for name, values in zip(self.names, np.moveaxis(given, -1, 0), strict=False):
-            values = np.asarray(values, object)
-            own = _flags(values.ravel(), self.texts[name]) if name in self.texts else values
-            numbers[..., self.positions[name]] = own.astype(float).reshape(*values.shape, -1)
+        for position, name in enumerate(self.names[: given.shape[-1]]):
+            values = given[..., position].ravel()
+            own = _flags(values, self.texts[name]) if name in self.texts else _numbers(values, name)
+            numbers[..., self.positions[name]] = own.reshape(*given.shape[:-1], -1)
         return numbers
 
 
@@ -128,6 +138,18 @@ def encoded(
         columns += [name + _EQUALS + text for text in texts] or [name]
         numbers.append(_flags(values, texts) if texts else np.array(values, float)[:, None])
     return tuple(columns), np.hstack(numbers)
+
+
+def _numbers(values: NDArray[Any], name: str) -> Floats:
+    with suppress(TypeError, ValueError):
+        return values.astype(float)
+    numbers = np.full(len(values), np.nan)
+    for row, value in enumerate(values):
+        try:
+            numbers[row] = YES_OR_NO.get(_key(value), value)
+        except (TypeError, ValueError):
+            raise InputError(f"{name} takes a number, not {value!r:.60}") from None
+    return numbers
 
 
 def _flags(values: Iterable[object], texts: Sequence[str]) -> Floats:

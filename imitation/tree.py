@@ -23,7 +23,7 @@ _PRIOR_ROWS = 0.5
 """Added to a leaf, spread over the behaviours, so that a leaf of a few rows is unsure."""
 
 
-class Condition(NamedTuple):
+class Comparison(NamedTuple):
     column: int
     is_above: bool
     threshold: float
@@ -83,7 +83,7 @@ class TreePolicy(Policy):
             waiting += [pair for pair in ((left, reach - above), (right, above)) if pair[1].any()]
         return np.log(chances)
 
-    def rules(self, node: int = 0) -> Iterator[tuple[list[Condition], str]]:
+    def rules(self, node: int = 0) -> Iterator[tuple[list[Comparison], str]]:
         """The tests on the way to each choice. A test that changes no choice is left out."""
         column, left, right, low, high = self.nodes[node].item()
         if column < 0:
@@ -94,7 +94,7 @@ class TreePolicy(Policy):
             yield [], sides[0][0][1]
             return
         for is_above, side in zip((False, True), sides, strict=True):
-            test = Condition(column, is_above, _round_between(low, high))
+            test = Comparison(column, is_above, _round_between(low, high))
             for later, choice in side:
                 is_implied = any(other[:2] == test[:2] for other in later)
                 yield (later if is_implied else [test, *later]), choice

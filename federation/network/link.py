@@ -42,7 +42,7 @@ class Connection:
             return None
 
 
-class Link:
+class SiteLink:
     """A site is known by its name, so it may come back on a new connection."""
 
     def __init__(

@@ -15,7 +15,7 @@ from ..rounds import Run, Summary
 from ..settings import Settings
 from ..site import Say, Site, silent
 from .address import DEFAULT, Address
-from .link import Link, Nodes
+from .link import Nodes, SiteLink
 
 RETRY_SECONDS = 1
 
@@ -55,7 +55,7 @@ def serve(
     def play(nodes: Nodes) -> Summary:
         resuming = f"{', '.join(run.sites)}, to resume the run in {state}"
         say(f"Listening on {place} for {resuming if run.sites else f'{sites} sites'}")
-        link = Link(nodes, timeout, run.sites, say)
+        link = SiteLink(nodes, timeout, run.sites, say)
         return run.play(link.gather(sites), link.exchange, lambda stage, _done: say(stage))
 
     return lead(place, play)

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ...grammar.words import name_key
+from ...imitation.features import Features
 from ..messages import Array, Message
 from ..platforms import Platform
-from .layout import Layout
+from .layout import NetworkLayout
 
 
-class Task(NamedTuple):
+class PolicyTask(NamedTuple):
     """W of the paper: one policy, for one set of sensors and one kind of robot."""
 
     name: str
-    layout: Layout
+    layout: NetworkLayout
     centre: Array
     scale: Array
     rows: int
@@ -25,13 +27,13 @@ class Task(NamedTuple):
     sites: list[str]
 
 
-def catalogue(offers: Mapping[str, Message]) -> list[Task]:
+def catalogue(offers: Mapping[str, Message]) -> list[PolicyTask]:
     """Policies are one task if they have the same name and features, on robots that are alike."""
     platforms = {site: Platform(**offer["platform"]) for site, offer in offers.items()}
-    groups: dict[tuple[str, ...], list[dict[str, Message]]] = {}
+    groups: dict[tuple[object, ...], list[dict[str, Message]]] = {}
     for site, offer in offers.items():
         for policy in offer["policies"]:
-            key = name_key(policy["name"]), *sorted(map(name_key, policy["features"]))
+            key = name_key(policy["name"]), Features(policy["features"]).signature
             found = groups.setdefault(key, [])
             alike = (g for g in found if all(platforms[site].resembles(platforms[s]) for s in g))
             if (group := next((g for g in alike if site not in g), None)) is None:
@@ -51,23 +53,28 @@ def catalogue(offers: Mapping[str, Message]) -> list[Task]:
     return tasks
 
 
-def _task(policies: Mapping[str, Message]) -> Iterator[Task]:
-    """The task of these sites' policies, unless none of them has been shown enough to teach."""
+def _task(policies: Mapping[str, Message]) -> Iterator[PolicyTask]:
+    """The task of these sites' policies, unless none of them has been shown enough to teach.
+
+    A feature of text has the values that any of the sites has seen.
+    """
     offers = [offer for offer in policies.values() if offer["rows"]]
     if not offers:
         return
-    features = offers[0]["features"]
+    features = reduce(
+        Features.union, (Features(of["features"]) for of in (*offers, *policies.values()))
+    )
     behaviours = {name_key(name): name for offer in offers[::-1] for name in offer["behaviours"]}
-    layout = Layout(tuple(features), tuple(behaviours[key] for key in sorted(behaviours)))
+    layout = NetworkLayout(features.columns, tuple(behaviours[key] for key in sorted(behaviours)))
 
-    keys = [list(map(name_key, offer["features"])) for offer in offers]
-    orders = [list(map(own.index, keys[0])) for own in keys]
     centres, spreads, rows = (
-        np.array([offer[name][order] for offer, order in zip(offers, orders, strict=True)], float)
+        np.vstack([features.taken_from(Features(of["features"]), of[name][None]) for of in offers])
         for name in ("centre", "spread", "known")
     )
     shares = rows / rows.sum(0).clip(min=1)
     centre = (shares * centres).sum(0)
     scale = np.sqrt((shares * (spreads**2 + (centres - centre) ** 2)).sum(0))
     total = sum(offer["rows"] for offer in offers)
-    yield Task(offers[0]["name"], layout, centre, np.where(scale > 0, scale, 1), total, [*policies])
+    yield PolicyTask(
+        offers[0]["name"], layout, centre, np.where(scale > 0, scale, 1), total, [*policies]
+    )

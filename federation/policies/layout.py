@@ -1,7 +1,7 @@
 """A policy's parameters as one vector, which is what the paper's equations work on.
 
->>> small = Layout(("gap",), ("go", "stop"), hidden=(2,))
->>> large = Layout(("gap", "speed"), ("go", "stop", "turn"), hidden=(2,))
+>>> small = NetworkLayout(("gap",), ("go", "stop"), hidden=(2,))
+>>> large = NetworkLayout(("gap", "speed"), ("go", "stop", "turn"), hidden=(2,))
 >>> small.size, large.size, small.places_in(large).tolist()
 (10, 15, [0, 1, 4, 5, 6, 7, 9, 10, 12, 13])
 """
@@ -17,7 +17,7 @@ from ...imitation.network import HIDDEN, Layers, random_layers
 from ..messages import Array
 
 
-class Layout(NamedTuple):
+class NetworkLayout(NamedTuple):
     features: tuple[str, ...]
     behaviours: tuple[str, ...]
     hidden: tuple[int, ...] = HIDDEN
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     def random(self, seed: int) -> Array:
         return _joined(random_layers(len(self.features), len(self.behaviours), self.hidden, seed))
 
-    def places_in(self, other: Layout) -> Array:
+    def places_in(self, other: NetworkLayout) -> Array:
         """Where each parameter is in a network that has all of these features and behaviours."""
         layers = layers_of(np.arange(other.size), other.widths)
         rows = list(map(other.features.index, self.features))

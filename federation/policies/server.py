@@ -8,12 +8,13 @@ from dataclasses import asdict
 import numpy as np
 
 from ...grammar.words import name_key
+from ...imitation.features import Features
 from ..messages import Array, Message, check_count, check_names, check_numbers
 from ..platforms import Platform
 from ..settings import Settings
 from . import teachers
 from .catalogue import catalogue
-from .layout import Layout
+from .layout import NetworkLayout
 from .tasks import Pull, multi_task, transfer
 
 _WARM_UP = 2
@@ -22,13 +23,13 @@ _WARM_UP = 2
 
 class PolicyServer:
     def __init__(self, offers: Mapping[str, Message], settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._offers = settings, offers
         across = {"transfer", "multi-task"} & set(settings.schemes)
         self.tasks = [task for task in catalogue(offers) if len(task.sites) > 1 or across]
 
         # Tasks start as parts of one network, so that their parameters can be compared.
         keyed = [_keyed(task.layout) for task in self.tasks]
-        self._whole = Layout(
+        self._whole = NetworkLayout(
             tuple(sorted({name for layout in keyed for name in layout.features})),
             tuple(sorted({name for layout in keyed for name in layout.behaviours})),
         )
@@ -100,6 +101,15 @@ class PolicyServer:
             if trust:
                 yield f"policy {task.name}", task.sites
 
+    def unshared(self) -> Iterator[str]:
+        """In words, each policy that a site offered and that was not learned with the others."""
+        for site, offer in self._offers.items():
+            tasks = {name_key(self.tasks[index].name) for index in self._tasks_of(site)}
+            for policy in offer["policies"]:
+                if name_key(policy["name"]) not in tasks:
+                    features = ", ".join(Features(policy["features"]).names)
+                    yield f"policy {policy['name']} of {site}, which takes {features:.200}"
+
     def _aggregate(self, index: int, heard: list[Message], number: int) -> Array:
         """Equation 8: a round's updates go into a task's models. Returns the teachers' weights."""
         schemes, centres = self._settings.schemes, self.state["centres"][index]
@@ -155,5 +165,7 @@ class PolicyServer:
         }
 
 
-def _keyed(layout: Layout) -> Layout:
-    return Layout(tuple(map(name_key, layout.features)), tuple(map(name_key, layout.behaviours)))
+def _keyed(layout: NetworkLayout) -> NetworkLayout:
+    return NetworkLayout(
+        tuple(map(name_key, layout.features)), tuple(map(name_key, layout.behaviours))
+    )

@@ -12,13 +12,14 @@ from ...errors import InputError
 from ...extras import require
 from ...grammar.words import name_key
 from ...imitation.demonstrations import Demonstrations
+from ...imitation.features import Features
 from ...imitation.network import NetworkPolicy
 from ...imitation.policy import Policy
 from ..messages import Array, Message, nearest_power
 from ..platforms import Platform
 from ..settings import Settings
 from .adoption import suits
-from .layout import Layout, layers_of
+from .layout import NetworkLayout, layers_of
 from .tasks import Pull
 from .teachers import profile
 
@@ -33,7 +34,7 @@ TUNING_STEPS = 600
 """For a few hundred rows. More rows get up to eight times as many."""
 
 
-class Learned(NamedTuple):
+class LearnedPolicy(NamedTuple):
     """What a site gets out of one task."""
 
     name: str
@@ -67,17 +68,17 @@ class PolicySite:
             for key, task in request["tasks"].items()
         }
 
-    def learned(self, result: Message) -> Iterator[Learned]:
+    def learned(self, result: Message) -> Iterator[LearnedPolicy]:
         for task in result.get("tasks", ()):
             yield self._learned(task, Settings(**result["settings"]))
 
     def _updates(self, task: Message, settings: Settings, number: int) -> Iterator[Message]:
         """ΔW for each teacher, with what else the schemes need to weigh it."""
-        if not (name := self._own_name(task)):
+        if not (found := self._own(task)):
             return
         from .descent import descend, sensitivity
 
-        lesson, teachers = self._lesson(name, task)
+        lesson, teachers = _lesson(found[1], task)
         pull, meta = Pull(task["stiffness"], task["force"]), "meta" in settings.schemes
         for rows in _groups(teachers):
             own = lesson.rows(rows)
@@ -92,76 +93,81 @@ class PolicySite:
                 update["sensitivity"] = sensitivity(end, own, rng)
             yield update
 
-    def _learned(self, task: Message, settings: Settings) -> Learned:
+    def _learned(self, task: Message, settings: Settings) -> LearnedPolicy:
         """The shared model tuned to the site's teachers as far as they are trusted, and to each."""
-        if not (name := self._own_name(task)):
-            return Learned(task["name"], self._policy(None, task, task["centres"][0]), {}, {})
-        lesson, teachers = self._lesson(name, task, private=True)
-        centres = _widened(task, self._layout(name, task))
+        if not (found := self._own(task)):
+            return LearnedPolicy(task["name"], _policy(None, task, task["centres"][0]), {}, {})
+        name, shown = found
+        lesson, teachers = _lesson(shown, task, private=True)
+        centres = _widened(task, _layout(shown, task))
         trust, clusters = np.ones(len(teachers)), np.full(len(teachers), lesson.favourite(centres))
         for rows, weight in zip(_groups(teachers), task["trust"], strict=False):
             trust[rows], clusters[rows] = weight, lesson.rows(rows).favourite(centres)
         usual = np.bincount(clusters, trust).argmax()
         of_each = {teacher: teachers == teacher for teacher in np.unique(teachers).tolist()}
         weights = {teacher: round(float(trust[rows][0]), 2) for teacher, rows in of_each.items()}
-        if not suits(self._policy(name, task, centres[usual]), self._shown[name], weights):
+        if not suits(_policy(shown, task, centres[usual]), shown, weights):
             trust /= trust.max()  # The site differs from the others, and needs all of its tuning.
         trusted = lesson._replace(weights=lesson.weights * trust**2).rows(clusters == usual)
 
         personal = {
-            teacher: self._policy(name, task, _tuned(centres, lesson.rows(rows), settings))
+            teacher: _policy(shown, task, _tuned(centres, lesson.rows(rows), settings))
             for teacher, rows in of_each.items()
             if "personal" in settings.schemes
         }
-        policy = self._policy(name, task, _tuned(centres, trusted, settings))
-        return Learned(name, policy, personal, weights)
+        policy = _policy(shown, task, _tuned(centres, trusted, settings))
+        return LearnedPolicy(name, policy, personal, weights)
 
-    def _own_name(self, task: Message) -> str | None:
-        wanted = name_key(task["name"]), sorted(map(name_key, task["features"]))
+    def _own(self, task: Message) -> tuple[str, Demonstrations] | None:
+        """The site's policy for a task, with a column for each text that only others have seen."""
+        theirs = Features(task["features"])
         for name, shown in self._shown.items():
-            if (name_key(name), sorted(map(name_key, shown.features))) == wanted:
-                return name
+            columns = shown.encoding.union(theirs)
+            fits = shown.encoding.signature == theirs.signature
+            fits &= len(columns.columns) == len(theirs.columns)
+            if fits and name_key(name) == name_key(task["name"]):
+                return name, shown.in_columns(columns)
         return None
 
-    def _layout(self, name: str | None, task: Message) -> Layout:
-        """The task's network in the site's spelling, with any behaviours that only it knows."""
-        own = [*self._shown[name].features, *self._shown[name].behaviours] if name else []
-        features = {name_key(feature): feature for feature in own[: len(task["features"])]}
-        behaviours = {
-            name_key(behaviour): behaviour
-            for behaviour in (*task["behaviours"], *own[len(task["features"]) :])
-        }
-        spelled = (features.get(name_key(feature), feature) for feature in task["features"])
-        return Layout(tuple(spelled), tuple(behaviours.values()))
 
-    def _lesson(self, name: str, task: Message, private: bool = False) -> tuple[Lesson, Array]:
-        """The demonstrations, and the teacher of each.
+def _layout(shown: Demonstrations | None, task: Message) -> NetworkLayout:
+    """The task's network in the site's spelling, with any behaviours that only it knows."""
+    features = {name_key(name): name for name in (shown.features if shown else ())}
+    known = *task["behaviours"], *(shown.behaviours if shown else ())
+    behaviours = {name_key(behaviour): behaviour for behaviour in known}
+    spelled = (features.get(name_key(feature), feature) for feature in task["features"])
+    return NetworkLayout(tuple(spelled), tuple(behaviours.values()))
 
-        Only what stays private heeds behaviours that the task lacks, and stresses corrections.
-        """
-        from .descent import Lesson
 
-        shown, layout = self._shown[name], self._layout(name, task)
-        if not private:
-            layout = layout._replace(behaviours=layout.behaviours[: len(task["behaviours"])])
-        places = {name_key(behaviour): place for place, behaviour in enumerate(layout.behaviours)}
-        labels, rows = np.unique(shown.labels, return_inverse=True)
-        targets = np.array([places.get(name_key(label), -1) for label in labels], np.int32)[rows]
-        states = shown.states[:, list(map(shown.features.index, layout.features))]
-        inputs = np.nan_to_num((states - task["centre"]) / task["scale"]).astype(np.float32)
-        lesson = Lesson(
-            layout.widths, inputs, targets, shown.emphasis if private else np.ones(len(shown))
-        )
-        return lesson.rows(targets >= 0), shown.teachers[targets >= 0]
+def _lesson(shown: Demonstrations, task: Message, private: bool = False) -> tuple[Lesson, Array]:
+    """The demonstrations, and the teacher of each.
 
-    def _policy(self, name: str | None, task: Message, vector: Array) -> Policy:
-        """A model as a policy that takes the features in the site's order."""
-        layout = self._layout(name, task)
-        own = layout._replace(features=self._shown[name].features) if name else layout
-        order = list(map(layout.features.index, own.features))
-        layers = layers_of(vector[own.places_in(layout)], own.widths)
-        centre, scale = task["centre"][order], task["scale"][order]
-        return NetworkPolicy(own.features, own.behaviours, centre, scale, layers)
+    Only what stays private heeds behaviours that the task lacks, and stresses corrections.
+    """
+    from .descent import Lesson
+
+    layout = _layout(shown, task)
+    if not private:
+        layout = layout._replace(behaviours=layout.behaviours[: len(task["behaviours"])])
+    places = {name_key(behaviour): place for place, behaviour in enumerate(layout.behaviours)}
+    labels, rows = np.unique(shown.labels, return_inverse=True)
+    targets = np.array([places.get(name_key(label), -1) for label in labels], np.int32)[rows]
+    states = shown.states[:, list(map(shown.features.index, layout.features))]
+    inputs = np.nan_to_num((states - task["centre"]) / task["scale"]).astype(np.float32)
+    lesson = Lesson(
+        layout.widths, inputs, targets, shown.emphasis if private else np.ones(len(shown))
+    )
+    return lesson.rows(targets >= 0), shown.teachers[targets >= 0]
+
+
+def _policy(shown: Demonstrations | None, task: Message, vector: Array) -> Policy:
+    """A model as a policy that takes the features in the site's order."""
+    layout = _layout(shown, task)
+    own = layout._replace(features=shown.features) if shown else layout
+    order = list(map(layout.features.index, own.features))
+    layers = layers_of(vector[own.places_in(layout)], own.widths)
+    centre, scale = task["centre"][order], task["scale"][order]
+    return NetworkPolicy(own.features, own.behaviours, centre, scale, layers)
 
 
 def _outline(shown: Demonstrations) -> Message:
@@ -191,7 +197,7 @@ def _groups(teachers: Array) -> list[Array]:
     return [rows for rows in groups if rows.sum() >= FEWEST_ROWS]
 
 
-def _widened(task: Message, layout: Layout) -> Array:
+def _widened(task: Message, layout: NetworkLayout) -> Array:
     """The task's models with zeros for the behaviours that they do not know."""
     shared = layout._replace(behaviours=layout.behaviours[: len(task["behaviours"])])
     centres = np.zeros((len(task["centres"]), layout.size), np.float32)

@@ -84,9 +84,12 @@ class Stored:
         features = self.policy.encoding
         if isinstance(state, Mapping):
             loose = {name_key(name): value for name, value in state.items()}
-            needed, known = (set(map(name_key, of)) for of in (features.sensed, features.names))
-            if len(state) > len(features.names) or not needed <= loose.keys() <= known:
-                raise InputError(f"{self.name} takes the features {', '.join(features.names)}")
+            known = set(map(name_key, features.names))
+            faults = [f"it has no {name}" for name in state if name_key(name) not in known]
+            faults += [f"{n} is not given" for n in features.sensed if name_key(n) not in loose]
+            if len(state) > len(features.names) or faults:
+                takes = f"{self.name} takes the features {', '.join(features.names)}"
+                raise InputError("; ".join([takes, *faults[:3]]))
             state = [state.get(name, loose.get(name_key(name))) for name in features.names]
         values = features.decode(features.encode([state])[0])
         for name, given in zip(features.names, state, strict=False):
@@ -192,7 +195,7 @@ def adopt(journal: Journal, name: str, policy: Policy) -> PolicySummary:
     """Store a policy that was learned elsewhere, keeping any demonstrations by its name."""
     old = all_stored(journal.world).get(name_key(name))
     shown = old.shown if old else Demonstrations.of(policy.features, [], [])
-    if shown.features != policy.features:
+    if shown.encoding.names != policy.encoding.names or set(shown.features) - set(policy.features):
         raise InputError(f"{name} takes the features {', '.join(shown.encoding.names)}")
     if not all(np.isfinite(array).all() for array in policy.arrays().values()):
         raise InputError("a policy's parameters must be finite")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ...imitation.tree import Condition, TreePolicy
+from ...imitation.tree import Comparison, TreePolicy
 from ...prolog.terms import shown
 
 
@@ -18,7 +18,7 @@ def as_prolog(name: str, tree: TreePolicy) -> str:
         variables[feature] = f"{word}_{position}" if word in variables.values() else word
     owners = {at: feature for feature, positions in features.positions.items() for at in positions}
 
-    def goal(test: Condition) -> str:
+    def goal(test: Comparison) -> str:
         feature = owners[test.column]
         if feature not in features.texts:
             return f"{variables[feature]} {'>' if test.is_above else '=<'} {shown(test.threshold)}"

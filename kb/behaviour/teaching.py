@@ -105,11 +105,11 @@ def judged(
     )
 
 
-Lesson = tuple[Policy, Demonstrations, Policy | None, HeldOut | None]
+Trained = tuple[Policy, Demonstrations, Policy | None, HeldOut | None]
 """A trained policy, what it was shown, the shared one that it started from, and how it did."""
 
 
-def taught(session: Session, name: str, teach: Callable[[Stored | None], Lesson]) -> Stored:
+def taught(session: Session, name: str, teach: Callable[[Stored | None], Trained]) -> Stored:
     """Train with no lock held, and store the result. Start over if the policy has changed."""
 
     def version(world: World) -> list[int]:
@@ -118,10 +118,10 @@ def taught(session: Session, name: str, teach: Callable[[Stored | None], Lesson]
     while True:
         with session.reading() as world:
             old, seen = all_stored(world).get(name_key(name)), version(world)
-        lesson = teach(old)
+        trained = teach(old)
         with session.writing() as journal:
             if version(journal.world) == seen:
-                return store(journal, name, *lesson)
+                return store(journal, name, *trained)
 
 
 def imitate(
@@ -156,7 +156,7 @@ def imitate(
     if not len(shown):
         raise InputError("no row shows a known behaviour")
 
-    def teach(old: Stored | None) -> Lesson:
+    def teach(old: Stored | None) -> Trained:
         rows, shared = combined(old, shown, add), old.shared if old else None
         check(rows, shared, hidden or ())
         rows = with_memory(rows)
@@ -180,7 +180,7 @@ def imitate(
 def correct(session: Session, name: str, state: State, behaviour: str, teacher: str) -> Decision:
     """See `KnowledgeBase.correct`."""
 
-    def teach(kept: Stored | None) -> Lesson:
+    def teach(kept: Stored | None) -> Trained:
         with session.reading() as world:
             kept = kept or stored(world, name)  # It says which policies there are.
         given = {name: [value] for name, value in kept.values(state).items() if value is not None}

@@ -21,7 +21,7 @@ from ...readers.tables.table import Column, Table
 from ...readers.tables.times import times
 from ...readers.tables.values import numbers
 from ...records.names import Names
-from .tables import EPISODE, TEACHER, TIME, numbered
+from .tables import EPISODE, ROBOT, TEACHER, TIME, numbered
 
 MAX_TEAM = 100
 MAX_POSITIONS = 20_000_000
@@ -29,7 +29,7 @@ MAX_POSITIONS = 20_000_000
 
 _WANTED = {
     "time": TIME,
-    "robot": ["robot", "agent", "name", "robot id", "agent id", "robot name", "id"],
+    "robot": [*ROBOT, "name", "id"],
     "x": ["x", "x (m)", "pos x", "position x", "x position"],
     "y": ["y", "y (m)", "pos y", "position y", "y position"],
     "role": ["role", "environment", "is environment", "env", "kind", "type", "side", "team"],

@@ -64,6 +64,11 @@ class Accounts:
         """For each of the KB's executions, whether no release has it."""
         return self._held["waits"]
 
+    @property
+    def forgotten(self) -> int:
+        """How many released executions the KB no longer holds."""
+        return int(np.count_nonzero(~self._gone["waits"]))
+
     def after_run(self, counted: Flags, *, released: bool) -> dict[str, NDArray[Any]]:
         """The entries to store, once a run has counted some executions and perhaps released them.
 

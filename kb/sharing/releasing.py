@@ -63,22 +63,27 @@ class PrivacySpent(NamedTuple):
     """How many of the executions that the KB holds are in a release, and how many in none."""
     epsilon_of_kept: float
     """The most that one has cost which was never forgotten or replaced."""
+    forgotten: int = 0
+    """How many are in a release, and no longer in the KB."""
 
     @classmethod
     def of(cls, world: World) -> PrivacySpent | None:
         if not (releases := _releases(world)):
             return None
-        unreleased = int(Accounts(world).unreleased.sum())
+        accounts = Accounts(world)
+        unreleased = int(accounts.unreleased.sum())
+        released = len(world.executions) - unreleased
         most = 0.0
         for release in releases:
             most = most + release.epsilon if release.may_repeat else max(most, release.epsilon)
         once = max(release.epsilon for release in releases)
-        return cls(most, len(releases), len(world.executions) - unreleased, unreleased, once)
+        return cls(most, len(releases), released, unreleased, once, accounts.forgotten)
 
     def __str__(self) -> str:
         return (
             f"Privacy spent: epsilon {self.epsilon_of_kept:g} on "
             f"{counted(self.released, 'execution')}, in {counted(self.releases, 'release')}"
+            + f"; also on {self.forgotten:,} since forgotten" * bool(self.forgotten)
             + f"; {self.unreleased:,} not released" * bool(self.unreleased)
             + f"; up to {self.epsilon:g} on any that was forgotten or replaced and came again"
             * (self.epsilon > self.epsilon_of_kept)

@@ -3,7 +3,7 @@ from threading import Event
 import pytest
 
 from crewlog.federation.messages import decode, encode
-from crewlog.federation.network.link import Link
+from crewlog.federation.network.link import SiteLink
 
 
 class Node:
@@ -27,7 +27,7 @@ def nodes():
 
 @pytest.fixture
 def link(nodes):
-    link = Link(nodes.copy, 1, [], print)
+    link = SiteLink(nodes.copy, 1, [], print)
     assert sorted(link.gather(2)) == ["north", "south"]
     return link
 

@@ -14,7 +14,7 @@ from crewlog.cli.main import main
 from crewlog.errors import CrewlogError, InputError
 from crewlog.federation.local import in_process
 from crewlog.federation.network.address import Address
-from crewlog.federation.network.link import Link
+from crewlog.federation.network.link import SiteLink
 from crewlog.federation.network.remote import join, serve
 from crewlog.federation.rounds import Run
 from crewlog.federation.settings import Settings
@@ -56,12 +56,12 @@ def test_a_site_that_dies_mid_round_leaves_the_model_of_a_local_run(
 
         Run(Settings(rounds=4, steps=20)).play(["north", "south"], same_participants)
 
-    def impatient(link, requests, exchange=Link.exchange):
+    def impatient(link, requests, exchange=SiteLink.exchange):
         """Only the round that loses a site has a short timeout, so load does not matter."""
         link._timeout = 3 if requests["north"].get("round") == 2 else 60
         return exchange(link, requests)
 
-    monkeypatch.setattr(Link, "exchange", impatient)
+    monkeypatch.setattr(SiteLink, "exchange", impatient)
 
     def die(news):
         if news == "round 3":

@@ -134,7 +134,7 @@ def test_only_new_executions_are_in_a_later_release_and_a_few_wait_for_more(kb):
     kb.learn(many)
     assert totals(kb) == [truth(first), truth(few + many)]
     assert [each.epsilon for each in kb.release(EXACT).tallies] == [20, 19.75]
-    assert kb.info().privacy == (20, 2, 351, 0, 20)
+    assert kb.info().privacy == (20, 2, 351, 0, 20, 0)
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -283,3 +283,11 @@ def test_a_release_without_opendp_names_the_extra(kb, monkeypatch):
     kb.learn(rows(6))
     with pytest.raises(SetupError, match=r"needs opendp.*\.\[federate\]"):
         kb.release()
+
+
+def test_the_account_still_shows_released_executions_that_were_forgotten(kb, tmp_path):
+    (tmp_path / "log.csv").write_text("robot,process,outcome\n" + "r1,towing,success\n" * 7)
+    kb.learn(tmp_path / "log.csv")
+    kb.release()
+    kb.forget(str(tmp_path / "log.csv"))
+    assert "also on 7 since forgotten" in str(kb.info().privacy)

@@ -10,7 +10,7 @@ from crewlog.federation.local import federate
 from crewlog.federation.platforms import Platform
 from crewlog.federation.policies import descent, tasks, teachers
 from crewlog.federation.policies.catalogue import catalogue
-from crewlog.federation.policies.layout import Layout
+from crewlog.federation.policies.layout import NetworkLayout
 from crewlog.federation.policies.server import PolicyServer
 from crewlog.federation.policies.site import PolicySite
 from crewlog.federation.settings import SCHEMES, Settings
@@ -100,7 +100,7 @@ def test_a_task_with_little_data_gains_from_a_related_one(rng, scheme):
 
 
 def test_meta_learning_finds_a_start_that_adapts_better(rng):
-    layout = Layout(SENSORS, ("batteries", "boards", "metals", "plastics"))
+    layout = NetworkLayout(SENSORS, ("batteries", "boards", "metals", "plastics"))
 
     def lesson(caution, count):
         shown = Teacher("t", 0, caution).shows("sorting", count, rng)

@@ -56,10 +56,63 @@ def test_the_last_behaviour_is_a_feature_where_it_decides(kb):
     assert [each.where for each in kb.doubts("dock", table=list(charging(200)))] == ["rows:1"]
 
 
-def test_each_robot_of_a_table_has_its_own_memory(kb):
-    both = zip(charging(600, robot="a"), list(charging(630, robot="b"))[30:], strict=True)
-    summary = kb.imitate([row for pair in both for row in pair], name="dock")
+def two_robots(heading="robot"):
+    first, second = charging(600, **{heading: "a"}), list(charging(630, **{heading: "b"}))[30:]
+    return [row for pair in zip(first, second, strict=True) for row in pair]
+
+
+@pytest.mark.parametrize(
+    ("heading", "options"),
+    [
+        ("robot", {}),
+        ("Robot ID", {}),
+        ("robot", {"ignore": ["robot"]}),
+        ("agent", {"features": ["agent", "battery"]}),
+    ],
+)
+def test_each_robot_of_a_table_has_its_own_memory(kb, heading, options):
+    summary = kb.imitate(two_robots(heading), name="dock", **options)
     assert summary.held_out.accuracy > 0.9
+
+
+def test_doubts_play_each_robot_of_a_table_in_time_order(kb):
+    kb.imitate(list(charging()), name="dock")
+    rows = two_robots()[::-1]
+    rows[100]["battery"] = 500
+    found = {each.where: each.state for each in kb.doubts("dock", table=rows)}
+    assert found["rows:101"] == {"battery": 500, LAST: rows[102]["behaviour"]}
+    assert {at for at, state in found.items() if state[LAST] is None} == {"rows:1199", "rows:1200"}
+
+
+def test_yes_and_no_are_taken_in_a_state_as_in_the_table(kb):
+    rows = [{"loaded": word, "label": "creep" if word == "yes" else "go"} for word in ["yes", "no"]]
+    kb.imitate(sorted(rows * 20, key=str), name="pace", held_out=0)
+    assert kb.decide("pace", {"loaded": "Yes"}).behaviour == "creep"
+    assert kb.policy("pace").choose([["no"], [True], [0]]).tolist() == ["go", "creep", "go"]
+    assert kb.query("policy(pace, [true], B, _)")[0] == {"B": "creep"}
+
+
+def test_a_column_is_text_if_most_of_it_is_words_however_late_they_begin(kb):
+    rows = [row | {"ground": ""} for row in driving(150)]
+    rows += driving(grounds=("3", "gravel", "sand", "stairs"))
+    kb.imitate(rows, name="drive")
+    assert kb.policy("drive").encoding.texts["ground"] == ["3", "gravel", "sand", "stairs"]
+    assert kb.doubts("drive", table=[{"ground": 3, "gap": 1.5}]) == []
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        (["gap=1", "grond=gravel"], "it has no grond; ground is not given"),
+        (["gap=1", "gap=2", "ground=gravel"], "gap is given twice"),
+        (["gravel", "gap=1"], "'gravel' is not FEATURE=VALUE"),
+    ],
+)
+def test_a_slip_in_a_state_is_named(tmp_path, state, message):
+    with KnowledgeBase(tmp_path / "kb.db") as kb:
+        kb.imitate(list(driving(100)), name="drive", held_out=0)
+    result = CliRunner().invoke(main, ["decide", str(tmp_path / "kb.db"), "drive", *state])
+    assert message in result.stderr
 
 
 def test_its_age_is_one_where_the_expert_keeps_time(kb):
@@ -97,7 +150,7 @@ def test_text_is_a_feature_in_any_letter_case_and_a_new_one_is_doubted(kb):
     assert kb.decide("drive", ["mud", 1]).doubt == "ground was never shown as mud"
     states = [{"ground": ground, "gap": 1} for ground in ("gravel", "mud")]
     assert [each.state for each in kb.doubts("drive", table=states)] == states[1:]
-    with pytest.raises(InputError, match="ground: text, gap: number"):
+    with pytest.raises(InputError, match="gap takes a number, not 'gravel'"):
         kb.decide("drive", [1, "gravel"])
 
 
@@ -128,12 +181,24 @@ def test_the_printed_rules_are_learned_and_choose_as_the_tree_does(tmp_path):
             assert found == [{"B": row["behaviour"]}]
 
 
-def test_sites_learn_a_policy_with_text_together():
+def test_sites_learn_a_policy_together_whichever_texts_each_has_seen():
     pytest.importorskip("jax")
     with KnowledgeBase() as rich, KnowledgeBase() as poor:
         rich.imitate(list(driving(600)), name="drive", held_out=0)
-        poor.imitate(list(driving(25, 1)), name="drive", held_out=0)
+        poor.imitate(list(driving(25, 1, ["sand", "Gravel"])), name="drive", held_out=0)
         federate([rich, poor], Settings(rounds=3))
         assert poor.policies()["drive"].shared
-        assert poor.correct("drive", ["mud", 1], "stop").behaviour == "stop"
         assert poor.decide("drive", ["stairs", 1]).behaviour == "climb"
+        assert rich.decide("drive", ["sand", 1.5]).behaviour == "go"
+        assert poor.correct("drive", ["mud", 1], "stop").behaviour == "stop"
+        assert not federate([rich, poor], Settings(rounds=3)).unshared
+
+
+def test_a_run_names_the_policies_that_do_not_match():
+    pytest.importorskip("jax")
+    with KnowledgeBase() as north, KnowledgeBase() as south:
+        north.imitate(list(charging()), name="dock", held_out=0)
+        north.tell("platform(sensor, battery)")
+        south.imitate(list(driving()), name="dock", held_out=0)
+        summary = str(federate({"north": north, "south": south}))
+    assert "policy dock of north, which takes battery, last_behaviour" in summary
