@@ -27,7 +27,7 @@ from ..estimates.context import afterwards_keys
 from ..query.logic import Solve
 from ..storage.world import World
 from .batteries import UNTIMED_TASK, drain_rates
-from .eligibility import OBSTACLES, words_in_rules
+from .eligibility import ABSENCES, OBSTACLES, words_in_rules
 from .explanation import Explainer, Prove
 from .formulation import Formulation, formulate
 from .habits import most_tries, typical_seconds
@@ -88,6 +88,8 @@ def allocate(
         another=_names(options.another),
         reserve=options.reserve or 0,
     )
+    if 0 < (options.reserve or 0) < 1:
+        _warn(f"reserve is in percent, so this keeps only {options.reserve:g}%")
     if options.min_chance and staffing.allowed[~staffing.is_judged].any():
         _warn("min_chance has no effect on a process of which no outcome is known")
     allocation = _allocation(staffing, held, options, started, prove)
@@ -287,7 +289,7 @@ def _read(team: Team, tasks: Tasks, own_keys: Iterable[str] = ()) -> tuple[list[
     listed, unused = read_tasks(
         tasks, TaskSetting(team.robots, bool(world.places), keys, team.now, world.zone)
     )
-    unused += sorted(set(own_keys) - keys - {*LIVE_STATE, *unused})
+    unused += sorted(set(own_keys) - keys - {*LIVE_STATE, *ABSENCES, *unused})
     for heading in unused:
         _warn(f"the column {heading!r} is not used: no execution has such context")
     return listed, unused

@@ -43,6 +43,8 @@ class Formulation(NamedTuple):
     """The seconds for which a robot stands still after a failure."""
     retries: Floats
     """Shape (tasks, robots): the seconds of a failed attempt, and of the way back from it."""
+    has_yielded: Flags
+    """The tasks that count as of a lower priority, because they can wait."""
 
 
 def formulate(
@@ -99,8 +101,8 @@ def formulate(
         )
     retries = _failed_seconds(staffing, seconds)
     retries += carrying
-    priorities = np.array([task.priority for task in tasks], float).clip(-1e9, 1e9)
-    priorities, is_early = urgency.yielded(work, priorities), urgency.not_yet_due(work)
+    stated = np.array([task.priority for task in tasks], float).clip(-1e9, 1e9)
+    priorities, is_early = urgency.yielded(work, stated), urgency.not_yet_due(work)
     claims = list(zip(priorities.tolist(), (bool(task.pin) for task in tasks), strict=True))
     rank = {claim: rank for rank, claim in enumerate(sorted(set(claims)), 1)}
     work.ranks[:] = np.where(is_early, 0, [rank[claim] for claim in claims])
@@ -136,7 +138,9 @@ def formulate(
         worth = weights * (failure_cost + retries.max(1, where=allowed, initial=0))
     bonds = {key: worth[key[0]] * staffing.bond(*key) for key in staffing.partners()}
     prices = prices._replace(bonds=bonds)
-    return Formulation(work, prices, spared, has_times, failure_cost, pause, retries)
+    return Formulation(
+        work, prices, spared, has_times, failure_cost, pause, retries, priorities < stated
+    )
 
 
 def _failed_seconds(staffing: Staffing, seconds: Floats) -> Floats:

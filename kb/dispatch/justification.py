@@ -10,6 +10,7 @@ import numpy as np
 
 from ...planning.allocation.pricing import MUCH_BETTER
 from ...planning.allocation.problem import Slot
+from .eligibility import OBSTACLES
 from .explanation import Explainer
 from .formulation import Formulation
 from .ranking import candidates
@@ -62,11 +63,29 @@ class Justifier:
                 taken[np.argsort(~staffing.pinned[number, taken], kind="stable")] if pins else taken
             )
             causes = staffing.listed(taken.tolist(), self._occupation)
-            return f"too few of the robots that can do it are left: {causes}"
+            return f"{self._claim(number)}: {'; '.join(filter(None, [causes, self._away(number)]))}"
         if np.isfinite(self.problem.work.roads.trips[len(staffing.names) :]).all():
             return "the search ended before it found a plan with room for it"
         cut_off = "has no way there from its other tasks, or on to them"
         return staffing.listed(np.flatnonzero(free).tolist(), lambda _: cut_off)
+
+    def _claim(self, number: int) -> str:
+        """Why other tasks came first."""
+        is_early, task = self.problem.work.is_early, self.staffing.tasks[number]
+        if is_early is not None and is_early[number]:
+            return f"it is released only in {task.release:,.0f} s, so other tasks go first"
+        if self.problem.has_yielded[number]:
+            return "its deadline lets it wait, so it yields to a task that cannot"
+        return "too few of the robots that can do it are left"
+
+    def _away(self, number: int) -> str:
+        """The robots that could do a task, but for their present state."""
+        staffing, task = self.staffing, self.staffing.tasks[number]
+        out_of_service = {OBSTACLES[why] for why in ("offline", "faulted", "manual", "overdue")}
+        away = {robot for robot, why in staffing.team.absent.items() if why in out_of_service}
+        away |= set(np.flatnonzero(staffing.too_flat[number]).tolist()) - set(staffing.team.absent)
+        away -= set(staffing.team.unfit_for(task.process, task.context))
+        return staffing.listed(sorted(away), lambda robot: staffing.obstacle(number, robot))
 
     def wait(self, slot: Slot) -> str | None:
         """Says so if a task waits for its robot while a much worse one stands idle."""

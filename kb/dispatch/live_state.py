@@ -15,6 +15,7 @@ from ..history.state import last_change
 from ..maps.availability import seconds_left
 from ..storage.parts import StateFact
 from ..storage.world import World
+from .eligibility import ABSENCES
 
 OVERDUE_AFTER = 300.0
 """The seconds past its `free_at/2` for which a robot is still expected at any moment."""
@@ -44,6 +45,10 @@ def read_states(robots: RobotStates) -> dict[str, dict[str, Any]]:
             if isinstance(battery, str) or not 0 <= battery <= 100:
                 raise InputError(f"the battery of {name} is a percentage, unlike {battery!r:.60}")
             state["battery"] = battery
+        for key in state.keys() & ABSENCES:
+            if state[key] not in (True, False, None, "true", "false"):
+                raise InputError(f"{key} of {name} is true or false, unlike {state[key]!r:.60}")
+            state[key] = state[key] in (True, "true")
         states[name] = state
     return states
 

@@ -14,11 +14,13 @@ from ...grammar.words import name_key
 from ...planning.allocation.problem import Flags, Floats, Ints
 from ...planning.allocation.roads import carrying_times, roads_of
 from ...planning.allocation.tasks import Task
+from ...prolog.bridge import PrologError
 from ...records.executions import CASE
 from ...records.values import context_value
 from ..estimates.fits import MAX_PAIRS
 from .batteries import UNTIMED_TASK, drain_rates
 from .drives import forecast_without_drives
+from .eligibility import NOT_GIVEN
 from .result import Held
 from .team import Forecast, Pairing, Team
 
@@ -152,9 +154,9 @@ class Staffing:
             return f"has a chance of {chance:.2f}, under {self._min_chance:g}"
         if self.too_flat[number, robot]:
             level = self.team.batteries[self.originals[robot]]
-            return (
-                f"has {level:g}% of its battery, too little to keep a reserve of {self.reserve:g}%"
-            )
+            left = max(self.batteries[robot] - self.drains(self.travel[number], number)[robot], 0)
+            falls = f", and would be left with {left:.1f}%" * bool(left < level - 0.05)
+            return f"has {level:g}% of its battery{falls}, under the reserve of {self.reserve:g}%"
         return None
 
     def listed(self, robots: Sequence[int], reason: Callable[[int], object]) -> str:
@@ -271,8 +273,12 @@ class Staffing:
             number = self.number[name]
             task, able = self.tasks[number], allowed[number]
             if name not in self.hopeless:
-                if barred := self._ineligible(task):
-                    able[list(barred)] = False
+                try:
+                    able[list(self._ineligible(task))] = False
+                except PrologError as error:
+                    self.team.unfit_for(task.process)  # A rule that fails for any task is an error.
+                    self.hopeless[name] = f"a rule cannot be applied to its columns: {error}"
+            if name not in self.hopeless:
                 if task.exclude or task.pin:
                     able[[robots.add(robot) for robot in task.exclude]] = False
                     pinned[number, [robots.add(robot) for robot in task.pin]] = True
@@ -294,7 +300,10 @@ class Staffing:
             return f"it is pinned, but {obstacles(pins)}"
         if (count := np.count_nonzero(able)) < task.robots:
             lack = f"it needs {task.robots} robots and only {count}" if count else "no robot"
-            causes = "" if able.all() else f": {obstacles(np.flatnonzero(~able).tolist())}"
+            others = [
+                r for r in np.flatnonzero(~able).tolist() if self.team.absent.get(r) != NOT_GIVEN
+            ]
+            causes = f": {obstacles(others)}" if others else ""
             return f"{lack} can do it{causes}"
         return next((comes_after(first) for first in task.after if first in self.hopeless), None)
 

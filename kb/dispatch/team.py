@@ -306,8 +306,10 @@ class Team:
     def absent(self) -> dict[int, str]:
         """The robots that take no work of any kind for now, and why."""
 
-        def told() -> dict[int, str]:
-            return self._obstacles("member(R, Robots), robot_absent(R, Why)")
+        def told() -> list[tuple[int, str]]:
+            goal = "member(R, Robots), robot_absent(R, Why)"
+            answers = self.solve(self.world, goal, Robots=list(self.robots))
+            return [(self.robots.add(answer["R"]), answer["Why"]) for answer in reversed(answers)]
 
         given = self._given or {}
         absent = {
@@ -316,7 +318,10 @@ class Team:
             if "free_at" not in given.get(robot, ())
             and is_overdue(self.world, self.robots[robot], due, self.now)
         }
-        absent |= self._roster.kept(self._roster.absences, ABSENCES, told)
+        for robot, why in self._roster.kept(self._roster.absences, ABSENCES, told):
+            if why not in given.get(robot, ()):
+                absent[robot] = OBSTACLES[why]
+        absent |= {r: OBSTACLES[why] for r in given for why in ABSENCES if given[r].get(why)}
         if self._given is not None:
             absent |= dict.fromkeys(set(range(len(self.robots))) - set(given), NOT_GIVEN)
         return absent
@@ -365,7 +370,7 @@ class Team:
             states[key] = dict(zip(self.world.names["robot"], told, strict=False))
         states["battery"] = {self.robots[n]: level for n, level in self._live["battery"].items()}
         for robot, state in (self._given or {}).items():
-            for key in state.keys() - LIVE_STATE:
+            for key in state.keys() - LIVE_STATE - set(ABSENCES):
                 states.setdefault(key, {})[self.robots[robot]] = context_value(state[key], key)
         known = {key: {r: v for r, v in of.items() if v is not None} for key, of in states.items()}
         return {key: of for key, of in known.items() if of}

@@ -74,6 +74,7 @@ def log_of(
         state={key: column for key, column in state.items() if column.given.any()},
         in_period=in_period,
         zone=world.zone,
+        has_durations=not is_untimed[in_period].all(),
     )
     return log, list(_assumptions(log, is_untimed, len(table) - len(rows), afterwards))
 
@@ -118,20 +119,20 @@ def _assumptions(
 
     if (lacking := np.isnan(log.release[firsts])).any():
         yield (
-            f"{share(lacking)} release time, so its first start stands in, and its wait can "
+            f"{share(lacking)} release time, so the first start stands in, and the wait can "
             "only grow."
         )
     if (lacking := np.isnan(log.deadline[firsts])).any():
-        yield f"{share(lacking)} deadline, so it counts neither as on time nor as late."
+        yield f"{share(lacking)} deadline. Such a job is neither on time nor late."
     if (lacking := log.case[firsts] < 0).any():
-        yield f"{share(lacking)} case, so each of its tries counts as a job of its own."
+        yield f"{share(lacking)} case, so a retry counts as a job of its own."
     if (lacking := is_untimed[log.in_period]).any():
         yield (
-            f"{share(lacking, 'execution')} duration, so it takes its process's usual time or a "
+            f"{share(lacking, 'execution')} duration. Such a try gets the usual time or a "
             "minute, up to its robot's next start."
         )
     if (lacking := np.abs(log.outcome[log.in_period]) != 1).any():
-        yield f"{share(lacking, 'execution')} known outcome, so it fails with no robot."
+        yield f"{share(lacking, 'execution')} known outcome. Such a try fails with no robot."
     if undated:
         yield f"Left out for having no time: {counted(undated, 'execution')}."
     if log.in_period[0]:

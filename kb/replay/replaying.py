@@ -74,6 +74,8 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
         parts, pause = lasting_parts(world), pause_after_failure(world) or 0.0
     if len(log.jobs) * max(scenario.demand, 1) > MAX_JOBS:
         raise LimitError(f"at most {MAX_JOBS:,} jobs can be replayed; choose a shorter period")
+    if both := set(without) & set(serviced) - set(another):
+        raise InputError(f"{log.robots[both.pop()]} cannot be both left out and serviced")
     if {lane.robot for lane in log.lanes} <= set(without) and not another:
         raise InputError("without those robots, none is left")
 
@@ -101,7 +103,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
 
     seen = observed(period)
     saved = savings(seen, baseline, proposed)
-    assumptions += _assumptions(period, len(site.jobs) - proposed.figures.jobs)
+    assumptions += _assumptions(period, is_logged, len(site.jobs) - proposed.figures.jobs)
     return Replay(
         since=max(since, float(log.start[0])),
         until=until,
@@ -118,6 +120,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
         expected_failures=float(estimate.logged_risks.sum()),
         unsupported=float(proposed.unlike.sum() / max(len(proposed.unlike), 1)),
         assumptions=assumptions,
+        has_durations=log.has_durations,
     )
 
 
@@ -135,10 +138,12 @@ def _geography(log: WorkLog, travel: Travel | None) -> Geography:
     return Geography(trip, on_map("place"), on_map("dropoff"))
 
 
-def _assumptions(period: LoggedPeriod, untaken: int) -> Iterator[str]:
+def _assumptions(period: LoggedPeriod, is_logged: bool, untaken: int) -> Iterator[str]:
     places = [period.geography.places[row] for row in period.log.jobs]
     if not any(places):
-        yield "No job has a place on a map, so each robot counts as near as the logged one."
+        yield "No map has the jobs' places, so each robot counts as near as the logged one."
+        if not is_logged:
+            yield "The nearest robot is therefore the one that has been idle longest."
     elif None in places:
         yield f"Jobs with no place on the map, which need no trip: {places.count(None):,}."
     if untaken:

@@ -57,6 +57,8 @@ class WorkLog:
     """What was known of the robot, such as its battery."""
     in_period: Flags
     zone: tzinfo
+    has_durations: bool
+    """Whether the log itself gives any in the period."""
 
     @cached_property
     def failed(self) -> Flags:

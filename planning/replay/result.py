@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from ...tabulation import counted, tabulated
 Against = Literal["logged", "nearest"]
 
 POOR_FIT = 0.1
-"""A baseline that misses an observed figure by more than this share is pointed out."""
+"""A check fails if it is off by more than this share."""
 
 
 class Figures(NamedTuple):
@@ -39,6 +40,12 @@ class Saving(NamedTuple):
     low: float
     high: float
     """The true saving lies between `low` and `high` nine times in ten."""
+
+    @property
+    def verdict(self) -> str:
+        if self.low > 0 or self.high < 0:
+            return "better" if self.low > 0 else "worse"
+        return "the same" if self.low == self.high else "not shown to differ"
 
 
 class Savings(NamedTuple):
@@ -78,6 +85,8 @@ class Replay:
     """The share of crewlog's choices for which the log has no like case."""
     assumptions: list[str]
     """What was assumed for each thing that the log lacks."""
+    has_durations: bool
+    """If not, `busy` and `on_time` rest on a stand-in, and are not printed."""
 
     def __str__(self) -> str:
         since, until = (
@@ -86,13 +95,15 @@ class Replay:
         changes = "".join(f", {change}" for change in self.changes)
         lines = [f"{counted(self.observed.jobs, 'job')} from {since} to {until}{changes}", ""]
         baseline = "as logged" if self.against == "logged" else "nearest robot"
-        header = ["", "observed", baseline, "crewlog", "gain", "90% interval"]
+        header = ["", "observed", baseline, "crewlog", "gain", "90% interval", "so it is"]
         lines += [tabulated(header, self._rows()), ""]
-        if len(self.by_finding) > 1:
+        if len(self.by_finding) > 1 and self.saved.failures.low > 0:
             rows = [(round(saved), where or "All else") for where, saved in self.by_finding]
             lines += [tabulated(["failures saved", "where"], rows), ""]
-        notes = [self._verdict(), *self._checks(), *self.assumptions]
-        return "\n".join(lines + [textwrap.fill(n, 100, subsequent_indent="  ") for n in notes])
+        notes = [*self._rates(), *self._checks(), *self.assumptions]
+        return "\n".join(
+            lines + [textwrap.fill(f"- {n}", 100, subsequent_indent="  ") for n in notes]
+        )
 
     def _rows(self) -> list[list[str]]:
         longest = max(self.observed.busy, self.proposed.wait)
@@ -104,30 +115,44 @@ class Replay:
             "busy": (f"{unit} of work", lambda time: f"{round(time / seconds, 1) + 0:,}"),
             "on_time": ("on time", lambda share: f"{round(share, 3) + 0:.1%}"),
         }
+        jobs, done, failures, *_ = self.observed
+        if done == jobs - failures and jobs == self.proposed.jobs:
+            del forms["done"]  # With no retries, it would show the failures' gain twice.
+        if not self.has_durations:
+            del forms["busy"], forms["on_time"]
         rows = []
         for name, (label, shown) in forms.items():
             if saved := getattr(self.saved, name):
-                figures = (
-                    getattr(of, name) for of in (self.observed, self.baseline, self.proposed)
-                )
-                cells = [shown(value).rjust(8) for value in (*figures, saved.estimate)]
-                rows.append([label, *cells, f"{shown(saved.low)} to {shown(saved.high)}"])
+                sides = self.observed, self.baseline, self.proposed
+                figures = [*(getattr(side, name) for side in sides), saved.estimate]
+                interval = f"{shown(saved.low)} to {shown(saved.high)}"
+                rows.append([label, *(shown(f).rjust(8) for f in figures), interval, saved.verdict])
         return rows
 
-    def _verdict(self) -> str:
-        estimate, low, high = self.saved.failures
-        if low <= 0 <= high:
-            return "No difference in failures is shown: the interval includes none."
-        fewer = "fewer" if estimate > 0 else "more"
-        return f"There would have been about {abs(estimate):,.0f} {fewer} failures."
+    def _rates(self) -> Iterator[str]:
+        """Totals of different numbers of jobs are hard to compare."""
+        if self.proposed.jobs not in (0, self.baseline.jobs) and self.baseline.jobs:
+            after, before = (
+                f"{100 * of.failures / of.jobs:.1f} failures and "
+                f"{100 * of.wait / 60 / of.jobs:,.0f} minutes"
+                for of in (self.proposed, self.baseline)
+            )
+            yield (
+                f"crewlog's totals are of {counted(self.proposed.jobs, 'job')}. Per 100 jobs it "
+                f"has {after} of waiting, and the baseline {before}."
+            )
 
-    def _checks(self) -> list[str]:
-        checks = [
-            f"Before it is corrected, the estimate expects {self.expected_failures:,.0f} failures "
-            f"of the logged tries, against {self.observed.failures:,.0f} observed. The log has no "
-            f"like case for {self.unsupported:.0%} of crewlog's choices."
-        ]
+    def _checks(self) -> Iterator[str]:
+        expected, real = self.expected_failures, self.observed.failures
+        fits = abs(expected - real) <= max(POOR_FIT * real, 2 * math.sqrt(real + 1))
+        yield (
+            f"{'Check passed' if fits else 'Beware'}: of the logged tries, the replay's model "
+            f"expects {expected:,.0f} to fail, and {real:,.0f} did."
+        )
+        yield (
+            f"{'Check passed' if self.unsupported <= POOR_FIT else 'Beware'}: the log shows the "
+            f"like of {1 - self.unsupported:.0%} of crewlog's choices."
+        )
         pairs = zip(Figures._fields, self.observed, self.baseline, strict=True)
         if missed := [name for name, a, b in pairs if a and abs(a - (b or 0)) > POOR_FIT * a]:
-            checks.append(f"The baseline misses the observed {', '.join(missed)} by over a tenth.")
-        return checks
+            yield f"Beware: the baseline is over a tenth off the observed {', '.join(missed)}."

@@ -223,6 +223,7 @@ def test_a_task_that_is_released_in_hours_holds_no_robot_from_a_short_job(team, 
     tasks = [job("later", release=7200, priority="urgent"), job("short")]
     plan = team({"a": {"x": (9, 1, 60)}}).allocate(tasks, max_tasks=max_tasks)
     assert (plan.assignments[0].task, plan.assignments[0].start) == ("short", 0)
+    assert all("released only in 7,200 s" in reason for _, reason in plan.unassigned)
 
 
 def test_a_later_task_gets_only_a_robot_that_the_present_ones_can_spare(team):

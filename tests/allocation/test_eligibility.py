@@ -63,3 +63,10 @@ def test_a_robot_long_past_its_free_time_is_overdue_until_its_work_is_reported(t
     assert tugs.allocate([towing()]).robots == {"t": ["small"]}
     tugs.tell(f"free_at(small, {due + 60})")
     assert "overdue" in tugs.who("towing").left_out["small"]
+
+
+def test_a_cell_that_a_rule_cannot_read_leaves_only_its_own_task_out(tugs):
+    tugs.tell(PAYLOADS)
+    plan = tugs.allocate([towing("odd", load="heavy"), towing("plain", load=300)])
+    assert plan.robots == {"plain": ["big"]}
+    assert "heavy" in dict(plan.unassigned)["odd"]

@@ -1,6 +1,7 @@
 """`allocate` with each robot's own state: given or told, as context, and as a battery to spare."""
 
 import random
+import re
 
 import pytest
 
@@ -55,7 +56,7 @@ def test_no_task_takes_a_battery_below_the_reserve(fleet):
     assert fleet.allocate([job()], robots=robots).charge == ["b"]
     plan = fleet.allocate([job(process="long")], robots=robots)
     assert (plan.robots, plan.charge) == ({}, ["a", "b"])
-    assert "a has 45% of its battery, too little to keep a reserve of 20%" in str(plan)
+    assert re.search(r"a has 45% .* left with 1[45]\.\d%, under the reserve of 20%", str(plan))
     assert fleet.allocate([job(process="long")], robots=robots, reserve=10).robots == {"t": ["a"]}
     assert fleet.allocate([], robots=robots).charge == ["b"]
 
@@ -106,3 +107,12 @@ def test_a_change_of_state_is_in_the_next_answer(team):
     for told, robot in [("battery(a, 90)", "a"), ("battery(a, 40)", "b"), ("battery(a, 80)", "a")]:
         kb.tell(told)
         assert kb.allocate([job()]).robots == {"t": [robot]}
+
+
+def test_a_robot_may_be_given_as_out_of_service_or_back_in_it(team):
+    kb = team({"a": {"short": (49, 1, 60)}, "b": {"short": (40, 10, 60)}})
+    robots = [{"robot": "a", "offline": True}, {"robot": "b"}]
+    [(_, reason)] = kb.allocate([job("one"), job("two")], robots=robots).unassigned
+    assert reason.endswith("b is on one; a is offline")
+    kb.tell("offline(a)")
+    assert kb.allocate([job()], robots=[{"robot": "a", "offline": False}]).robots == {"t": ["a"]}

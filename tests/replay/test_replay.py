@@ -1,6 +1,7 @@
 """`replay` on small made-up logs, in which it is plain what could have been saved."""
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -50,13 +51,13 @@ def test_the_command_gives_the_same_and_changes_nothing(kb, replay):
     printed = runner.invoke(main, ["replay", str(kb.path), "--since", str(LAST_DAY), "--json"])
     assert json.loads(printed.stdout)["saved"]["failures"] == replay.saved.failures._asdict()
     assert kb.info() == before
-    assert "fewer failures" in str(replay)
+    assert re.search(r"^failures .* better$", str(replay), re.MULTILINE)
 
 
 def test_failures_by_luck_are_not_saved(learned, make_log):
     replay = learned(make_log(lambda *_: 0.2)).replay(LAST_DAY)
     assert replay.saved.failures.low < 0 < replay.saved.failures.high
-    assert "No difference in failures is shown" in str(replay)
+    assert re.search(r"^failures .* not shown to differ$", str(replay), re.MULTILINE)
 
 
 def test_the_dispatcher_has_to_learn_what_began_in_the_period(learned, make_log):
@@ -86,6 +87,7 @@ def test_what_if(learned, make_log):
     more = kb.replay(LAST_DAY, demand=1.5)
     assert (more.proposed.jobs, more.baseline.jobs) == (60, 40)
     assert more.changes == ["with 50% more work"]
+    assert "totals are of 60 jobs. Per 100 jobs" in str(more)
     assert kb.replay(LAST_DAY, demand=1.5, another="b").proposed.wait < more.proposed.wait
 
 
@@ -113,6 +115,7 @@ def test_a_bare_log_is_replayed_with_each_assumption_stated(learned):
     kb.record("a", "x")
     replay = kb.replay(MONDAY, against="nearest")
     assert (replay.proposed.jobs, replay.proposed.on_time, replay.saved.on_time) == (20, None, None)
+    assert "of work" not in str(replay)
     for lack in ("release", "deadline", "case", "duration", "outcome", "no time", "before", "map"):
         assert sum(lack in line for line in replay.assumptions) >= 1, lack
 
@@ -134,6 +137,7 @@ def test_a_robot_that_did_two_things_at_once_may_again(learned):
         ({"demand": 30}, "such as 1.3"),
         ({"seed": -1}, "seed is a whole number"),
         ({"without": "e"}, "no robot is called 'e'"),
+        ({"without": "a", "serviced": "a"}, "both left out and serviced"),
         ({"without": list("abcd")}, "none is left"),
         ({"since": MONDAY - DAY, "until": MONDAY - 1}, "no execution"),
     ],
