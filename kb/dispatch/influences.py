@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -79,11 +80,12 @@ class Influences:
         It is the robot's own if that shows it, or else the team's, at this work or at any.
         """
         circumstances = self._record.circumstances(seat, self._context).items()
-        for whose, at_any_work in (("", False), ("the team's ", False), ("the team's ", True)):
+        records = ("", False), ("the team's ", False), ("the team's ", True)
+        for least, (whose, at_any_work) in product((_TELLING, 0), records):
             rows = self._rows(at_any_work)
             won, among = self._history.outcome[rows] > 0, self._history.robot[rows] == seat
             conditions = dict(self._conditions(*of, at_any_work) for of in circumstances)
-            words, inside = _most_telling(conditions, won == is_up, among | bool(whose))
+            words, inside = _most_telling(conditions, won == is_up, among | bool(whose), least)
             if words:
                 tally = f"{won[inside].sum():,} of {whose}{inside.sum():,} succeeded"
                 return f": with {' and '.join(words)}, {tally}{' at any work' * at_any_work}"
@@ -141,9 +143,12 @@ def _moves(before: float, after: float) -> str:
 
 
 def _most_telling(
-    conditions: dict[str, Flags], hits: Flags, inside: Flags
+    conditions: dict[str, Flags], hits: Flags, inside: Flags, least: float
 ) -> tuple[list[str], Flags]:
-    """Narrow some attempts by one condition at a time, while that makes their hits stand out."""
+    """Narrow some attempts by one condition at a time, while that makes their hits stand out.
+
+    The first condition must add more than `least` to the surprise.
+    """
     usual = hits[inside].sum() / max(inside.sum(), 1)
 
     def surprise(flags: Flags) -> float:
@@ -152,10 +157,10 @@ def _most_telling(
     chosen: list[str] = []
     for _ in range(min(len(conditions), _MOST_CONDITIONS)):
         best = max(conditions, key=lambda words: surprise(inside & conditions[words]))
-        if surprise(inside & conditions[best]) < surprise(inside) + _TELLING:
+        if surprise(inside & conditions[best]) <= surprise(inside) + least:
             break
         chosen.append(best)
-        inside = inside & conditions[best]
+        inside, least = inside & conditions[best], _TELLING
     return chosen, inside
 
 
