@@ -50,27 +50,35 @@ eligible(Robot, Process, Context) :-
 %   The user's rules are called with all their arguments bound, so they may use negation.
 
 ineligible(Robot, Process, Obstacle) :-
-    ineligible(Robot, Process, [], Obstacle).
+    sort_of(Process, process),
+    obstacle(Obstacle, Robot, Process, []).
 
 ineligible(Robot, Process, Context, Obstacle) :-
     must_be(list, Context),
     sort_of(Process, process),
-    findall(Robot, sort_of(Robot, robot), Robots),
-    obstacle(Obstacle, Robots, Robot, Process, Context).
+    obstacle(Obstacle, Robot, Process, Context).
 
-obstacle(Obstacle, Robots, Robot, _, _) :-
-    member(Robot, Robots),
+obstacle(Obstacle, Robot, _, _) :-
+    sort_of(Robot, robot),
     absence(Obstacle, Robot).
-obstacle(overdue, Robots, Robot, _, _) :-
-    member(Robot, Robots),
+obstacle(overdue, Robot, _, _) :-
+    sort_of(Robot, robot),
     once(free_at(Robot, Time)),
     overdue_since(Robot, Time).
-obstacle(forbidden, Robots, Robot, Process, Context) :-
-    member(Robot, Robots),
+obstacle(forbidden, Robot, Process, Context) :-
+    sort_of(Robot, robot),
     with_own_context(Robot, Context, Whole),
     robot_forbidden(Robot, Process, Whole).
-obstacle(Obstacle, Robots, Robot, Process, _) :-
-    robot_untried(Robots, Process, Robot, Obstacle).
+obstacle(never_does, Robot, Process, _) :-
+    never_does(Robot, Process),
+    \+ can(Robot, Process).
+obstacle(new_work, Robot, Process, _) :-
+    sort_of(Robot, robot),
+    new_work(Robot, Process).
+
+new_work(Robot, Process) :-
+    \+ known_constant(Process, process),
+    \+ can(Robot, Process).
 
 %   The hour, the robot's battery and so on, unless the question gives them.
 
@@ -107,16 +115,13 @@ robot_forbidden(Robot, Process, Context) :-
 
 %!  robot_untried(+Robots:list, +Process, ?Robot, ?Obstacle) is nondet.
 %
-%   Robot is one of Robots, and nothing shows that it does this work.
+%   Nothing shows that Robot does this work. Robots is the team, which may have newcomers.
 
-robot_untried(Robots, Process, Robot, never_does) :-
-    never_does(Robot, Process),
-    memberchk(Robot, Robots),
-    \+ can(Robot, Process).
+robot_untried(_, Process, Robot, never_does) :-
+    obstacle(never_does, Robot, Process, []).
 robot_untried(Robots, Process, Robot, new_work) :-
-    \+ known_constant(Process, process),
     member(Robot, Robots),
-    \+ can(Robot, Process).
+    new_work(Robot, Process).
 
 %!  success(?Robot, ?Process, ?Chance) is nondet.
 %!  success(?Robot, ?Process, +Context:list, ?Chance) is nondet.
