@@ -155,7 +155,7 @@ def test_durations_are_medians_or_scaled_by_pace(team):
         ("hare", "a"): 10,
         ("hare", "b"): 100,
         ("tortoise", "a"): 40,
-        ("tortoise", "b"): pytest.approx(400, rel=0.05),
+        ("tortoise", "b"): pytest.approx(400, rel=0.1),  # A pace from one try is shrunk a little.
     }
 
 
