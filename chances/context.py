@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from ..spellings import name_key
 from .groups import Floats, Ints
 
 Value = str | int | float
@@ -111,7 +112,7 @@ class Encoding:
         def level(code: int, number: float) -> int:
             if code < 0 and number != number:
                 return len(self.points)
-            return self._positions.get(folded(column.texts[code]) if code >= 0 else number, -1)
+            return self._positions.get(name_key(column.texts[code]) if code >= 0 else number, -1)
 
         if codes.size <= _FEW:
             levels = map(level, codes.ravel().tolist(), numbers.ravel().tolist())
@@ -159,15 +160,10 @@ def steps_of(key: str, column: KeyValues) -> Iterator[Encoding]:
 def _common_texts(column: KeyValues) -> list[str]:
     counts = np.bincount(column.codes[column.codes >= 0])
     common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-    return sorted({folded(column.texts[code]) for code in common[counts[common] >= FEWEST_ROWS]})
+    return sorted({name_key(column.texts[code]) for code in common[counts[common] >= FEWEST_ROWS]})
 
 
 @lru_cache(4096)
-def folded(text: str) -> str:
-    """A text without regard to letter case, or to spaces against underscores."""
-    return "_".join(text.casefold().replace("_", " ").split())
-
-
 def _of_numbers(key: str, numbers: Floats, distinct: int) -> Iterator[Encoding]:
     """A line and curves, on a log scale if that makes the numbers less skewed."""
     low, high = np.quantile(numbers, [0.002, 0.998], method="nearest").tolist()

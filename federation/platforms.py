@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import InputError
-from ..grammar.words import name_key, process_key
+from ..grammar.words import process_key
 from ..imitation.features import Features
 from ..kb.sharing import Holdings
 from ..records.names import Key
+from ..spellings import name_key
 
 _LAYERS: dict[str, Key] = {"sensor": name_key, "robot": name_key, "task": process_key}
 

@@ -7,8 +7,8 @@ import re
 from typing import NamedTuple
 
 from ..errors import InputError, LimitError
+from ..spellings import name_key
 from .classes import OPERATORS, STAND_INS
-from .words import name_key
 
 MAX_CHARACTERS = 10_000
 """Characters in one statement or directive."""

@@ -17,6 +17,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, lru_cache
 
 from ..errors import LimitError
+from ..spellings import name_key
 from .classes import (
     BY_VERB,
     IDIOMS,
@@ -31,7 +32,7 @@ from .inflection import is_participle, is_past, participle
 from .lexicon import parts_of_speech, spelled_participle
 from .mishaps import MISHAP_CLASSES
 from .terms import DECLARATIONS, JUNK, MAX_CHARACTERS, Term, declared
-from .words import name_key, process_key
+from .words import process_key
 from .work import is_work
 
 MAX_WORDS = 250

@@ -1,7 +1,5 @@
-"""When two spellings are one name.
+"""When two spellings are one process.
 
->>> name_key("Turning & Milling") == name_key("turning_&_milling")
-True
 >>> {process_key(name) for name in ("pick_up", "Picked up", "picks up", "picking_up")}
 {'picking_up'}
 >>> process_key("left_arm") == process_key("leave_arm")
@@ -12,8 +10,8 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from unicodedata import normalize
 
+from ..spellings import name_key
 from .inflection import participle, plain_participle
 
 _ALSO_PAST = """bent bit bound broken dove felt fell frozen ground led left lit rose rung sat saw
@@ -29,14 +27,9 @@ _OWN_KEYS = {word: plain_participle(word) for word in _ALSO_PAST.split()} | {
 _DOUBLED = re.compile(r"(.*[aeiou][^aeiou]*[aeiou](\w))\2(?<!ill)ing")
 
 
-def name_key(name: str) -> str:
-    """What is left of a name when letter case and space against underscore do not matter."""
-    return "_".join(normalize("NFC", name.casefold()).replace("_", " ").split())
-
-
 @lru_cache(maxsize=1 << 16)
 def process_key(name: str) -> str:
-    """The same for a process, whose first word may also be any plain inflection of one verb."""
+    """As `name_key`, and the first word may also be any plain inflection of one verb."""
     verb, gap, rest = name_key(name).partition("_")
     verb = _OWN_KEYS.get(verb) or participle(verb)
     if doubled := _DOUBLED.fullmatch(verb):

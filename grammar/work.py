@@ -11,9 +11,10 @@ from __future__ import annotations
 
 import re
 
+from ..spellings import name_key
 from .classes import IDIOMS, TASKS, VERB_OF_NOUN
 from .inflection import participle
-from .words import name_key, process_key
+from .words import process_key
 
 _MOVING = """advance align anchor approach arrive ascend avoid back board bypass circle climb come
     crawl cross cruise depart descend dive dock drive enter escort exit fly follow go guide head

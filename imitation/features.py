@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..spellings import name_key
 
 Floats = NDArray[np.float64]
 Value = float | str | None
@@ -165,4 +166,4 @@ def is_missing(value: object) -> bool:
 
 
 def _key(text: object) -> str:
-    return "_".join(str(text).casefold().split())
+    return name_key(str(text))

@@ -19,13 +19,13 @@ import numpy as np
 
 from ..aliases import File
 from ..errors import InputError, LimitError
-from ..grammar.words import name_key
 from ..planning.allocation.tasks import PRIORITIES, Task
 from ..records.evidence import EARLIEST_DATE, SkippedRow
 from ..records.executions import Value, context_key
 from ..records.names import Names
 from ..records.times import DAY
 from ..records.values import context_value, is_version
+from ..spellings import name_key
 from .tables.files import read_table
 from .tables.frames import table_of
 from .tables.json_rows import read_json

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..grammar.words import name_key
+from ..spellings import name_key
 from .arrays import Flags, Hashes, positions_in, repeats_before
 from .evidence import EARLIEST_DATE, Evidence, Rows
 from .executions import CASE, OUTCOME_WORD, ContextColumn, Executions, Floats, times_of

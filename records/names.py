@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 from ..errors import InputError
-from ..grammar.words import name_key, process_key
+from ..grammar.words import process_key
+from ..spellings import name_key
 from .relations import LOOSE_SORTS
 
 Key = Callable[[str], str]

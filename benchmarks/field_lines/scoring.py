@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from crewlog.grammar.classes import VERB_OF_NOUN
-from crewlog.grammar.words import name_key, process_key
+from crewlog.grammar.words import process_key
 from crewlog.readers.reports.lines import read_reports
+from crewlog.spellings import name_key
 
 KEYS = {"t": "target", "p": "place", "c": "cause"}
 SIGNS = {-1: "-", 0: "+", 1: "+", 2: "?"}  # The paper's "Robot r1 docked" marks no outcome.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grammar.words import name_key
 from ...imitation.features import Features
+from ...spellings import name_key
 from ..messages import Array, Message
 from ..platforms import Platform
 from .layout import NetworkLayout

@@ -7,8 +7,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ...grammar.words import name_key
 from ...imitation.features import Features
+from ...spellings import name_key
 from ..messages import Array, Message, check_count, check_names, check_numbers
 from ..platforms import Platform
 from ..settings import Settings

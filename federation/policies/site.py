@@ -10,11 +10,11 @@ import numpy as np
 
 from ...errors import InputError
 from ...extras import require
-from ...grammar.words import name_key
 from ...imitation.demonstrations import Demonstrations
 from ...imitation.features import Features
 from ...imitation.network import NetworkPolicy
 from ...imitation.policy import Policy
+from ...spellings import name_key
 from ..messages import Array, Message, nearest_power
 from ..platforms import Platform
 from ..settings import Settings

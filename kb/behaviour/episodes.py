@@ -7,10 +7,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.words import name_key
 from ...imitation.demonstrations import Demonstrations
 from ...imitation.segments import UNKNOWN
 from ...records.names import Names
+from ...spellings import name_key
 from ..storage.parts import (
     Episode,
 )

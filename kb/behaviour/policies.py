@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, QueryError
-from ...grammar.words import name_key
 from ...imitation.demonstrations import CORRECTION, Demonstrations
 from ...imitation.explanation import SURE, Experience, doubt, effects, sureness
 from ...imitation.features import Floats, Value, is_missing
@@ -20,6 +19,7 @@ from ...imitation.network import NetworkPolicy
 from ...imitation.policy import Policy
 from ...imitation.tree import TreePolicy
 from ...records.names import Names
+from ...spellings import name_key
 from ..query.predicate import predicate
 from ..storage.journal import Journal
 from ..storage.parts import (

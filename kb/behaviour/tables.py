@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...errors import CrewlogWarning, InputError, LimitError
-from ...grammar.words import name_key
 from ...imitation.demonstrations import DEFAULT_TEACHER, Demonstrations
 from ...imitation.features import LAST, YES_OR_NO, Floats, Value, encoded
 from ...imitation.memory import played
@@ -22,6 +21,7 @@ from ...readers.tables.table import BLANKS, Column, Table, heading_key, listed
 from ...readers.tables.times import times
 from ...readers.tables.values import is_number, numbers
 from ...records.names import Names
+from ...spellings import name_key
 from ...tabulation import counted
 from .policies import Stored
 from .results import Decision

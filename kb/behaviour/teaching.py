@@ -11,7 +11,6 @@ import numpy as np
 
 from ...errors import InputError, LimitError
 from ...extras import require
-from ...grammar.words import name_key
 from ...imitation.demonstrations import CORRECTION, Demonstrations
 from ...imitation.features import MEMORY, encoded
 from ...imitation.memory import agreement, with_memory
@@ -19,6 +18,7 @@ from ...imitation.network import NetworkPolicy
 from ...imitation.policy import Policy
 from ...imitation.selection import Recipe, best_recipe
 from ...records.names import Names
+from ...spellings import name_key
 from ..storage.parts import StoredPolicy
 from ..storage.session import Session
 from ..storage.world import World

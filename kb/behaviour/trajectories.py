@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from ...aliases import File
 from ...errors import InputError, LimitError
-from ...grammar.words import name_key
 from ...imitation.demonstrations import DEFAULT_TEACHER
 from ...imitation.features import Floats
 from ...imitation.imm import FARTHEST, LONGEST_GAP
@@ -21,6 +20,7 @@ from ...readers.tables.table import Column, Table
 from ...readers.tables.times import times
 from ...readers.tables.values import numbers
 from ...records.names import Names
+from ...spellings import name_key
 from .tables import EPISODE, ROBOT, TEACHER, TIME, numbered
 
 MAX_TEAM = 100

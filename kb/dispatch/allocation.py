@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import CrewlogWarning, InputError
-from ...grammar.words import name_key
 from ...planning.allocation.pddl import Pddl, as_pddl
 from ...planning.allocation.problem import Slot, timetable
 from ...planning.allocation.punctuality import Odds, on_time
@@ -23,6 +22,7 @@ from ...planning.allocation.tasks import Task
 from ...readers.tasks import Tasks, TaskSetting, read_tasks
 from ...records.executions import CASE
 from ...records.times import Time, seconds_of
+from ...spellings import name_key
 from ..estimates.context import afterwards_keys
 from ..query.logic import Solve
 from ..storage.world import World

@@ -6,10 +6,10 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
-from ...chances.context import folded
 from ...prolog.terms import Term
 from ...records.executions import Value, context_key, plain_number
 from ...records.values import context_value, text_of
+from ...spellings import name_key
 from ..estimates.asking import asked_context
 from ..estimates.context import HOUR, PREVIOUS_PROCESS, WEEKDAY, values_by_robot
 from ..estimates.told import ToldState
@@ -35,7 +35,7 @@ _ATOM = re.compile(r"'([^'\n]*)'|\b([^\W\dA-Z_]\w*)")
 
 
 def words_in_rules(world: World) -> Mapping[str, str]:
-    """The keys and values that `cannot/3` might read, each under its folded spelling.
+    """The keys and values that `cannot/3` might read, each under its name's key.
 
     There are none without such a clause. With one, they are all that the clauses use.
     """
@@ -49,7 +49,7 @@ def _words_in_rules(world: World) -> dict[str, str]:
     rules = " ".join(clause.text for clause in clauses if clause.name is None)
     words = [arg for clause in clauses for arg in clause.args if isinstance(arg, str)]
     words += (quoted or plain for quoted, plain in _ATOM.findall(rules))
-    return {folded(word): word for word in dict.fromkeys(words)}
+    return {name_key(word): word for word in dict.fromkeys(words)}
 
 
 def _is_about_context(clause: str) -> bool:
@@ -101,7 +101,9 @@ def context_term(context: Mapping[str, object], words: Mapping[str, str] = {}) -
 
     def spelled(value: Value) -> object:
         return (
-            words.get(folded(value), value) if isinstance(value, str) else plain_number(1.0 * value)
+            words.get(name_key(value), value)
+            if isinstance(value, str)
+            else plain_number(1.0 * value)
         )
 
     given = ((key, value) for key, value in context.items() if isinstance(value, str | int | float))

@@ -10,10 +10,11 @@ from typing import cast
 import numpy as np
 
 from ...chances.chance_fit import DRIFT_SAMPLE
-from ...chances.context import TIME, folded
+from ...chances.context import TIME
 from ...chances.groups import Flags, Ints
 from ...records.executions import CASE, ContextColumn, Value
 from ...records.times import readable
+from ...spellings import name_key
 from ...tabulation import counted
 from ..estimates.context import context_column
 from ..estimates.record import Context, Record
@@ -170,7 +171,7 @@ def _alike(key: str, column: ContextColumn, value: Value) -> tuple[str, Flags]:
         codes = [
             c
             for c in np.unique(column.codes).tolist()
-            if c >= 0 and folded(column.texts[c]) == folded(value)
+            if c >= 0 and name_key(column.texts[c]) == name_key(value)
         ]
         return f"{key} {value}", np.isin(column.codes, codes)
     numbers = np.sort(column.numbers[~np.isnan(column.numbers)])

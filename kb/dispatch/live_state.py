@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.words import name_key
 from ...records.executions import context_key
 from ...records.values import context_value, text_of
+from ...spellings import name_key
 from ..history.state import last_change
 from ..maps.availability import seconds_left
 from ..storage.parts import StateFact

@@ -10,13 +10,13 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from ...errors import InputError, LimitError
-from ...grammar.words import name_key
 from ...planning.allocation.problem import Flags, Floats, Ints
 from ...planning.allocation.roads import carrying_times, roads_of
 from ...planning.allocation.tasks import Task
 from ...prolog.bridge import PrologError
 from ...records.executions import CASE
 from ...records.values import context_value
+from ...spellings import name_key
 from ..estimates.fits import MAX_PAIRS
 from .batteries import UNTIMED_TASK, drain_rates
 from .drives import forecast_without_drives

@@ -5,11 +5,11 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 
-from ...chances.context import folded
 from ...errors import CrewlogWarning, InputError
 from ...records.executions import CASE, Value, context_key
 from ...records.names import Names
 from ...records.values import context_value, text_of
+from ...spellings import name_key
 from ..storage.world import World
 from .context import HOUR, PREVIOUS_PROCESS, WEEKDAY, afterwards_keys, context_column, context_keys
 
@@ -60,7 +60,9 @@ def _texts(world: World, key: str) -> Sequence[str]:
 
 def _is_new(text: str, texts: Sequence[str]) -> bool:
     return (
-        len(texts) < _MOST_VALUES and text not in texts and folded(text) not in map(folded, texts)
+        len(texts) < _MOST_VALUES
+        and text not in texts
+        and name_key(text) not in map(name_key, texts)
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ...grammar.words import name_key
+from ...spellings import name_key
 from ..storage.parts import Clauses
 from ..storage.world import World
 

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ...chances.groups import Floats, Ints
-from ...grammar.words import name_key
 from ...records.evidence import EARLIEST_DATE
 from ...records.executions import ContextColumn, Value, context_key
 from ...records.times import DAY, wall_clock
+from ...spellings import name_key
 from ..storage.parts import Clauses
 from ..storage.world import World
 from .told import ToldState

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import CrewlogWarning, InputError, QueryError
-from ...grammar.words import name_key
 from ...prolog.terms import Term
 from ...records.times import seconds_of
+from ...spellings import name_key
 from ..query.predicate import Rows, predicate
 from ..storage.world import World
 from .asking import asked_context

@@ -20,11 +20,11 @@ from ...chances.model import Posterior
 from ...chances.repertoire import SHORTEST_RECORD, UNLIKELY, able_to_do
 from ...chances.streaks import is_retry_turn, overdue
 from ...errors import LimitError
-from ...grammar.words import name_key
 from ...mdrs.latent_classes import JobClasses
 from ...records.evidence import Outcome
 from ...records.execution_table import Columns
 from ...records.executions import CASE, ContextColumn, Value
+from ...spellings import name_key
 from ..storage.parts import Estimates, Outcomes, SharedTallies, StateChanges
 from ..storage.world import World
 from .context import PREVIOUS_PROCESS, PerRobot, afterwards_keys, context_keys, values_by_robot

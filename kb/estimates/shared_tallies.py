@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grammar.words import name_key
 from ...mdrs.signature import Floats
+from ...spellings import name_key
 from ..storage.parts import SharedTallies
 from ..storage.world import World
 from .told import RobotFacts

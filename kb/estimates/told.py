@@ -6,10 +6,10 @@ import warnings
 from typing import NamedTuple
 
 from ...errors import CrewlogWarning, InputError
-from ...grammar.words import name_key
 from ...records.executions import Value
 from ...records.times import seconds_of
 from ...records.values import context_value
+from ...spellings import name_key
 from ..storage.parts import Batch, Clauses, StateChanges
 from ..storage.state_history import StateHistory
 from ..storage.world import World

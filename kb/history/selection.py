@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.words import name_key
 from ...records.arrays import Flags, Positions
 from ...records.evidence import Outcome
 from ...records.executions import ContextColumn, context_key, plain_number, times_of
@@ -16,6 +15,7 @@ from ...records.identity import id_number, id_text, is_dated
 from ...records.names import Names
 from ...records.times import seconds_of
 from ...records.values import context_value
+from ...spellings import name_key
 from ..storage.world import World
 
 FIELDS = ("id", "robot", "process", "outcome", "start", "end", "source")

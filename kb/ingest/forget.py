@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...grammar.terms import Term, declared, names_in
-from ...grammar.words import name_key
 from ...prolog.clauses import read_program
 from ...prolog.terms import quote
 from ...readers.formats import is_prolog
@@ -28,6 +27,7 @@ from ...records.names import Constants
 from ...records.relations import PAIRINGS, both_ways
 from ...records.reports import Reported, is_over
 from ...records.times import Time, readable, seconds_of
+from ...spellings import name_key
 from ...tabulation import counted
 from ..storage.journal import Journal
 from ..storage.ledger import pairing_hashes

@@ -12,7 +12,6 @@ import numpy as np
 
 from ...errors import InputError
 from ...grammar.terms import Term
-from ...grammar.words import name_key
 from ...planning.maps.layout import Layout
 from ...readers.exports import exported_terms, restore_treebank
 from ...readers.facts import Facts, read_facts
@@ -28,6 +27,7 @@ from ...records.evidence import Outcome, SkippedRow
 from ...records.executions import CASE, ENDS, OUTCOME_WORD, Executions, Precision
 from ...records.relations import Sorts
 from ...records.reports import Reported
+from ...spellings import name_key
 from ..storage.parts import Clauses, Map, Part, Source, Terms
 from ..storage.world import World
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 
 from ...aliases import Progress
 from ...errors import CrewlogWarning, InputError, LimitError
-from ...grammar.words import name_key
 from ...planning.exploration.plan import MAX_GOALS, Explorer, Plan, plan
 from ...planning.maps.travel import Travel
+from ...spellings import name_key
 from ..query.logic import Logic
 from ..storage.world import World
 from .availability import seconds_until_free

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, product
 from typing import TYPE_CHECKING, Any
 
-from ...grammar.words import name_key
 from ...records.names import Names
+from ...spellings import name_key
 from ..query.predicate import predicate
 from ..storage.parts import Map
 from ..storage.world import World

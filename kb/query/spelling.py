@@ -8,10 +8,10 @@ from itertools import chain
 from typing import Any
 
 from ...errors import QueryError, SortError
-from ...grammar.words import name_key
 from ...prolog.terms import Term, quote, shown
 from ...records.names import Names
 from ...records.relations import LOOSE_SORTS
+from ...spellings import name_key
 from ..storage.parts import TOLD, Clause
 from ..storage.world import World
 

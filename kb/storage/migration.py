@@ -23,7 +23,7 @@ from itertools import groupby
 import numpy as np
 
 from ...grammar.inflection import participle
-from ...grammar.words import name_key, process_key
+from ...grammar.words import process_key
 from ...prolog.terms import term_text
 from ...records.arrays import Flags, positions_in
 from ...records.evidence import Collector, Evidence, Outcome, blank_rows, row_type
@@ -40,6 +40,7 @@ from ...records.names import Names
 from ...records.relations import PAIRINGS, RELATIONS, SINGLE_VALUED, STATE
 from ...records.reports import Reported, Statements
 from ...records.times import precision_in
+from ...spellings import name_key
 from .parts import (
     TOLD,
     Batch,

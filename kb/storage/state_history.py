@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...grammar.words import name_key
+from ...spellings import name_key
 from .parts import StateChange, StateChanges
 from .world import World
 

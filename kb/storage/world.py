@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ...grammar.words import name_key
 from ...mdrs.oracle import Oracle
 from ...mdrs.signature import Signature
 from ...mdrs.tensors.counts import COUNT
@@ -19,6 +18,7 @@ from ...planning.maps.layout import kept_apart
 from ...records.names import Constants, Names, key_function
 from ...records.relations import RELATIONS, Sorts
 from ...records.times import zone_named
+from ...spellings import name_key
 from .counting import Counting
 from .ledger import Ledger
 from .parts import (

@@ -13,7 +13,7 @@ import re
 from collections.abc import Set
 
 from ...errors import InputError, LimitError
-from ...grammar.words import name_key
+from ...spellings import name_key
 
 MAX_ACCESS = 400
 """Characters in the access of one edge."""

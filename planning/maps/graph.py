@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from ...grammar.words import name_key
 from ...records.names import Names
+from ...spellings import name_key
 from .access import admits, all_of
 from .layout import EDGE, Edges, Layout, Seconds
 

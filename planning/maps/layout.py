@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...grammar.words import name_key
 from ...records.names import Names
+from ...spellings import name_key
 from .access import checked
 
 Edges = NDArray[np.void]

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.words import name_key
+from ...spellings import name_key
 from .graph import Graph, Mobility, Ways
 from .layout import Seconds
 

@@ -7,7 +7,6 @@ import re
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.words import name_key
 from ...records.evidence import Outcome, Rows
 from ...records.executions import (
     ENDS,
@@ -20,6 +19,7 @@ from ...records.executions import (
 )
 from ...records.identity import RELATED, value_hashes
 from ...records.intervals import concurrency_bound
+from ...spellings import name_key
 from ...tabulation import counted
 from ..tables.table import Column, Indices, listed
 from .columns import LogColumns, look_alike_notes

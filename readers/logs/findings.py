@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError, NothingToLearnError
-from ...grammar.words import name_key
 from ...records.evidence import Evidence, SkippedRow
 from ...records.executions import Executions
 from ...records.names import Names, key_function
+from ...spellings import name_key
 from ..tables.table import Column, Flags, Indices
 from .resuming import Resume
 

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.words import name_key
 from ...records.evidence import Evidence, blank_rows
 from ...records.relations import RELATIONS, Sorts
+from ...spellings import name_key
 from ..tables.cells import Cells
 from ..tables.table import Column, Table, heading_key, listed
 from .findings import Findings, Log

@@ -6,10 +6,10 @@ import numpy as np
 
 from ...aliases import File
 from ...errors import InputError
-from ...grammar.words import name_key
 from ...planning.maps.access import checked
 from ...planning.maps.layout import EDGE, MAX_COST, Layout
 from ...records.names import Names
+from ...spellings import name_key
 from ..logs.findings import slips
 from ..logs.options import DESTINATIONS, ORIGINS
 from ..tables.files import read_table

@@ -11,7 +11,8 @@ from ...grammar.classes import VERB_OF_NOUN
 from ...grammar.mishaps import EVENTS
 from ...grammar.patterns import LETTERED
 from ...grammar.vocabulary import Vocabulary
-from ...grammar.words import name_key, process_key
+from ...grammar.words import process_key
+from ...spellings import name_key
 
 _ARTICLES = ("the", "a", "an")
 _FILLERS = (*_ARTICLES, "it", "its", "is", "are", "was", "were", "had", "got")

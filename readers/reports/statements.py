@@ -25,10 +25,11 @@ from ...grammar.parsing import parsed
 from ...grammar.patterns import LETTERED, Atom, Pattern, Slot, constraint
 from ...grammar.trees import Mismatch
 from ...grammar.vocabulary import Vocabulary
-from ...grammar.words import name_key, process_key
+from ...grammar.words import process_key
 from ...records.evidence import Evidence, Rows, blank_rows
 from ...records.executions import ContextColumn, Executions, Floats
 from ...records.relations import RELATIONS, both_ways
+from ...spellings import name_key
 from .constants import KnownNames, Phrases, constant, processes
 from .episodes import merge_beginnings, number_in, with_measures
 

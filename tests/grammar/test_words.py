@@ -5,7 +5,8 @@ import re
 import pytest
 from lemminflect import getAllInflections
 
-from crewlog.grammar.words import name_key, process_key
+from crewlog.grammar.words import process_key
+from crewlog.spellings import name_key
 
 
 @pytest.mark.parametrize(
