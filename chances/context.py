@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -163,7 +163,6 @@ def _common_texts(column: KeyValues) -> list[str]:
     return sorted({name_key(column.texts[code]) for code in common[counts[common] >= FEWEST_ROWS]})
 
 
-@lru_cache(4096)
 def _of_numbers(key: str, numbers: Floats, distinct: int) -> Iterator[Encoding]:
     """A line and curves, on a log scale if that makes the numbers less skewed."""
     low, high = np.quantile(numbers, [0.002, 0.998], method="nearest").tolist()
