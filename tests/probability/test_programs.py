@@ -204,10 +204,15 @@ def test_a_goal_that_is_too_hard_stops_at_a_limit(told, monkeypatch):
     for ask, goal in [(kb.prob, "triangle"), (kb.query, "prob(triangle, _)")]:
         with pytest.raises(TimeLimitError):
             ask(goal, seconds=0.3)
-    ctrl_c = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    with pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        ctrl_c.start()
-        kb.prob("triangle", seconds=None)
+    # Python drops an interrupt that lands in a finaliser, so a second one stands by.
+    presses = [threading.Timer(wait, os.kill, [os.getpid(), signal.SIGINT]) for wait in (0.3, 3)]
+    try:
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            for press in presses:
+                press.start()
+            kb.prob("triangle", seconds=None)
+    finally:
+        presses[1].cancel()
     monkeypatch.setattr(compilation, "MAX_NODES", 2**17)
     with pytest.raises(LimitError, match="too hard"):
         kb.prob("triangle", seconds=None)

@@ -158,7 +158,7 @@ def test_the_lesser_tokens_change_nothing(service, name):
 
     changes = {"record", "tell", "update_robots", "forget", "learn"}
     assert is_let_in("to-read") == (name not in changes)
-    assert is_let_in(service.said(r"key=(\w+)")[1]) == (name in ("who", "replay"))
+    assert is_let_in(service.said(r"key=(\w+)")[1]) == (name in ("who", "why_not", "replay"))
 
 
 def test_the_report_says_in_a_page_why_it_cannot_be_shown(service):
