@@ -197,8 +197,8 @@ def wall_following():
         policy = imitated(early, 0)
         unsure = sureness(policy, Experience(early.states), late.states) < SURE
         wrong = policy.choose(late.states) != late.labels
-        shares = unsure.mean(), unsure[wrong].mean(), wrong[unsure].mean(), wrong[~unsure].mean()
-        flags.append((readings, *(f"{share:.1%}" for share in shares)))
+        groups = unsure, unsure[wrong], wrong[unsure], wrong[~unsure]
+        flags.append((readings, *(f"{of.mean():.1%}" if len(of) else "" for of in groups)))
     table("Wall following, last 30%", ["Readings", "Learner", "Accuracy, %", "Training"], scores)
     table(
         "Flagging unsure states",
