@@ -56,7 +56,7 @@ def likely_atoms(world: World, relation: str, constants: Sequence[str | None]) -
     most = MOST_LEFT_OUT if None in pattern else 0
     pruned = int(chances[rising].cumsum().searchsorted(most, "right"))
     kept = rising[pruned:][::-1]
-    atoms = (_named(world, relation, index) for index in indices[kept].tolist())
+    atoms = (spelled_constants(world, relation, index) for index in indices[kept].tolist())
     return LikelyAtoms(
         list(zip(atoms, chances[kept].tolist(), strict=True)), float(chances[rising[:pruned]].sum())
     )
@@ -70,9 +70,12 @@ def raised_by(
     if index is None:
         return []
     found = world.oracle[relation].supporters(tuple(n for n in index if n is not None))
-    return [(each.relation, _named(world, each.relation, each.atom)) for each in found[:most]]
+    return [
+        (each.relation, spelled_constants(world, each.relation, each.atom)) for each in found[:most]
+    ]
 
 
-def _named(world: World, relation: str, index: Sequence[int]) -> Constants:
+def spelled_constants(world: World, relation: str, index: Sequence[int]) -> Constants:
+    """The names of an atom's constants, from their numbers."""
     sorts = world.signatures[relation]
     return tuple([world.names[sort][n] for sort, n in zip(sorts, index, strict=True)])

@@ -15,7 +15,7 @@ from ...records.relations import SYMMETRIC
 from ..query.predicate import Rows, predicate
 from ..storage.world import World
 from .fibers import ranked_shares
-from .guesses import raised_by
+from .guesses import raised_by, spelled_constants
 
 MAX_CITATIONS = 5
 """How many reports of one atom a proof cites."""
@@ -121,8 +121,7 @@ def _patterns(world: World, atom: object) -> Iterator[tuple[str, tuple[Any, ...]
 
 
 def _atom(world: World, relation: str, index: Sequence[int]) -> Term:
-    sorts = world.signatures[relation]
-    return Term(relation, tuple(world.names[s][n] for s, n in zip(sorts, index, strict=True)))
+    return Term(relation, spelled_constants(world, relation, index))
 
 
 def _own_partner(relation: str, index: Sequence[int]) -> bool:
