@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from ..kb.knowledge_base import KnowledgeBase
 
 kb_argument = click.argument("kb_path", metavar="KB", type=click.Path(dir_okay=False))
+without_option = click.option(
+    "--without", multiple=True, metavar="ROBOT", help="Leave a robot out; may be repeated."
+)
+another_option = click.option(
+    "--another", multiple=True, metavar="ROBOT", help="Add a copy of one; may be repeated."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
 sandbox_option = click.option(
     "--sandbox/--no-sandbox",

@@ -6,7 +6,16 @@ from typing import Any
 
 import click
 
-from .common import echo_answer, json_option, kb_argument, open_kb, progress_bar, sandbox_option
+from .common import (
+    another_option,
+    echo_answer,
+    json_option,
+    kb_argument,
+    open_kb,
+    progress_bar,
+    sandbox_option,
+    without_option,
+)
 from .review import since_option, until_option
 
 
@@ -21,12 +30,8 @@ from .review import since_option, until_option
     show_default=True,
     help="The baseline: the logged choices, or the nearest idle robot.",
 )
-@click.option(
-    "--another", multiple=True, metavar="ROBOT", help="Add a copy of one; may be repeated."
-)
-@click.option(
-    "--without", multiple=True, metavar="ROBOT", help="Leave a robot out; may be repeated."
-)
+@another_option
+@without_option
 @click.option(
     "--serviced",
     multiple=True,

@@ -8,12 +8,14 @@ from typing import Any
 import click
 
 from .common import (
+    another_option,
     echo_answer,
     json_option,
     kb_argument,
     note,
     open_kb,
     sandbox_option,
+    without_option,
     write_output,
 )
 
@@ -38,12 +40,8 @@ from .common import (
     help="What one failure costs, beyond its retry.  [default: learned]",
 )
 @click.option("--min-chance", type=float, metavar="P", help="Send no robot whose chance is lower.")
-@click.option(
-    "--without", multiple=True, metavar="ROBOT", help="Leave a robot out; may be repeated."
-)
-@click.option(
-    "--another", multiple=True, metavar="ROBOT", help="Add a copy of one; may be repeated."
-)
+@without_option
+@another_option
 @click.option(
     "--reserve",
     default=20.0,
