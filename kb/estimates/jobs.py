@@ -10,7 +10,7 @@ import numpy as np
 from ...chances.groups import Floats
 from ...records.executions import Value
 from ..storage.world import World
-from .record import NO_CONTEXT, Context, Record
+from .team_estimates import NO_CONTEXT, Context, TeamEstimates
 
 
 class Attempt(NamedTuple):
@@ -36,10 +36,10 @@ def job_chances(world: World, case: Value | None, attempts: Sequence[Attempt]) -
     There is one class if the log shows no failures that stick to a job. Keys of context explain
     part of a job's difficulty, so the classes are those for the keys that all the attempts give.
     """
-    record = Record.of(world)
+    record = TeamEstimates.of(world)
     if not attempts:
         return JobChances(np.ones(1), np.zeros((1, 0)))
-    seats = np.array([record.seat(one.robot) for one in attempts])
+    seats = np.array([record.robot_index(one.robot) for one in attempts])
     fresh = np.empty(len(attempts))
     for time in {one.time for one in attempts}:
         own = [at for at, one in enumerate(attempts) if one.time == time]

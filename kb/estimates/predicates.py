@@ -15,7 +15,7 @@ from ..query.predicate import Rows, predicate
 from ..storage.world import World
 from .asking import asked_context
 from .classes import classes_of
-from .record import Record
+from .team_estimates import TeamEstimates
 
 NO_OUTCOMES = "no execution is marked as a success or a failure, so there is no chance of success"
 
@@ -25,8 +25,8 @@ def record_entry(
     world: World, table: str, robots: list[str], processes: list[str], given: Any, *_entry: object
 ) -> Rows:
     # The chances of these robots at these processes, best first, or their durations, least first.
-    record, pairs = Record.of(world), _pairs(given)
-    seats = np.fromiter(map(record.seat, robots), int)
+    record, pairs = TeamEstimates.of(world), _pairs(given)
+    seats = np.fromiter(map(record.robot_index, robots), int)
     columns = np.fromiter(map(record.column, processes), int)
     if table == "durations":
         quantile = checked_quantile(pairs.pop("quantile", 0.5))
@@ -48,7 +48,11 @@ def record_entry(
 @predicate("robot", "process")
 def never_does(world: World, robot: str | None, process: str | None) -> Rows:
     """A long record shows that the robot does not do the process."""
-    record, robots, processes = Record.of(world), world.names["robot"], world.names["process"]
+    record, robots, processes = (
+        TeamEstimates.of(world),
+        world.names["robot"],
+        world.names["process"],
+    )
     if robot is not None and process is not None:
         is_ruled_out = record.never_does[record.row(robot), record.column(process)]
         return [(robot, process)] if is_ruled_out else []
