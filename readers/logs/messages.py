@@ -18,6 +18,8 @@ class RobotState(NamedTuple):
     time: float | None = None
     """Of the latest message that is timed by the robot, in seconds since 1970."""
     at: str | None = None
+    position: tuple[float, ...] | None = None
+    """Its x and y when it reached that node, which tell two maps' nodes of one id apart."""
     battery: float | None = None
     """In percent."""
     work: str | None = None
@@ -25,7 +27,6 @@ class RobotState(NamedTuple):
     since: float | None = None
     free_at: float | None = None
     """When that work began, and when its fleet expects it to end."""
-    destination: str | None = None
     offline: bool | None = None
     faulted: bool | None = None
     manual: bool | None = None

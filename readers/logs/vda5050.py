@@ -66,6 +66,8 @@ class _Action:
     status: str = ""
     began: Row | None = None
     """The fields of its row that were known as its latest attempt began."""
+    first_began: Row | None = None
+    """The same as it ceased to wait, if it was seen to."""
     failure: Row | None = None
     """The end and the cause of its latest attempt, if that failed."""
     is_called_off: bool = False
@@ -95,24 +97,25 @@ class _Order:
     """Nothing of it is left to do. A vehicle keeps an order that has failed."""
 
     @property
+    def pick(self) -> _Action | None:
+        """The first, if it is a transport."""
+        first = {action.kind: action for action in reversed(self.actions)}
+        return first.get("pick") if "drop" in first else None
+
+    @property
     def process(self) -> str:
-        is_transport = {action.kind for action in self.actions} >= {"pick", "drop"}
-        return "transport" if is_transport else "moving"
+        return "transport" if self.pick else "moving"
 
     def row(self, outcome: str, ending: Row) -> Row:
-        """A transport goes from its first pick to its last drop."""
-        ends = {"dropoff": self.destination}
-        if self.process == "transport":
-            pick = next(action for action in self.actions if action.kind == "pick")
-            drop = next(action for action in reversed(self.actions) if action.kind == "drop")
-            ends = {"place": pick.place, "dropoff": drop.place or self.destination}
+        """A transport goes from its first pick to its last drop, and the drive to it is no part."""
         process = self.process if all(action.kind for action in self.actions) else ""
-        return (
-            {"process": process, "case": self.case, "instance": self.case, "outcome": outcome}
-            | self.began
-            | ends
-            | ending
-        )
+        row = {"process": process, "case": self.case, "instance": self.case, "outcome": outcome}
+        row |= {**self.began, "dropoff": self.destination}
+        if pick := self.pick:
+            drop = next(action for action in reversed(self.actions) if action.kind == "drop")
+            row |= pick.first_began or {}
+            row |= {"place": pick.place, "dropoff": drop.place or self.destination}
+        return row | ending
 
 
 class _Vehicle:
@@ -120,6 +123,8 @@ class _Vehicle:
         self.line = 0
         self.state: Message = {}
         """Its latest state, and the line of that."""
+        self.arrival: Message = {}
+        """Its first state at its last node."""
         self.is_offline = False
         self.order: _Order | None = None
         self.actions: dict[str, _Action] = {}
@@ -133,6 +138,8 @@ class _Vehicle:
         if seen == self._seen:
             return []
         self._seen = seen
+        if state.get("lastnodeid") != before.get("lastnodeid"):
+            self.arrival = state
         listed = self._listed(before)
         is_cleared = _mode(state) in _CLEARING_MODES or any(
             action.kind in _CLEARING_ACTIONS and action.status not in _ENDED and _is_obeyed(entry)
@@ -158,10 +165,13 @@ class _Vehicle:
         if not state:
             return RobotState(name, offline=self.is_offline)
         stop = str(_first(_fields(part(state, "safetystate")), "estop", "activeemergencystop"))
+        pose = part(self.arrival, "agvposition") or part(self.arrival, "mobilerobotposition")
+        x, y = number(pose.get("x")), number(pose.get("y"))
         known = RobotState(
             name,
             number(_time(state)),
             str(_first(state, "lastnodeid")) or None,
+            None if x is None or y is None else (x, y),
             number(_situation(state)["battery"]),
             work="",
             offline=self.is_offline,
@@ -171,8 +181,11 @@ class _Vehicle:
         )
         if order is None or order.is_idle:
             return known
-        since, destination = number(order.began["start"]), str(order.destination or "") or None
-        return known._replace(work=order.process, since=since, destination=destination)
+        pick = order.pick
+        since = number(((pick and pick.first_began) or order.began)["start"])
+        if since and pick and pick.status == "WAITING":  # All its work is still ahead.
+            since = max(since, number(_time(self.arrival)) or since)
+        return known._replace(work=order.process, since=since)
 
     def lines(self) -> set[int]:
         """The lines that bring a new reader to where this one is."""
@@ -202,7 +215,11 @@ class _Vehicle:
                 kind = kind or str(_first(entry, "actiondescription", "actiondescriptor"))
                 is_instant |= ordered.is_instant or bool(_PROTOCOL.fullmatch(kind))
                 lines = [ordered.line, *(action.lines[-1:] if action else ())]
-                action = _Action(key, kind, case, ordered.node, is_instant, lines)
+                # An instant action stays listed, so it may have ended during any earlier order.
+                is_old = is_instant and not before and _status(entry) in _ENDED
+                action = _Action(
+                    key, kind, None if is_old else case, ordered.node, is_instant, lines
+                )
             self.actions[key] = action
             listed.append((action, entry))
         forget_oldest(self.actions, len(entries) + _REMEMBERED)
@@ -219,6 +236,8 @@ class _Vehicle:
         action.lines.append(self.line)
         if status in _ENDED:
             self.ordered.pop(action.id, None)
+        if was == "WAITING" and status in (*_AT_WORK, "FINISHED"):
+            action.first_began = action.first_began or {"start": _time(state), **_situation(state)}
         if status in _AT_WORK and was not in _AT_WORK:
             action.began, action.failure = {"start": _time(state), **_situation(state)}, None
             action.place = action.place or state.get("lastnodeid")
@@ -298,7 +317,7 @@ class _Vehicle:
         order.has_ended, ending = True, {"end": _time(self.state)}
         if error and not failures:
             return [order.row("FAILED", ending | {"cause": error.get("errortype")})]
-        if not order.travels and order.process != "transport":
+        if not (order.travels or order.pick):
             return []
         if failures:
             return [order.row("FAILED", failures[0])]

@@ -54,6 +54,25 @@ def atoms(evidence):
     return count
 
 
+@pytest.fixture(scope="session")
+def executions():
+    """Lists a log's executions, each as its robot, process, outcome and some keys of context."""
+
+    def listed(log, *keys):
+        robots, processes, rows, context = log.content
+        return [
+            (
+                robots[row["robot"]],
+                processes[row["process"]],
+                row["outcome"],
+                *(context[key].values()[at] for key in keys),
+            )
+            for at, row in enumerate(rows)
+        ]
+
+    return listed
+
+
 @pytest.fixture
 def states_after():
     """The robots' states after some messages."""

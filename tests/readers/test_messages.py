@@ -8,19 +8,6 @@ from crewlog.readers.logs.formats import read_log
 YES, NO, NEITHER = 1, -1, 2
 
 
-def executions(log, *keys):
-    robots, processes, rows, context = log.content
-    return [
-        (
-            robots[row["robot"]],
-            processes[row["process"]],
-            row["outcome"],
-            *(context[key].values()[at] for key in keys),
-        )
-        for at, row in enumerate(rows)
-    ]
-
-
 def task(status, robot="r1", fleet="tiny", start=1000, event=None, **more):
     return {
         "booking": {"id": "patrol.dispatch-0"},
@@ -56,12 +43,12 @@ CANCELLED = {"cancellation": {"labels": []}}
         ([task("queued"), task("failed", event="error")], [NO]),
     ],
 )
-def test_open_rmf_outcomes_are_those_of_the_whole_task(states, outcomes):
+def test_open_rmf_outcomes_are_those_of_the_whole_task(executions, states, outcomes):
     messages = [{"type": "task_state_update", "data": state} for state in states]
     assert [outcome for *_, outcome in executions(read_log(messages))] == outcomes
 
 
-def test_an_open_rmf_task_keeps_its_times_labels_and_cause():
+def test_an_open_rmf_task_keeps_its_times_labels_and_cause(executions):
     state = task("failed", event="error", booking={"id": 7, "labels": ["destination=ward", "x"]})
     unassigned = {"booking": {"id": 8}, "status": "failed"}
     log = read_log([{"type": "fleet_state_update", "data": {}}, state, unassigned])
@@ -97,6 +84,6 @@ def test_open_rmf_says_what_each_robot_is_doing(states_after):
     ]
 
 
-def test_a_capture_may_hold_plain_rows(saved):
+def test_a_capture_may_hold_plain_rows(executions, saved):
     log = read_log(saved('fleet/log {"robot": "a", "task": "x", "ok": false}\n', "capture"))
     assert executions(log, "topic") == [("a", "x", NO, "fleet/log")]

@@ -10,19 +10,6 @@ from crewlog.readers.logs.formats import read_log
 YES, NO, NEITHER = 1, -1, 2
 
 
-def executions(log, *keys):
-    robots, processes, rows, context = log.content
-    return [
-        (
-            robots[row["robot"]],
-            processes[row["process"]],
-            row["outcome"],
-            *(context[key].values()[at] for key in keys),
-        )
-        for at, row in enumerate(rows)
-    ]
-
-
 def state(second, actions, order="o1", **more):
     """`actions` are written as ID:TYPE:STATUS."""
     keys = "actionId", "actionType", "actionStatus"
@@ -71,20 +58,20 @@ CAPTURES = {
 
 
 @pytest.mark.parametrize("form", CAPTURES)
-def test_a_vehicles_actions_count_once_in_any_capture(saved, form):
+def test_a_vehicles_actions_count_once_in_any_capture(executions, saved, form):
     text = "".join(f"{CAPTURES[form](message)}\n" for message in SHIFT)
     log = read_log(saved(text + CAPTURES[form](SHIFT[0])[:-30], "capture.txt"))
     assert executions(log, "case", "place", "battery", "cause") == [
         ("a1", "pick", YES, "o1", "rack", 80, None),
         ("a1", "drop", NO, "o1", None, None, "jam"),
-        ("a1", "transport", NO, "o1", "rack", None, "jam"),
+        ("a1", "transport", NO, "o1", "rack", 80, "jam"),
         ("a1", "pick", YES, "o2", None, None, None),
     ]
-    assert log.content.rows["seconds"].tolist() == [3, 1, 5, 1]
+    assert log.content.rows["seconds"].tolist() == [3, 1, 4, 1]
     assert [cause[:12] for _, cause in log.skipped] == ["is cut short"]
 
 
-def test_the_actions_of_a_cancelled_order_are_no_failures():
+def test_the_actions_of_a_cancelled_order_are_no_failures(executions):
     states = [
         state(0, "1:pick:RUNNING 2:drop:WAITING"),
         state(1, "1:pick:FAILED 2:drop:FAILED 3:cancelOrder:FINISHED"),
@@ -115,7 +102,7 @@ def test_vehicles_of_two_makers_may_share_a_serial_number():
     assert read_log(states[1:], owners={"a1": "acme"}).content.robots == ["zeta/a1"]
 
 
-def test_an_actions_type_may_stand_only_in_its_order():
+def test_an_actions_type_may_stand_only_in_its_order(executions):
     order = {
         "serialNumber": "a1",
         "nodes": [{"actions": [{"actionId": "1", "actionType": "lift"}]}],
@@ -242,7 +229,7 @@ SITUATIONS = {
 
 
 @pytest.mark.parametrize("situation", SITUATIONS)
-def test_only_what_the_vehicle_failed_at_is_a_failure(situation):
+def test_only_what_the_vehicle_failed_at_is_a_failure(executions, situation):
     states, expected = SITUATIONS[situation]
     other = state(59, "1:beep:FAILED", serialNumber="z", errors=[error("mute", actionId="1")])
     log = read_log([*states, other])
@@ -250,7 +237,7 @@ def test_only_what_the_vehicle_failed_at_is_a_failure(situation):
     assert [(each[1], each[2], took, each[3]) for each, took in found][:-1] == expected
 
 
-def test_a_transport_goes_from_its_pick_to_its_drop_even_if_it_gets_to_neither():
+def test_a_transport_goes_from_its_pick_to_its_drop_even_if_it_gets_to_neither(executions):
     nodes = [
         {"nodeId": node, "actions": [{"actionId": kind, "actionType": kind}] if kind else []}
         for node, kind in (("a", None), ("b", "pick"), ("c", "drop"), ("d", None))
@@ -266,6 +253,33 @@ def test_a_transport_goes_from_its_pick_to_its_drop_even_if_it_gets_to_neither()
     assert executions(log, "place", "dropoff", "battery") == [("a1", "transport", NO, "b", "c", 12)]
 
 
+def test_the_drive_to_the_pick_is_no_part_of_a_transport(states_after):
+    states = [
+        state(0, "1:pick:WAITING 2:drop:WAITING", **way("y", "z", "a", "c")),
+        state(6, "1:pick:WAITING 2:drop:WAITING", **way("z", "a", "c")),
+        state(12, "1:pick:RUNNING 2:drop:WAITING", **way("a", "c")),
+        *DELIVERED,
+    ]
+    log = read_log(states)
+    assert log.content.processes == ["pick", "drop", "transport"]
+    assert log.content.rows["seconds"].tolist() == [8, 2, 10]
+    since = [states_after(states[:count])[0].since for count in (1, 2, 3, 4)]
+    assert [time - since[0] for time in since] == [0, 6, 12, 12]
+
+
+def test_an_instant_action_that_ended_before_the_capture_is_of_no_order(executions):
+    listed = [state(1, "", "o7", **instant("x:beep:FINISHED"))]
+    listed += [state(2, "", "o7", **instant("x:beep:FINISHED y:beep:FINISHED"))]
+    found = executions(read_log(listed), "instance", "case")
+    assert found == [("a1", "beep", YES, "x", None), ("a1", "beep", YES, "y", "o7")]
+
+
+@pytest.mark.parametrize("key", ["agvPosition", "mobileRobotPosition"])
+def test_a_vehicles_position_is_where_it_reached_its_last_node(states_after, key):
+    moves = [state(x, "", **way(at), **{key: {"x": x, "y": 2}}) for x, at in enumerate("abbb")]
+    assert states_after(moves)[0].position == (1, 2)
+
+
 def test_an_order_that_began_before_the_capture_has_no_length():
     late = state(0, "", lastNodeId="f", nodeStates=[{"nodeId": "g", "sequenceId": 12}])
     assert str(read_log([late, state(1, "", **way("g"))]).content.rows["seconds"]) == "[nan]"
@@ -276,7 +290,7 @@ def test_an_order_that_began_before_the_capture_has_no_length():
     ("message", "expected"),
     [
         (state(5, "", **way("c")), {"at": "c", "work": "", "offline": False, "faulted": False}),
-        (state(5, "", "o2", **way("c", "d")), {"work": "moving", "destination": "d"}),
+        (state(5, "", "o2", **way("c", "d")), {"work": "moving"}),
         (state(5, "", operatingMode="INTERVENED"), {"manual": True}),
         (state(5, "", errors=[error("lost")]), {"faulted": True}),
         (state(5, "", safetyState={"activeEmergencyStop": "REMOTE"}), {"faulted": True}),
