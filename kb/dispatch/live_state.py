@@ -11,9 +11,9 @@ from ...errors import InputError
 from ...records.executions import context_key
 from ...records.values import context_value, text_of
 from ...spellings import name_key
-from ..history.state import last_change
 from ..maps.availability import seconds_left
 from ..storage.parts import StateFact
+from ..storage.state_history import last_change
 from ..storage.world import World
 from .eligibility import ABSENCES
 
