@@ -41,8 +41,7 @@ from .probability.results import Likeliest
 from .query.logic import DEFAULT_SECONDS, Answer, Logic
 from .query.proofs import Proof
 from .query.solutions import Solutions
-from .storage.parts import Episode, Method, Mission
-from .storage.parts.sharing import DEFAULT_EPSILON
+from .storage.parts import DEFAULT_EPSILON, Episode, Method, Mission
 from .storage.session import Session
 
 if TYPE_CHECKING:
