@@ -11,10 +11,7 @@ from ...imitation.demonstrations import Demonstrations
 from ...imitation.segments import UNKNOWN
 from ...records.names import Names
 from ...spellings import name_key
-from ..storage.parts import (
-    Episode,
-)
-from ..storage.parts.behaviour import Side
+from ..storage.parts import Episode, Side
 from ..storage.world import World
 from .results import Segment
 

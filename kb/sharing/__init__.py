@@ -1,6 +1,6 @@
 """All that a federated run sees of a KB: what it holds, what it releases and what it keeps."""
 
-from ..storage.parts.sharing import DEFAULT_EPSILON
+from ..storage.parts import DEFAULT_EPSILON
 from .holdings import Holdings
 from .receiving import SharedRun
 from .releasing import Outgoing, PrivacySpent, check_epsilon
