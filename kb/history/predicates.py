@@ -16,9 +16,9 @@ from ...records.intervals import relation_between
 from ...records.times import seconds_of
 from ..estimates.context import PREVIOUS_PROCESS, context_column, context_keys
 from ..query.predicate import Rows, predicate
+from ..storage.state_history import held
 from ..storage.world import World
 from .selection import in_time_order, matching, outcome_word, selected
-from .state import held
 
 _CHUNK = 4096
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,10 +11,16 @@ from itertools import takewhile
 from ...readers.facts import fact_evidence
 from ...records.relations import LOOSE_SORTS, SINGLE_VALUED, STATE
 from ...records.reports import Reported
-from ..history.state import changes_in_force, last_change, missing_changes, state_fact, subject_of
 from ..storage.journal import Journal
 from ..storage.parts import Clause, Clauses, StateChange, StateChanges
-from ..storage.state_history import Subject, argument_keys
+from ..storage.state_history import (
+    StateHistory,
+    Subject,
+    argument_keys,
+    last_change,
+    state_fact,
+    subject_of,
+)
 from ..storage.world import World
 from .add_reports import add_reports, prepared
 
@@ -83,10 +90,22 @@ def add_clauses(journal: Journal, clauses: Sequence[Clause], when: float) -> lis
 def settle_state(journal: Journal) -> None:
     """Leave each subject one value and its history, after files or declarations come or go."""
     drop_superseded(journal, journal.world.clauses.values())
-    of_source = defaultdict(list)
-    for change, source in missing_changes(journal.world, time.time()):
-        of_source[source].append(change)
-    for source, changes in of_source.items():
+    world, now, missing = journal.world, time.time(), defaultdict(list)
+    last = StateHistory.of(world).in_force(math.inf)
+    current = {
+        subject_of(world, fact): (fact, part.source)
+        for part in world.parts(Clauses)
+        for clause in part.numbered()
+        if (fact := state_fact(world, clause))
+    }
+    for subject, (fact, source) in current.items():
+        old, _ = last.pop(subject, (StateChange(now, fact, False), None))
+        if not old.holds or old.fact.value != fact.value:
+            missing[source].append(StateChange(max(now, old.time), fact, True))
+    for old, source in last.values():
+        if old.holds:
+            missing[source].append(StateChange(max(now, old.time), old.fact, False))
+    for source, changes in missing.items():
         journal.add(StateChanges.of(changes, source))
 
 
@@ -120,7 +139,7 @@ def _note(journal: Journal, changes: Sequence[StateChange]) -> None:
 def trim_history(journal: Journal, cutoff: float) -> int:
     """Forget how the state was before a time, and say how many changes went."""
     world, count = journal.world, 0
-    in_force = changes_in_force(world, cutoff)
+    in_force = StateHistory.of(world).in_force(cutoff)
     kept_times = {subject: change.time for subject, (change, _) in in_force.items() if change.holds}
     parts = world.parts(StateChanges)
     while parts and parts[0].arrays["times"].min() >= cutoff:

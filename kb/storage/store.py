@@ -54,7 +54,7 @@ _SCHEMA = (
 
 
 class Entry(NamedTuple):
-    """A part as the file holds it. `parts/` has the typed record of each kind."""
+    """A part as the file holds it. `parts.py` has the typed record of each kind."""
 
     kind: str
     header: Mapping[str, Any]
