@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from .common import echo_answer, json_option, kb_argument, open_kb, sandbox_option
@@ -37,17 +39,7 @@ def _outcome(text: str) -> str | tuple[str, float]:
 )
 @json_option
 @sandbox_option
-def plan(
-    kb_path: str,
-    goal: str,
-    deadline: float | None,
-    tries: int,
-    now: str | None,
-    after: tuple[str | tuple[str, float], ...],
-    form: str,
-    as_json: bool,
-    sandbox: bool,
-) -> None:
+def plan(kb_path: str, form: str, as_json: bool, sandbox: bool, **mission: Any) -> None:
     """Plan the attempts that make a goal true, with their fallbacks.
 
     The plan has the best chance by the deadline, and then the least expected time.
@@ -55,7 +47,7 @@ def plan(
     if as_json and form == "btcpp":
         raise click.UsageError("give --json or --format btcpp, not both")
     with open_kb(kb_path, sandbox=sandbox) as kb:
-        found = kb.plan(goal, deadline, tries, now, after=after)
+        found = kb.plan(mission.pop("goal"), **mission)
     if form == "btcpp":
         click.echo(found.behaviour_tree(), nl=False)
     else:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from functools import reduce
+from textwrap import indent
 from typing import Any
 
 import click
@@ -39,59 +42,49 @@ def _parameters(_context: object, _option: object, pairs: tuple[str, ...]) -> di
     return parameters
 
 
-set_option = click.option(
-    "--set",
-    "parameters",
-    metavar="VARIABLE=NAME",
-    multiple=True,
-    callback=_parameters,
-    help="Give a variable a name as its value, with no need for quotes.",
-)
-limit_option = click.option(
-    "-n", "--limit", type=click.IntRange(min=1), help="Give only the first answers."
-)
-csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print the answers as CSV.")
+def _goal_options(why: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The options of both commands, given the help of `--why`."""
+    options = [
+        click.option(
+            "--set",
+            "parameters",
+            metavar="VARIABLE=NAME",
+            multiple=True,
+            callback=_parameters,
+            help="Give a variable a name as its value, with no need for quotes.",
+        ),
+        click.option(
+            "-n", "--limit", type=click.IntRange(min=1), help="Give only the first answers."
+        ),
+        click.option("--why", is_flag=True, help=why),
+        click.option("--csv", "as_csv", is_flag=True, help="Print the answers as CSV."),
+        seconds_option,
+        sandbox_option,
+        json_option,
+    ]
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
 @click.command()
 @kb_argument
 @click.argument("goal")
-@set_option
-@limit_option
-@click.option("--why", is_flag=True, help="Show the proof of each answer.")
-@csv_option
-@seconds_option
-@sandbox_option
-@json_option
-def query(
-    kb_path: str,
-    goal: str,
-    parameters: dict[str, str],
-    limit: int | None,
-    why: bool,
-    as_csv: bool,
-    seconds: float | None,
-    sandbox: bool,
-    as_json: bool,
-) -> None:
+@_goal_options(why="Show the proof of each answer.")
+def query(kb_path: str, goal: str, as_csv: bool, sandbox: bool, as_json: bool, **how: Any) -> None:
     """Answer a Prolog goal.
 
     \b
     crewlog query team.db "process(R, grasping)"
     crewlog query team.db "score(handover(ugv1, grasping, R, P), S)" -n 5
     """
-    if as_csv and (why or as_json):
-        raise click.UsageError("--csv goes with neither --why nor --json")
+    why, parameters = how.pop("why"), how.pop("parameters")
+    _check_csv(as_csv, why or as_json)
     with open_kb(kb_path, sandbox=sandbox) as kb:
-        ask = kb.why if why else kb.query
-        answers: list[Any] = ask(goal, limit=limit, seconds=seconds, **parameters)
+        answers: list[Any] = (kb.why if why else kb.query)(goal, **how, **parameters)
         suggestions = kb.suggestions(goal, **parameters)
-    if as_json:
-        echo_json(answers)
-    elif why and answers:
+    if why and answers and not as_json:
         click.echo("\n\n".join(map(str, answers)))
     else:
-        _echo_answers(answers, as_csv)
+        _echo_answers(answers, as_csv, as_json)
     for suggestion in suggestions:
         note(suggestion)
 
@@ -103,25 +96,9 @@ def query(
 @click.option(
     "--likeliest", is_flag=True, help="Give the most probable facts under which the goals hold."
 )
-@set_option
-@limit_option
-@click.option("--why", is_flag=True, help="Show the facts that matter most to each answer.")
-@csv_option
-@seconds_option
-@sandbox_option
-@json_option
+@_goal_options(why="Show the facts that matter most to each answer.")
 def prob(
-    kb_path: str,
-    goal: str | None,
-    given: str | None,
-    likeliest: bool,
-    parameters: dict[str, Any],
-    limit: int | None,
-    why: bool,
-    as_csv: bool,
-    seconds: float | None,
-    sandbox: bool,
-    as_json: bool,
+    kb_path: str, likeliest: bool, as_csv: bool, sandbox: bool, as_json: bool, **how: Any
 ) -> None:
     """Give the probability of each answer to a goal, or with none to the KB's query/1 facts.
 
@@ -131,43 +108,45 @@ def prob(
     """
     from ..prolog.clauses import goal_text
 
-    if as_csv and (why or as_json):
-        raise click.UsageError("--csv goes with neither --why nor --json")
-    if likeliest and (why or as_csv or limit):
+    parameters = how.pop("parameters")
+    _check_csv(as_csv, how["why"] or as_json)
+    if likeliest and (how["why"] or as_csv or how["limit"]):
         raise click.UsageError("--likeliest goes with none of --why, --csv and --limit")
-    goals = [text for text in (goal, given) if text is not None]
+    goals = [text for text in (how["goal"], how["given"]) if text is not None]
     both = ", ".join(f"({goal_text(text)})" for text in goals) or "true"
     with open_kb(kb_path, sandbox=sandbox) as kb:
         if likeliest:
-            echo_answer(kb.likeliest(both, seconds=seconds, **parameters), as_json)
+            echo_answer(kb.likeliest(both, seconds=how["seconds"], **parameters), as_json)
+        elif (answers := kb.prob(**how, **parameters)) and how["why"] and not as_json:
+            _echo_influences(answers)
         else:
-            answers = kb.prob(goal, given, limit=limit, seconds=seconds, why=why, **parameters)
-            _echo_probabilities(answers, as_csv, as_json)
+            _echo_answers(answers, as_csv, as_json)
         for suggestion in kb.suggestions(both, **parameters):
             note(suggestion)
 
 
-def _echo_probabilities(answers: list[dict[str, Any]], as_csv: bool, as_json: bool) -> None:
-    from textwrap import indent
+def _check_csv(as_csv: bool, as_other: bool) -> None:
+    if as_csv and as_other:
+        raise click.UsageError("--csv goes with neither --why nor --json")
 
+
+def _echo_influences(answers: list[dict[str, Any]]) -> None:
+    from ..prolog.terms import shown
+
+    for answer in answers:
+        influences = answer.pop("why")
+        cells = {k: in_full(v) if isinstance(v, float) else shown(v) for k, v in answer.items()}
+        click.echo(", ".join(f"{key} = {cell}" for key, cell in cells.items()))
+        for influence in influences:
+            click.echo(indent(str(influence), "  "))
+
+
+def _echo_answers(answers: list[dict[str, Any]], as_csv: bool, as_json: bool) -> None:
     from ..prolog.terms import shown
 
     if as_json:
         echo_json(answers)
-    elif answers and "why" in answers[0]:
-        for answer in answers:
-            influences = answer.pop("why")
-            cells = {k: in_full(v) if isinstance(v, float) else shown(v) for k, v in answer.items()}
-            click.echo(", ".join(f"{key} = {cell}" for key, cell in cells.items()))
-            for influence in influences:
-                click.echo(indent(str(influence), "  "))
-    else:
-        _echo_answers(answers, as_csv)
-
-
-def _echo_answers(answers: list[dict[str, Any]], as_csv: bool) -> None:
-    from ..prolog.terms import shown
-
+        return
     keys = {key: None for answer in answers for key in answer}
     variables = sorted(keys, key=lambda key: key[0].islower())  # Constraints and truth go last.
     if variables == ["truth"] and not as_csv:

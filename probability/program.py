@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import NamedTuple
 
 Body = Sequence[int]
@@ -18,6 +20,40 @@ class GroundProgram(NamedTuple):
     rules: Mapping[int, Sequence[Body]]
     choices: Sequence[Sequence[int]]
     """Independent random variables, each as the atom of each of its outcomes, or 0 for none."""
+
+
+class WeightedProgram:
+    """A ground program that is being put together, with the probabilities of its choices."""
+
+    def __init__(self, rules: Mapping[int, Sequence[Body]]) -> None:
+        self.rules, self.choices = dict(rules), list[tuple[int, ...]]()
+        self.program = GroundProgram(self.rules, self.choices)
+        self.weights: list[Sequence[float]] = []
+        self.new_atom = count(2**32).__next__
+
+    def choice(self, atoms: Sequence[int], shares: Sequence[float]) -> int:
+        """Add a choice of at most one of these atoms, and give its number."""
+        rest = 1 - math.fsum(shares)
+        is_complete = len(atoms) > 1 and rest < 1e-14
+        self.choices.append(tuple(atoms) if is_complete else (*atoms, 0))
+        self.weights.append(shares if is_complete else (*shares, rest))
+        return len(self.choices) - 1
+
+    def mixture(
+        self, atoms: Sequence[int], weights: Sequence[float], chances: Sequence[Sequence[float]]
+    ) -> list[list[int]]:
+        """Add atoms that are independent given a hidden class, and give the choices of each.
+
+        `weights` is by class, and `chances` by atom and class.
+        """
+        classes = [self.new_atom() for _ in weights]
+        self.choice(classes, weights)
+        choices = []
+        for atom, by_class in zip(atoms, chances, strict=True):
+            bodies = self.rules[atom] = [[class_, self.new_atom()] for class_ in classes]
+            each = zip(bodies, by_class, strict=True)
+            choices.append([self.choice(body[1:], [chance]) for body, chance in each])
+        return choices
 
 
 def atoms_of(bodies: Iterable[Body]) -> list[int]:

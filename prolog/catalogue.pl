@@ -6,10 +6,11 @@
             told_fact/1,                % +Fact
             current_kb/1,               % -KB
             in_kb/1,                    % +Goal
+            free_variables/3,           % +Term, +Bound, -Free
             forget_replies/1            % +KB
           ]).
 :- set_module(base(system)).
-:- use_module(library(lists), [member/2]).
+:- use_module(library(lists), [append/3, member/2]).
 :- use_module(bridge).
 
 /** <module> The predicates that every KB has
@@ -85,6 +86,15 @@ current_kb(KB) :-
 in_kb(Goal) :-
     b_getval(crewlog_kb, KB),
     KB:Goal.
+
+%!  free_variables(+Term, +Bound, -Free) is det.
+%
+%   Free has the variables of Term that do not occur in Bound.
+
+free_variables(Term, Bound, Free) :-
+    term_variables(Bound, Hidden),
+    term_variables(Hidden-Term, Variables),
+    append(Hidden, Free, Variables).
 
 
                  /*******************************

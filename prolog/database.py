@@ -27,8 +27,9 @@ An answer that holds only under some constraints has their texts under the key `
 that is neither true nor false in the well-founded semantics has `truth`, which is `undefined`.
 """
 
+Mode = Literal["plain", "trusted", "proved"]
+"""A trusted goal is crewlog's own. Each answer to a proved one has the steps of its `proof`."""
 Asked = Literal["goal", "any", "queries"]
-Grounded = tuple[list[Answer], list[Term]]
 
 _FOLDER = Path(__file__).parent
 bridge.load(_FOLDER / "goals.pl")
@@ -38,7 +39,7 @@ bridge.call(f"crewlog_catalogue:load_libraries({term_text(_LIBRARIES)})")
 
 class Described(NamedTuple):
     kind: Literal["library", "state", "evidence", "own"]
-    sorts: list[Any]
+    sorts: Sequence[Any]
     help: str = ""
 
 
@@ -52,34 +53,13 @@ def share(
     Gives the predicates that every KB then has.
     """
     pairs = ",".join(f"{signature}-{term_text(text)}" for signature, text in functions)
-    asked = f"crewlog_catalogue:share({_signatures(relations)},[{pairs}])"
-    return _described(bridge.call(asked))
-
-
-def _described(rows: list[list[Any]]) -> dict[Indicator, Described]:
+    rows = bridge.call(f"crewlog_catalogue:share({_signatures(relations)},[{pairs}])")
     return {(row[0], len(row[2])): Described(*row[1:]) for row in rows}
 
 
 @lru_cache(16)
 def _signatures(relations: tuple[tuple[str, Sequence[str]], ...]) -> str:
     return term_text(list(map(Term._make, relations)))
-
-
-class Goal(NamedTuple):
-    """A goal that has been read and checked. It lasts until `forget_goals`."""
-
-    id: int
-    variables: list[str]
-    parameters: Sequence[tuple[Any, Any]] = ()
-    """The sort and place of each; see `sorts.pl`."""
-
-
-class Stream(NamedTuple):
-    """A goal that is answered one answer at a time, by a Prolog engine of its own."""
-
-    id: int
-    engine: int
-    variables: list[str]
 
 
 _abandoned: deque[list[str]] = deque()
@@ -89,16 +69,18 @@ _abandoned: deque[list[str]] = deque()
 class Database:
     """Not for two threads at once. `server` answers the requests of the `.pl` files."""
 
-    def __init__(self, relations: Mapping[str, Sequence[str]], *, sandbox: bool) -> None:
+    def __init__(
+        self, relations: Mapping[str, tuple[str, ...]], server: bridge.Server, *, sandbox: bool
+    ) -> None:
         while _abandoned:
             _destroy(_abandoned.pop())
-        self._sandbox = sandbox
+        self._relations, self._server, self._sandbox = relations, server, sandbox
         self._evidence = self._program = _module_name()
         self._modules = [self._evidence]
         self._ids = itertools.count()
         self._released: list[int] = []
         weakref.finalize(self, _abandoned.append, self._modules)
-        signatures = _signatures(tuple((name, tuple(sorts)) for name, sorts in relations.items()))
+        signatures = _signatures(tuple(relations.items()))
         bridge.call(f"crewlog_program:new_evidence({self._evidence},{signatures})")
 
     def close(self) -> None:
@@ -110,29 +92,28 @@ class Database:
 
     def new_program(
         self, rules: Mapping[int, tuple[str, str]], facts: Mapping[Indicator, int], ties: str
-    ) -> dict[int, list[Term]]:
+    ) -> tuple[dict[int, list[Term]], dict[Indicator, Described]]:
         """Start over with these rules, and facts of these predicates (each with an id to blame).
 
-        A rule is its source and its text. Gives what each rule mentions; `sorts.pl` has that, and
-        the meaning of `ties`.
+        A rule is its source and its text. Gives what each rule mentions, and the KB's evidence and
+        own predicates. `sorts.pl` has the mentions, and the meaning of `ties`.
         """
         _destroy(self._modules, keep=1)
         self._program = _module_name()
         self._modules.append(self._program)
-        texts = [
-            Term("rule", (id_, source, first_clause(text)[0]))
-            for id_, (source, text) in rules.items()
-        ]
-        heads = [Term("-", (id_, Term("/", indicator))) for indicator, id_ in facts.items()]
-        summaries = self._call(
+        texts = [[id_, source, first_clause(text)[0]] for id_, (source, text) in rules.items()]
+        heads = [[id_, *indicator] for indicator, id_ in facts.items()]
+        mentions, own = self._call(
             "program:new_program", self._evidence, self._sandbox, texts, heads, ties
         )
-        return dict(zip(rules, summaries, strict=True))
+        predicates = {(r, len(s)): Described("evidence", s) for r, s in self._relations.items()}
+        predicates |= {indicator.args: Described("own", sorts) for indicator, sorts in own}
+        return dict(zip(rules, mentions, strict=True)), predicates
 
-    def add_clauses(self, clauses: Sequence[Term], server: bridge.Server | None = None) -> None:
+    def add_clauses(self, clauses: Sequence[Term]) -> None:
         """Each is `fact(Id, Fact)`, or `rule(Id, Constants)` for the names that a rule mentions."""
         for start in range(0, len(clauses), 10_000):
-            self._call("program:add_clauses", clauses[start : start + 10_000], server=server)
+            self._call("program:add_clauses", clauses[start : start + 10_000])
 
     def close_program(self) -> list[tuple[int, str]]:
         """Call this once the first clauses of a new program have been added.
@@ -144,22 +125,12 @@ class Database:
     def remove_clauses(self, ids: Iterable[int]) -> None:
         self._call("program:remove_clauses", list(ids))
 
-    def predicates(self) -> dict[Indicator, Described]:
-        """The KB's own predicates and its evidence."""
-        return _described(self._call("goals:predicates"))
-
-    def prepare(
-        self, text: str, parameters: Iterable[str], server: bridge.Server, *, trusted: bool = False
-    ) -> Goal:
-        written = goal_text(text)
-        id_ = next(self._ids)
+    def prepare(self, text: str, parameters: Iterable[str], mode: Mode) -> Goal:
+        written, id_ = goal_text(text), next(self._ids)
         try:
-            variables, sorts = self._call(
-                "goals:prepare", id_, written, list(parameters), trusted, server=server
-            )
+            return Goal(self, id_, *self._call("goals:prepare", id_, written, [*parameters], mode))
         except bridge.PrologError as error:
             raise QueryError(_pointed(str(error), written, error.place)) from None
-        return Goal(id_, variables, sorts)
 
     def mentions(self, text: str) -> list[Term]:
         """The constants and variables of a goal that `prepare` has accepted; see `sorts.pl`."""
@@ -170,48 +141,66 @@ class Database:
 
     def forget_rows(self) -> None:
         """Drop the rows of Python's predicates, and keep the goals."""
-        bridge.call(f"crewlog_goals:forget_rows({self._program})")
+        self._ask("goals:forget_rows")
 
-    def answers(
-        self, goal: Goal, inputs: str, limit: int, server: bridge.Server, seconds: float | None
-    ) -> list[Answer]:
-        """The first answers to a goal. `inputs` is the items of a list, as text."""
-        text = f"crewlog_goals:answers({self._program},{goal.id},[{inputs}],{limit})"
-        return _answers(goal.variables, *bridge.call(text, server, seconds))
+    def _call(self, name: str, *args: object) -> Any:
+        return self._ask(name, term_text(args)[1:-1])
+
+    def _ask(self, name: str, args: str = "", seconds: float | None = None, engine: int = 0) -> Any:
+        goal = f"crewlog_{name}({self._program}{args and ','}{args})"
+        return bridge.call(goal, self._server, seconds, engine)
+
+
+class Goal(NamedTuple):
+    """A goal that has been read and checked. It lasts until `forget_goals`.
+
+    Its `inputs` are the values of its parameters, as the items of a list in text.
+    """
+
+    database: Database
+    id: int
+    variables: list[str]
+    parameters: Sequence[tuple[Any, Any]]
+    """The sort and place of each; see `sorts.pl`."""
+
+    def answers(self, inputs: str, limit: int, seconds: float | None) -> list[Answer]:
+        """The first answers."""
+        table = self.database._ask("goals:answers", f"{self.id},[{inputs}],{limit}", seconds)
+        return _answers(self.variables, *table)
 
     def grounded(
-        self, goal: Goal, inputs: str, asked: Asked, server: bridge.Server, seconds: float | None
-    ) -> Grounded:
-        """The possible answers and their ground program; see `grounded/5` in `goals.pl`."""
-        text = f"crewlog_goals:grounded({self._program},{goal.id},[{inputs}],{asked})"
-        answers, program = bridge.call(text, server, seconds)
-        return [{k: v for k, v in pairs if v is not None} for pairs in answers], program
+        self, inputs: str, asked: Asked, seconds: float | None
+    ) -> tuple[list[Term], list[Answer]]:
+        """The ground program and the possible answers; see `grounded/5` in `goals.pl`."""
+        args = f"{self.id},[{inputs}],{asked}"
+        program, answers = self.database._ask("goals:grounded", args, seconds)
+        return program, [{k: v for k, v in pairs if v is not None} for pairs in answers]
 
-    def open_stream(self, goal: Goal, inputs: str) -> Stream:
-        released = [self._released.pop() for _ in range(len(self._released))]
-        self._call("goals:close_streams", released)
-        id_ = next(self._ids)
-        text = f"crewlog_goals:open_stream({self._program},{id_},{goal.id},[{inputs}])"
+
+class Stream:
+    """A goal that is answered one answer at a time, by a Prolog engine of its own.
+
+    Once nothing refers to the stream, that engine is ended before the next is made.
+    """
+
+    def __init__(self, goal: Goal, inputs: str) -> None:
+        database, self._goal, self._id = goal.database, goal, next(goal.database._ids)
+        self.given = 0
+        """How many answers it was asked for."""
+        while database._released:
+            database._call("goals:close_stream", database._released.pop())
         with signal_stack_kept():
-            return Stream(id_, bridge.call(text), goal.variables)
+            self._engine = database._ask("goals:open_stream", f"{self._id},{goal.id},[{inputs}]")
+        weakref.finalize(self, database._released.append, self._id)
 
-    def next_answer(
-        self, stream: Stream, server: bridge.Server, seconds: float | None
-    ) -> tuple[Answer | None, bool]:
+    def next(self, seconds: float | None) -> tuple[Answer | None, bool]:
         """The next answer if there is one, and whether the stream is known to end there."""
-        text = f"crewlog_goals:next_answer({self._program},{stream.id})"
-        reply = bridge.call(text, server, seconds, engine=stream.engine)
+        self.given += 1
+        reply = self._goal.database._ask("goals:next_answer", str(self._id), seconds, self._engine)
         if reply == "end":
             return None, True
         values, last = reply
-        return _answers(stream.variables, 1, *([value] for value in values))[0], last == "true"
-
-    def release(self, stream: Stream) -> None:
-        """Have a stream closed before the next is opened. A finalizer may call this."""
-        self._released.append(stream.id)
-
-    def _call(self, name: str, *args: object, server: bridge.Server | None = None) -> Any:
-        return bridge.call(f"crewlog_{name}({term_text([self._program, *args])[1:-1]})", server)
+        return _answers(self._goal.variables, 1, *([value] for value in values))[0], last == "true"
 
 
 def _answers(variables: list[str], count: int, *columns: str | list[Any]) -> list[Answer]:
@@ -235,7 +224,7 @@ def _destroy(modules: list[str], keep: int = 0) -> None:
         bridge.call(f"crewlog_program:destroy({modules.pop()})")
 
 
-_SLIPS = {"!=": r"\=", "<=": "=<", " and ": "a comma", " or ": ";", "not ": r"\+", "\u2018": "'"}
+_SLIPS = {"!=": r"\=", "<=": "=<", " and ": "a comma", " or ": ";", "\u2018": "'"}
 
 
 def _pointed(message: str, text: str, character: int | None) -> str:

@@ -1,7 +1,7 @@
 :- module(crewlog_definitions,
           [ define/2,                   % +KB, +Indicator
             claim/2,                    % +Module, +Indicator
-            note_grounding/3,           % +KB, +Indicator, +How
+            note_grounding/3,           % +KB, +Head, +How
             probability_fault/3         % +Numbers, -Format, -Arguments
           ]).
 :- set_module(base(system)).
@@ -63,12 +63,13 @@ is_syntax(Head) :-
     ),
     !.
 
-%!  note_grounding(+KB, +Indicator, +How) is det.
+%!  note_grounding(+KB, +Head, +How) is det.
 %
 %   A clause asks grounding.pl to run its predicate `by_clause`, `tabled` or
 %   `natively`. Each of these overrides those before it.
 
-note_grounding(KB, Name/Arity, How) :-
+note_grounding(KB, Head, How) :-
+    functor(Head, Name, Arity),
     (   KB:'$grounded'(Name, Arity, Known),
         ( Known == How ; Known == natively ; How == by_clause )
     ->  true

@@ -97,7 +97,7 @@ tabled(KB, Spec, Combiner) :-
     KB:table(Spec),
     assertz(KB:'$setting'(tabled(Name/Arity))),
     noted_once(KB, tables_in(KB)),
-    ( Spec == Name/Arity -> true ; note_grounding(KB, Name/Arity, natively) ),
+    ( functor(Spec, Name, Arity) -> note_grounding(KB, Spec, natively) ; true ),
     arg(_, Spec, Given),
     compound(Given),
     table_mode(Given, Combiner).

@@ -2,17 +2,18 @@
 :- set_module(base(system)).
 :- set_prolog_flag(optimise, true).
 :- use_module(library(apply), [include/3, maplist/3]).
-:- use_module(library(lists), [member/2]).
+:- use_module(library(lists), [append/3, member/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
 :- use_module(program, []).
 :- use_module(reader).
 :- use_module(sorts).
-:- autoload(grounding, [ground_program/5, ground_queries/3]).
+:- autoload(grounding, [ground_program/3]).
 :- autoload(guard, [guarded/4]).
 :- autoload(library(pairs), [pairs_keys_values/3]).
 :- autoload(library(wfs), [call_delays/2]).
 :- autoload(open_answers, [described/3]).
+:- autoload(proofs, [proof/2]).
 
 /** <module> Asking goals
 
@@ -20,28 +21,36 @@ A goal is read, spelled and guarded once, and kept as a clause of its KB. Each
 predicate that Python calls has its result as a last argument.
 */
 
-%!  prepare(+KB, +Id, +Text, +Parameters, +Trusted, -Prepared) is det.
+%!  prepare(+KB, +Id, +Text, +Parameters, +Mode, -Prepared) is det.
 %
 %   Keep a goal that takes values for the variables named in Parameters and gives
 %   those of the others. Prepared is their names, and the sort and place of each
-%   parameter. A Trusted goal is crewlog's own, and means the library's predicates
-%   whatever KB defines.
+%   parameter. A `trusted` goal is crewlog's own, and means the library's predicates
+%   whatever KB defines. Others are `plain`, or `proved` to give their proof as well.
 
-prepare(KB, Id, Text, Parameters, Trusted, Variables-Sorts) :-
+prepare(KB, Id, Text, Parameters, Mode, Names-Sorts) :-
     b_setval(crewlog_kb, KB),
-    (   Trusted == true
-    ->  read_goal(Text, crewlog_library, Spelled, Bindings, Summary, Slots),
-        spell(Summary, KB, Slots, _),
-        Goal = crewlog_library:Spelled
-    ;   read_goal(Text, KB, Spelled, Bindings, Summary, Slots),
-        spell(Summary, KB, Slots, Doubts),
-        ( Doubts == [] -> true ; python(spell(Doubts), _) ),
-        guarded(Spelled, KB, later, Goal)
-    ),
+    ( Mode == trusted -> Module = crewlog_library ; Module = KB ),
+    read_goal(Text, Module, Spelled, Bindings, Summary, Slots),
+    spell(Summary, KB, Slots, Doubts),
+    ( ( Mode == trusted ; Doubts == [] ) -> true ; python(spell(Doubts), _) ),
+    runnable(Mode, KB, Spelled, Goal, More),
     maplist(named(Bindings), Parameters, Inputs),
     maplist(parameter_sort(Summary), Parameters, Sorts),
-    outputs(Bindings, Parameters, Shown, Outputs),
-    keep_goal(KB, Id, Goal, Trusted, Inputs, Shown, Outputs, Variables).
+    append(Bindings, More, All),
+    outputs(All, Parameters, Names, Outputs),
+    compound_name_arguments(Answer, answer, Outputs),
+    assertz(KB:('$goal'(Id, Inputs, Names, Answer) :- Goal)).
+
+%   runnable(+Mode, +KB, +Spelled, -Goal, -More): More is what Goal gives besides its variables.
+
+runnable(trusted, _, Goal, crewlog_library:Goal, []).
+runnable(plain, KB, Spelled, Goal, More) :-
+    guarded(Spelled, KB, later, Guarded),
+    with_truth(KB, Guarded, Goal, More).
+runnable(proved, KB, Spelled, Goal, [proof=Proof|More]) :-
+    guarded(Spelled, KB, later, _),     % The proof checks each call again as it makes it.
+    with_truth(KB, crewlog_goals:proof(KB:call(Spelled), Proof), Goal, More).
 
 read_goal(Text, Module, Spelled, Bindings, Summary, Slots) :-
     text_term(Text, Module, Written, Bindings),
@@ -81,17 +90,13 @@ parameter_sort(Summary, Name, Sort-Place) :-
         ignore(memberchk(variable(Name, Sort, _), Summary))
     ).
 
-%   Where there are tables an answer may be undefined, so its truth is one more output.
+%   Where there are tables an answer may be undefined.
 
-keep_goal(KB, Id, Goal0, Trusted, Inputs, Names0, Outputs0, Names) :-
-    (   Trusted == false,
-        KB:'$setting'(tabled(_))
-    ->  Goal = crewlog_goals:truth(Goal0, Truth),
-        Names-Outputs = [truth|Names0]-[Truth|Outputs0]
-    ;   Goal-Names-Outputs = Goal0-Names0-Outputs0
-    ),
-    compound_name_arguments(Answer, answer, Outputs),
-    assertz(KB:('$goal'(Id, Inputs, Names, Answer) :- Goal)).
+with_truth(KB, Goal0, Goal, More) :-
+    (   KB:'$setting'(tabled(_))
+    ->  Goal-More = (crewlog_goals:truth(Goal0, Truth))-[truth=Truth]
+    ;   Goal-More = Goal0-[]
+    ).
 
 truth(Goal, Truth) :-
     current_kb(KB),
@@ -143,7 +148,7 @@ answers(KB, Id, Inputs, Limit, [Count|Columns]) :-
     as_one_goal(findall(Answer, first(count(Limit), KB, Id, Inputs, Answer), Found)),
     (   ground(Found)
     ->  Answers = Found
-    ;   variable_names(KB, Id, Names),
+    ;   once(clause(KB:'$goal'(Id, _, Names, _), _)),
         maplist(described(Names), Found, Answers)
     ),
     length(Answers, Count),
@@ -162,9 +167,6 @@ as_one_goal(Goal) :-
 drop_tables :-
     current_kb(KB),
     forall(KB:'$setting'(tables_in(Module)), abolish_module_tables(Module)).
-
-variable_names(KB, Id, Names) :-
-    once(clause(KB:'$goal'(Id, _, Names, _), _)).
 
 first(Counter, KB, Id, Inputs, Answer) :-
     KB:'$goal'(Id, Inputs, _, Answer),
@@ -252,18 +254,22 @@ next_answer(KB, Stream, Next) :-
     ;   Next = end
     ).
 
-%!  close_streams(+KB, +Streams, -Done) is det.
+%!  close_stream(+KB, +Stream, -Done) is det.
 
-close_streams(KB, Streams, true) :-
-    forall(( member(Stream, Streams), retract(KB:'$stream'(Stream, Engine)) ),
-           engine_destroy(Engine)).
+close_stream(KB, Stream, true) :-
+    forall(retract(KB:'$stream'(Stream, Engine)), engine_destroy(Engine)).
+
+
+                 /*******************************
+                 *           GROUNDING          *
+                 *******************************/
 
 %!  grounded(+KB, +Id, +Inputs, +Asked, -Reply) is det.
 %
-%   The kept goal is `call(Goal), call(Given)`. Reply has the answers and the
-%   ground program of the `goal`, of `any` answer to it, or of the KB's `queries`.
+%   The kept goal is `call(Goal), call(Given)`. Reply has the ground program and
+%   the answers of the `goal`, of `any` answer to it, or of the KB's `queries`.
 
-grounded(KB, Id, Inputs, Asked, [Answers, Program]) :-
+grounded(KB, Id, Inputs, Asked, [Program, Answers]) :-
     b_setval(crewlog_kb, KB),
     forget_replies(KB),                 % So that Python sees all that the program rests on.
     once(clause(KB:'$goal'(Id, Inputs, Names, Answer), Body)),
@@ -272,27 +278,10 @@ grounded(KB, Id, Inputs, Asked, [Answers, Program]) :-
     Plain = (call(Goal), call(Given)),
     compound_name_arguments(Answer, _, Values),
     pairs_keys_values(Bindings, Names, Values),
-    term_variables(Goal, Variables),
-    include(binds_one_of(Variables), Bindings, Shown),
-    as_one_goal(ground(Asked, Shown, Goal, Given, Answers, Program)).
+    include(occurs_in(Goal), Bindings, Shown),
+    memberchk(Asked-Question,
+              [goal-goal(Shown, Goal, Given), any-goal([], Goal, Given), queries-queries(Given)]),
+    as_one_goal(ground_program(Question, Answers, Program)).
 
-binds_one_of(Variables, _-Value) :-
-    member(Variable, Variables),
-    Variable == Value.
-
-ground(goal, Shown, Goal, Given, Answers, Program) :-
-    ground_program(Shown, Goal, Given, Answers, Program).
-ground(any, _, Goal, Given, Answers, Program) :-
-    ground_program([], Goal, Given, Answers, Program).
-ground(queries, _, _, Given, Answers, Program) :-
-    ground_queries(Given, Queries, Program),
-    findall([query-Query], member(Query, Queries), Answers).
-
-%!  predicates(+KB, -Predicates) is det.
-%
-%   Each is [Name, Kind, Sorts], for the KB's own predicates and its evidence.
-
-predicates(KB, Predicates) :-
-    findall([Name, Kind, Sorts],
-            ( member(Kind, [own, evidence]), kb_predicate(KB, Name, _, Kind, Sorts) ),
-            Predicates).
+occurs_in(Goal, _-Variable) :-
+    free_variables(Variable, Goal, []).

@@ -1,7 +1,5 @@
 :- module(crewlog_grounding,
-          [ ground_program/5,           % ?Template, +Goal, +Given, -Answers, -Program
-            ground_queries/3,           % +Given, -Answers, -Program
-            ground_goal/2               % +Goal, -Program
+          [ ground_program/3            % +Question, -Answers, -Program
           ]).
 :- set_module(base(system)).
 :- set_prolog_flag(optimise, true).
@@ -30,10 +28,12 @@ Kept are those that the caller needs.
 :- thread_local noted/2.
 :- table rule_answer/3, rest_answer/4.
 
-%!  ground_program(?Template, +Goal, +Given, -Answers, -Program) is det.
+%!  ground_program(+Question, -Answers, -Program) is det.
 %
-%   Answers has each instance of Template for which Goal may hold. A ground
-%   Template always has one. Program is a list of:
+%   For the Question goal(Template, Goal, Given), Answers has each instance of
+%   Template for which Goal may hold. A ground Template always has one. The same
+%   goes for without_evidence(Template, Goal, Given). For queries(Given), Answers
+%   has a [query-Goal] for each answer to the KB's query/1. Program is a list of:
 %
 %     - question(Atom, GivenAtom), for each answer in turn
 %     - evidence(Literal, ClauseId)
@@ -43,29 +43,12 @@ Kept are those that the caller needs.
 %     - unstaffed(Robot, Process, Context), for an attempt that no robot may make
 %     - left_out(Mass), the probability of guesses that were too unlikely to follow
 
-ground_program(Template, Goal, Given, Answers, Program) :-
-    grounding(questions(Template, Goal, Given, Answers), Program).
-
-%!  ground_queries(+Given, -Answers, -Program) is det.
-%
-%   The same for the KB's query/1, whose arguments are the Answers.
-
-ground_queries(Given, Answers, Program) :-
-    grounding(queries(Given, Answers), Program).
-
-%!  ground_goal(+Goal, -Program) is det.
-%
-%   Program has one question: whether Goal has any answer.
-
-ground_goal(Goal, Program) :-
-    ground_program([], Goal, true, _, Program).
-
-grounding(Questions, Program) :-
+ground_program(Question, Answers, Program) :-
     ( nb_current(crewlog_grounding, true) -> Nested = true ; Nested = false ),
     b_setval(crewlog_grounding, true),
     setup_call_cleanup(
         ( trie_new(Run), trie_insert(Run, atoms, 0) ),
-        catch(once(( call(Questions, Run), evidence(Run), findall(Item, noted(Run, Item), Program) )),
+        catch(once(( answers(Question, Run, Answers), findall(Item, noted(Run, Item), Program) )),
               '$uncertain'(Fact),
               refuse("~q is uncertain, so it cannot come before a cut, or inside a call \c
                       that needs its answers in order, such as once/1 or best/2", [Fact])),
@@ -80,7 +63,19 @@ finish(Run, Nested) :-
     ;   abolish_module_tables(crewlog_grounding)
     ).
 
-questions(Template, Goal, Given, Answers, Run) :-
+answers(goal(Template, Goal, Given), Run, Answers) :-
+    answers(without_evidence(Template, Goal, Given), Run, Answers),
+    evidence(Run).
+answers(queries(Given), Run, Answers) :-
+    findall([query-Answer],
+            (   stated(query(Query), Run, Clause),
+                stated_goal(Query, scope(Run, Clause, []), Goal),
+                answers(without_evidence(Query, Goal, Given), Run, Instances),
+                member(Answer, Instances)
+            ),
+            Answers),
+    evidence(Run).
+answers(without_evidence(Template, Goal, Given), Run, Answers) :-
     Scope = scope(Run, none, Template),
     alternatives(Goal, Scope, Found),
     (   Found == [],
@@ -95,15 +90,6 @@ question(Truth, Given, Scope) :-
     truth(Given, Scope, Condition),
     maplist(as_atom(Run), [Truth, Condition], [Atom, GivenAtom]),
     note(Run, question(Atom, GivenAtom)).
-
-queries(Given, Answers, Run) :-
-    findall(Answer,
-            (   stated(query(Query), Run, Clause),
-                stated_goal(Query, scope(Run, Clause, []), Goal),
-                questions(Query, Goal, Given, Instances, Run),
-                member(Answer, Instances)
-            ),
-            Answers).
 
 evidence(Run) :-
     forall(( stated(evidence(Goal), Run, Clause), Value = true
@@ -256,9 +242,8 @@ conditional(If, Then, Else, Goals, Scope) -->
 
 shared(Goals, Scope) -->
     (   { Goals = [_, _, _|_], Scope = scope(Run, Clause, Kept), term_attvars(Kept-Goals, []) }
-    ->  { term_variables(Goals, Variables),
-          term_variables(Kept, Wanted),
-          include_shared(Variables, Wanted, Needed),
+    ->  { free_variables(Goals, Kept, Local),
+          free_variables(Goals, Local, Needed),
           numbered(Run, rest(Needed, Goals), Number, New),
           ( New == true -> trie_insert(Run, Number, rest(Needed, Goals, Clause)) ; true ),
           rest_answer(Run, Number, Needed, Truth)
@@ -266,15 +251,6 @@ shared(Goals, Scope) -->
         literal(Truth)
     ;   steps(Goals, Scope)
     ).
-
-include_shared([], _, []).
-include_shared([Variable|Variables], Wanted, Shared0) :-
-    (   member(Other, Wanted),
-        Other == Variable
-    ->  Shared0 = [Variable|Shared]
-    ;   Shared0 = Shared
-    ),
-    include_shared(Variables, Wanted, Shared).
 
 rest_answer(Run, Number, Needed, Truth) :-
     trie_lookup(Run, Number, rest(Needed, Goals, Clause)),
@@ -364,14 +340,18 @@ built_in('$choice'(Id, Index, Variables), KB, Scope) -->
     [Atom].
 built_in(attempt(Robot, Process), KB, Scope) -->
     built_in(attempt(Robot, Process, []), KB, Scope).
-built_in(attempt(Robot, Process, Written), _, Scope) -->
+built_in(attempt(Robot, Process, Written), KB, Scope) -->
     { Scope = scope(Run, _, _),
       (   is_list(Written),
           ground(Written)
       ->  sort(Written, Context)
       ;   blame(Scope, "the context of an attempt is a list of Key=Value, with no variables", [])
       ),
-      (   crewlog_library:eligible(Robot, Process, Context)
+      (   clause(KB:cannot(_, _, _), _)
+      ->  once(crewlog_library:context_in_rules(Context, Spelled))
+      ;   Spelled = Context
+      ),
+      (   crewlog_library:eligible(Robot, Process, Spelled)
       *-> numbered(Run, attempt(Robot, Process, Context), Atom, New),
           ( New == true -> note(Run, attempt(Atom, Robot, Process, Context)) ; true )
       ;   note(Run, unstaffed(Robot, Process, Context)),

@@ -256,9 +256,7 @@ special(catch(Goal0, Ball, Recovery0), Scope, catch(Goal, Ball, Checked)) :-
     Checked = (crewlog_guard:caught(Ball), Recovery),
     goal(Goal0, Scope, Goal),
     goal(Recovery0, Scope, Recovery).
-special(why(Goal, Proof), Scope, Call) :-
-    special('$why'(Goal, Proof), Scope, Call).
-special('$why'(Goal, Proof), Scope, '$why'(call(Goal), Proof)) :-
+special(why(Goal, Proof), Scope, why(call(Goal), Proof)) :-
     goal(Goal, Scope, _).               % It checks each call as it makes it.
 special(tnot(Goal0), Scope, tnot(Goal)) :-
     nonvar(Goal0),
@@ -372,8 +370,7 @@ judged(Head, KB, Module, Treatment) :-
     functor(Head, Name, Arity),
     (   Module == KB,
         kb_predicate(KB, Name, Arity, Kind, Sorts)
-    ->  (   Kind == library,
-            memberchk(Name/Arity, [why/2, '$why'/2])
+    ->  (   Kind-Name/Arity == library-why/2
         ->  Treatment = special
         ;   Kind == library,
             calls(KB:Head, Modes)

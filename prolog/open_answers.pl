@@ -2,7 +2,7 @@
           [ described/3                 % +Names, +Answer0, -Answer
           ]).
 :- set_module(base(system)).
-:- use_module(library(apply), [exclude/3, foldl/5, maplist/2, maplist/3, maplist/4]).
+:- use_module(library(apply), [foldl/5, maplist/2, maplist/3, maplist/4]).
 :- use_module(library(lists), [append/3, member/2, reverse/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
@@ -40,21 +40,11 @@ described(Names, Answer0, Answer) :-
 
 variable_names(Names, Values, Goals, Bindings) :-
     term_singletons(Values, Singletons),
-    term_variables(Goals, Constrained),
-    term_variables(Values-Goals, Variables),
-    exclude(free(Singletons, Constrained), Variables, Shown),
+    free_variables(Singletons, Goals, Free),
+    free_variables(Values-Goals, Free, Shown),
     maplist(binding, Names, Values, Given),
     reverse(Given, Reversed),
     foldl(variable_name(Reversed), Shown, Bindings, 1, _).
-
-free(Singletons, Constrained, Variable) :-
-    among(Variable, Singletons),
-    \+ among(Variable, Constrained).
-
-among(Variable, Variables) :-
-    member(Other, Variables),
-    Other == Variable,
-    !.
 
 binding(Name, Value, Name=Value).
 

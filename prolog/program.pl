@@ -88,14 +88,15 @@ destroy(Module, true) :-
                  *             RULES            *
                  *******************************/
 
-%!  new_program(+KB, +Evidence, +Sandbox, +Rules, +Facts, +Ties, -Summaries) is det.
+%!  new_program(+KB, +Evidence, +Sandbox, +Rules, +Facts, +Ties, -Read) is det.
 %
-%   Read Rules, each rule(Id, Source, Text), and infer their sorts. Facts has an
-%   Id-Name/Arity for each predicate with plain facts. Ties is the text of more
-%   sorts to assume; see goal_ties/3. Summaries has the summary/4 of each rule.
-%   None is callable until add_clauses/3 has been given the spelling of the constants.
+%   Read Rules, each [Id, Source, Text], and infer their sorts. Facts has an
+%   [Id, Name, Arity] for each predicate with plain facts. Ties is the text of more
+%   sorts to assume; see goal_ties/3. Read is Summaries-Own: the summary/4 of each
+%   rule, and a Name/Arity-Sorts for each predicate of the KB's own.
+%   No rule is callable until add_clauses/3 has been given the spelling of its constants.
 
-new_program(KB, Evidence, Sandbox, Rules, Facts, Ties, Summaries) :-
+new_program(KB, Evidence, Sandbox, Rules, Facts, Ties, Summaries-Own) :-
     new_module(KB, Evidence),
     dynamic([ KB:'$own'/3, KB:'$rule'/3, KB:'$origin'/2, KB:'$written'/2, KB:'$goal'/4,
               KB:'$stream'/2, KB:'$replies'/1, KB:'$setting'/1, KB:'$treatment'/4,
@@ -104,7 +105,7 @@ new_program(KB, Evidence, Sandbox, Rules, Facts, Ties, Summaries) :-
     forget_replies(KB),
     sandbox(Sandbox, KB),
     forall(kb_predicate(KB, Name, Arity, state, _), dynamic(KB:Name/Arity)),
-    forall(member(Id-Indicator, Facts), at_clause(Id, define(KB, Indicator))),
+    forall(member([Id, Name, Arity], Facts), at_clause(Id, define(KB, Name/Arity))),
     foldl(read_rule(KB), Rules, Read, none, _),
     set_prolog_flag(KB:double_quotes, string),
     maplist(finish_directive(KB), Read),
@@ -137,7 +138,7 @@ sandbox(false, _) :-
 
 %   How double quotes are read is set for the rest of one file.
 
-read_rule(KB, rule(Id, Source, Text), read(Id, Clause, Bindings, Effects), Previous, Source) :-
+read_rule(KB, [Id, Source, Text], read(Id, Clause, Bindings, Effects), Previous, Source) :-
     (   Source == Previous
     ->  true
     ;   set_prolog_flag(KB:double_quotes, string)
@@ -174,7 +175,8 @@ declare((Head <- Body), KB, Clause, Effects) :-
     declare((Head :- Body), KB, Clause, Effects).
 declare(Term, KB, choice(Probabilities, Heads, Body), Effects) :-
     ( Term = (Left :- Body) -> true ; Left = Term, Body = true ),
-    ( subsumes_term(_::_, Left) ; subsumes_term((_::_ ; _), Left) ),
+    ( subsumes_term((_ ; _), Left) -> arg(1, Left, First) ; First = Left ),
+    annotated(First, _, _),
     \+ KB:'$setting'(operator(::)),
     !,
     alternatives(Left, Probabilities, Heads),
@@ -184,6 +186,15 @@ declare(Term, KB, choice(Probabilities, Heads, Body), Effects) :-
     ;   true
     ),
     findall(Effect, ( member(Head, Heads), declare((Head :- true), KB, _, [Effect]) ), Effects).
+declare((Negated :- Body), KB, (\+ Head :- Body), Effects) :-
+    subsumes_term(\+ _, Negated),
+    !,
+    Negated = (\+ Head),
+    declare((Head :- true), KB, (_ :- _), Effects),
+    inhibitor(Head, Inhibitor),
+    declare(Inhibitor, KB, _, _),
+    functor(Head, Name, Arity),
+    noted_once(KB, inhibited(Name/Arity)).
 declare(Term, KB, Clause, [defines(Name, Arity)]) :-
     (   Term = (Left => Body)
     ->  ( subsumes_term((_, _), Left) -> Left = (Head, Guard) ; Head = Left, Guard = true ),
@@ -203,10 +214,34 @@ alternatives(Disjunction, [Probability|Probabilities], [Head|Heads]) :-
         alternatives(Rest, Probabilities, Heads)
     ;   First-Probabilities-Heads = Disjunction-[]-[]
     ),
-    (   First = (Probability::Head),
+    (   annotated(First, Probability, Head),
         callable(Head)
     ->  true
     ;   refuse("each head needs a probability, as in 0.2::a; 0.8::b", [])
+    ).
+
+annotated(Term, Probability, Head) :-
+    nonvar(Term),
+    (   Term = (Probability::Written)
+    ->  ( subsumes_term(not(_), Written) -> Written = not(Atom), Head = (\+ Atom) ; Head = Written )
+    ;   Term = (Probability ::\+ Atom),
+        Head = (\+ Atom)
+    ).
+
+%   As in ProbLog, `\+ wet :- roof` makes wet false whatever else proves it. It is
+%   kept as a clause of 'not wet', and each clause of wet ends by denying that.
+
+inhibitor(Head, Inhibitor) :-
+    Head =.. [Name|Arguments],
+    atom_concat('not ', Name, Opposite),
+    Inhibitor =.. [Opposite|Arguments].
+
+unless_inhibited(KB, Head, Body0, Body) :-
+    functor(Head, Name, Arity),
+    (   KB:'$setting'(inhibited(Name/Arity))
+    ->  inhibitor(Head, Inhibitor),
+        Body = (Body0, \+ Inhibitor)
+    ;   Body = Body0
     ).
 
 finish_directive(KB, read(Id, _, _, Effects)) :-
@@ -260,8 +295,11 @@ add_clauses(KB, Clauses, true) :-
     forall(member(Clause, Clauses), add_clause(Clause, KB)).
 
 add_clause(fact(Id, Fact), KB) :-
-    catch(assertz(KB:Fact, Reference), Error, at_clause(Id, throw(Error))),
-    assertz(KB:'$origin'(Id, Reference)).
+    (   unless_inhibited(KB, Fact, true, true)
+    ->  catch(assertz(KB:Fact, Reference), Error, at_clause(Id, throw(Error))),
+        assertz(KB:'$origin'(Id, Reference))
+    ;   add_rule((Fact :- true), Id, KB)
+    ).
 add_clause(rule(Id, Constants), KB) :-
     retract(KB:'$rule'(Id, Slots, Clause)),
     fill_slots(Slots, Constants),
@@ -272,33 +310,33 @@ add_rule((:- Goal), _, KB) :-
     ->  retractall(KB:'$treatment'(_, _, _, _))
     ;   refuse("the directive failed", [])
     ).
-add_rule((Head :- Body0), Id, KB) :-
-    callable_body(Body0, Id, KB, Body),
-    add_written((Head :- Body0), (Head :- Body), Id, KB),
-    (   Body == true
-    ->  true
-    ;   functor(Head, Name, Arity),
+add_rule((\+ Head :- Body), Id, KB) :-
+    !,
+    inhibitor(Head, Inhibitor),
+    add_rule((Inhibitor :- Body), Id, KB).
+add_rule((Head :- Given), Id, KB) :-
+    unless_inhibited(KB, Head, Given, Written),
+    (   Written == true
+    ->  Body = true
+    ;   subsumes_term('$choice'(_, _, _), Written)
+    ->  Body = Written,
+        note_grounding(KB, Head, by_clause)
+    ;   guarded(Written, KB, rule(Id), Body),
         ( has_inner_cut(Body) -> How = natively ; How = tabled ),
-        note_grounding(KB, Name/Arity, How)
-    ).
+        note_grounding(KB, Head, How)
+    ),
+    add_written((Head :- Written), (Head :- Body), Id, KB).
 add_rule(choice(Probabilities, Heads, Body), Id, KB) :-
     term_variables(Heads-Body-Probabilities, Variables),
     assertz(KB:'$alternatives'(Id, Variables, Probabilities, Heads)),
-    forall(nth0(Index, Heads, Head),
-           add_alternative(Head, Body, '$choice'(Id, Index, Variables), Id, KB)).
-add_rule((Head, Guard => Body0), Id, KB) :-
-    callable_body((Guard, !, Body0), Id, KB, Body),
-    add_written((Head, Guard => Body0), ?=>(Head, Body), Id, KB),
-    functor(Head, Name, Arity),
-    note_grounding(KB, Name/Arity, natively).
-
-add_alternative(Head, Body, Choice, Id, KB) :-
-    (   Body == true
-    ->  add_written((Head :- Choice), (Head :- Choice), Id, KB),
-        functor(Head, Name, Arity),
-        note_grounding(KB, Name/Arity, by_clause)
-    ;   add_rule((Head :- Body, Choice), Id, KB)
-    ).
+    ( Body == true -> Chosen = Choice ; Chosen = (Body, Choice) ),
+    Choice = '$choice'(Id, Index, Variables),
+    forall(nth0(Index, Heads, Head), add_rule((Head :- Chosen), Id, KB)).
+add_rule((Head, Guard => Given), Id, KB) :-
+    unless_inhibited(KB, Head, Given, Written),
+    guarded((Guard, !, Written), KB, rule(Id), Body),
+    add_written((Head, Guard => Written), ?=>(Head, Body), Id, KB),
+    note_grounding(KB, Head, natively).
 
 has_inner_cut((First, Second)) :-
     ( has_inner_cut(First) ; has_inner_cut(Second) ).
@@ -316,12 +354,6 @@ branches((Either ; Or), Branch) :- ( Branch = Either ; Branch = Or ).
 branches((_ -> Then), Then).
 branches((_ *-> Then), Then).
 branches(\+ Goal, Goal).
-
-callable_body(Body0, Id, KB, Body) :-
-    (   Body0 == true
-    ->  Body = true
-    ;   guarded(Body0, KB, rule(Id), Body)
-    ).
 
 add_written(Written, Clause, Id, KB) :-
     assert_optimised(KB:Clause, Reference),
@@ -354,7 +386,27 @@ close_program(KB, Unsafe) :-
              functor(Head, Name, Arity),
              \+ predicate_property(KB:Head, defined)
            ),
-           dynamic(KB:Name/Arity)).
+           (   of_problog(Name),
+               KB:'$alternatives'(_, _, _, _)
+           ->  assertz(KB:(Head :- crewlog_program:missing(Name/Arity)))
+           ;   dynamic(KB:Name/Arity)
+           )).
+
+%   ProbLog's built-ins and libraries that crewlog lacks. To take one for false
+%   would give a wrong probability.
+
+of_problog(Name) :-
+    memberchk(Name, [ all, all_or_none, avg, call_in_scope, call_nc, cmd_args, create_scope,
+                      dbreference, debugprint, error, find_scope, foldl_noinit, groupby, head,
+                      make_list, max, min, module, nocache, possible, primitive, sample_uniform1,
+                      simple, sub_list, subquery, subquery_in_scope, sum, try_call, unknown, unzip,
+                      write, writeln, writenl, zip
+                    ]).
+
+missing(Indicator) :-
+    nb_current(crewlog_grounding, true),
+    refuse("crewlog does not have ProbLog's ~q; define it, or declare it dynamic to have it false",
+           [Indicator]).
 
 %!  remove_clauses(+KB, +Ids, -Done) is det.
 

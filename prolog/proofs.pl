@@ -15,7 +15,7 @@
 
 %!  proof(:Goal, -Proof) is nondet.
 %
-%   See why/2 in library/why.pl, which loads this file when it is first called.
+%   See why/2 in library/inspection.pl, which loads this file when it is first called.
 
 proof(Goal, Proof) :-
     strip_module(Goal, Module, Plain),
@@ -113,9 +113,7 @@ kind(_, Goal, _, grounded) :-
 kind(_, Goal, _, clauses(Library)) :-
     predicate_property(Goal, implementation_module(Library)),
     import_module(Library, crewlog_library),
-    \+ memberchk(Library, [ crewlog_dispatch, crewlog_listing, crewlog_missions,
-                            crewlog_probability, crewlog_state, crewlog_why
-                          ]),
+    \+ memberchk(Library, [crewlog_dispatch, crewlog_inspection, crewlog_probability, crewlog_state]),
     predicate_property(Goal, file(_)).
 kind(_, _, _, computed).
 

@@ -2,9 +2,11 @@
           [ text_term/4,                % +Text, +Module, -Term, -Bindings
             listed/2,                   % -Item, +Items
             op(700, xfx, ::),
+            op(700, xfx, ::\+),
             op(1200, xfx, <-)
           ]).
 :- set_module(base(system)).
+:- op(900, fy, not).
 :- use_module(bridge).
 :- autoload(directives, [adopt_syntax/2]).
 :- autoload(library(lists), [member/2]).
@@ -17,6 +19,13 @@
 %
 %   Text is exactly one term, with no full stop, in the operators of Module.
 
+text_term(Text, Module, Term, Bindings) :-
+    sub_string(Text, _, _, _, "not "),  % ProbLog's operator is for reading: not(a) is written so.
+    \+ current_op(_, _, Module:not),
+    !,
+    setup_call_cleanup(op(900, fy, Module:not),
+                       text_term(Text, Module, Term, Bindings),
+                       op(0, fy, Module:not)).
 text_term(Text, Module, Term, Bindings) :-
     string_concat(Text, "\n.", Stopped),
     setup_call_cleanup(
@@ -99,7 +108,7 @@ kind_in(Module, Text, Kind) :-
         Kind = state(Indicators)
     ;   callable(Term),
         Term =.. [Name|Args],
-        \+ memberchk(Name, [:-, ?-, -->, =>, :, ',', ;, ->, '[|]', ::, <-]),
+        \+ memberchk(Name, [:-, ?-, -->, =>, :, ',', ;, ->, '[|]', ::, ::\+, <-]),
         plain_arguments(Args, Plain)
     ->  Kind = fact(Name, Plain)
     ;   Kind = rule

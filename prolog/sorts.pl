@@ -377,8 +377,8 @@ summarised(variable(Variable, Sort, Place), Bindings, Summary0-Summary, Slots-Sl
 summarised(hyphened(Term, Sort, _), Bindings, Summary-Summary, Slots-Slots) :-
     (   atom(Sort),
         \+ sub_atom(Sort, 0, _, _, $)
-    ->  format(atom(Name), "~W", [Term, [variable_names(Bindings)]]),
-        refuse("~w is a subtraction in Prolog; write ~q for the name", [Name, Name])
+    ->  refuse("~W is a subtraction in Prolog; a name with a hyphen needs single quotes",
+               [Term, [variable_names(Bindings)]])
     ;   true
     ).
 summarised(unknown(Name, Arity), _, [unknown(Name, Arity)|Summary]-Summary, Slots-Slots).

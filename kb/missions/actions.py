@@ -14,7 +14,7 @@ from ...prolog.terms import Term, shown
 from ...records.executions import context_key
 from ..dispatch.drives import forecast_without_drives
 from ..dispatch.team import Team
-from ..estimates.record import Context
+from ..estimates.team_estimates import Context
 from ..probability.grounding import Choice, GroundAttempt, Grounding
 from ..probability.weights import jobs
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -71,8 +70,7 @@ def steps_with_nobody(
     for robot, process, context in unstaffed:
         why = reasons[work_text(process or "any process", context)]
         if process:
-            with warnings.catch_warnings(action="ignore"):
-                ineligible = team.ineligible(process, work_context(team.world, context))
+            ineligible = team.ineligible(process, work_context(team.world, context))
             why |= {
                 team.robots[n]: r for n, r in ineligible.items() if robot in (None, team.robots[n])
             }

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...errors import QueryError
-from ...prolog.terms import Term, shown
+from ...prolog.terms import Term
 from ..probability.grounding import Grounding
 from ..query.logic import Logic
-from ..query.predicate import Predicate, Rows, predicate
+from ..query.predicate import Predicate, Rows, key_values, predicate
 from ..storage.world import World
 
 if TYPE_CHECKING:
@@ -26,8 +26,10 @@ def plan_predicate(logic: Callable[[], Logic]) -> Predicate:
         from .actions import checked_facts
         from .planning import plan_mission
 
+        for key in (settings := key_values(options)).keys() - _OPTIONS:
+            raise QueryError(f"plan has no option {key}, but has {', '.join(_OPTIONS)}")
         grounding = Grounding.of(world, program)
-        plan = plan_mission(world, logic().solve, "", grounding, **_settings(options))
+        plan = plan_mission(world, logic().solve, "", grounding, **settings)
         facts = checked_facts(grounding)
         tree = plan.tree()
         fields = {
@@ -41,20 +43,6 @@ def plan_predicate(logic: Callable[[], Logic]) -> Predicate:
         return [(program, options, [Term("=", field) for field in fields.items()])]
 
     return mission_plan
-
-
-def _settings(options: object) -> dict[str, Any]:
-    settings = {}
-    for option in options if isinstance(options, list) else [None]:
-        match option:
-            case Term("=", (key, value)) | Term(key, (value,)) if (
-                key in _OPTIONS and value is not None
-            ):
-                settings[key] = value
-            case _:
-                keys = ", ".join(f"{key}=" for key in _OPTIONS)
-                raise QueryError(f"plan takes a list with values for {keys}, not {shown(options)}")
-    return settings
 
 
 def _step(fork: Fork, facts: Mapping[str, object]) -> object:

@@ -11,7 +11,7 @@ import numpy as np
 from ...planning.missions.formulas import Formula
 from ...planning.missions.model import Action
 from ..estimates.fibers import numbered, ranked_shares
-from ..estimates.record import Record
+from ..estimates.team_estimates import TeamEstimates
 from ..storage.world import World
 
 _RELATION = "handover"
@@ -23,7 +23,7 @@ def helper_shares(world: World, actions: Sequence[Action], goal: Formula) -> dic
     `Next` is the likely robot of the step that follows. A helper prepares for work that it has
     never done or may not do, at a step of which some handover was reported. Others have no share.
     """
-    record, fiber = Record.of(world), cache(partial(_fiber, world))
+    record, fiber = TeamEstimates.of(world), cache(partial(_fiber, world))
 
     @cache
     def experienced(process: str) -> set[str]:

@@ -3,18 +3,39 @@
 from __future__ import annotations
 
 from decimal import Decimal, localcontext
+from typing import NamedTuple
 
 from ...probability.circuit import ARITHMETIC, Circuit
 from ...prolog.terms import shown
 from ..estimates.oracle_predicates import supporting_reports
 from ..query.notes import where
-from ..query.proofs import steps_of
+from ..query.proofs import Step, steps_of
 from ..storage.world import World
-from .results import Influence
 from .weights import Fact, Weighted
 
 MOST_INFLUENCES = 5
 _ROUNDING = Decimal("1e-15")
+
+
+class Influence(NamedTuple):
+    """How much an answer rests on one uncertain fact."""
+
+    fact: str
+    probability: float
+    """The fact's own."""
+    if_true: float
+    """The answer's probability were the fact true."""
+    if_false: float
+    place: str | None
+    """The file and line of its clause."""
+    raised_by: list[Step]
+    """For a guess, the reported atoms that raise it most."""
+
+    def __str__(self) -> str:
+        place = f", {self.place}" if self.place else ""
+        line = f"{self.probability:.3g}::{self.fact}"
+        line += f"  % {self.if_true:.3g} if true, {self.if_false:.3g} if not{place}"
+        return "\n  ".join([line, *(each for step in self.raised_by for each in step.lines())])
 
 
 def influences(

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...errors import QueryError
 from ...prolog.terms import Term, shown
+from ...records.executions import CASE, context_key
+from ...records.values import context_value
+from ...spellings import name_key
 from ..query.logic import Answer, Logic
 from ..query.notes import cited
 from ..storage.world import World
@@ -33,6 +36,14 @@ class GroundAttempt(NamedTuple):
     def term(self) -> Term:
         pairs = [Term("=", pair) for pair in self.context.items()]
         return Term("attempt", (self.robot, self.process, *([pairs] if pairs else [])))
+
+    def key(self) -> Hashable:
+        """The same for all that a log would not tell apart, as with `Ramp` and `ramp`."""
+        context = set()
+        for heading, written in self.context.items():
+            value = context_value(written, key := context_key(str(heading)))
+            context.add((key, name_key(value) if isinstance(value, str) and key != CASE else value))
+        return self.robot, self.process, frozenset(context)
 
 
 class Choice(NamedTuple):
@@ -64,10 +75,14 @@ class Grounding:
     left_out: float = 0.0
     """The sum of the probabilities of the guesses that were pruned."""
 
+    def __len__(self) -> int:
+        return sum(map(len, self.rules.values())) + len(self.attempts) + len(self.choices)
+
     @classmethod
     def of(cls, world: World, program: list[Term], values: Iterable[Answer] = ()) -> Grounding:
-        """From the terms of `ground_program/5`, and the values of each of its answers."""
+        """From the terms of `ground_program/3`, and the values of each of its answers."""
         grounding, unused = cls(), iter(values)
+        first: dict[Hashable, int] = {}
         for kind, args in program:
             match kind:
                 case "rule":
@@ -75,7 +90,11 @@ class Grounding:
                 case "choice":
                     grounding.choices.append(Choice(*args))
                 case "attempt":
-                    grounding.attempts[args[0]] = _attempt(*args[1:])
+                    atom, attempt = args[0], _attempt(*args[1:])
+                    if (same := first.setdefault(attempt.key(), atom)) == atom:
+                        grounding.attempts[atom] = attempt
+                    else:
+                        grounding.rules[atom] = [[same]]
                 case "question":
                     grounding.answers.append(GroundAnswer(next(unused, {}), *args))
                 case "evidence":
@@ -102,8 +121,7 @@ def ground(
     With `any_answer` there is one answer, which holds if the goal does for any values.
     """
     asked: Asked = "any" if any_answer else "queries" if goal is None else "goal"
-    values, program = logic.grounded(world, (goal, given), parameters, asked, seconds)
-    return Grounding.of(world, program, values)
+    return logic.grounded(world, (goal, given), parameters, asked, seconds, Grounding.of)
 
 
 def _attempt(robot: str, process: str, context: list[Any]) -> GroundAttempt:

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from decimal import Decimal, localcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...errors import InputError, QueryError, TimeLimitError
 from ...probability.circuit import ARITHMETIC, Circuit
 from ...probability.program import Body
-from ...prolog.terms import Term
+from ...prolog.terms import Term, shown
 from ..query.logic import Answer, Logic
 from ..storage.parts import Clauses
 from ..storage.world import World
 from .explanation import influences
 from .grounding import Grounding, ground
-from .results import Likeliest
 from .weights import Weighted
 
 if TYPE_CHECKING:
@@ -26,6 +26,18 @@ if TYPE_CHECKING:
 
 _KEPT_CIRCUITS = 32
 _KEPT_NODES = 20_000
+
+
+class Likeliest(NamedTuple):
+    """The most probable values of some uncertain facts."""
+
+    facts: list[Any]
+    r"""Each as a term, within `\+` if it is false."""
+    probability: float
+    """That the facts have just these values, before anything is given."""
+
+    def __str__(self) -> str:
+        return "\n".join([*map(shown, self.facts), f"% probability {self.probability:.6g}"])
 
 
 def prob(
@@ -42,6 +54,8 @@ def prob(
     """See `KnowledgeBase.prob`."""
     if limit is not None and limit < 0:
         raise InputError("limit cannot be negative")
+    if given and re.fullmatch(r"[a-z]\w*=[\w .']+", given):
+        raise QueryError(f"what is given is a goal; a context goes in attempt(R, P, [{given}])")
     tick = _timer(seconds)
     grounding = ground(logic, world, goal, given, parameters, seconds)
     if goal is None and not grounding.answers:

@@ -8,6 +8,8 @@ from typing import Any
 from ...errors import QueryError
 from ...prolog.terms import Term, shown
 from ...records.relations import both_ways
+from ...spellings import name_key
+from ..dispatch.eligibility import words_in_rules
 from ..estimates.guesses import likely_atoms
 from ..query.predicate import Rows, predicate
 from ..storage.world import World
@@ -44,3 +46,16 @@ def likely_guesses(world: World, atom: Any, _guesses: object, _left_out: object)
         first = min(both_ways(name, args))
         guesses.append([Term(name, args), None if first == args else Term(name, first), chance])
     return [(atom, guesses, left_out)]
+
+
+@predicate("_", "_")
+def context_in_rules(world: World, context: list[Any], _spelled: object) -> Rows:
+    # An attempt's context with its names as `cannot/3` spells them, since Prolog matches exactly.
+    words = words_in_rules(world)
+
+    def spelled(term: Any) -> Any:
+        if isinstance(term, Term):
+            return Term(term.name, tuple(map(spelled, term.args)))
+        return words.get(name_key(term), term) if type(term) is str else term
+
+    return [(context, list(map(spelled, context)))]

@@ -8,7 +8,7 @@ from ...prolog.terms import Term
 from ..dispatch.influences import Influences
 from ..estimates.asking import asked_context
 from ..estimates.oracle_predicates import reported, supporting_reports
-from ..estimates.record import Record
+from ..estimates.team_estimates import TeamEstimates
 from ..query.predicate import Rows, predicate
 from ..storage.world import World
 
@@ -35,8 +35,8 @@ def _outcomes(world: World, robot: str, process: str) -> list[Term]:
 
 def _of_kin(world: World, robot: str, process: str) -> list[Term]:
     """The outcomes of the robots that a chance leans on where the robot itself has none."""
-    record, robots = Record.of(world), world.names["robot"]
-    kin = record.kin(record.seat(robot), record.column(process))[:_MOST_KIN]
+    record, robots = TeamEstimates.of(world), world.names["robot"]
+    kin = record.kin(record.robot_index(robot), record.column(process))[:_MOST_KIN]
     return [step for other, _ in kin for step in _outcomes(world, robots[other], process)]
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...errors import InputError, LimitError, QueryError
 from ...prolog.terms import Term, quote
@@ -13,30 +13,36 @@ from ..storage.world import World
 from .notes import clause_notes, doubts
 from .predicate import Predicate
 from .proofs import Proof, steps_of
+from .spelling import NeedsTiesError, Ties
 
 if TYPE_CHECKING:
-    from ...prolog.database import Asked, Grounded
+    from ...prolog.database import Asked, Goal, Mode, Stream
     from .mirror import Mirror
 
 DEFAULT_SECONDS = 10.0
 MAX_ANSWERS = 1_000_000
 MAX_NOTES = 10
 
+T = TypeVar("T", bound=Sized)
 Answer = dict[str, Any]
 Solve = Callable[..., list[Answer]]
 """The type of `Logic.solve`."""
 
 
 class Logic:
-    """Runs goals in a KB's current world, through a mirror of it that is made on first use."""
+    """Runs goals in a KB's current world, through a mirror of it that is made on first use.
+
+    A goal can give a sort to an argument of the user's own facts, as a rule does. In the rare case
+    that this changes how they are spelled, it runs in another mirror, which has those `Ties`.
+    """
 
     def __init__(self, predicates: Sequence[Predicate], *, sandbox: bool) -> None:
         self._predicates, self._sandbox = predicates, sandbox
-        self._mirror: Mirror | None = None
+        self._mirrors: dict[Ties | None, Mirror] = {}
 
-    def mirror(self, world: World) -> Mirror:
+    def mirror(self, world: World, ties: Ties | None = None) -> Mirror:
         """Prolog's up-to-date copy of the world."""
-        mirror = self._mirror
+        mirror = self._mirrors.get(ties)
         if mirror and mirror.world is world and mirror.revision == world.revisions.total():
             return mirror
         from .mirror import Mirror
@@ -45,45 +51,51 @@ class Logic:
             if mirror and mirror.world is world and mirror.can_follow():
                 mirror.follow()
                 return mirror
-            self.close()
-            self._mirror = Mirror(world, self._predicates, sandbox=self._sandbox)
+            if not ties:
+                self.close()
+            elif mirror:
+                self._mirrors.pop(ties).database.close()
+            self._mirrors[ties] = Mirror(world, self._predicates, ties, sandbox=self._sandbox)
         except BaseException:
-            self.close()
+            if broken := self._mirrors.pop(ties, None):  # It may hold half of a change.
+                broken.database.close()
             raise
-        return self._mirror
+        return self._mirrors[ties]
 
     def close(self) -> None:
-        """Let go of Prolog's copy."""
-        mirror, self._mirror = self._mirror, None
-        if mirror:
-            mirror.close()
+        """Let go of Prolog's copies."""
+        while self._mirrors:
+            self._mirrors.popitem()[1].database.close()
 
     def answers(
         self,
         world: World,
-        goal: str,
+        text: str,
         parameters: Mapping[str, object],
         limit: int | None,
         seconds: float | None,
-        *,
-        trusted: bool = False,
+        mode: Mode = "plain",
     ) -> list[Answer]:
-        """The answers to a goal. Only one that is `trusted` may call crewlog's inner predicates."""
-        mirror = self.mirror(world)
+        """The answers to a goal. Only one that is trusted may call crewlog's inner predicates."""
+        _, goal, inputs = self._prepared(world, text, parameters, mode)
         if limit is not None and limit < 1:
-            mirror.question(goal, parameters, trusted)
             if limit < 0:
                 raise InputError("limit cannot be negative")
             return []
-        answers = mirror.answers(goal, parameters, int(limit or MAX_ANSWERS + 1), seconds, trusted)
+        answers = goal.answers(inputs, int(limit or MAX_ANSWERS + 1), seconds)
         if limit is None and len(answers) > MAX_ANSWERS:
             raise LimitError(f"the goal has more than {MAX_ANSWERS:,} answers; give it a limit")
         return answers
 
+    def stream(self, world: World, text: str, parameters: Mapping[str, object]) -> Stream:
+        from ...prolog.database import Stream
+
+        return Stream(*self._prepared(world, text, parameters)[1:])
+
     def solve(self, world: World, goal: str, /, **parameters: object) -> list[Answer]:
         """The answers to one of crewlog's own goals. A parameter that is None is left unbound."""
         given = {name: value for name, value in parameters.items() if value is not None}
-        return self.answers(world, goal, given, None, DEFAULT_SECONDS, trusted=True)
+        return self.answers(world, goal, given, None, DEFAULT_SECONDS, "trusted")
 
     def proofs(
         self,
@@ -94,12 +106,8 @@ class Logic:
         seconds: float | None = DEFAULT_SECONDS,
     ) -> list[Proof]:
         """Each answer to a goal, with its proof."""
-        from ...prolog.clauses import goal_text
-
-        self.mirror(world).question(goal, parameters, trusted=False)  # Errors speak of the goal.
-        asked = f"'$why'(({goal_text(goal)}\n), Proof__)"
-        answers = self.answers(world, asked, parameters, limit, seconds)
-        return [Proof(answer, steps_of(answer.pop("Proof__"))) for answer in answers]
+        answers = self.answers(world, goal, parameters, limit, seconds, "proved")
+        return [Proof(answer, steps_of(answer.pop("proof"))) for answer in answers]
 
     def grounded(
         self,
@@ -108,23 +116,28 @@ class Logic:
         parameters: Mapping[str, object],
         asked: Asked,
         seconds: float | None,
-    ) -> Grounded:
-        """The possible answers to a goal given another, and their ground program."""
+        read: Callable[[World, list[Term], list[Answer]], T],
+    ) -> T:
+        """What `read` makes of the ground program and possible answers of a goal given another."""
         from ...prolog.clauses import goal_text
 
-        mirror = self.mirror(world)
         both = ",".join(f"call(({'true' if g is None else goal_text(g)}\n))" for g in goals)
-        if not mirror.knows(both, parameters):
-            for goal in filter(None, goals):
-                mirror.question(
-                    goal, {}, trusted=False
-                )  # Errors speak of the goal as it was typed.
-        return mirror.grounded(both, parameters, asked, seconds)
+        try:
+            mirror, goal, inputs = self._prepared(world, both, parameters)
+        except QueryError:
+            for text in filter(None, goals):  # So that an error speaks of a goal as it was typed.
+                self._prepared(world, text, {})
+            raise
+
+        def ground() -> T:
+            return read(world, *goal.grounded(inputs, asked, seconds))
+
+        repeats = mirror.program.repeats(both)
+        return mirror.kept((goal.id, inputs, asked), ground) if repeats else ground()
 
     def suggestions(self, world: World, goal: str, parameters: Mapping[str, object]) -> list[str]:
         """Notes on likely slips in a goal."""
-        mirror = self.mirror(world)
-        prepared = mirror.question(goal, parameters, trusted=False).goal
+        mirror, prepared, _ = self._prepared(world, goal, parameters)
         sorted_ = zip(parameters.values(), prepared.parameters, strict=True)
         given = [Term("name", (name, *at)) for name, at in sorted_ if isinstance(name, str)]
         written = mirror.database.mentions(goal)
@@ -151,3 +164,15 @@ class Logic:
         if not world.clauses and world.signatures.keys() == RELATIONS.keys():
             return []
         return clause_notes(world, self.mirror(world).program, clauses, MAX_NOTES)
+
+    def _prepared(
+        self, world: World, text: str, parameters: Mapping[str, object], mode: Mode = "plain"
+    ) -> tuple[Mirror, Goal, str]:
+        """A goal that is ready to run, with its mirror and its inputs."""
+        mirror = self.mirror(world)
+        try:
+            goal = mirror.goal(text, parameters, mode)
+        except NeedsTiesError as needed:
+            mirror = self.mirror(world, *needed.args)
+            goal = mirror.goal(text, parameters, mode)
+        return mirror, goal, mirror.inputs(goal, parameters) if parameters else ""

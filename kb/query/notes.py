@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING
 
 from ...errors import InputError
 from ...prolog.terms import Term, quote
+from ...records.names import Names
+from ...spellings import name_key
 from ..storage.parts import Clause
 from ..storage.world import World
 
@@ -36,6 +39,7 @@ _SLIP = 0.85
 """How alike two names of predicates are if one is a slip for the other."""
 _USED_BY_PROB = _indicators("query/1 evidence/1 evidence/2")
 _EXPANSIONS = {(name, arity) for name in ("term_expansion", "goal_expansion") for arity in (2, 4)}
+_CONTEXT_KEY = re.compile(r"""\bmember(?:chk)?\(\s*'?([a-z]\w*)'?\s*=\s*("?)""")
 
 
 def clause_notes(
@@ -107,7 +111,7 @@ def _head(program: Program, clause: Clause) -> Indicator | None:
 
 
 def _missing(world: World, program: Program, clause: Clause, mentions: list[Term]) -> Iterator[str]:
-    """A note on each predicate or file that a clause needs and the KB has not."""
+    """A note on each predicate, key or file that a clause needs and the KB has not."""
     for name, arity in dict.fromkeys(m.args for m in mentions if m.name == "unknown"):
         indicator = f"{quote(name)}/{arity}"
         evidence = (key for key, (kind, *_) in program.predicates.items() if kind == "evidence")
@@ -117,9 +121,22 @@ def _missing(world: World, program: Program, clause: Clause, mentions: list[Term
             advice = f"write {nearest}, or declare it with `:- dynamic {indicator}.`"
             raise InputError(f"unknown predicate {indicator}; {advice}", clause.source, clause.line)
         yield f"nothing defines {indicator} yet, so it is false"
+    if _head(program, clause) == ("cannot", 3):
+        yield from _unmatched_context(world, clause)
     for file in (m.args[0] for m in mentions if m.name == "loads"):
         if all(PurePath(source.name).stem != PurePath(file).stem for source in world.sources):
             yield f"a rule file loads no other; learn {file} as well"
+
+
+def _unmatched_context(world: World, clause: Clause) -> Iterator[str]:
+    """A rule of `cannot/3` that looks for what no context holds would forbid nothing."""
+    logged = Names(name_key, world.executions.keys)
+    for key, is_string in _CONTEXT_KEY.findall(clause.text):
+        if is_string:
+            cause = f"a context holds no strings; write the value of {key} in single quotes"
+            raise InputError(cause, clause.source, clause.line)
+        if key not in logged and (nearest := logged.nearest(key)):
+            yield f"no log has the key {key}; did you mean {quote(nearest)}?"
 
 
 def _misnamed(program: Program, head: Indicator, used: set[Indicator]) -> str | None:

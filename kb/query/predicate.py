@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import QueryError
+from ...prolog.terms import Term, shown
 from ..storage.world import World
 
 Rows = Iterable[Sequence[Any]]
@@ -47,3 +48,24 @@ def predicate(*sorts: str, kept: bool = True) -> Callable[[Callable[..., Rows]],
     One that depends on the clock must not be `kept`.
     """
     return lambda rows: Predicate(rows, sorts, kept)
+
+
+def listed(term: object) -> list[Any]:
+    """An argument that has to be a list."""
+    if not isinstance(term, list):
+        raise QueryError(f"expected a list, not {shown(term)}")
+    return term
+
+
+def key_values(term: object) -> dict[str, Any]:
+    """An argument that is a list of `Key=Value`, `Key-Value` or `Key(Value)`."""
+    found = {}
+    for pair in listed(term):
+        match pair:
+            case Term("=", (key, value)) | Term(key, (value,)) if None not in (key, value):
+                found[str(key)] = value
+            case (key, value) if type(pair) is tuple and None not in pair:
+                found[str(key)] = value
+            case _:
+                raise QueryError(f"expected Key=Value with both bound, not {shown(pair)}")
+    return found

@@ -6,36 +6,21 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...errors import InputError, QueryError
-from ...prolog.bridge import PrologError, Server
+from ...prolog.bridge import PrologError
 from ...prolog.clauses import respelled, string_arguments
 from ...prolog.database import Database, Described, Indicator
 from ...prolog.terms import String, Term, fact_text, quote
 from ..storage.parts import Clause, Clauses
 from ..storage.world import World
 from .notes import CORE_STATE, nearest_predicate
-from .spelling import ANY, Speller, plain_sort
+from .spelling import ANY, NeedsTiesError, Speller, Ties, plain_sort
 
 _VOLATILE = re.compile(r"get_time|cputime|realtime|statistics|random|maybe")
 """How Prolog reads the clock or throws dice."""
 _HELP = {"evidence": "What was reported.", "own": "Defined by this KB's facts and rules."}
-
-
-class Ties(NamedTuple):
-    """The sorts that a goal gives to arguments of the user's own predicates."""
-
-    text: str
-    """As `goal_ties/3` of `sorts.pl` writes them."""
-    sorts: frozenset[str]
-
-
-class NeedsTies(Exception):  # noqa: N818
-    """A goal gives the user's facts sorts under which they are spelled differently."""
-
-    def __init__(self, ties: Ties) -> None:
-        self.ties = ties
 
 
 class Program:
@@ -56,8 +41,8 @@ class Program:
         self._world, self._database, self._ties, self._sandbox = world, database, ties, sandbox
         self._built_in = built_in
 
-    def load(self, server: Server) -> None:
-        """Start over from the world's clauses. `server` answers what directives ask of Python."""
+    def load(self) -> None:
+        """Start over from the world's clauses."""
         world, database = self._world, self._database
         self._parts = _clause_parts(world)
         clauses = world.clauses.values()
@@ -65,9 +50,9 @@ class Program:
         self._is_volatile = any(_VOLATILE.search(text) for _, text in rules.values())
         facts = {_indicator(c): c.id for c in reversed(clauses) if c.name is not None}
         with self._blaming():
-            self.rules = database.new_program(rules, facts, self._ties.text if self._ties else "")
-            """What each rule mentions and declares, by its id."""
-        own = database.predicates()
+            mentions, own = database.new_program(rules, facts, self._ties.text if self._ties else "")
+        self.rules = mentions
+        """What each rule mentions and declares, by its id."""
         self.predicates = self._built_in | own
         self.hidden = {key for key in own.keys() & self._built_in if self._built_in[key].help}
         """The predicates of crewlog's that this KB defines for itself."""
@@ -79,7 +64,7 @@ class Program:
         if self.speller.is_stale():  # A clause named a robot that a later one introduces.
             spelled = self._spelled(clauses)
         with self._blaming():
-            database.add_clauses(spelled, server)
+            database.add_clauses(spelled)
         self.unsafe = database.close_program()
 
     def follow(self, clauses_changed: bool) -> bool:
@@ -108,7 +93,7 @@ class Program:
             if kind == "ties" and not self._ties:
                 ties = Ties(args[0], frozenset(args[1]))
                 if any(map(self.speller.would_respell, ties.sorts)):
-                    raise NeedsTies(ties)
+                    raise NeedsTiesError(ties)
         return self._constants(mentions, stored=False)
 
     def unknown(self, name: str, arity: int) -> str:

@@ -3,25 +3,12 @@
 from __future__ import annotations
 
 import threading
-import weakref
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
 
 from ...errors import QueryError
 from ..storage.session import Session
+from ..storage.world import World
 from .logic import Answer, Logic
-
-if TYPE_CHECKING:
-    from ...prolog.database import Stream
-
-
-@dataclass
-class _Run:
-    """One thread's run of the goal."""
-
-    stream: Stream
-    answers: int = 0
 
 
 class Solutions(Iterator[Answer]):
@@ -39,22 +26,19 @@ class Solutions(Iterator[Answer]):
         parameters: Mapping[str, object],
         seconds: float | None,
     ) -> None:
-        with session.reading() as world:
-            mirror = logic.mirror(world)
-            self._view, self._open = mirror.streams(goal, parameters)
-            self._runs = {threading.get_ident(): _Run(self._open())}
-            self._mirror, self._revision = mirror, mirror.revision
         self._session, self._logic, self._seconds = session, logic, seconds
-        self._given = 0
-        self._release = weakref.finalize(self, _release, self._view.database.release, self._runs)
+        self._question, self._given = (goal, parameters), 0
+        with session.reading() as world:
+            self._streams = {threading.get_ident(): logic.stream(world, goal, parameters)}
+            self._asked_of = logic.mirror(world), world.revisions.total()
 
     @property
     def finished(self) -> bool:
         """Whether it is already known that no answer follows."""
-        return not self._release.alive
+        return not self._streams
 
     def close(self) -> None:
-        self._release()
+        self._streams.clear()
 
     def __next__(self) -> Answer:
         if self.finished:
@@ -62,10 +46,7 @@ class Solutions(Iterator[Answer]):
         last = True
         try:
             with self._session.reading() as world:
-                mirror = self._logic.mirror(world)
-                if mirror is not self._mirror or mirror.revision != self._revision:
-                    raise QueryError("the KB changed while its answers were being read; ask again")
-                answer, last = self._next_answer()
+                answer, last = self._next_answer(world)
         finally:
             if last:
                 self.close()
@@ -73,20 +54,15 @@ class Solutions(Iterator[Answer]):
             raise StopIteration
         return answer
 
-    def _next_answer(self) -> tuple[Answer | None, bool]:
-        if (thread := threading.get_ident()) not in self._runs:
-            self._runs[thread] = _Run(self._open())
-        run = self._runs[thread]
+    def _next_answer(self, world: World) -> tuple[Answer | None, bool]:
+        if (self._logic.mirror(world), world.revisions.total()) != self._asked_of:
+            raise QueryError("the KB changed while its answers were being read; ask again")
+        if (stream := self._streams.get(thread := threading.get_ident())) is None:
+            stream = self._streams[thread] = self._logic.stream(world, *self._question)
         self._given += 1
         while True:
-            answer, last = self._view.next_answer(run.stream, self._seconds)
-            run.answers += 1
-            if run.answers == self._given:
+            answer, last = stream.next(self._seconds)
+            if stream.given == self._given:
                 return answer, last
             if last:
                 return None, True
-
-
-def _release(release: Callable[[Stream], None], runs: Mapping[int, _Run]) -> None:
-    for run in runs.values():
-        release(run.stream)

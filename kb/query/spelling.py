@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import QueryError, SortError
 from ...prolog.terms import Term, quote, shown
@@ -28,6 +28,18 @@ _VAGUE_SORTS = frozenset({"object", "kind", "preposition", "capability", "policy
 
 Place = Sequence[Any]
 """The name and arity of a predicate with declared sorts and an argument's position, or nothing."""
+
+
+class Ties(NamedTuple):
+    """The sorts that a goal gives to arguments of the user's own predicates."""
+
+    text: str
+    """As `goal_ties/3` of `sorts.pl` writes them."""
+    sorts: frozenset[str]
+
+
+class NeedsTiesError(Exception):
+    """The user's facts are spelled differently under a goal's `Ties`, which are the argument."""
 
 
 def prolog_sorts(world: World) -> dict[str, tuple[str, ...]]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from itertools import count
+from collections import defaultdict
+from functools import cache
 
 import numpy as np
 
 from ...probability.compilation import compiled
-from ...probability.program import GroundProgram
+from ...probability.program import WeightedProgram
 from .formulas import Formula
 from .model import MissionModel, Situation
 
@@ -26,44 +25,26 @@ def exact_chance(model: MissionModel, now: Situation, known: dict[Situation, flo
 
 
 def _counted(model: MissionModel, now: Situation) -> float:
-    numbers = now.goal.numbers
-    beliefs = model.beliefs(now, np.array(numbers)).tolist()
-    sharing = Counter(model.actions[n].job for n in numbers)
-    rules: dict[int, list[list[int]]] = {}
-    choices: list[list[int]] = []
-    weights: list[Sequence[float]] = []
-    new, classes = count(1), dict[int, list[int]]()
+    """The atom of an action is its number plus 1."""
+    weighted, by_job = WeightedProgram({}), defaultdict(list)
+    for number in now.goal.numbers:
+        by_job[model.actions[number].job].append(number)
+    for numbers in by_job.values():
+        tries = [[model.actions[n].tries - now.outcomes.count(2 * n)] for n in numbers]
+        chances = 1 - (1 - np.array([model.actions[n].chances for n in numbers])) ** tries
+        belief = model.beliefs(now, np.array(numbers[:1]))[0, : chances.shape[1]]
+        if len(numbers) == 1:
+            weighted.choice([numbers[0] + 1], (chances @ belief).tolist())
+        else:
+            weighted.mixture([n + 1 for n in numbers], belief.tolist(), chances.tolist())
 
-    def choice(shares: Sequence[float]) -> list[int]:
-        weights.append(shares)
-        choices.append([next(new) for _ in shares])
-        return choices[-1]
+    @cache
+    def literal(formula: Formula) -> int:
+        if formula.kind in ("success", "failure"):
+            return formula.mask.bit_length() * (1 if formula.kind == "success" else -1)
+        parts, atom = [literal(part) for part in formula.parts], weighted.new_atom()
+        weighted.rules[atom] = [parts] if formula.kind == "all" else [[part] for part in parts]
+        return atom
 
-    def rule(bodies: list[list[int]]) -> int:
-        rules[head := next(new)] = bodies
-        return head
-
-    atoms: dict[Formula, int] = {}
-    for n, belief in zip(numbers, beliefs, strict=True):
-        action = model.actions[n]
-        left = action.tries - now.outcomes.count(2 * n)
-        chances = [1 - (1 - chance) ** left for chance in action.chances]
-        if sharing[action.job] == 1:
-            chance = float(np.dot(belief[: len(chances)], chances))
-            atoms[model.formulas.actions[n]] = choice([chance, 1 - chance])[0]
-            continue
-        if action.job not in classes:
-            classes[action.job] = choice(belief[: len(chances)])
-        in_class = zip(classes[action.job], chances, strict=True)
-        atoms[model.formulas.actions[n]] = rule([[c, choice([p, 1 - p])[0]] for c, p in in_class])
-
-    def atom(formula: Formula) -> int:
-        if formula.kind == "failure":
-            return -atom(model.formulas.actions[formula.mask.bit_length() - 1])
-        if formula not in atoms:
-            parts = [atom(part) for part in formula.parts]
-            atoms[formula] = rule([parts] if formula.kind == "all" else [[p] for p in parts])
-        return atoms[formula]
-
-    root = atom(now.goal)
-    return float(compiled(GroundProgram(rules, choices), [[root]]).probabilities(weights)[0])
+    circuit = compiled(weighted.program, [[literal(now.goal)]])
+    return float(circuit.probabilities(weighted.weights)[0])

@@ -3,20 +3,27 @@
             likely/1,
             select_uniform/4, select_weighted/4, select_weighted/5,
             prob/2, prob/3,
+            subquery/2, subquery/3,
+            writenl/1,
             likeliest/3,
+            plan/2, plan/3,
             '$choice'/3
           ]).
-:- use_module(library(lists), [append/3, member/2]).
-:- use_module('../catalogue', [in_kb/1]).
-:- autoload('../grounding', [ground_goal/2, ground_program/5]).
+:- use_module(library(lists), [member/2]).
+:- use_module('../catalogue', [free_variables/3, in_kb/1]).
+:- autoload(library(apply), [foldl/4]).
+:- autoload(library(error), [must_be/2]).
+:- autoload('../grounding', [ground_program/3]).
+:- autoload('../guard', [checked/1]).
 
-/** <module> Uncertain facts, and the probability of a goal that rests on them
+/** <module> Uncertain facts, and the probability and the plan of a goal that rests on them
 
 The clauses of the uncertain facts here are what an ordinary query meets.
 grounding.pl gives them their meaning under prob/2.
 */
 
-:- meta_predicate prob(^, -), prob(^, 0, -), likeliest(0, -, -).
+:- meta_predicate prob(^, -), prob(^, 0, -), subquery(0, -), subquery(0, -, +),
+                  likeliest(0, -, -), plan(0, -), plan(0, +, -).
 
 signature(attempt(robot, process), "True with the learned chance of success. Ask it with prob.").
 signature(attempt(robot, process, _), "The same in a context, such as [place=ramp, case=j7, try=2].").
@@ -26,7 +33,11 @@ signature(select_weighted(_, _, _, _), "The same from a list of (Weight, Item)."
 signature(select_weighted(_, _, _, _, _), "The same from a list of weights and one of items.").
 signature(prob(0, _), "Each answer of a goal with its exact probability, likeliest first.").
 signature(prob(0, 0, _), "The same, given that a second goal holds.").
+signature(subquery(0, _), "ProbLog's: as prob/2, but the KB's evidence does not count.").
+signature(subquery(0, _, _), "The same, given that each of a list of goals holds.").
 signature(likeliest(0, _, _), "The most probable values of the facts that a goal rests on.").
+signature(plan(0, _), "The best plan for a goal, as a list with chance=, seconds=, next= and tree=.").
+signature(plan(0, +[_], _), "As plan/2, given options such as [deadline=600, after=[failed]].").
 
 attempt(Robot, Process) :-
     throw('$uncertain'(attempt(Robot, Process))).
@@ -67,14 +78,15 @@ prob(Goal, Probability) :-
 
 prob(Quantified, Given, Probability) :-
     unquantified(Quantified, Goal, Bound),
-    term_variables(Bound, Hidden),
-    term_variables(Hidden-Goal, Variables),
-    append(Hidden, Free, Variables),
-    ground_program(Free, Goal, Given, Answers, Program),
+    free_variables(Goal, Bound, Free),
+    ranked(goal(Free, Goal, Given), Free, Probability).
+
+ranked(Question, Answer, Probability) :-
+    ground_program(Question, Answers, Program),
     answer_probabilities(Program, Ranking),
     Numbered =.. [answers|Answers],
     member([Position, Probability], Ranking),
-    arg(Position, Numbered, Free).
+    arg(Position, Numbered, Answer).
 
 unquantified(Quantified, Goal, Bound) :-
     strip_module(Quantified, Module, Plain),
@@ -85,10 +97,42 @@ unquantified(Quantified, Goal, Bound) :-
     ;   Goal-Bound = (Module:Plain)-[]
     ).
 
+%!  subquery(:Goal, -Probability) is nondet.
+%!  subquery(:Goal, -Probability, +Given:list) is nondet.
+%!  writenl(+Term) is det.
+
+subquery(Goal, Probability) :-
+    subquery(Goal, Probability, []).
+
+subquery(Goal, Probability, Given) :-
+    must_be(list, Given),
+    foldl(and_checked, Given, true, All),
+    term_variables(Goal, Free),
+    ranked(without_evidence(Free, Goal, All), Free, Probability).
+
+and_checked(Goal, Goals, (Goals, crewlog_guard:checked(Goal))).
+
+writenl(Term) :-
+    checked(format("~w~n", [Term])).
+
 %!  likeliest(:Given, -Facts, -Probability) is det.
 %
 %   Facts has Fact or \+ Fact for each fact that Given and the evidence rest on.
 
 likeliest(Given, Facts, Probability) :-
-    ground_goal(Given, Program),
+    ground_program(goal([], Given, true), _, Program),
     likeliest_world(Program, Facts, Probability).
+
+%!  plan(:Goal, -Plan) is det.
+%!  plan(:Goal, +Options, -Plan) is det.
+%
+%   Options and Plan are lists of Key=Value. Goal is left as it is: the plan
+%   makes it true for some values of its variables.
+
+plan(Goal, Plan) :-
+    plan(Goal, [], Plan).
+
+plan(Goal, Options, Plan) :-
+    ground_program(goal([], Goal, true), _, Program),
+    mission_plan(Program, Options, Found),
+    Plan = Found.

@@ -66,6 +66,16 @@ def chance(kb, goal, given=None):
         ("0.5::up(_). up(2). go(N) :- \\+ up(N), M is N + 1, go(M). go(1).", "go(0)", 0.5),
         ("0.5::a. first(X) :- ( member(X, [1, 2]), ! ; X = 3 ).", "a, first(_X), _X > 1", 0),
         ("0.5::a. 0.1::b :- prob(a, P), P > 0.4.", "a, b", 0.05),
+        (WEATHER, "wet, not rain", 0.42),
+        (WEATHER + "dry :- not wet.", "dry", 0.28),
+        (WEATHER + "0.5::\\+wet :- leak.", "wet", 0.42),
+        (WEATHER + "\\+ wet :- rain. wet.", "wet", 0.7),
+        ("up(1). up(2). 0.2::not up(1).", "up(1), up(2)", 0.8),
+        ("0.5::a. 0.2::b; 0.4:: \\+ a.", "a", 0.3),
+        (WEATHER + "evidence(rain). P::b :- subquery(wet, P).", "b", 0.72),
+        (WEATHER + "P::b :- subquery(slip, P, [rain, \\+ leak]).", "b", 0.5),
+        ("0.5::a. b :- a, writenl(hello).", "b", 0.5),
+        ("0.5::a. b :- a, \\+ told_later.", "b", 0.5),
         ("0.5::edge(1, 2, 3). 0.5::score(a, b). prob(x, y).", "edge(1, 2, 3), score(a, b)", 0.25),
     ],
 )
@@ -158,6 +168,9 @@ def test_why_gives_the_facts_that_matter_most(told):
         ("0.5::a.\nevidence(b, false).", "a", "rules.pl:2: .* unknown predicate b/0"),
         ("a :- select_weighted(1, [1], [x, y], x, _).", "a", "rules.pl:1: .* each have a weight"),
         ("a :- select_weighted(1, [1-x], x, _).", "a", "rules.pl:1: .* each have a weight"),
+        ("0.5::a. b :- a, debugprint(a).", "b", "does not have ProbLog's debugprint/1"),
+        ("0.5::a. b :- findall(X, possible(X), []).", "b", "ProbLog's possible/1"),
+        ("0.5::a.", "subquery(a, _, [shell(ls)])", "not allowed in the sandbox"),
         ("0.5::a.", "a(", "syntax error"),
     ],
 )
@@ -171,6 +184,8 @@ def test_what_is_given_must_be_possible(told):
     for ask in (lambda given: kb.prob("rain", given), kb.likeliest):
         with pytest.raises(QueryError, match="what is given cannot be true"):
             ask(r"rain, \+ wet")
+    with pytest.raises(QueryError, match=r"attempt\(R, P, \[place=ramp\]\)"):
+        kb.prob("rain", "place=ramp")
 
 
 @pytest.mark.parametrize(
@@ -191,6 +206,18 @@ def test_an_ordinary_query_cannot_pass_an_uncertain_fact(told, goal):
 def test_a_kb_with_its_own_operators_keeps_their_meaning(told):
     kb = told(":- op(200, xfy, ::). :- op(1200, xfx, <-).\nrobot::arm.\nwet <- rain.")
     assert kb.query("A::B, (C <- _)") == [{"A": "robot", "B": "arm", "C": "wet"}]
+
+
+def test_not_is_an_operator_only_for_reading(told):
+    kb = told("a. b :- not c, not(c). c :- not a.")
+    assert kb.query("b, not c, term_to_atom(not(a), A)") == [{"A": "not(a)"}]
+
+
+def test_a_negated_head_binds_facts_that_are_told_later_and_ordinary_queries(told):
+    kb = told("\\+ flies(X) :- penguin(X). penguin(sam). flies(tweety).")
+    kb.tell("flies(sam). flies(polly).")
+    assert kb.query("flies(X)") == [{"X": "tweety"}, {"X": "polly"}]
+    assert len(kb.why("flies(X)")) == 2
 
 
 def test_a_long_body_is_not_multiplied_out(told):

@@ -158,7 +158,7 @@ def test_any_name_in_evidence_round_trips(name):
 
 @pytest.mark.parametrize("name", ["ugv-1", "UGV-1", "tiny-robot-2"])
 def test_a_name_with_a_hyphen_and_no_quotes_is_refused(kb, name):
-    message = f"write '{name}' for the name"
+    message = f"{name} is a subtraction in Prolog; a name with a hyphen needs single quotes"
     for goal in (
         f"process({name}, P)",
         f"process(R, _), R \\= {name}",

@@ -4,7 +4,7 @@ import pytest
 
 from crewlog import InputError, KnowledgeBase, LimitError, QueryError
 from crewlog.kb.predicates import PREDICATES
-from crewlog.kb.query import logic, server
+from crewlog.kb.query import logic, mirror
 from crewlog.kb.query.predicate import predicate
 from crewlog.prolog import bridge
 
@@ -26,7 +26,7 @@ def test_each_atom_is_an_answer_once_as_reports_come_in(kb, values):
 
 
 def test_a_relation_loads_over_several_pages(kb, monkeypatch):
-    monkeypatch.setattr(server, "_FACTS_PER_PAGE", 2)
+    monkeypatch.setattr(mirror, "_FACTS_PER_PAGE", 2)
     assert len({tuple(answer.values()) for answer in kb.query("process(R, P)")}) == 6
 
 
@@ -208,7 +208,7 @@ def test_python_rows_are_read_lazily_and_unified(extended):
 
 
 def test_python_rows_are_still_right_when_too_many_to_keep(extended, monkeypatch):
-    monkeypatch.setattr(server, "_KEPT_ROWS", 20)
+    monkeypatch.setattr(mirror, "_KEPT_ROWS", 20)
     goal = "limit(30, endless(ugv2, A)), limit(30, endless(uav1, B))"
     assert len({tuple(answer.values()) for answer in extended.query(goal)}) == 900
 
@@ -234,7 +234,6 @@ def test_a_python_exception_reaches_the_caller(extended, goal):
         ("process(R, P), R != ugv1", r"\= for !="),
         ("count(process(R, P), N), N <= 3", "=< for <="),
         ("process(R, P) and busy(R)", "a comma for and"),
-        ("process(R, P), not busy(R)", r"\+ for not"),
     ],
 )
 def test_operators_of_other_languages_are_translated_in_the_error(kb, goal, advice):

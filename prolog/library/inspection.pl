@@ -1,20 +1,41 @@
-:- module(crewlog_listing,
-          [ listing/0,
+:- module(crewlog_inspection,
+          [ why/2,                      % :Goal, -Proof
+            listing/0,
             listing/1,                  % +Predicate
             time/1                      % :Goal
           ]).
 :- use_module(library(lists), [list_to_set/2, member/2]).
 :- use_module('../bridge', [python/2, refuse/2]).
 :- use_module('../catalogue', [current_kb/1, kb_predicate/5]).
+:- autoload('../proofs', [proof/2]).
 
-/** <module> listing/1 and time/1, as a toplevel has them
+/** <module> Looking into a KB: a goal's proofs and its time, and the clauses
 */
 
-:- meta_predicate time(0).
+:- meta_predicate why(0, -), time(0).
 
+signature(why(0, _), "Each proof of a goal, down to the file and line of its facts.").
 signature(listing, "Write the KB's rules and told facts.").
 signature(listing(_), "Write the clauses of Name or Name/Arity.").
 signature(time(0), "Call a goal, and say on standard error what each answer took.").
+
+%!  why(:Goal, -Proof) is nondet.
+%
+%   Proof is a list of steps:
+%
+%     - reported(Atom, Count, Places), for evidence
+%     - fact(Fact, Place) and rule(Head, Place, Steps)
+%     - scored(Goal, Steps), for a number that rests on the atom's own reports
+%     - predicted(Goal, Steps), for one that rests on other atoms' reports
+%     - reason(Text), among the steps of a chance, for what else moved it
+%     - gathered(Goal, Steps), for findall/3 or a class, and what it rests on
+%     - not(Goal), for what could not be proved
+%     - computed(Goal), for the rest
+%
+%   A place is File:Line.
+
+why(Goal, Proof) :-
+    proof(Goal, Proof).
 
 %!  listing is det.
 %!  listing(+Predicate) is det.
