@@ -17,7 +17,7 @@ from ..kb.dispatch.result import Allocation
 from ..kb.dispatch.silence import Silence
 from ..kb.ingest.results import Forgotten, Learned, Told
 from ..kb.knowledge_base import KnowledgeBase
-from ..kb.probability.results import Likeliest
+from ..kb.probability.inference import Likeliest
 from ..kb.review.overview import Overview
 from ..planning.exploration.plan import Plan
 from ..planning.missions.plan import PlanSummary
