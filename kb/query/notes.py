@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING
 
 from ...errors import InputError
 from ...prolog.terms import Term, quote
-from ...records.names import Names
-from ...spellings import name_key
 from ..storage.parts import Clause
 from ..storage.world import World
 
@@ -130,12 +128,13 @@ def _missing(world: World, program: Program, clause: Clause, mentions: list[Term
 
 def _unmatched_context(world: World, clause: Clause) -> Iterator[str]:
     """A rule of `cannot/3` that looks for what no context holds would forbid nothing."""
-    logged = Names(name_key, world.executions.keys)
+    from difflib import get_close_matches
+
     for key, is_string in _CONTEXT_KEY.findall(clause.text):
         if is_string:
             cause = f"a context holds no strings; write the value of {key} in single quotes"
             raise InputError(cause, clause.source, clause.line)
-        if key not in logged and (nearest := logged.nearest(key)):
+        for nearest in {*get_close_matches(key, world.executions.keys, 1, 0.75)} - {key}:
             yield f"no log has the key {key}; did you mean {quote(nearest)}?"
 
 

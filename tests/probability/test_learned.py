@@ -5,7 +5,7 @@ import random
 import pytest
 
 from crewlog import KnowledgeBase
-from crewlog.errors import QueryError
+from crewlog.errors import InputError, QueryError
 from crewlog.prolog.terms import Term
 
 ROBOTS = ("ra", "rb", "rc")
@@ -49,6 +49,23 @@ def test_a_shared_step_counts_once(kb):
     assert ramp < 0.6 < aisle
     either = 1 - (1 - ramp) * (1 - aisle)
     assert chance(kb, "deliver") == pytest.approx(kb.success("ra", "picking") * either)
+
+
+def test_the_spelling_of_a_context_makes_no_other_attempt(kb):
+    once = chance(kb, "attempt(ra, towing, [place=ramp])")
+    both = "attempt(ra, towing, [place=ramp]), attempt(ra, towing, ['Place'='Ramp'])"
+    assert chance(kb, both) == once
+    assert kb.plan(both, tries=1).chance == pytest.approx(once)
+    kb.tell("cannot(ra, towing, Context) :- member(place=ramp, Context).")
+    assert chance(kb, "attempt(ra, towing, ['Place'='Ramp'])") == 0
+
+
+def test_a_rule_that_no_context_would_match_is_pointed_out(kb):
+    [note] = kb.tell("cannot(ra, _, C) :- member(places=ramp, C).").notes
+    assert "no log has the key places; did you mean place?" in note
+    assert kb.tell("cannot(ra, _, C) :- member(place=ramp, C), member(load=40, C).").notes == []
+    with pytest.raises(InputError, match="value of place in single quotes"):
+        kb.tell('cannot(ra, _, C) :- member(place="ramp", C).')
 
 
 def test_another_try_is_another_attempt(kb):
