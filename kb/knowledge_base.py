@@ -37,7 +37,7 @@ from .history.selection import listed, selected
 from .missions.predicates import plan_predicate
 from .predicates import PREDICATES
 from .probability import inference
-from .probability.results import Likeliest
+from .probability.inference import Likeliest
 from .query.logic import DEFAULT_SECONDS, Answer, Logic
 from .query.proofs import Proof
 from .query.solutions import Solutions

@@ -37,4 +37,5 @@ PREDICATES = (
     probability.answer_probabilities,
     probability.likeliest_world,
     probability.likely_guesses,
+    probability.context_in_rules,
 )
