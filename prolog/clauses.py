@@ -88,16 +88,6 @@ def goal_text(text: str) -> str:
     return goal
 
 
-def string_arguments(fact: str) -> list[bool]:
-    """Which arguments are strings, in a fact as `fact_text` writes it.
-
-    >>> string_arguments('p("a", -1.5, b).')
-    [True, False, False]
-    """
-    tokens = [token[0] for token in _TOKEN.finditer(fact) if token.lastgroup != "gap"]
-    return [token[0] == '"' for before, token in pairwise(tokens) if before in ("(", ",")]
-
-
 def arguments(fact: str) -> list[str] | None:
     """The text of each argument, if a clause is one compound term and nothing more.
 

@@ -40,6 +40,7 @@ Kept are those that the caller needs.
 %     - rule(Atom, Literals)
 %     - choice(Atoms, Probabilities, Heads, ClauseId), of which at most one holds
 %     - attempt(Atom, Robot, Process, Context)
+%     - can(Atom), for an attempt at work that can/2 says its robot does
 %     - unstaffed(Robot, Process, Context), for an attempt that no robot may make
 %     - left_out(Mass), the probability of guesses that were too unlikely to follow
 
@@ -353,7 +354,8 @@ built_in(attempt(Robot, Process, Written), KB, Scope) -->
       ),
       (   crewlog_library:eligible(Robot, Process, Spelled)
       *-> numbered(Run, attempt(Robot, Process, Context), Atom, New),
-          ( New == true -> note(Run, attempt(Atom, Robot, Process, Context)) ; true )
+          ( New == true -> note(Run, attempt(Atom, Robot, Process, Context)) ; true ),
+          ( New == true, crewlog_library:can(Robot, Process) -> note(Run, can(Atom)) ; true )
       ;   note(Run, unstaffed(Robot, Process, Context)),
           fail
       )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,8 @@ from ...records.executions import context_key
 from ..dispatch.drives import forecast_without_drives
 from ..dispatch.team import Team
 from ..estimates.team_estimates import Context
-from ..probability.grounding import Choice, GroundAttempt, Grounding
-from ..probability.weights import jobs
+from ..probability.grounding import Grounding
+from ..probability.weights import jobs, untried
 
 _NOT = "\\+ "
 
@@ -24,9 +23,8 @@ _NOT = "\\+ "
 class Available(NamedTuple):
     """What a mission's plan may do."""
 
-    literals: list[int]
-    """What each action makes true if it succeeds."""
-    actions: list[Action]
+    actions: dict[int, Action]
+    """By the literal that each makes true if it succeeds."""
     jobs: list[list[float]]
     untimed: list[str]
     """The processes whose duration is not known. Each is taken to last as long as the others."""
@@ -36,10 +34,14 @@ def available_actions(
     team: Team, grounding: Grounding, tries: int, time: float | None
 ) -> Available:
     """An action for each attempt, and a check of each other uncertain fact and of its negation."""
-    found = Available([], [], [], [])
-    _add_attempts(found, team, grounding.attempts, tries, time)
-    for choice in grounding.choices:
-        _add_checks(found, choice)
+    found = _attempts(team, grounding, tries, time) if grounding.attempts else Available({}, [], [])
+    for atoms, shares, facts, _ in grounding.choices:
+        # A choice is a job whose class is the fact that holds. The last class is that none does.
+        job, classes = len(found.jobs), np.eye(len(shares), len(shares) + 1)
+        found.jobs.append([*shares, max(1 - math.fsum(shares), 0)])
+        for atom, fact, holds in zip(atoms, map(shown, facts), classes, strict=True):
+            found.actions[atom] = Action(None, fact, {}, job, holds.tolist())
+            found.actions[-atom] = Action(None, _NOT + fact, {}, job, (1 - holds).tolist())
     return found
 
 
@@ -49,80 +51,43 @@ def checked_facts(grounding: Grounding) -> dict[str, object]:
     return facts | {_NOT + text: Term("\\+", (fact,)) for text, fact in facts.items()}
 
 
-def _add_checks(found: Available, choice: Choice) -> None:
-    """A choice is a job whose class is the fact that holds. The last class is that none does."""
-    atoms, shares, facts, _ = choice
-    classes = np.eye(len(shares), len(shares) + 1)
-    for atom, fact, holds in zip(atoms, map(shown, facts), classes, strict=True):
-        for literal, text, chances in ((atom, fact, holds), (-atom, _NOT + fact, 1 - holds)):
-            found.literals.append(literal)
-            found.actions.append(Action(None, text, {}, len(found.jobs), chances.tolist()))
-    found.jobs.append([*shares, max(1 - math.fsum(shares), 0)])
-
-
-def _add_attempts(
-    found: Available, team: Team, attempts: dict[int, GroundAttempt], tries: int, time: float | None
-) -> None:
+def _attempts(team: Team, grounding: Grounding, tries: int, time: float | None) -> Available:
     """Attempts of one case are one job. Any other is a job of its own, which its retries share."""
-    written = {repr(one.context): one.context for one in attempts.values()}
-    ends = {text: ends_on_map(team, context) for text, context in written.items()}
-    pieces: dict[tuple[str, str], int] = {}
+    actions, classes, able = {}, [], untried(team.world, grounding)
+    pieces: dict[tuple[str, str], tuple[int, dict[str, str]]] = {}
     work: list[tuple[str, Context]] = []
     cells = []
-    for job in jobs(team.world, attempts, time):
-        weights, by_class = job.classes.weights.tolist(), job.classes.chances.T.tolist()
+    for job in jobs(team.world, grounding.attempts, time):
+        by_class = (job.classes.chances * [able.get(atom, 1) for atom in job.atoms]).T.tolist()
         for atom, context, chances in zip(job.atoms, job.contexts, by_class, strict=True):
             if job.case is None or atom == job.atoms[0]:
-                found.jobs.append(weights)
-            robot, process, given = attempts[atom]
-            places = ends[text := repr(given)]
-            if (process, text) not in pieces:
-                pieces[process, text] = len(work)
-                work.append((process, {**places, **context}))
-            cells.append((pieces[process, text], team.robots.add(robot)))
-            found.literals.append(atom)
-            found.actions.append(
-                Action(
-                    robot,
-                    process,
-                    given,
-                    len(found.jobs) - 1,
-                    chances,
-                    tries,
-                    place=places.get("place"),
-                    dropoff=places.get("dropoff"),
-                )
-            )
-    if cells:
-        _add_durations(found, team, work, cells, time)
+                classes.append(job.classes.weights.tolist())
+            robot, process, given = grounding.attempts[atom]
+            if (key := (process, repr(given))) not in pieces:
+                pieces[key] = len(work), ends_on_map(team, given)
+                work.append((process, pieces[key][1] | context))
+            piece, ends = pieces[key]
+            cells.append((piece, team.robots.add(robot)))
+            most = 1 if atom in able else tries
+            action = Action(robot, process, given, len(classes) - 1, chances, most)
+            actions[atom] = action._replace(place=ends.get("place"), dropoff=ends.get("dropoff"))
 
+    forecast, at = forecast_without_drives(team, work, time), tuple(np.transpose(cells))
+    is_untimed = np.isnan(forecast.seconds[at])
+    usual = 1.0 if is_untimed.all() else float(np.nanmedian(forecast.seconds[at]))
+    is_delivery = [action.dropoff is not None for action in actions.values()]
 
-def _add_durations(
-    found: Available,
-    team: Team,
-    work: list[tuple[str, Context]],
-    cells: list[tuple[int, int]],
-    time: float | None,
-) -> None:
-    forecast = forecast_without_drives(team, work, time)
-    at = tuple(np.transpose(cells))
-    is_untimed = np.isnan(seconds := forecast.seconds[at])
-    found.untimed.extend(sorted({found.actions[n].process for n in np.flatnonzero(is_untimed)}))
-    usual = 1.0 if is_untimed.all() else float(np.nanmedian(seconds))
-
-    def durations(medians: Floats, spreads: Floats) -> Iterator[LogNormal]:
+    def durations(medians: Floats, spreads: Floats) -> list[LogNormal]:
         medians, spreads = np.nan_to_num(medians[at], nan=usual), np.nan_to_num(spreads[at])
         # Without its drive, the spread of a delivery is a share of what little work may be left.
-        is_delivery = [action.dropoff is not None for action in found.actions]
         spreads = np.where(is_delivery, np.arcsinh(spreads), spreads).clip(max=10)
-        return map(LogNormal, medians.tolist(), spreads.tolist())
+        return list(map(LogNormal, medians.tolist(), spreads.tolist()))
 
     successes = durations(forecast.seconds, forecast.spread)
     failures = durations(forecast.failure_seconds, forecast.failure_spread)
-    found.actions[:] = [
-        action._replace(success=success, failure=failure)
-        for action, success, failure in zip(found.actions, successes, failures, strict=True)
-    ]
+    for atom, success, failure in zip(actions, successes, failures, strict=True):
+        actions[atom] = actions[atom]._replace(success=success, failure=failure)
+    return Available(actions, classes, sorted({work[n][0] for n in at[0][is_untimed]}))
 
 
 def ends_on_map(team: Team, context: Context) -> dict[str, str]:

@@ -63,7 +63,8 @@ def plan_mission(
     time = None if now is None else seconds_of(now, zone=world.zone)
     team = Team(world, solve, now=time)
     grounding, unknown = without_unknown_names(team, grounding)
-    literals, actions, jobs, untimed = available_actions(team, grounding, tries, time)
+    by_literal, jobs, untimed = available_actions(team, grounding, tries, time)
+    literals, actions = list(by_literal), list(by_literal.values())
     if untimed and deadline is not None:
         raise InputError(f"a deadline needs durations, and no log times {', '.join(untimed)}")
 

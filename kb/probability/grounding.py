@@ -67,6 +67,8 @@ class Grounding:
     rules: dict[int, list[list[int]]] = field(default_factory=dict)
     """Each atom's bodies, with their literals from left to right. There may be cycles."""
     attempts: dict[int, GroundAttempt] = field(default_factory=dict)
+    vouched: set[int] = field(default_factory=set)
+    """The attempts at work that `can/2` says their robots do."""
     choices: list[Choice] = field(default_factory=list)
     evidence: list[tuple[int, str]] = field(default_factory=list)
     """The literal of each `evidence` fact, and its file, line and text."""
@@ -95,6 +97,8 @@ class Grounding:
                         grounding.attempts[atom] = attempt
                     else:
                         grounding.rules[atom] = [[same]]
+                case "can":
+                    grounding.vouched.add(args[0])
                 case "question":
                     grounding.answers.append(GroundAnswer(next(unused, {}), *args))
                 case "evidence":

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...errors import LimitError, QueryError
 from ...probability.program import WeightedProgram
+from ...prolog.terms import Term
 from ...records.executions import CASE, Value
 from ...records.times import seconds_of
 from ..dispatch.eligibility import work_context
@@ -50,6 +51,19 @@ def jobs(world: World, attempts: Mapping[int, GroundAttempt], now: float | None)
         yield Job(list(of_case), job_chances(world, case, asked), case, [a.context for a in asked])
 
 
+def untried(world: World, grounding: Grounding) -> dict[int, float]:
+    """For each attempt whose robot may not do such work at all, the probability that it does."""
+    if not grounding.attempts:
+        return {}
+    estimates = TeamEstimates.of(world)
+    able = estimates.able.item
+    found = {
+        atom: able(estimates.robot_index(robot), estimates.column(process))
+        for atom, (robot, process, _) in grounding.attempts.items()
+    }
+    return {atom: p for atom, p in found.items() if p < 1 and atom not in grounding.vouched}
+
+
 class Fact(NamedTuple):
     """An uncertain fact. It holds if one of some choices has one of some outcomes."""
 
@@ -73,7 +87,8 @@ class Weighted(WeightedProgram):
             choice = self.choice(atoms, shares)
             for outcome, (term, share) in enumerate(zip(terms, shares, strict=True)):
                 self.facts.append(Fact(term, share, [(choice, outcome)], clause))
-        for atoms, (weights, chances), case, _ in jobs(world, grounding.attempts, None):
+        attempts = self._if_able(grounding.attempts, untried(world, grounding))
+        for atoms, (weights, chances), case, _ in jobs(world, attempts, None):
             marginals = (weights @ chances).tolist()
             if case is None or 1 in chances.shape:
                 pairs = zip(atoms, marginals, strict=True)
@@ -84,7 +99,20 @@ class Weighted(WeightedProgram):
                 mixed = self.mixture(atoms, weights.tolist(), chances.T.tolist())
                 outcomes = [[(choice, 0) for choice in choices] for choices in mixed]
             for atom, chance, each in zip(atoms, marginals, outcomes, strict=True):
-                self.facts.append(Fact(grounding.attempts[atom].term(), chance, each))
+                self.facts.append(Fact(attempts[atom].term(), chance, each))
+
+    def _if_able(
+        self, attempts: Mapping[int, GroundAttempt], untried: Mapping[int, float]
+    ) -> dict[int, GroundAttempt]:
+        """Make all of a robot's attempts at untried work rest on one fact, that it is able to."""
+        attempts, abilities = dict(attempts), {}
+        for atom, share in untried.items():
+            if (fact := Term("able", attempts[atom][:2])) not in abilities:
+                abilities[fact] = self.new_atom()
+                self.facts.append(Fact(fact, share, [(self.choice([abilities[fact]], [share]), 0)]))
+            attempts[if_able := self.new_atom()] = attempts.pop(atom)
+            self.rules[atom] = [[abilities[fact], if_able]]
+        return attempts
 
     def _joint(self, atoms: list[int], job: JobChances) -> list[list[tuple[int, int]]]:
         if len(atoms) > MAX_JOINT_ATTEMPTS:

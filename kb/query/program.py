@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import InputError, QueryError
 from ...prolog.bridge import PrologError
-from ...prolog.clauses import respelled, string_arguments
+from ...prolog.clauses import arguments, respelled
 from ...prolog.database import Database, Described, Indicator
 from ...prolog.terms import String, Term, fact_text, quote
 from ..storage.parts import Clause, Clauses
@@ -191,8 +191,8 @@ class Program:
         name, arity = _indicator(clause)
         args: Iterable[Any] = clause.args
         if '"' in clause.text:
-            pairs = zip(args, string_arguments(clause.text), strict=True)
-            args = [String(arg) if is_string else arg for arg, is_string in pairs]
+            pairs = zip(args, arguments(clause.text) or (), strict=True)
+            args = [String(arg) if text[0] == '"' else arg for arg, text in pairs]
         spelled = []
         for arg, sort in zip(args, self.predicates[name, arity][1], strict=True):
             spelling = next(spellings) if isinstance(sort, str) else None

@@ -68,6 +68,19 @@ def test_a_rule_that_no_context_would_match_is_pointed_out(kb):
         kb.tell('cannot(ra, _, C) :- member(place="ramp", C).')
 
 
+def test_a_robot_that_never_did_the_work_may_not_be_able_to(kb):
+    kb.learn([{"robot": "rd", "process": "picking", "outcome": "ok"}] * 40)
+    goal, if_able = "attempt(rd, towing)", kb.success("rd", "towing")
+    able = chance(kb, goal) / if_able
+    assert 0 < able < 0.8
+    twice = chance(kb, f"{goal} ; attempt(rd, towing, [try=2])")
+    assert twice == pytest.approx(able * (1 - (1 - if_able) ** 2))
+    assert kb.plan(goal).chance == pytest.approx(able * if_able)
+    assert kb.plan("attempt(_, towing)").next.robot != "rd"
+    kb.tell("can(rd, towing).")
+    assert chance(kb, goal) == pytest.approx(if_able)
+
+
 def test_another_try_is_another_attempt(kb):
     once = chance(kb, "attempt(ra, towing, [place=ramp, try=1])")
     both = "attempt(ra, towing, [place=ramp, try=1]), attempt(ra, towing, [try={}, place=ramp])"
