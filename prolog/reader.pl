@@ -1,8 +1,8 @@
 :- module(crewlog_reader,
           [ text_term/4,                % +Text, +Module, -Term, -Bindings
             listed/2,                   % -Item, +Items
-            op(700, xfx, ::),
-            op(700, xfx, ::\+),
+            op(950, xfx, ::),
+            op(950, xfx, ::\+),
             op(1200, xfx, <-)
           ]).
 :- set_module(base(system)).

@@ -50,7 +50,9 @@ class Program:
         self._is_volatile = any(_VOLATILE.search(text) for _, text in rules.values())
         facts = {_indicator(c): c.id for c in reversed(clauses) if c.name is not None}
         with self._blaming():
-            mentions, own = database.new_program(rules, facts, self._ties.text if self._ties else "")
+            mentions, own = database.new_program(
+                rules, facts, self._ties.text if self._ties else ""
+            )
         self.rules = mentions
         """What each rule mentions and declares, by its id."""
         self.predicates = self._built_in | own

@@ -24,7 +24,7 @@ MAX_TREE_ATTEMPTS = 1500
 _RARE = 1e-6
 
 _OUTCOMES = {
-    **dict.fromkeys(["succeeded", "success", "true"], True),
+    **dict.fromkeys(["succeeded", "success", "ok", "true"], True),
     **dict.fromkeys(["failed", "failure", "false"], False),
 }
 

@@ -231,7 +231,7 @@ def test_prolog_and_the_command_line_agree_with_python(kb):
         "member(tree=try(_, First, _, _), _Plan)"
     )
     assert answer == {"P": plan.chance, "R": plan.next.robot, "First": plan.next.chance}
-    with pytest.raises(QueryError, match="deadline="):
+    with pytest.raises(QueryError, match="no option dedline, but has deadline"):
         kb.query("plan(deliver, [dedline=5], _)")
 
     def run(*more):
