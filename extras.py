@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
 from importlib.util import find_spec
 
 from .errors import SetupError
@@ -27,5 +29,5 @@ def require(extra: str, *only: str) -> None:
     if missing := [module for module in only or _MODULES[extra] if not find_spec(module)]:
         raise SetupError(
             f"this needs {', '.join(missing)}, from crewlog's extra `{extra}`. "
-            f"In crewlog's source folder, run: pip install '.[{extra}]'"
+            f"Run: {shlex.join([sys.executable, '-m', 'pip', 'install', f'crewlog[{extra}]'])}"
         )

@@ -1,6 +1,5 @@
 """Fitting an oracle. It is seeded, and its work is counted in operations, so that it repeats.
 
->>> from crewlog.mdrs.signature import Signature
 >>> teams = np.array([(r, p) for r in range(12) for p in range(12) if r % 2 == p % 2])
 >>> seen = Observations(Signature("does", ("robot", "process")), teams[1:], np.full(71, np.nan))
 >>> does = fit_oracle([seen], {"robot": 12, "process": 12})["does"]
@@ -10,6 +9,7 @@ True
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
@@ -18,6 +18,7 @@ import numpy as np
 from .oracle import Observations, Oracle
 from .scoring.feature_sets import informs
 from .scoring.model import Model
+from .signature import Signature
 from .tensors.blas import one_blas_thread
 from .tensors.counts import COUNT, Counts
 from .tensors.decomposition import Decomposition
@@ -60,6 +61,10 @@ def fit_oracle(
     decomposed = [history for history in histories if not _has_only_rare_constants(history)]
     total = max(1, sum(history.atoms.size for history in decomposed))
     whole = budget.QUICK if all(_is_small(h, decomposed) for h in decomposed) else budget.FULL
+    if (
+        whole.compiled or method == "hals"
+    ) and threading.current_thread() != threading.main_thread():
+        _compile_apart()
     oracle, done = Oracle(sizes), 0.0
 
     def advance(amount: float) -> None:
@@ -96,6 +101,24 @@ def fit_algorithm_1(
     values = posterior_predictive(tensor.values[:, COUNT])
     factors = hals.fit_hals(tensor.indices, values, hals.random_factors(shape, rank, seed))
     return Model("hals", decompositions=((1.0, Decomposition.of(factors)),), quality={"rank": rank})
+
+
+def call_each_kernel() -> None:
+    """Fit a tiny relation by both methods, which compiles all that a large fit needs."""
+    pairs = np.argwhere(np.tri(8)).astype(np.int32)
+    history = History(Observations(Signature("", ("", "")), pairs, np.full(len(pairs), np.nan)))
+    RelationFit(history, [], (8, 8), budget.FULL, 0).model(None, lambda done: None)
+    fit_algorithm_1(history.counts(), (8, 8))
+
+
+def _compile_apart() -> None:
+    """A fit in the background must not compile beside its host program's threads."""
+    from ..compiled import compiling_apart
+    from .training.kernels import add_excess, update_unit_columns
+
+    code = f"import {__name__}; {__name__}.call_each_kernel()"
+    if process := compiling_apart(code, add_excess, update_unit_columns):
+        process.wait()
 
 
 def _informing(history: History, relations: Sequence[History]) -> list[History]:
