@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import atexit
-import os
-import subprocess
-import sys
 import time
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from typing import Any, cast
+from subprocess import Popen, TimeoutExpired
 
 import numpy as np
 
@@ -96,31 +90,15 @@ def _may_staff_more(work: Work, plan: Plan) -> bool:
 
 
 def _can_anneal(deadline: float) -> bool:
-    """Whether the search is compiled in time, which takes seconds after an install.
-
-    Another process compiles it into numba's cache. A thread would not do, since the compiler
-    catches warnings, and that swallows those of every thread.
-    """
+    """Whether the search is compiled in time, which takes seconds after an install."""
     if time.monotonic() < deadline and (compiler := _compiler()):
-        with suppress(subprocess.TimeoutExpired):
+        with suppress(TimeoutExpired):
             compiler.wait(max(deadline - time.monotonic(), 0))
     return time.monotonic() < deadline
 
 
-@cache
-def _compiler() -> subprocess.Popen[bytes] | None:
-    """None if the cache has the search already, or there is no cache to fill."""
-    from . import moves
+def _compiler() -> Popen[bytes] | None:
+    from ...compiled import compiling_apart
+    from .moves import walk
 
-    folder = cast("Any", moves.walk).stats.cache_path
-    written = Path(moves.__file__).stat().st_mtime
-    indices = Path(folder).glob("moves.walk-*.nbi") if folder else ()
-    if not (folder and sys.executable) or any(i.stat().st_mtime >= written for i in indices):
-        return None
-    command = [sys.executable, "-P", "-c", f"import {__package__}.annealing"]
-    quiet, path = subprocess.DEVNULL, {"PYTHONPATH": os.pathsep.join(sys.path)}
-    compiler = subprocess.Popen(
-        command, stdin=quiet, stdout=quiet, stderr=quiet, env=os.environ | path
-    )
-    atexit.register(compiler.wait)
-    return compiler
+    return compiling_apart(f"import {__package__}.annealing", walk)
