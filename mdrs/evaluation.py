@@ -11,12 +11,15 @@ import numpy as np
 from .scoring.structure import Structure
 from .signature import Floats, Indices, Pattern, bind, unbound
 from .tensors.counts import COUNT
-from .tensors.tensor import SparseTensor, distinct, posterior_predictive
+from .tensors.tensor import SparseTensor, posterior_predictive
+from .training.budget import on_threads
 
 Ranker = Callable[[Pattern], Floats]
 """Scores for each constant of a fiber, in proportion to its chance."""
 
 _LEAST_CHANCE = 1e-9
+_LONG_FIBER = 3000
+"""Longer ones are ranked on threads. For shorter ones those would only wait for the GIL."""
 
 
 class Measures(NamedTuple):
@@ -94,22 +97,32 @@ def measure(
     unseen = learned.locate(atoms) < 0
     # Shape (rankers, atoms, modes, 2, 3): against all constants, and against the unknown ones.
     standings = np.zeros((len(rankers), len(atoms), len(modes), 2, 3))
+
+    def rank(fiber: tuple[int, Pattern, list[int]]) -> None:
+        column, pattern, rows = fiber
+        mode = modes[column]
+        of_known = known.slice(pattern)[0][:, mode]
+        for standing, ranker in zip(standings, rankers.values(), strict=True):
+            scores = ranker(pattern)
+            for row in rows:
+                own = scores[atoms[row, mode]]
+                ahead, tied, total = _against(own, scores)
+                standing[row, column, 0] = ahead, tied - 1, own / (total or 1)
+                less = _against(own, scores[of_known])
+                share = own / (own + max(0, total - less[2]) or 1)
+                standing[row, column, 1] = ahead - less[0], tied - less[1], share
+
     for column, mode in enumerate(modes):
         # The atoms of one fiber are taken together, so that its scores are computed once.
-        fibers, places = distinct(np.where(np.arange(atoms.shape[1]) == mode, 0, atoms))
-        groups = np.split(np.argsort(places), np.bincount(places).cumsum()[:-1])
-        for fiber, rows in zip(fibers.tolist(), groups, strict=False):
-            pattern = bind(tuple(fiber), mode, None)
-            of_known = known.slice(pattern)[0][:, mode]
-            for standing, ranker in zip(standings, rankers.values(), strict=True):
-                scores = ranker(pattern)
-                for row in rows:
-                    own = scores[atoms[row, mode]]
-                    ahead, tied, total = _against(own, scores)
-                    standing[row, column, 0] = ahead, tied - 1, own / (total or 1)
-                    less = _against(own, scores[of_known])
-                    share = own / (own + max(0, total - less[2]) or 1)
-                    standing[row, column, 1] = ahead - less[0], tied - less[1], share
+        rows_of: dict[Pattern, list[int]] = {}
+        for row, atom in enumerate(atoms.tolist()):
+            rows_of.setdefault(bind(tuple(atom), mode, None), []).append(row)
+        fibers = [(column, pattern, rows_of[pattern]) for pattern in sorted(rows_of)]
+        # The first builds the margins, which two threads must not do at once.
+        alone = 1 if known.indices[:, mode].max(initial=0) > _LONG_FIBER else len(fibers)
+        for fiber in fibers[:alone]:
+            rank(fiber)
+        on_threads(rank, fibers[alone:])
 
     return {
         name: Results(

@@ -100,14 +100,14 @@ class Structure:
     def fiber(self, pattern: Sequence[int | None]) -> Floats:
         """The score of each constant in place of the one None. The array is read-only."""
         pattern = tuple(pattern)
-        if pattern not in self._fibers:
+        if (scores := self._fibers.get(pattern)) is None:
             shape = self.shape
             scores, _ = self._completion.block(pattern, shape)
             scores.flags.writeable = False
             if len(self._fibers) * max(64, *shape) > _CACHED_SCORES:
                 self._fibers.clear()
             self._fibers[pattern] = scores
-        return self._fibers[pattern]
+        return scores
 
     def ranked(self, pattern: Sequence[int | None]) -> Ranked:
         """Each atom of a slice with its score, lazily and in exact order, best first.

@@ -14,7 +14,8 @@ import numpy as np
 
 from ..signature import Floats, Index, Indices, bind
 from ..tensors.counts import COUNT, WEIGHT, Counts
-from ..tensors.decomposition import TINY, Decomposition
+from ..tensors.decomposition import Decomposition
+from ..tensors.factor import TINY
 from .features import MarginCounts, weighted
 from .model import Model
 from .strengths import Strengths

@@ -16,10 +16,8 @@ from numpy.typing import NDArray
 
 from ..signature import Floats, Indices, Pattern, bind, cells, unbound
 from .blas import one_blas_thread
-from .factor import Factor
+from .factor import TINY, Factor
 
-TINY = 1e-300
-"""Added to an entry before its logarithm is taken."""
 _CHUNK = 2**18
 _SMALLEST_SHOWN = 0.01
 """A component, or a constant's part in one, is not shown below this share of the largest."""
@@ -122,7 +120,7 @@ class Decomposition:
         With no other mode unbound, these are the logarithms themselves.
         """
         factor = self.factors[mode]
-        logs = mean_log(factor.dot(self._products_bound(pattern, mode)))
+        logs = factor.mean_log_dot(self._products_bound(pattern, mode))
         return logs[factor.rows(np.arange(shape[mode]))]
 
     def _products_bound(self, pattern: Pattern, without: int | None = None) -> Floats:

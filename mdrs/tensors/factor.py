@@ -21,6 +21,9 @@ from numpy.typing import NDArray
 from ..signature import Floats, Indices
 from .tensor import Positions, ranges
 
+TINY = 1e-300
+"""Added to an entry before its logarithm is taken."""
+
 
 class Member(NamedTuple):
     """One (rows, rank) matrix: each column's floor, and the entries above it."""
@@ -110,13 +113,17 @@ class Factor:
         matrix[self._cells[own] % rows, self._columns[own] % rank] += self.excess[own]
         return matrix
 
-    def dot(self, vectors: Floats) -> Floats:
-        """Each member's matrix times its row of `vectors`, of shape (members, rows)."""
-        terms = vectors.ravel().take(self._columns, mode="wrap")  # The quickest mode.
+    def mean_log_dot(self, vectors: Floats) -> Floats:
+        """For each row, the members' mean logarithm of its product with their row of `vectors`."""
+        of_floor = (self.floor * vectors).sum(axis=1, keepdims=True) + TINY
+        # At this scale twelve members' products can be multiplied, and share one logarithm.
+        scales = np.maximum(of_floor, 1e-25 * (self.peaks * vectors).sum(axis=1, keepdims=True))
+        terms = (vectors / scales).ravel().take(self._columns, mode="wrap")  # The quickest mode.
         terms *= self.excess
-        sums = (self.floor * vectors).sum(axis=1).repeat(len(self.constants) + 1)
-        np.add.at(sums, self._cells, terms)
-        return cast(Floats, sums.reshape(len(self.floor), -1))
+        sums = (of_floor / scales).repeat(len(self.constants) + 1, axis=1)
+        np.add.at(sums.ravel(), self._cells, terms)
+        logs = sum(np.log(sums[n : n + 12].prod(axis=0)) for n in range(0, len(sums), 12))
+        return cast(Floats, (logs + np.log(scales).sum()) / len(sums))
 
     @cached_property
     def peaks(self) -> Floats:

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..signature import Floats, Indices, Pattern, unbound
-from .decomposition import TINY, Decomposition
+from .decomposition import Decomposition
+from .factor import TINY
 from .tensor import dense_block
 
 

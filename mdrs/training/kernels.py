@@ -102,7 +102,7 @@ def expected_counts(
 def add_excess(
     vectors: Any, owners: Any, rows: Any, starts: Any, columns: Any, excess: Any, entries: Any
 ) -> None:
-    """Add to `entries` what `Factor.dot` gets from the excess, for some rows of a factor.
+    """Add to `entries` what the excess of some rows of a factor adds to their products.
 
     Each row has a vector of its own, whose position is in `owners`.
     """
