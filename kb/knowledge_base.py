@@ -861,7 +861,7 @@ class KnowledgeBase:
         with self._session.reading() as world:
             return pddl(Team(world, self._logic.solve), tasks, reuse=reuse, seconds=SEARCH_SECONDS)
 
-    # The map
+    # Missions
 
     def plan(
         self,
@@ -894,6 +894,8 @@ class KnowledgeBase:
 
         with self._session.reading() as world:
             return plan_goal(self._logic, world, goal, parameters, deadline, tries, now, after)
+
+    # The map
 
     def explore(
         self,

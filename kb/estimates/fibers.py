@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ...errors import InputError
-from ...mdrs.signature import Floats, Pattern
+from ...mdrs.signature import Floats, Pattern, cells
 from ...records.relations import SYMMETRIC
 from ..storage.world import World
 
@@ -22,6 +23,14 @@ def numbered(world: World, relation: str, constants: Sequence[object]) -> Patter
     return pattern if pattern.count(None) == constants.count(None) else None
 
 
+def own_partner(relation: str, atoms: ArrayLike) -> NDArray[np.bool_]:
+    """Whether an atom, or each of many, would make a robot its own partner, which none can be."""
+    atoms = np.asarray(atoms)
+    if relation not in SYMMETRIC:
+        return np.zeros(atoms.shape[:-1], bool)
+    return np.asarray(atoms[..., 0] == atoms[..., 2])
+
+
 def ranked_shares(
     world: World, relation: str, pattern: Pattern, robot_weights: Floats | None = None
 ) -> list[tuple[str, float]]:
@@ -30,19 +39,16 @@ def ranked_shares(
     Raises:
         InputError: There are weights for the robots' scores, and the None is no robot.
     """
-    hole = pattern.index(None)
-    sort, scores = world.signatures[relation][hole], world.oracle[relation].fiber(pattern)
+    structure = world.oracle[relation]
+    sort, scores = structure.signature.sorts[pattern.index(None)], structure.fiber(pattern)
     if robot_weights is not None:
         if sort != "robot":
             raise InputError(f"a time or a context tells which robot, not which {sort}")
         scores = scores * robot_weights
     order = np.argsort(-scores, kind="stable")
-    if relation in SYMMETRIC:  # No robot is its own partner.
-        if hole in (0, 2):
-            order = order[order != pattern[2 - hole]]
-        elif pattern[0] == pattern[2]:
-            return []
+    if relation in SYMMETRIC:
+        order = order[~own_partner(relation, cells(pattern, structure.shape))[order]]
     scores = scores[order]
     shares = scores / scores.sum() if scores.any() else np.ones(len(order)) / len(order)
     names = world.names[sort].spellings
-    return list(zip([names[n] for n in order.tolist()], shares.tolist(), strict=True))
+    return list(zip(map(names.__getitem__, order.tolist()), shares.tolist(), strict=True))

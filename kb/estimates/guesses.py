@@ -11,9 +11,8 @@ import numpy as np
 
 from ...errors import CrewlogWarning, LimitError
 from ...mdrs.signature import cells, unbound
-from ...records.relations import SYMMETRIC
 from ..storage.world import World
-from .fibers import numbered
+from .fibers import numbered, own_partner
 
 MOST_LEFT_OUT = 0.001
 """The probabilities of the atoms that one call leaves out add up to no more than this."""
@@ -50,8 +49,7 @@ def likely_atoms(world: World, relation: str, constants: Sequence[str | None]) -
             CrewlogWarning,
             stacklevel=1,
         )
-    if relation in SYMMETRIC:  # No robot is its own partner.
-        chances[indices[:, 0] == indices[:, 2]] = 0
+    chances[own_partner(relation, indices)] = 0
     rising = np.argsort(-chances, kind="stable")[::-1]
     most = MOST_LEFT_OUT if None in pattern else 0
     pruned = int(chances[rising].cumsum().searchsorted(most, "right"))

@@ -11,10 +11,9 @@ import numpy as np
 from ...errors import QueryError
 from ...mdrs.tensors.counts import COUNT
 from ...prolog.terms import Term, shown
-from ...records.relations import SYMMETRIC
 from ..query.predicate import Rows, predicate
 from ..storage.world import World
-from .fibers import ranked_shares
+from .fibers import own_partner, ranked_shares
 from .guesses import raised_by, spelled_constants
 
 MAX_CITATIONS = 5
@@ -44,9 +43,7 @@ def score(world: World, atom: Term | None, _score: object) -> Rows:
     slices = list(_patterns(world, atom))
     if len(slices) == 1 and None not in slices[0][1]:
         relation, index = slices[0]
-        return (
-            [] if _own_partner(relation, index) else [(atom, world.oracle[relation].score(index))]
-        )
+        return [] if own_partner(relation, index) else [(atom, world.oracle[relation].score(index))]
     return heapq.merge(*(_ranked(world, *each) for each in slices), key=lambda row: -row[1])
 
 
@@ -62,7 +59,7 @@ def column_scores(world: World, relation: str, columns: list[str], _scores: obje
     if len(sorts) != len(columns) or any(None in n or len(n) != len(found[0]) for n in found):
         return []
     indices = np.array(found).T
-    if relation in SYMMETRIC and (indices[:, 0] == indices[:, 2]).any():
+    if own_partner(relation, indices).any():
         return []
     return [(relation, columns, world.oracle[relation].scores(indices).tolist())]
 
@@ -124,13 +121,9 @@ def _atom(world: World, relation: str, index: Sequence[int]) -> Term:
     return Term(relation, spelled_constants(world, relation, index))
 
 
-def _own_partner(relation: str, index: Sequence[int]) -> bool:
-    return relation in SYMMETRIC and index[0] == index[2]
-
-
 def _ranked(world: World, relation: str, pattern: Sequence[int | None]) -> Iterator[Any]:
     for index, value in world.oracle[relation].ranked(pattern):
-        if not _own_partner(relation, index):
+        if not own_partner(relation, index):
             yield _atom(world, relation, index), value
 
 
