@@ -26,8 +26,8 @@ def info(kb_path: str, as_json: bool) -> None:
 @click.option(
     "--format",
     type=click.Choice(["prolog", "treebank", "csv", "pddl"]),
-    default="prolog",
-    help="Facts and rules (the default), statements with trees, executions, or a planning problem.",
+    help="Facts and rules, statements with trees, executions, or a planning problem. "
+    "By default csv for a .csv file, and otherwise prolog.",
 )
 @click.option(
     "-o",
@@ -40,12 +40,13 @@ def info(kb_path: str, as_json: bool) -> None:
 @click.option("--reuse", is_flag=True, help="For PDDL: a robot may do more than one task.")
 def export(
     kb_path: str,
-    format: ExportFormat | Literal["pddl"],
+    format: ExportFormat | Literal["pddl"] | None,
     output: str,
     tasks: str | None,
     reuse: bool,
 ) -> None:
     """Write the KB as Prolog facts, a treebank, a table or PDDL."""
+    format = format or ("csv" if output.lower().endswith(".csv") else "prolog")
     if format != "pddl" and (tasks or reuse):
         raise click.UsageError("--tasks and --reuse go with --format pddl")
     with open_kb(kb_path) as kb:

@@ -64,6 +64,12 @@ def test_output_never_lands_on_a_kb(run):
     assert "process(robot, process)" in run("info", "team.db").stdout
 
 
+def test_a_csv_file_gets_a_table(run):
+    run("learn", "team.db", "a.txt")
+    run("export", "team.db", "-o", "out.CSV")
+    assert Path("out.CSV").read_text() == run("export", "team.db", "--format", "csv").stdout
+
+
 def test_learn_draws_a_bar_on_a_terminal_only(run):
     assert "%" not in run("learn", "piped.db", "a.txt").output
     screen = pexpect.run(f"{CREWLOG} learn team.db a.txt", encoding="utf-8", timeout=120)
