@@ -131,7 +131,7 @@ def serve(
     sites: int, address: str, timeout: float, state: str, as_json: bool, **given: Any
 ) -> None:
     """Lead a run of sites that join from other machines."""
-    from ..federation.network.remote import serve
+    from ..federation.remote import serve
 
     settings = _settings(**given)
     summary = serve(sites, settings, address=address, state=state, timeout=timeout, say=note)
@@ -154,7 +154,7 @@ def join(
     """Take part in a server's run, and store what it learns."""
     if dry_run:
         return echo_answer(_preview(kb_path, epsilon), as_json)
-    from ..federation.network.remote import join
+    from ..federation.remote import join
 
     with open_kb(kb_path) as kb:
         run = join(kb, address, epsilon=epsilon, say=note, **options)

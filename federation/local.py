@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 from ..aliases import File, Progress
 from ..errors import CrewlogError, InputError
@@ -57,7 +56,7 @@ def federate(
             name: Site(kb, epsilon, partial(_say_of, name, say))
             for name, kb in zip(names, opened, strict=True)
         }
-        run = Run(settings or Settings(), Path(state) if state else None)
+        run = Run(settings, state)
         if strangers := set(sites) - set(run.sites or sites):
             cause = (
                 f"this holds an unfinished run without {min(strangers)}; delete it to start anew"

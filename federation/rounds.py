@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
-from ..aliases import Progress
+from ..aliases import File, Progress
 from ..errors import CrewlogError, InputError
 from ..tabulation import counted, tabulated
-from . import tallies
-from .checkpoint import Checkpoint
-from .messages import MALFORMED, Message, check_names
-from .policies.server import PolicyServer
+from .messages import MALFORMED, Message, check_offer, decode, encode
+from .policy_server import PolicyServer
 from .settings import Settings
 
 Exchange = Callable[[Mapping[str, Message]], Mapping[str, Message]]
@@ -72,21 +71,18 @@ class Summary:
 class Run:
     """A run from its start, or from the last round that was saved in the file `state`."""
 
-    def __init__(self, settings: Settings, state: Path | None = None) -> None:
-        self._settings, self._checkpoint = settings, Checkpoint(state)
-        self._saved = self._checkpoint.load()
-        if self._saved and Settings(**self._saved["settings"]) != settings:
+    def __init__(self, settings: Settings | None, state: File | None = None) -> None:
+        self._settings, self._path = settings or Settings(), Path(state) if state else None
+        self._saved = _load(self._path) if self._path else {}
+        if self._saved and (earlier := Settings(**self._saved["settings"])) != self._settings:
             raise InputError(
-                f"this holds an unfinished run with {Settings(**self._saved['settings'])}; "
+                f"this holds an unfinished run with {earlier}; "
                 "give the same settings to resume it, or delete it",
                 str(state),
             )
         self._absences = [Absence(*row) for row in self._saved.get("absences", [])]
-
-    @property
-    def sites(self) -> list[str]:
+        self.sites = list(self._saved.get("offers", ()))
         """Those of the run that is resumed, if one is."""
-        return list(self._saved.get("offers", ()))
 
     def play(
         self, sites: Collection[str], exchange: Exchange, progress: Progress | None = None
@@ -95,51 +91,38 @@ class Run:
         report = progress or (lambda _stage, _done: None)
         if not (offers := self._saved.get("offers")):
             hellos: dict[str, Message] = {site: {"step": "offer"} for site in sites}
-            offers = self._ask("the start", hellos, exchange, _check_offer)
+            offers = self._ask("the start", hellos, exchange, lambda _, offer: check_offer(offer))
         policies = PolicyServer(offers, self._settings)
         policies.state = self._saved.get("policies", policies.state)
         rounds = self._settings.rounds if policies.tasks else 1
 
         for number in range(self._saved.get("rounds", 0), rounds):
-            report(f"round {number + 1}", number / rounds)
-            self._round(number, offers, policies, exchange)
-            self._checkpoint.save(
-                {
-                    "settings": asdict(self._settings),
-                    "offers": offers,
-                    "rounds": number + 1,
-                    "policies": policies.state,
-                    "absences": self._absences,
-                }
-            )
+            report(step := f"round {number + 1}", number / rounds)
+            requests = {site: of for site in offers if (of := policies.request(site, number))}
+            policies.absorb(self._ask(step, requests, exchange, policies.check), number)
+            self._save(offers=offers, rounds=number + 1, policies=policies.state)
 
         report("storing", 1)
         results = {
             site: {"step": "keep", "sites": list(offers), "rounds": rounds}
-            | {"tallies": tallies.from_others(offers, site), "policies": policies.result(site)}
+            | {"tallies": _tallies_for(site, offers), "policies": policies.result(site)}
             for site in offers
         }
         stored = self._ask("the end", results, exchange, lambda _request, _reply: None)
-        self._checkpoint.remove()
+        if self._path:
+            self._path.unlink(missing_ok=True)
         tallied = [site for site, result in results.items() if result["tallies"]]
-        models = [Shared(tallies.MODEL, tallied)] if tallied else []
+        models = [Shared("tallies", tallied)] if tallied else []
         models += map(Shared._make, policies.models())
         return Summary(rounds, models, list(stored), self._absences, list(policies.unshared()))
 
-    def _round(
-        self, number: int, sites: Collection[str], policies: PolicyServer, exchange: Exchange
-    ) -> None:
-        asked = {site: policies.request(site, number) for site in sites}
-        requests = {
-            site: {"step": "update"} | request for site, request in asked.items() if request
-        }
-        replies = self._ask(
-            f"round {number + 1}",
-            requests,
-            exchange,
-            lambda request, reply: policies.check(request, reply["updates"]),
-        )
-        policies.absorb({site: reply["updates"] for site, reply in replies.items()}, number)
+    def _save(self, **state: object) -> None:
+        """The file is replaced whole, so a server that is killed leaves the round before."""
+        if self._path:
+            state |= {"settings": asdict(self._settings), "absences": self._absences}
+            with NamedTemporaryFile(dir=self._path.parent, delete=False) as stream:
+                stream.write(encode({"crewlog_run": state}))
+            Path(stream.name).replace(self._path)
 
     def _ask(
         self,
@@ -168,7 +151,19 @@ class Run:
         return sound
 
 
-def _check_offer(_request: Message, offer: Message) -> None:
-    check_names(offer["processes"])
-    tallies.checked(offer["tallies"])
-    PolicyServer.check_offer(offer)
+def _load(path: Path) -> Message:
+    if not path.parent.is_dir():
+        raise InputError("no such folder", str(path.parent))
+    try:
+        return dict(decode(path.read_bytes())["crewlog_run"]) if path.exists() else {}
+    except MALFORMED:
+        raise InputError("not the state of a run; name another file", str(path)) from None
+
+
+def _tallies_for(site: str, offers: Mapping[str, Message]) -> list[Message]:
+    """The other sites' releases that have a process in common with this site."""
+    own = set(offers[site]["processes"])
+    releases = (
+        each for other, offer in offers.items() if other != site for each in offer["tallies"]
+    )
+    return [release for release in releases if not own.isdisjoint(release["processes"])]

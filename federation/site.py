@@ -8,11 +8,9 @@ from functools import cached_property
 from ..imitation.policy import Policy
 from ..kb.knowledge_base import KnowledgeBase
 from ..kb.sharing import DEFAULT_EPSILON, SharedRun, check_epsilon
-from . import tallies
-from .messages import Message
+from .messages import Message, checked_tallies
 from .platforms import Platform
-from .policies.adoption import suits
-from .policies.site import PolicySite
+from .policy_site import PolicySite
 
 Say = Callable[[str], None]
 """Takes news for the user, a line at a time."""
@@ -31,11 +29,11 @@ class Site:
         check_epsilon(epsilon)
         self._kb, self._epsilon, self._say = kb, epsilon, say
         holdings = kb.holdings()
-        platform, self._shown = Platform.of(holdings), holdings.demonstrations
+        platform = Platform.of(holdings)
         self._processes = {
             name: key for name, key in holdings.processes.items() if platform.does(name)
         }
-        self._policies = PolicySite(self._shown, platform)
+        self._policies = PolicySite(holdings.demonstrations, platform)
         self.has_finished = False
         self.kept: SharedRun | None = None
         """What it stored at the end of the run, if anything."""
@@ -45,7 +43,7 @@ class Site:
             case "offer":
                 return self._first_offer
             case "update":
-                return {"updates": self._policies.update(request)}
+                return self._policies.update(request)
             case "keep":
                 self._keep(request)
                 self.has_finished = True
@@ -66,12 +64,12 @@ class Site:
         return self.offer(dry_run=False)
 
     def _keep(self, result: Message) -> None:
-        others = tallies.checked(result["tallies"])
-        models = [tallies.MODEL] if others else []
+        others = checked_tallies(result["tallies"])
+        models = ["tallies"] if others else []
         policies: dict[str, Policy] = {}
         trust = {}
-        for name, policy, personal, weights in self._policies.learned(result["policies"]):
-            if weights and not suits(policy, self._shown[name], weights):
+        for name, policy, personal, weights, suits in self._policies.learned(result["policies"]):
+            if not suits:
                 models.append(f"policy {name} (declined: it does not fit the demonstrations here)")
                 continue
             policies |= {name: policy} | {f"{name}@{who}": own for who, own in personal.items()}

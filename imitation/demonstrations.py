@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from .features import Features, Floats
+from .features import Features, Floats, places_among
 from .policy import Policy
 
 Words = NDArray[np.str_]
@@ -72,7 +72,7 @@ class Demonstrations:
         """One after another, in the columns of all."""
         features = reduce(Features.union, (part.encoding for part in parts))
         for part in parts:
-            if not part.encoding.is_like(features):
+            if part.encoding.signature != features.signature:
                 ours, theirs = (", ".join(of.sensed) for of in (parts[0].encoding, part.encoding))
                 raise InputError(f"the features differ: {ours} against {theirs}")
         columns = zip(*(part.in_columns(features)._columns() for part in parts), strict=True)
@@ -124,19 +124,27 @@ class Demonstrations:
             place = f"{self.sources[row]}:{self.lines[row]}"
         return f"{place}, where {self.teachers[row]} chose {self.labels[row]}"
 
-    def targets(self, behaviours: Sequence[str]) -> NDArray[np.intp]:
-        """The position of each row's label among `behaviours`."""
+    def moments(self) -> tuple[Floats, Floats]:
+        """Each column's mean and standard deviation, which is 0 if it is only rounding error."""
+        known = np.ma.masked_invalid(self.states)
+        mean, spread = known.mean(0).filled(0.0), known.std(0).filled(0.0)
+        return mean, np.where(spread > 1e-9 * abs(mean), spread, 0.0)
+
+    def targets(self, behaviours: Sequence[str]) -> NDArray[np.int32]:
+        """The position of each row's label among `behaviours`, or -1."""
         names, rows = np.unique(self.labels, return_inverse=True)
-        return np.array([behaviours.index(name) for name in names], np.intp)[rows]
+        return places_among(names.tolist(), behaviours)[rows]
+
+    def choices(self, policy: Policy) -> NDArray[np.intp]:
+        """What a policy chooses in each row, as a position among its behaviours."""
+        return np.asarray(policy.log_chances(self.in_columns(policy.encoding).states).argmax(-1))
+
+    def agreement(self, policy: Policy) -> NDArray[np.bool_]:
+        """The rows in which a policy chooses as the teacher did."""
+        return np.asarray(self.choices(policy) == self.targets(policy.behaviours))
 
     def accuracy(self, policy: Policy) -> float:
-        """The share of rows on which a policy agrees with the teacher."""
-        return float(np.mean(self.choices(policy) == self.labels))
-
-    def choices(self, policy: Policy) -> Words:
-        """What a policy chooses in each row."""
-        chances = policy.log_chances(self.in_columns(policy.encoding).states)
-        return np.asarray(np.take(policy.behaviours, chances.argmax(-1)))
+        return float(self.agreement(policy).mean())
 
     def split(self, held_out: float) -> tuple[Demonstrations, Demonstrations]:
         """The earlier and the later part: whole episodes if there are several, or else rows.

@@ -59,14 +59,15 @@ def sureness(policy: Policy, experience: Experience, states: Floats) -> Floats:
 def doubt(policy: Policy, experience: Experience, state: Mapping[str, Value]) -> str | None:
     """Why the policy is unsure in a state, if it is."""
     features, values = policy.encoding, list(state.values())
-    is_novel = experience.novel(features.encode(values))
+    encoded = features.encode(values)
+    is_novel = experience.novel(encoded)
     for name, positions in features.positions.items():
         at = positions[0]
         if is_missing(state[name]):
             if is_novel[at] or name in MEMORY:
                 return f"{name} is missing"
         elif name in features.texts:
-            if features.spelling(name, state[name]) is None or is_novel[positions].any():
+            if np.isnan(encoded[at]) or is_novel[positions].any():
                 return f"{name} was never shown as {state[name]}"
         elif is_novel[at]:
             low, high = experience.low[at], experience.high[at]

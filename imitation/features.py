@@ -80,20 +80,16 @@ class Features:
             values[name] = None if np.isnan(own).any() else value
         return values
 
-    def spelling(self, name: str, text: object) -> str | None:
-        """How a feature's value was shown; None if it never was."""
-        return next((known for known in self.texts[name] if _key(known) == _key(text)), None)
-
     def taken_from(self, other: Features, states: Floats) -> Floats:
         """States of other features in these columns. A feature that they lack is missing."""
         taken = np.full((len(states), len(self.columns)), np.nan)
-        theirs = {_key(name): positions for name, positions in other.positions.items()}
-        places = {_key(column): position for position, column in enumerate(other.columns)}
-        for name, positions in self.positions.items():
-            for position in positions if _key(name) in theirs else ():
-                place = places.get(_key(self.columns[position]))
-                absent = 0 * states[:, theirs[_key(name)][0]]
-                taken[:, position] = absent if place is None else states[:, place]
+        places, theirs = places_among(self.columns, other.columns), [*other.positions.values()]
+        for own, at in zip(
+            self.positions.values(), places_among(self.names, other.names), strict=True
+        ):
+            if at >= 0:  # A text that they lack is 0, unless the whole feature is missing.
+                absent = 0 * states[:, theirs[at][:1]]
+                taken[:, own] = np.where(places[own] < 0, absent, states[:, places[own]])
         return taken
 
     def union(self, other: Features) -> Features:
@@ -110,12 +106,8 @@ class Features:
 
     @property
     def signature(self) -> tuple[tuple[str, bool], ...]:
-        """Each feature, and whether it holds text, whatever the order and the values shown."""
-        return tuple(sorted((_key(name), name in self.texts) for name in self.names))
-
-    def is_like(self, other: Features) -> bool:
-        """Whether both sense the same features, each as the same type."""
-        return self.without(MEMORY).signature == other.without(MEMORY).signature
+        """Each sensed feature and whether it holds text, whatever the order and the values shown."""
+        return tuple(sorted((_key(name), name in self.texts) for name in self.sensed))
 
     def _spread(self, given: NDArray[Any]) -> Floats:
         numbers = np.full((*given.shape[:-1], len(self.columns)), np.nan)
@@ -139,6 +131,12 @@ def encoded(
         columns += [name + _EQUALS + text for text in texts] or [name]
         numbers.append(_flags(values, texts) if texts else np.array(values, float)[:, None])
     return tuple(columns), np.hstack(numbers)
+
+
+def places_among(names: Iterable[str], known: Sequence[str]) -> NDArray[np.int32]:
+    """The position of each name among those known, in that spelling or else any; -1 if absent."""
+    places = {spelled(name): at for spelled in (_key, str) for at, name in enumerate(known)}
+    return np.array([places.get(name, places.get(_key(name), -1)) for name in names], np.int32)
 
 
 def _numbers(values: NDArray[Any], name: str) -> Floats:

@@ -7,10 +7,8 @@ repeating the last behaviour would be right nearly every time.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .demonstrations import Demonstrations
 from .features import AGE, LAST, MEMORY, Features, Floats, encoded
@@ -18,13 +16,6 @@ from .policy import Policy
 
 _STEPS_AHEAD = 64
 """So many steps are decided at once, on the guess that the behaviour stays."""
-
-
-class Agreement(NamedTuple):
-    """For each row: whether a policy chose as the teacher did, and whether the teacher switched."""
-
-    agrees: NDArray[np.bool_]
-    is_switch: NDArray[np.bool_]
 
 
 def with_memory(shown: Demonstrations) -> Demonstrations:
@@ -42,14 +33,13 @@ def with_memory(shown: Demonstrations) -> Demonstrations:
     return replace(shown, states=np.where(np.isnan(remembered), shown.states, remembered))
 
 
-def agreement(policy: Policy, shown: Demonstrations) -> Agreement:
-    """Play the demonstrations' states in order, with the policy fed its own choices."""
+def replayed(policy: Policy, shown: Demonstrations) -> Demonstrations:
+    """The same rows in the policy's columns, with its own choices as the memory."""
     shown = shown.in_columns(policy.encoding)
-    states, is_switch = shown.states.copy(), np.zeros(len(shown), bool)
+    states = shown.states.copy()
     for rows in shown.runs():
-        is_switch[rows[1:]] = shown.labels[rows[1:]] != shown.labels[rows[:-1]]
         states[rows] = played(policy, states[rows])
-    return Agreement(replace(shown, states=states).choices(policy) == shown.labels, is_switch)
+    return replace(shown, states=states)
 
 
 def played(policy: Policy, states: Floats) -> Floats:

@@ -1,22 +1,25 @@
 """A policy that is a small neural network. `training` fits it.
 
->>> layers = [(np.array([[-2.0, 2.0]]), np.zeros(2))]
->>> policy = NetworkPolicy(("gap",), ("stop", "go"), np.array([1.0]), np.array([0.5]), layers)
+>>> weights_and_biases = np.array([-2.0, 2.0, 0.0, 0.0])
+>>> policy = NetworkPolicy(("gap",), ("stop", "go"), np.ones(1), np.ones(1), weights_and_biases, ())
 >>> policy.choose([[0.2], [3.0]]).tolist()
 ['stop', 'go']
+>>> policy.rearranged(["light", "Gap"], ["go", "turn", "stop"]).layers[0][0].tolist()
+[[0.0, 0.0, 0.0], [2.0, 0.0, -2.0]]
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .features import Floats
+from .features import Floats, places_among
 from .policy import Policy
 
 Layers = list[tuple[Any, Any]]
@@ -26,15 +29,23 @@ HIDDEN = (32, 32)
 """The hidden layers of Pierpaoli et al.'s network."""
 
 
-def random_layers(
-    inputs: int, outputs: int, hidden: Sequence[int] = HIDDEN, seed: int = 0
-) -> Layers:
-    """An untrained network, with Glorot's normal weights."""
+def random_vector(widths: Sequence[int], seed: int) -> NDArray[np.float32]:
+    """The parameters of an untrained network, with Glorot's normal weights."""
     rng = np.random.default_rng(seed)
-    return [
-        (rng.normal(0, np.sqrt(2 / (m + n)), (m, n)).astype(np.float32), np.zeros(n, np.float32))
-        for m, n in pairwise((inputs, *hidden, outputs))
+    layers = [
+        (rng.normal(0, np.sqrt(2 / (m + n)), m * n), np.zeros(n)) for m, n in pairwise(widths)
     ]
+    return _joined(layers).astype(np.float32)
+
+
+def layers_of(vector: Any, widths: Sequence[int]) -> Layers:
+    """The weights and biases in a numpy or JAX vector."""
+    layers, start = [], 0
+    for inputs, outputs in pairwise(widths):
+        block = vector[start : start + (inputs + 1) * outputs].reshape(inputs + 1, outputs)
+        layers.append((block[:-1], block[-1]))
+        start += block.size
+    return layers
 
 
 def logits(layers: Layers, inputs: Any) -> Any:
@@ -48,16 +59,20 @@ def logits(layers: Layers, inputs: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class NetworkPolicy(Policy):
-    """The layers, and the scaling of their inputs."""
+    """The scaling of the inputs, and the weights and biases of all layers in one vector."""
 
     centre: Floats = field(repr=False)
     scale: Floats = field(repr=False)
-    layers: Layers = field(repr=False)
+    vector: NDArray[Any] = field(repr=False)
+    hidden: tuple[int, ...] = HIDDEN
 
     @property
-    def hidden(self) -> list[int]:
-        """The width of each hidden layer."""
-        return [len(biases) for _, biases in self.layers[:-1]]
+    def widths(self) -> tuple[int, ...]:
+        return len(self.features), *self.hidden, len(self.behaviours)
+
+    @cached_property
+    def layers(self) -> Layers:
+        return layers_of(self.vector, self.widths)
 
     def __str__(self) -> str:
         return f"a network with hidden layers of {' and '.join(map(str, self.hidden))}"
@@ -69,6 +84,17 @@ class NetworkPolicy(Policy):
     def log_chances(self, states: Floats) -> Floats:
         scores = logits(self.layers, self.inputs(states))
         return np.asarray(scores - np.logaddexp.reduce(scores, axis=-1, keepdims=True))
+
+    def rearranged(self, features: Sequence[str], behaviours: Sequence[str]) -> NetworkPolicy:
+        """The network with other columns and behaviours. Those that are new have zero weights."""
+        rows = places_among(features, self.features)
+        columns = places_among(behaviours, self.behaviours)
+        layers, one_more = list(self.layers), (0, 1)
+        layers[0] = np.pad(layers[0][0], [one_more, (0, 0)])[rows], layers[0][1]
+        last = np.pad(np.vstack(layers[-1]), [(0, 0), one_more])[:, columns]
+        layers[-1] = last[:-1], last[-1]
+        scaling = np.append(self.centre, 0)[rows], np.append(self.scale, 1)[rows]
+        return NetworkPolicy((*features,), (*behaviours,), *scaling, _joined(layers), self.hidden)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         named = {"centre": self.centre, "scale": self.scale}
@@ -82,4 +108,10 @@ class NetworkPolicy(Policy):
     ) -> NetworkPolicy:
         count = sum(name.startswith("weights") for name in arrays)
         layers = [(arrays[f"weights{depth}"], arrays[f"biases{depth}"]) for depth in range(count)]
-        return cls(tuple(features), tuple(behaviours), arrays["centre"], arrays["scale"], layers)
+        hidden = tuple(len(biases) for _, biases in layers[:-1])
+        scaling = arrays["centre"], arrays["scale"]
+        return cls(tuple(features), tuple(behaviours), *scaling, _joined(layers), hidden)
+
+
+def _joined(layers: Layers) -> NDArray[Any]:
+    return np.concatenate([array.ravel() for layer in layers for array in layer])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ..extras import is_installed, require
 from .demonstrations import CORRECTION, Demonstrations
 from .features import AGE, LAST, MEMORY
-from .memory import agreement
+from .memory import replayed
 from .network import HIDDEN, NetworkPolicy
 from .policy import Policy
 from .tree import TreePolicy
@@ -31,6 +32,8 @@ class Recipe(NamedTuple):
     leaves: int = LEAVES[0]
     hidden: Sequence[int] | None = None
     """With these layers it is a network."""
+    mistakes: int = 0
+    """How many it made on the rows by which it was chosen."""
 
     @classmethod
     def of(cls, policy: Policy) -> Recipe:
@@ -64,27 +67,27 @@ def best_recipe(shown: Demonstrations, hidden: Sequence[int] | None, seed: int) 
     if not len(late):
         return Recipe(hidden=hidden)
 
-    def tried(recipes: list[Recipe]) -> tuple[int, Recipe]:
-        played = (agreement(recipe.fit(early, seed), late) for recipe in recipes)
-        mistakes = [int(np.count_nonzero(~each.agrees)) for each in played]
-        return min(mistakes), recipes[int(np.argmin(mistakes))]
+    def tried(recipe: Recipe) -> Recipe:
+        policy = recipe.fit(early, seed)
+        return recipe._replace(mistakes=int((~replayed(policy, late).agreement(policy)).sum()))
 
-    def remembering(recipes: list[Recipe]) -> tuple[int, Recipe]:
+    def remembering(*recipes: Recipe) -> Recipe:
         """The best of some recipes, with as much memory as plainly helps."""
-        best = tried(recipes)
+        best = min(map(tried, recipes), key=attrgetter("mistakes"))
         for forgets in ((AGE,), ()) if LAST in shown.encoding.names else ():
-            least = max(best[0] / 3, _FEWEST_SAVED, len(late) / 100)
-            if best[0] >= least:
-                other = tried([recipe._replace(forgets=forgets) for recipe in recipes])
-                best = other if best[0] - other[0] >= least else best
+            most = best.mistakes - max(best.mistakes / 3, _FEWEST_SAVED, len(late) / 100)
+            if most >= 0:
+                others = (tried(recipe._replace(forgets=forgets)) for recipe in recipes)
+                other = min(others, key=attrgetter("mistakes"))
+                best = other if other.mistakes <= most else best
         return best
 
     if hidden is not None:
-        return remembering([Recipe(hidden=hidden)])[1]
-    tree = remembering([Recipe(leaves=leaves) for leaves in LEAVES])
-    if not tree[0] or not is_installed("learn"):
-        return tree[1]
-    network = remembering([Recipe(hidden=HIDDEN)])
+        return remembering(Recipe(hidden=hidden))
+    tree = remembering(*(Recipe(leaves=leaves) for leaves in LEAVES))
+    if not tree.mistakes or not is_installed("learn"):
+        return tree
+    network = remembering(Recipe(hidden=HIDDEN))
     # A tree does as well if it is behind by under one row in 100, and that could be chance.
-    margin = min(len(late) / 100, 2 * math.sqrt(tree[0] + network[0]))
-    return tree[1] if tree[0] <= network[0] + margin else network[1]
+    margin = min(len(late) / 100, 2 * math.sqrt(tree.mistakes + network.mistakes))
+    return tree if tree.mistakes <= network.mistakes + margin else network

@@ -65,7 +65,7 @@ def imitator(policy: Policy) -> Defence:
     return defend
 
 
-class Episode(NamedTuple):
+class Recording(NamedTuple):
     """A wait, an attack and the retreat. The behaviour of each tick leads to the next tick."""
 
     defenders: Floats
@@ -82,7 +82,7 @@ class Attacks(NamedTuple):
 
     duo: NDArray[np.bool_]
     breached: NDArray[np.bool_]
-    episodes: list[Episode]
+    episodes: list[Recording]
 
 
 def simulate(
@@ -110,7 +110,7 @@ def _round(
     attackers: NDArray[np.bool_],
     rng: np.random.Generator,
     record: bool,
-) -> tuple[NDArray[np.bool_], list[Episode]]:
+) -> tuple[NDArray[np.bool_], list[Recording]]:
     """Play one attack in each arena, in place, until its intruders all loiter again."""
     arenas = len(defenders)
     launch = (rng.exponential(MEAN_WAIT, arenas) / TICK).astype(int)
@@ -139,7 +139,7 @@ def _round(
         tick += 1
     films = [np.stack(film, 1) for film in zip(*frames, strict=True)]
     cut = [[film[arena, :length] for film in films] for arena, length in enumerate(lengths)]
-    return breached, [Episode(*parts) for parts in cut if record]
+    return breached, [Recording(*parts) for parts in cut if record]
 
 
 def _driven(defenders: Floats, intruders: Floats, behaviours: NDArray[np.intp]) -> Floats:

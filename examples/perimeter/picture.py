@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ...imitation.features import Floats
-from .arena import BEHAVIOURS, CORNERS, FAR, NEAR, REACH, ZONE, Episode
+from .arena import BEHAVIOURS, CORNERS, FAR, NEAR, REACH, ZONE, Recording
 
 _COLOURS = ("#0072b2", "#cc79a7", "#009e73", "#e69f00")
 _INTRUDER = "#444444"
@@ -17,7 +17,7 @@ _WIDTH, _HEIGHT = _SCALE * (CORNERS[1] - CORNERS[0])
 _MARGIN = 30
 
 
-def draw(episodes: Mapping[str, Episode]) -> str:
+def draw(episodes: Mapping[str, Recording]) -> str:
     """A panel for each title, two to a row, with a legend above."""
     across, down = _WIDTH + _MARGIN, _HEIGHT + 2 * _MARGIN
     width, height = 2 * across + _MARGIN, (len(episodes) + 1) // 2 * down + 2 * _MARGIN
@@ -38,7 +38,7 @@ def draw(episodes: Mapping[str, Episode]) -> str:
     return "\n".join([*lines, "</svg>\n"])
 
 
-def _arena(episode: Episode) -> Iterator[str]:
+def _arena(episode: Recording) -> Iterator[str]:
     """The paths up to the moment when an intruder came closest to the zone."""
     closest = np.linalg.norm(episode.intruders, axis=-1).min(1).argmin()
     yield f'<svg width="{_WIDTH:g}" height="{_HEIGHT:g}" fill="none">'
@@ -57,7 +57,7 @@ def _arena(episode: Episode) -> Iterator[str]:
     yield "</svg>"
 
 
-def _timeline(episode: Episode) -> Iterator[str]:
+def _timeline(episode: Recording) -> Iterator[str]:
     tick = (_WIDTH - 40) / len(episode.behaviours)
     for first, last, colour in _runs(episode):
         yield (
@@ -67,7 +67,7 @@ def _timeline(episode: Episode) -> Iterator[str]:
     yield f'<text x="{_WIDTH - 34:g}" y="{_HEIGHT + 17:g}">{episode.times[-1]:.0f} s</text>'
 
 
-def _runs(episode: Episode) -> Iterator[tuple[int, int, str]]:
+def _runs(episode: Recording) -> Iterator[tuple[int, int, str]]:
     starts = np.flatnonzero(np.diff(episode.behaviours, prepend=-1)).tolist()
     for first, last in zip(starts, [*starts[1:], len(episode.behaviours)], strict=True):
         yield first, last, _COLOURS[episode.behaviours[first]]

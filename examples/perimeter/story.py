@@ -12,14 +12,14 @@ import numpy as np
 
 from ... import KnowledgeBase
 from ...extras import require
-from .arena import BEHAVIOURS, DEFENDERS, Episode, always, expert, imitator, simulate
+from .arena import BEHAVIOURS, DEFENDERS, Recording, always, expert, imitator, simulate
 from .picture import draw
 
 NOISE = 0.01
 EPISODES, ATTACKS = 40, 200
 
 
-def write_trajectories(path: Path, episodes: Sequence[Episode], noise: float, seed: int) -> None:
+def write_trajectories(path: Path, episodes: Sequence[Recording], noise: float, seed: int) -> None:
     """What an onlooker records: the defenders with noise, the intruders exactly, no behaviours."""
     rng = np.random.default_rng(seed)
     agents = [(f"defender{n + 1}", "robot") for n in range(DEFENDERS)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -9,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, LimitError
-from ...extras import require
+from ...errors import CrewlogWarning, InputError, LimitError
+from ...extras import is_installed, require
 from ...imitation.demonstrations import CORRECTION, Demonstrations
 from ...imitation.features import MEMORY, encoded
-from ...imitation.memory import agreement, with_memory
+from ...imitation.memory import replayed, with_memory
 from ...imitation.network import NetworkPolicy
 from ...imitation.policy import Policy
 from ...imitation.selection import Recipe, best_recipe
@@ -29,6 +30,10 @@ from .tables import read_demonstrations
 
 MAX_BEHAVIOURS = 200
 MAX_WIDTH, MAX_DEPTH = 1024, 8
+_NO_NETWORK = (
+    "the decision tree makes mistakes, and no network was tried, as the extra `learn` is not "
+    "installed. In crewlog's source folder, run: pip install '.[learn]'"
+)
 
 
 def combined(old: Stored | None, new: Demonstrations, add: bool) -> Demonstrations:
@@ -38,7 +43,7 @@ def combined(old: Stored | None, new: Demonstrations, add: bool) -> Demonstratio
     kept = old.shown if add else old.shown[old.shown.episodes == CORRECTION]
     if not len(kept) and not old.shared:
         return new
-    if not new.encoding.is_like(kept.encoding):
+    if new.encoding.signature != kept.encoding.signature:
         raise InputError(
             f"{old.name} was taught with the features {', '.join(kept.encoding.sensed)}, not "
             f"{', '.join(new.encoding.sensed)}; use another name, or forget {old.name} first"
@@ -94,14 +99,18 @@ def judged(
     if not len(late):
         return None
     labels, counts = np.unique(early.labels, return_counts=True)
-    agrees, is_switch = agreement(fit(early), late)
+    policy = fit(early)
+    agrees = replayed(policy, late).agreement(policy)
+    switches = np.concatenate(
+        [run[1:][late.labels[run[1:]] != late.labels[run[:-1]]] for run in late.runs()]
+    )
     return HeldOut(
         "time" if late.episodes[0] in early.episodes else "episode",
         len(late),
         float(agrees.mean()),
         float(np.mean(late.labels == labels[counts.argmax()])),
-        int(is_switch.sum()),
-        float(agrees[is_switch].mean()) if is_switch.any() else None,
+        len(switches),
+        float(agrees[switches].mean()) if len(switches) else None,
     )
 
 
@@ -167,12 +176,15 @@ def imitate(
             if not np.isnan(corrections.states[:, at]).all()
         }
 
-        def fit(rows: Demonstrations) -> Policy:
+        def chosen(rows: Demonstrations) -> Recipe:
             recipe = Recipe() if shared else best_recipe(rows, hidden, seed)
-            forgets = tuple(name for name in recipe.forgets if name not in stated)
-            return fitted(rows, shared, recipe._replace(forgets=forgets), seed)
+            return recipe._replace(forgets=tuple(set(recipe.forgets) - stated))
 
-        return fit(rows), rows, shared, judged(rows, fit, held_out)
+        recipe = chosen(rows)
+        if recipe.mistakes and not is_installed("learn"):
+            warnings.warn(_NO_NETWORK, CrewlogWarning, stacklevel=5)
+        test = judged(rows, lambda early: fitted(early, shared, chosen(early), seed), held_out)
+        return fitted(rows, shared, recipe, seed), rows, shared, test
 
     return taught(session, name, teach).summary
 

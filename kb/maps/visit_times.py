@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...planning.exploration.plan import MAX_LEGS
-from ..estimates.record import Record
+from ..estimates.team_estimates import TeamEstimates
 from ..storage.world import World
 
 
@@ -22,14 +22,17 @@ def learned_visits(
     untimed: dict[str, dict[str, float]] = {robot: {} for robot in robots}
     if not goals or "exploring" not in world.names["process"]:
         return untimed
-    record = Record.of(world)
-    column, seats = record.column("exploring"), [record.seat(robot) for robot in robots]
+    estimates = TeamEstimates.of(world)
+    column, indices = (
+        estimates.column("exploring"),
+        [estimates.robot_index(robot) for robot in robots],
+    )
     columns, contexts = np.full(len(goals), column), [{"place": goal} for goal in goals]
-    seconds = record.durations(columns, contexts)[0][:, seats]
+    seconds = estimates.durations(columns, contexts)[0][:, indices]
     if np.isnan(seconds).any():
         return untimed
-    if record.judges_success(column):
-        seconds /= record.chances(columns, contexts).mean[:, seats]
+    if estimates.judges_success(column):
+        seconds /= estimates.chances(columns, contexts).mean[:, indices]
     if len(robots) * len(goals) ** 2 > MAX_LEGS:
         seconds[:] = seconds.mean(1, keepdims=True)
     return {

@@ -2,8 +2,8 @@ from threading import Event
 
 import pytest
 
+from crewlog.federation.link import SiteLink
 from crewlog.federation.messages import decode, encode
-from crewlog.federation.network.link import SiteLink
 
 
 class Node:

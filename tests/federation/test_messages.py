@@ -10,7 +10,7 @@ from crewlog.examples.recycling.plant import PROCESSES, ROBOTS, SENSORS, TASKS, 
 from crewlog.federation.local import in_process
 from crewlog.federation.messages import encode
 from crewlog.federation.platforms import Platform
-from crewlog.federation.policies.site import PolicySite
+from crewlog.federation.policy_site import PolicySite
 from crewlog.federation.rounds import Run
 from crewlog.federation.settings import SCHEMES, Settings
 from crewlog.federation.site import Site
@@ -91,7 +91,10 @@ def test_few_demonstrations_give_no_statistic_and_no_update_of_their_own(talk):
 
     [offer] = site("ab").offer()["policies"]
     assert not any(np.any(offer[n]) for n in ("behaviours", "rows", "centre", "spread", "known"))
-    assert [len(site(teachers).update(request)["0"]) for teachers in ("ab", "abc")] == [0, 1]
+    assert [len(site(teachers).update(request)["updates"]["0"]) for teachers in ("ab", "abc")] == [
+        0,
+        1,
+    ]
 
 
 def test_a_declared_platform_keeps_other_tasks_at_home(copies):

@@ -20,7 +20,7 @@ import pytest
 from crewlog.federation.local import federate
 from crewlog.federation.settings import Settings
 
-pytest.importorskip("crewlog.federation.network.flower")
+pytest.importorskip("crewlog.federation.flower")
 
 MANUAL = (Path(__file__).parents[2] / "docs/federation.md").read_text()
 FEDERATE = sys.executable, "-m", "crewlog", "federate"

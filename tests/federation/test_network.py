@@ -12,15 +12,14 @@ from click.testing import CliRunner
 from crewlog import KnowledgeBase
 from crewlog.cli.main import main
 from crewlog.errors import CrewlogError, InputError
+from crewlog.federation.link import SiteLink
 from crewlog.federation.local import in_process
-from crewlog.federation.network.address import Address
-from crewlog.federation.network.link import SiteLink
-from crewlog.federation.network.remote import join, serve
+from crewlog.federation.remote import join, loopback, serve
 from crewlog.federation.rounds import Run
 from crewlog.federation.settings import Settings
 from crewlog.federation.site import Site
 
-pytest.importorskip("crewlog.federation.network.flower")
+pytest.importorskip("crewlog.federation.flower")
 
 FEDERATE = sys.executable, "-m", "crewlog", "federate"
 
@@ -131,12 +130,12 @@ def test_anything_but_loopback_is_refused_before_a_socket_opens(command, host, c
 @pytest.mark.parametrize("text", ["localhost", "localhost:0", "127.0.0.1:70000", ""])
 def test_an_address_needs_a_port(text):
     with pytest.raises(InputError, match="HOST:PORT"):
-        Address.of(text)
+        loopback(text)
 
 
 def test_a_port_in_use_is_named(address):
     with (
-        socket.create_server(Address.of(address)),
+        socket.create_server(("127.0.0.1", int(address.partition(":")[2]))),
         pytest.raises(InputError, match="cannot listen"),
     ):
         serve(2, address=address)
@@ -145,7 +144,7 @@ def test_a_port_in_use_is_named(address):
 def test_flower_is_told_not_to_phone_home_before_it_is_imported(monkeypatch):
     monkeypatch.setenv("FLWR_TELEMETRY_ENABLED", "1")
     program = (
-        "import crewlog.federation.network.flower, flwr.supercore.telemetry as telemetry\n"
+        "import crewlog.federation.flower, flwr.supercore.telemetry as telemetry\n"
         "assert telemetry.FLWR_TELEMETRY_ENABLED == '0'"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -6,14 +6,15 @@ import pytest
 from crewlog import KnowledgeBase
 from crewlog.errors import InputError
 from crewlog.examples.recycling.plant import SENSORS, Teacher, lessons
+from crewlog.federation import schemes
+from crewlog.federation.catalogue import catalogue
 from crewlog.federation.local import federate
 from crewlog.federation.platforms import Platform
-from crewlog.federation.policies import descent, tasks, teachers
-from crewlog.federation.policies.catalogue import catalogue
-from crewlog.federation.policies.layout import NetworkLayout
-from crewlog.federation.policies.server import PolicyServer
-from crewlog.federation.policies.site import PolicySite
+from crewlog.federation.policy_server import PolicyServer
+from crewlog.federation.policy_site import PolicySite
 from crewlog.federation.settings import SCHEMES, Settings
+from crewlog.imitation import training
+from crewlog.imitation.network import NetworkPolicy, random_vector
 
 ANY = Platform([], [], [], [])
 
@@ -23,10 +24,10 @@ def rng():
     return np.random.default_rng(0)
 
 
-def learn(shown, *schemes):
+def learn(shown, *chosen):
     """What each site, given as {task: demonstrations}, gets for each of its tasks."""
     sites = {str(n): PolicySite(own, ANY) for n, own in enumerate(shown)}
-    server = PolicyServer({n: site.offer() for n, site in sites.items()}, Settings(schemes=schemes))
+    server = PolicyServer({n: site.offer() for n, site in sites.items()}, Settings(schemes=chosen))
     for number in range(6):
         requests = {n: server.request(n, number) for n in sites}
         replies = {n: sites[n].update(request) for n, request in requests.items() if request}
@@ -42,33 +43,33 @@ def error(policy, task="sorting", caution=0.0):
 
 def test_the_global_update_is_the_mean_of_equation_7_or_the_weighted_one_of_10():
     model, updates = np.ones(2), np.array([[2.0, 0], [0, 4]])
-    assert teachers.updated(model, updates, np.ones((2, 1))).tolist() == [2, 3]
-    assert teachers.updated(model, updates, np.array([[3.0, 1], [1, 3]])).tolist() == [2.5, 4]
-    assert teachers.updated(model, updates, np.zeros((2, 1))).tolist() == [1, 1]
+    assert schemes.updated(model, updates, np.ones((2, 1))).tolist() == [2, 3]
+    assert schemes.updated(model, updates, np.array([[3.0, 1], [1, 3]])).tolist() == [2.5, 4]
+    assert schemes.updated(model, updates, np.zeros((2, 1))).tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("count", [1, 2, 5])
 def test_teachers_with_the_global_profile_get_equal_finite_weights(count):
-    assert teachers.trust(np.tile(np.eye(3), (count, 1, 1))).tolist() == [1] * count
+    assert schemes.trust(np.tile(np.eye(3), (count, 1, 1))).tolist() == [1] * count
 
 
 def test_one_long_update_cannot_outweigh_the_rest():
-    lengths = np.linalg.norm(teachers.bounded(np.array([[1.0, 0], [0, 1], [60, 80]])), axis=1)
+    lengths = np.linalg.norm(schemes.bounded(np.array([[1.0, 0], [0, 1], [60, 80]])), axis=1)
     np.testing.assert_allclose(lengths, [1, 1, 3])
 
 
 def test_the_pulls_have_the_gradients_of_equations_13_and_15(rng):
     models, everyone = rng.normal(size=(3, 7)), np.ones(3, bool)
-    covariance = tasks.task_covariance(models)
+    covariance = schemes.task_covariance(models)
     assert np.trace(covariance) == pytest.approx(1)
     assert np.linalg.eigvalsh(covariance).min() > 0
-    stiffness, force = tasks.multi_task(models, 1, everyone)
-    gradient = tasks.MULTI_TASK * np.linalg.inv(covariance) @ models
+    stiffness, force = schemes.multi_task(models, 1, everyone)
+    gradient = schemes.MULTI_TASK * np.linalg.inv(covariance) @ models
     np.testing.assert_allclose(stiffness * models[1] - force, gradient[1])
 
     models[2, 0] = np.nan
-    stiffness, force = tasks.transfer(models, 0, np.array([False, True, True]))
-    gradient = tasks.TRANSFER * np.nansum(models[0] - models[1:], axis=0)
+    stiffness, force = schemes.transfer(models, 0, np.array([False, True, True]))
+    gradient = schemes.TRANSFER * np.nansum(models[0] - models[1:], axis=0)
     np.testing.assert_allclose(stiffness * models[0] - force, gradient)
 
 
@@ -100,27 +101,20 @@ def test_a_task_with_little_data_gains_from_a_related_one(rng, scheme):
 
 
 def test_meta_learning_finds_a_start_that_adapts_better(rng):
-    layout = NetworkLayout(SENSORS, ("batteries", "boards", "metals", "plastics"))
-
     def lesson(caution, count):
-        shown = Teacher("t", 0, caution).shows("sorting", count, rng)
-        targets = shown.targets(layout.behaviours).astype(np.int32)
-        return descent.Lesson(layout.widths, shown.states.astype("f4"), targets, np.ones(count))
+        return Teacher("t", 0, caution).shows("sorting", count, rng)
 
     taught, cautions = [lesson(-1.5, 600), lesson(1.5, 600)], [-1.5, 1.5] * 10
-    trials = [(lesson(caution, descent.SHOTS), lesson(caution, 200)) for caution in cautions]
-    accuracy = {}
+    trials = [(lesson(caution, training.SHOTS), lesson(caution, 200)) for caution in cautions]
+    terms = SENSORS, ("batteries", "boards", "metals", "plastics"), np.zeros(8), np.ones(8)
+    rates, accuracy = np.linspace(schemes.RATE, 0, 150, endpoint=False), {}
     for meta in (False, True):
-        model, free = layout.random(0), tasks.Pull(*np.zeros((2, layout.size)))
+        model = NetworkPolicy(*terms, random_vector((8, 32, 32, 4), 0))
+        how = training.Descent(rates, 48, 0.03, training.prior_strength(1200), meta=meta)
         for _ in range(8):
-            ends = [
-                descent.descend(model, each, free, 150, rng, rows=1200, meta=meta)
-                for each in taught
-            ]
-            model = np.mean(ends, axis=0)
-        adapted = [
-            test.choices(descent.adapted(model, few)) == test.targets for few, test in trials
-        ]
+            ends = [training.descend(model, each, np.ones(600), how, rng) for each in taught]
+            model = replace(model, vector=np.mean([end.vector for end in ends], axis=0))
+        adapted = [test.accuracy(training.after_few_shots(model, few)) for few, test in trials]
         accuracy[meta] = np.mean(adapted)
     assert accuracy[True] > accuracy[False]
 

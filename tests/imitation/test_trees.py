@@ -1,12 +1,13 @@
 """Policies that are decision trees, that remember, and that take text."""
 
 import sys
+import warnings
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from crewlog import InputError, KnowledgeBase
+from crewlog import CrewlogWarning, InputError, KnowledgeBase
 from crewlog.cli.main import main
 from crewlog.federation.local import federate
 from crewlog.federation.settings import Settings
@@ -14,6 +15,8 @@ from crewlog.imitation.demonstrations import Demonstrations
 from crewlog.imitation.features import AGE, LAST
 from crewlog.imitation.memory import played, with_memory
 from crewlog.imitation.tree import TreePolicy
+
+pytestmark = pytest.mark.filterwarnings("ignore:the decision tree makes mistakes")
 
 
 @pytest.fixture
@@ -192,6 +195,33 @@ def test_sites_learn_a_policy_together_whichever_texts_each_has_seen():
         assert rich.decide("drive", ["sand", 1.5]).behaviour == "go"
         assert poor.correct("drive", ["mud", 1], "stop").behaviour == "stop"
         assert not federate([rich, poor], Settings(rounds=3)).unshared
+
+
+def test_a_tree_that_makes_mistakes_comes_with_a_notice_if_no_network_was_tried(kb):
+    states = np.random.default_rng(0).random((200, 2))
+    slanted = Demonstrations.of("xy", states, np.where(states.sum(1) > 1, "go", "stop"))
+    with pytest.warns(CrewlogWarning, match=r"no network was tried.*\[learn\]") as notices:
+        kb.imitate(slanted, name="slant")
+    assert len(notices) == 1
+    with warnings.catch_warnings(action="error"):
+        kb.imitate(list(charging()), name="dock")
+
+
+def test_sites_with_different_memories_learn_together_and_each_keeps_its_own():
+    pytest.importorskip("jax")
+    levels = np.random.default_rng(0).integers(5, 25, 60).tolist()
+    low = [{"battery": level, "behaviour": "rest" if level < 12 else "charge"} for level in levels]
+    with KnowledgeBase() as north, KnowledgeBase() as south:
+        north.imitate(list(charging()), name="dock", held_out=0)
+        south.imitate(low, name="dock", held_out=0)
+        assert not federate([north, south]).unshared
+        kept = [kb.policies()["dock"] for kb in (north, south)]
+        assert [each.features for each in kept] == [["battery", LAST], ["battery"]]
+        assert all(each.shared for each in kept)
+        for last in ("work", "charge"):
+            assert north.decide("dock", [50, last]).behaviour == last
+        assert south.policy("dock").choose([[7], [18]]).tolist() == ["rest", "charge"]
+        assert "work" in kept[1].behaviours
 
 
 def test_a_run_names_the_policies_that_do_not_match():

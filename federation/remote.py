@@ -1,23 +1,29 @@
-"""`serve` and `join`, which need the extra `crewlog[federate]`."""
+"""`serve` and `join`: runs across machines, which need the extra `crewlog[federate]`.
+
+The transport asks a site for no key, so whoever reaches the port can join. Both therefore use
+loopback alone, and between machines an SSH tunnel supplies the keys and the encryption.
+"""
 
 from __future__ import annotations
 
+import os
+import socket
 import time
-from pathlib import Path
 
-from ...aliases import File
-from ...errors import CrewlogError, InputError
-from ...extras import require
-from ...kb.knowledge_base import KnowledgeBase
-from ...kb.sharing import DEFAULT_EPSILON, SharedRun
-from ..messages import MALFORMED, Message, decode, encode
-from ..rounds import Run, Summary
-from ..settings import Settings
-from ..site import Say, Site, silent
-from .address import DEFAULT, Address
+from ..aliases import File
+from ..errors import CrewlogError, InputError
+from ..extras import require
+from ..kb.knowledge_base import KnowledgeBase
+from ..kb.sharing import DEFAULT_EPSILON, SharedRun
 from .link import Nodes, SiteLink
+from .messages import MALFORMED, Message, decode, encode
+from .rounds import Run, Summary
+from .settings import Settings
+from .site import Say, Site, silent
 
+DEFAULT = "127.0.0.1:9092"
 RETRY_SECONDS = 1
+_LOOPBACK = {"": "127.0.0.1", "localhost": "127.0.0.1", "127.0.0.1": "127.0.0.1", "[::1]": "[::1]"}
 
 
 def serve(
@@ -43,14 +49,14 @@ def serve(
         InputError: The address is not loopback or is in use, or `state` is not of this run.
         CrewlogError: No site took part in some step.
     """
-    place = Address.of(address)
+    place = loopback(address)
     if sites < 2 or not timeout > 0:
         raise InputError("a run takes at least two sites, and a timeout above 0")
     require("federate")
     from .flower import lead
 
-    run = Run(settings or Settings(), Path(state) if state else None)
-    place.check_free()
+    run = Run(settings, state)
+    _check_free(place)
 
     def play(nodes: Nodes) -> Summary:
         resuming = f"{', '.join(run.sites)}, to resume the run in {state}"
@@ -86,7 +92,7 @@ def join(
     Raises:
         CrewlogError: No server answered, it sent this site away, or the results were not stored.
     """
-    place = Address.of(address)
+    place = loopback(address)
     require("federate")
     from .flower import follow
 
@@ -118,6 +124,33 @@ def join(
         if time.monotonic() - heard > patience:
             raise CrewlogError(f"no server at {place} for {patience:g} s")
         time.sleep(RETRY_SECONDS)
+
+
+def loopback(address: str) -> str:
+    """From HOST:PORT or a port alone. No name is looked up, and any other host is an error.
+
+    >>> loopback("localhost:9092"), loopback("[::1]:9092")
+    ('127.0.0.1:9092', '[::1]:9092')
+    """
+    host, _, port = address.strip().rpartition(":")
+    if not (port.isdecimal() and len(port) < 6 and 0 < int(port) < 2**16):
+        raise InputError(f"an address is HOST:PORT, such as {DEFAULT}, not {address}")
+    if host.lower() not in _LOOPBACK:
+        raise InputError(
+            f"{host} is not localhost. Whoever reaches a server's port can join its run, "
+            "so crewlog uses loopback alone. To reach a server on another "
+            f"machine, open a tunnel from each site: ssh -N -L {port}:127.0.0.1:{port} SERVER"
+        )
+    return f"{_LOOPBACK[host.lower()]}:{int(port)}"
+
+
+def _check_free(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host.strip("[]"), int(port)), family=family).close()
+    except OSError as error:
+        raise InputError(f"cannot listen on {address}: {os.strerror(error.errno or 0)}") from None
 
 
 def _answer(site: Site, name: str, request: Message, say: Say) -> Message:

@@ -7,15 +7,13 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ...imitation.features import Features
-from ...spellings import name_key
-from ..messages import Array, Message, check_count, check_names, check_numbers
-from ..platforms import Platform
-from ..settings import Settings
-from . import teachers
+from ..imitation.features import Features
+from ..imitation.network import HIDDEN, NetworkPolicy, random_vector
+from ..spellings import name_key
+from . import schemes
 from .catalogue import catalogue
-from .layout import NetworkLayout
-from .tasks import Pull, multi_task, transfer
+from .messages import Array, Message, check_count, check_numbers
+from .settings import Settings
 
 _WARM_UP = 2
 """Rounds with one model for all, before the teachers are told apart."""
@@ -28,51 +26,33 @@ class PolicyServer:
         self.tasks = [task for task in catalogue(offers) if len(task.sites) > 1 or across]
 
         # Tasks start as parts of one network, so that their parameters can be compared.
-        keyed = [_keyed(task.layout) for task in self.tasks]
-        self._whole = NetworkLayout(
-            tuple(sorted({name for layout in keyed for name in layout.features})),
-            tuple(sorted({name for layout in keyed for name in layout.behaviours})),
-        )
-        self._places = [layout.places_in(self._whole) for layout in keyed]
-        self._start = self._whole.random(settings.seed)
-        self._features = [set(layout.features) for layout in keyed]
+        self._features = [set(map(name_key, task.features)) for task in self.tasks]
+        features = tuple(sorted(set().union(*self._features)))
+        behaviours = tuple(sorted({name_key(name) for t in self.tasks for name in t.behaviours}))
+        self._start = random_vector((len(features), *HIDDEN, len(behaviours)), settings.seed)
+        unused, numbers = np.ones(len(features)), np.arange(len(self._start))
+        whole = NetworkPolicy(features, behaviours, unused, unused, numbers)
+        self._places = [whole.rearranged(t.features, t.behaviours).vector for t in self.tasks]
         self.state: Message = {
             "centres": [self._start[None, places] for places in self._places],
             "trust": [{} for _ in self.tasks],
         }
 
-    @staticmethod
-    def check_offer(offer: Message) -> None:
-        for layer in Platform(**offer["platform"]):
-            check_names(layer)
-        for policy in offer["policies"]:
-            check_names([policy["name"]])
-            check_names(policy["features"])
-            check_names(policy["behaviours"])
-            check_count(policy["rows"], 2**40)
-            if not policy["features"] or (policy["rows"] and not policy["behaviours"]):
-                raise ValueError("a policy with no features or no behaviours")
-            shape = (len(policy["features"]),)
-            check_numbers(policy["centre"], shape, -1e100, 1e100)
-            check_numbers(policy["spread"], shape, 0, 1e100)
-            check_numbers(policy["known"], shape, 0, 2**40)
-
     def request(self, site: str, number: int) -> Message:
         tasks = {
-            str(index): self._described(index) | self._pull(index, number)._asdict()
+            str(index): self._described(index) | {"springs": self._springs(index, number)}
             for index in self._tasks_of(site)
         }
-        return (
-            {"settings": asdict(self._settings), "round": number, "tasks": tasks} if tasks else {}
-        )
+        settings = asdict(self._settings)
+        return tasks and {"step": "update", "settings": settings, "round": number, "tasks": tasks}
 
     def check(self, request: Message, reply: Message) -> None:
-        if reply.keys() != request["tasks"].keys():
+        if reply["updates"].keys() != request["tasks"].keys():
             raise ValueError("other policies than those asked for")
-        furthest = 3 * teachers.RATE * self._settings.steps  # Adam's steps are hardly longer.
+        furthest = 3 * schemes.RATE * self._settings.steps  # Adam's steps are hardly longer.
         for key, task in request["tasks"].items():
             (clusters, size), behaviours = task["centres"].shape, len(task["behaviours"])
-            for teacher in reply[key]:
+            for teacher in reply["updates"][key]:
                 check_count(teacher["cluster"], clusters)
                 check_numbers(teacher["update"], (size,), -furthest, furthest)
                 if "teacher-weighting" in self._settings.schemes:
@@ -82,8 +62,8 @@ class PolicyServer:
 
     def absorb(self, replies: Mapping[str, Message], number: int) -> None:
         for index in range(len(self.tasks)):
-            heard = {site: of[str(index)] for site, of in replies.items() if of.get(str(index))}
-            if heard:
+            given = {site: reply["updates"].get(str(index)) for site, reply in replies.items()}
+            if heard := {site: updates for site, updates in given.items() if updates}:
                 trust = self._aggregate(index, [one for of in heard.values() for one in of], number)
                 ends = np.cumsum([len(of) for of in heard.values()])
                 self.state["trust"][index] |= zip(heard, np.split(trust, ends[:-1]), strict=True)
@@ -94,7 +74,7 @@ class PolicyServer:
             for index in self._tasks_of(site)
             if self.state["trust"][index]
         ]
-        return {"settings": asdict(self._settings), "tasks": tasks} if tasks else {}
+        return {"settings": asdict(self._settings), "tasks": tasks}
 
     def models(self) -> Iterator[tuple[str, list[str]]]:
         for task, trust in zip(self.tasks, self.state["trust"], strict=True):
@@ -112,60 +92,47 @@ class PolicyServer:
 
     def _aggregate(self, index: int, heard: list[Message], number: int) -> Array:
         """Equation 8: a round's updates go into a task's models. Returns the teachers' weights."""
-        schemes, centres = self._settings.schemes, self.state["centres"][index]
-        updates = teachers.bounded(np.array([one["update"] for one in heard], float))
+        chosen, centres = self._settings.schemes, self.state["centres"][index]
+        updates = schemes.bounded(np.array([one["update"] for one in heard], float))
         clusters = np.array([one["cluster"] for one in heard])
         trust, sensitivity = np.ones(len(heard)), np.ones((len(heard), 1))
-        if "clustering" in schemes and number >= _WARM_UP and len(centres) == 1 < len(heard):
-            clusters = teachers.styles(updates, self._settings.clusters)
+        if "clustering" in chosen and number >= _WARM_UP and len(centres) == 1 < len(heard):
+            clusters = schemes.styles(updates, self._settings.clusters)
             centres = np.repeat(centres, clusters.max() + 1, axis=0)
-        if "teacher-weighting" in schemes:
-            trust = teachers.trust(np.array([one["profile"] for one in heard], float))
-        if "parameter-weighting" in schemes:
+        if "teacher-weighting" in chosen:
+            trust = schemes.trust(np.array([one["profile"] for one in heard], float))
+        if "parameter-weighting" in chosen:
             sensitivity = np.array([one["sensitivity"] for one in heard], float)
         self.state["centres"][index] = np.array(
             [
-                teachers.updated(centre, updates, ((clusters == n) * trust)[:, None] * sensitivity)
+                schemes.updated(centre, updates, ((clusters == n) * trust)[:, None] * sensitivity)
                 for n, centre in enumerate(centres)
             ],
             np.float32,
         )
         return trust
 
-    def _pull(self, index: int, number: int) -> Pull:
+    def _springs(self, index: int, number: int) -> Array:
         """What the other tasks add to this one's mean loss."""
-        schemes, task, own = self._settings.schemes, self.tasks[index], self._features[index]
-        models = np.full((len(self.tasks), self._whole.size), np.nan)
+        chosen, task, own = self._settings.schemes, self.tasks[index], self._features[index]
+        models = np.full((len(self.tasks), len(self._start)), np.nan)
         for model, places, centres in zip(models, self._places, self.state["centres"], strict=True):
             model[places] = centres.mean(0) - self._start[places]
-        total = np.zeros((2, self._whole.size))
-        if "transfer" in schemes and number:
+        total = np.zeros((2, len(self._start)))
+        if "transfer" in chosen and number:
             richer = np.array([other.rows > task.rows for other in self.tasks])
             alike = np.array([2 * len(own & other) >= len(own) for other in self._features])
-            total += transfer(models, index, richer & alike)
+            total += schemes.transfer(models, index, richer & alike)
         family = np.array([other == own for other in self._features])
-        if "multi-task" in schemes and number and family.sum() > 1:
-            total += multi_task(models, index, family)
+        if "multi-task" in chosen and number and family.sum() > 1:
+            total += schemes.multi_task(models, index, family)
         stiffness, force = total[:, self._places[index]] / task.rows
-        return Pull(stiffness, force + stiffness * self._start[self._places[index]])
+        return np.array([stiffness, force + stiffness * self._start[self._places[index]]])
 
     def _tasks_of(self, site: str) -> list[int]:
         return [index for index, task in enumerate(self.tasks) if site in task.sites]
 
     def _described(self, index: int) -> Message:
-        task = self.tasks[index]
-        return {
-            "name": task.name,
-            "features": task.layout.features,
-            "behaviours": task.layout.behaviours,
-            "centre": task.centre,
-            "scale": task.scale,
-            "rows": task.rows,
-            "centres": self.state["centres"][index],
-        }
-
-
-def _keyed(layout: NetworkLayout) -> NetworkLayout:
-    return NetworkLayout(
-        tuple(map(name_key, layout.features)), tuple(map(name_key, layout.behaviours))
-    )
+        task = self.tasks[index]._asdict()
+        del task["sites"]
+        return task | {"centres": self.state["centres"][index]}

@@ -8,6 +8,7 @@ could then read the KB, and a SuperLink runs any app that a peer submits. This w
 from __future__ import annotations
 
 import logging
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -16,12 +17,17 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
+# Flower and gRPC read these as they load. gRPC would hand even loopback traffic to a proxy.
+os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
+os.environ["no_proxy"] = ",".join(
+    filter(None, [os.getenv("no_proxy") or os.getenv("NO_PROXY"), "127.0.0.1", "::1"])
+)
+
 import grpc
 from flwr.client import NumPyClient, start_client
 from flwr.common import GetPropertiesIns
 from flwr.server import History, Server, SimpleClientManager, start_server
 
-from .address import Address
 from .link import Nodes
 
 T = TypeVar("T")
@@ -36,7 +42,7 @@ def _report_unless_closed(failure: Any, report: Any = threading.excepthook) -> N
 threading.excepthook = _report_unless_closed
 
 
-def lead(address: Address, work: Callable[[Nodes], T]) -> T:
+def lead(address: str, work: Callable[[Nodes], T]) -> T:
     """Listen while `work` runs, and return its result. Flower needs the main thread for this."""
     outcome: Future[T] = Future()
     clients = SimpleClientManager()
@@ -60,11 +66,11 @@ def lead(address: Address, work: Callable[[Nodes], T]) -> T:
         return {node: partial(_ask, client) for node, client in clients.all().copy().items()}
 
     with _quiet():
-        start_server(server_address=str(address), server=Leader(client_manager=clients))
+        start_server(server_address=address, server=Leader(client_manager=clients))
     return outcome.result()
 
 
-def follow(address: Address, answer: Callable[[bytes], bytes]) -> None:
+def follow(address: str, answer: Callable[[bytes], bytes]) -> None:
     """Answer a server's requests until the connection ends, or cannot be made."""
 
     class Follower(NumPyClient):
@@ -72,7 +78,7 @@ def follow(address: Address, answer: Callable[[bytes], bytes]) -> None:
             return {"message": answer(config["message"])}
 
     with _quiet(), suppress(grpc.RpcError, StopIteration):
-        start_client(server_address=str(address), client=Follower().to_client(), insecure=True)
+        start_client(server_address=address, client=Follower().to_client(), insecure=True)
 
 
 def _ask(client: Any, request: bytes) -> bytes:

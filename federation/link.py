@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from ..messages import MALFORMED, Message, decode, encode
+from .messages import MALFORMED, Message, decode, encode
 
 Nodes = Callable[[], Mapping[str, Callable[[bytes], bytes]]]
 """Gives the open connections by id, each as a function from a request to its reply."""

@@ -1,4 +1,4 @@
-"""How the updates of many teachers become one: equations 6 to 11.
+"""The arithmetic of the schemes: equations 6 to 15 of Papadopoulos et al.
 
 >>> careful, careless = np.eye(2), np.full((2, 2), 0.5)
 >>> trust(np.array([careful, careful, careless])).round(2).tolist()
@@ -9,10 +9,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..messages import Array
+from .messages import Array
 
-RATE, GLOBAL_RATE = 0.03, 1.0
-"""The local and the global learning rate."""
+RATE = 0.03
+"""The local learning rate. The global one is 1."""
+TRANSFER, MULTI_TASK = 2.0, 1.0
+"""Strengths against a loss that is summed over a task's demonstrations."""
+_SOFTENING = 0.01
 _NEAREST = 0.02
 """Profiles that are closer than this count as this close, so that no weight is infinite."""
 _LONGEST = 3.0
@@ -56,4 +59,37 @@ def updated(model: Array, updates: Array, weights: Array) -> Array:
     """Equation 6, where Γ is a mean weighted by teacher and parameter: 7, 9, 10 or 11."""
     if not weights.any():
         return model
-    return np.asarray(model + GLOBAL_RATE * (weights * updates).sum(0) / weights.sum(0))
+    return np.asarray(model + (weights * updates).sum(0) / weights.sum(0))
+
+
+# With the other tasks' models held still, each scheme below adds a quadratic term to one task's
+# loss: a spring on each parameter, given as a row of stiffnesses and a row of forces. `models` has a
+# row for each task: how far each parameter is from the start that all share, or NaN if it has none.
+
+
+def transfer(models: Array, task: int, sources: Array) -> Array:
+    """Equation 13: the distance to each task in `sources`, over the parameters in common."""
+    others = models[sources] + 0 * models[task]
+    return TRANSFER * np.array([(~np.isnan(others)).sum(0), np.nansum(others, axis=0)])
+
+
+def task_covariance(models: Array) -> Array:
+    """Ω⁻¹ of equation 15 at its optimum: the square root of AᵀA, scaled to a trace of 1.
+
+    >>> task_covariance(np.array([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0]])).round(1).tolist()
+    [[0.3, 0.3, 0.0], [0.3, 0.3, 0.0], [0.0, 0.0, 0.4]]
+    """
+    values, vectors = np.linalg.eigh(models @ models.T)
+    roots = np.sqrt(values.clip(min=0))
+    roots += _SOFTENING * roots.sum() + 1e-12  # Ω must exist even where two tasks are the same.
+    return np.asarray(vectors * (roots / roots.sum()) @ vectors.T)
+
+
+def multi_task(models: Array, task: int, family: Array) -> Array:
+    """Equation 14: λ/2 tr(AΩAᵀ), over the parameters that a whole family of tasks has."""
+    common = ~np.isnan(models[family]).any(0)
+    matrix = np.where(common, models[family], 0.0)
+    own = int(family[:task].sum())
+    precision = np.linalg.inv(task_covariance(matrix))[own]
+    others = precision @ matrix - precision[own] * matrix[own]
+    return MULTI_TASK * np.array([precision[own] * common, -others])
