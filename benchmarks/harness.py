@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
@@ -37,6 +38,16 @@ def apart(work: Callable[..., T], *arguments: object) -> T:
     """The result of a call in a fresh process, whose memory and libraries are its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(work, *arguments).result()
+
+
+def spread(work: Callable[..., T], *arguments: Iterable[object]) -> list[T]:
+    """Like `map`, over two processes that last as long as the script."""
+    return list(_two_processes().map(work, *arguments))
+
+
+@cache
+def _two_processes() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(2, get_context("spawn"))
 
 
 def duration(seconds: float) -> str:
