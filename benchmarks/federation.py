@@ -1,32 +1,35 @@
 """What sites and teachers gain from each other.
 
-python benchmarks/federation.py [allocation] [unstructured] [budgets]
-    [outcomes] [oracle] [wisdm] [wisdm_schemes] [schemes]
+python benchmarks/federation.py [allocation] [unstructured] [budgets] [outcomes] [oracle]
+    [wisdm] [schemes]
 
 OpenDP's noise has no seed, so the figures for logs differ a little from run to run.
 """
 
 import csv
 import logging
+import os
 import random
 from collections import Counter, defaultdict
+from functools import cache, partial
 
 import numpy as np
 from allocation import REFERENCE, simulate
-from harness import DATA, chosen, interval, table
+from harness import DATA, chosen, interval, spread, table
 from scipy.optimize import linear_sum_assignment
 
-import crewlog.federation.network  # noqa: F401  Turns Flower's telemetry off.
 from crewlog import KnowledgeBase
 from crewlog.examples.recycling.plant import TASKS, Teacher, lessons
 from crewlog.federation.local import federate
 from crewlog.federation.platforms import Platform
-from crewlog.federation.policies.adoption import suits
-from crewlog.federation.policies.server import PolicyServer
-from crewlog.federation.policies.site import PolicySite
+from crewlog.federation.policy_server import PolicyServer
+from crewlog.federation.policy_site import PolicySite, favourite, networks_of
 from crewlog.federation.settings import Settings
 from crewlog.imitation.demonstrations import Demonstrations
 from crewlog.imitation.training import train
+
+os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
+logging.disable(logging.INFO)
 
 OUTCOME = "failure", "success"
 SITES, SEEDS = 4, range(5)
@@ -79,10 +82,11 @@ def team_trial(seed, changes, epsilon):
 
 
 def teams(title, changes, seeds):
-    rows = (
-        [epsilon, count, *gap_row([team_trial(seed, changes, epsilon) for seed in range(count)])]
-        for epsilon, count in seeds.items()
-    )
+    def row(epsilon, count):
+        trials = spread(partial(team_trial, changes=changes, epsilon=epsilon), range(count))
+        return [epsilon, count, *gap_row(trials)]
+
+    rows = (row(*each) for each in seeds.items())
     table(f"True success of the assignment, {title} (simulated)", ["Epsilon", "Seeds", *GAP], rows)
 
 
@@ -146,7 +150,7 @@ def outcome_row(name, column):
 
 
 def outcomes():
-    rows = (outcome_row(*each) for each in OUTCOMES)
+    rows = spread(outcome_row, *zip(*OUTCOMES, strict=True))
     table("Log loss of later outcomes, on real sets", ["Set", "Dealt by", *GAP], rows)
 
 
@@ -220,7 +224,7 @@ def oracle_rows(name):
 
 
 def oracle():
-    rows = (row for name in LOGS for row in oracle_rows(name))
+    rows = (row for of_log in spread(oracle_rows, LOGS) for row in of_log)
     table("MRR of who takes over next", ["Log", "Hand-overs", *GAP], rows)
 
 
@@ -236,7 +240,7 @@ class FlowerAverage(PolicyServer):
         for index, task in enumerate(self.tasks):
             messages, start = [], self.state["centres"][index][0]
             for site, reply in replies.items():
-                if updates := reply.get(str(index)):
+                if updates := reply["updates"].get(str(index)):
                     _, sizes = np.unique(self.shown[site][task.name].teachers, return_counts=True)
                     for teacher, size in zip(updates, sizes.tolist(), strict=True):
                         arrays = ArrayRecord([start + teacher["update"]])
@@ -267,9 +271,8 @@ class Federation:
     def shared(self, site, task):
         """The global model, or with clustering the one that suits the site, with no tuning."""
         [described] = [t for t in self.server.result(site)["tasks"] if t["name"] == task]
-        lesson, _ = self.sites[site]._lesson(task, described)
-        centre = described["centres"][lesson.favourite(described["centres"])]
-        return self.sites[site]._policy(task, described, centre)
+        networks, shown = networks_of(described), self.server.shown[site][task]
+        return networks[favourite(networks, shown, shown.emphasis)]
 
     def tuned(self, site, task):
         """The global model tuned to the site's demonstrations."""
@@ -278,15 +281,17 @@ class Federation:
     def stored(self, site, task, own):
         """The tuned model, or the site's own if it declines that."""
         learned = self._learned(site, task)
-        return (
-            learned.policy
-            if suits(learned.policy, self.server.shown[site][task], learned.trust)
-            else own
-        )
+        return learned.policy if learned.suits else own
 
     def _learned(self, site, task):
         learned = self.sites[site].learned(self.server.result(site))
         return next(each for each in learned if each.name == task)
+
+
+WISDM_RUNS = {"Flower's FedAvg": None, "The default": Settings.schemes} | {
+    name: [name]
+    for name in ("average", "teacher-weighting", "parameter-weighting", "clustering", "meta")
+}
 
 
 def wisdm_people():
@@ -307,8 +312,8 @@ def folds(person, seed):
     return person[fifth < 3], person[fifth == 3], person[fifth == 4]
 
 
-def wisdm_trial(people, seed, runs):
-    shown, *held_out = zip(*(folds(person, seed) for person in people), strict=True)
+def wisdm_trial(seed):
+    shown, *held_out = zip(*(folds(person, seed) for person in wisdm_people()), strict=True)
 
     def errors(policies):
         return [
@@ -323,36 +328,25 @@ def wisdm_trial(people, seed, runs):
         "Alone": errors(alone),
         "Pooled": errors([train(Demonstrations.joined(shown), seed=seed)] * len(shown)),
     }
-    for name, schemes in runs.items():
+    for name, schemes in WISDM_RUNS.items():
         run = Federation([{"activity": own} for own in shown], schemes, seed)
         found[name] = errors([run.shared(site, "activity") for site in run.sites])
         if schemes is not None:
             stored = [run.stored(n, "activity", own) for n, own in enumerate(alone)]
             found[f"{name}, as stored"] = errors(stored)
+    found["Alone less the default, as stored"] = np.subtract(
+        found["Alone"], found["The default, as stored"]
+    )
     return found
 
 
-def wisdm_table(runs):
-    people = wisdm_people()
-    trials = [wisdm_trial(people, seed, runs) for seed in SEEDS]
-    for trial in trials:
-        for name in [name for name in trial if name.endswith("as stored")]:
-            trial[f"Alone less {name}"] = np.subtract(trial["Alone"], trial[name])
+def wisdm():
+    trials = spread(wisdm_trial, SEEDS)
     rows = ([name, *map(interval, np.transpose([t[name] for t in trials]))] for name in trials[0])
     table("WISDM: mean error over 36 people", ["Method", "Validation", "Test"], rows)
-    return trials
-
-
-def wisdm():
-    trials = wisdm_table({"Flower's FedAvg": None, "the default": Settings.schemes})
     del trials[1]  # Its test rows are the validation rows on which the defaults were set.
-    rows = ([name, interval([trial[name][1] for trial in trials])] for name in trials[0])
-    table("The same without the second seed", ["Method", "Test"], rows)
-
-
-def wisdm_schemes():
-    names = "average", "teacher-weighting", "parameter-weighting", "clustering", "meta"
-    wisdm_table({name: [name] for name in names})
+    lead = interval([trial["Alone less the default, as stored"][1] for trial in trials])
+    print(f"\nWithout the second seed, the default is ahead of learning alone by {lead}.")
 
 
 def careless_teachers(rng):
@@ -425,26 +419,25 @@ CASES = [
 ]
 
 
-def case_row(title, build, schemes, model):
-    def error(run, model):
-        return np.mean([1 - t.accuracy(getattr(run, model)(site, task)) for site, task, t in tests])
+@cache
+def case_error(build, schemes, model, seed):
+    sites, tests = build(np.random.default_rng(100 + seed))
+    policy = getattr(Federation(sites, schemes, seed), model)
+    return np.mean([1 - test.accuracy(policy(site, task)) for site, task, test in tests])
 
-    errors = []
-    for seed in SEEDS:
-        sites, tests = build(np.random.default_rng(100 + seed))
-        stock = error(Federation(sites, None, seed), "shared")
-        errors.append((stock, error(Federation(sites, schemes, seed), model)))
-    stock, ours = np.transpose(errors)
+
+def case_row(title, build, schemes, model):
+    stock = np.array([case_error(build, None, "shared", seed) for seed in SEEDS])
+    ours = np.array([case_error(build, tuple(schemes), model, seed) for seed in SEEDS])
     return [title, " + ".join(schemes), interval(stock), interval(ours), interval(stock - ours)]
 
 
 def schemes():
     header = ["Case", "Scheme", "Flower's FedAvg", "With the scheme", "Gain"]
-    table("Error in the simulated plant", header, (case_row(*case) for case in CASES))
+    table("Error in the simulated plant", header, spread(case_row, *zip(*CASES, strict=True)))
 
 
 if __name__ == "__main__":
-    logging.disable(logging.INFO)
     for part in chosen(
         allocation,
         unstructured,
@@ -452,7 +445,5 @@ if __name__ == "__main__":
         outcomes,
         oracle,
         wisdm,
-        wisdm_schemes,
-        schemes,
-    ):
+schemes):
         part()

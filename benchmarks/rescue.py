@@ -8,14 +8,14 @@ Every team has the same map, the same knowledge of who can enter where, and the 
 import argparse
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from harness import interval, table
+from harness import interval, spread, table
+from rescue_mission.simulator import AsksCrewlog, Nearest, Reallocating, run_mission
 
 from crewlog import KnowledgeBase
 from crewlog.examples.rescue import town
-from crewlog.examples.rescue.mission import run_mission
-from crewlog.examples.rescue.teams import AsksCrewlog, Nearest, Reallocating
 
 
 class MapsLate(AsksCrewlog):
@@ -50,7 +50,7 @@ VARIANTS = {
 }
 
 
-def outcome(team, seed, history):
+def outcome(team, history, seed):
     """A KB starts each mission from the shipped reports alone, so missions are independent."""
     if not issubclass(team, AsksCrewlog):
         return run_mission(team(), seed)
@@ -73,9 +73,9 @@ def row(name, outcomes, ours=()):
 def compare(seeds, history):
     def rows(teams):
         for name, team in teams.items():
-            yield row(name, [outcome(team, seed, history) for seed in seeds], ours)
+            yield row(name, spread(partial(outcome, team, history), seeds), ours)
 
-    ours = [outcome(AsksCrewlog, seed, history) for seed in seeds]
+    ours = spread(partial(outcome, AsksCrewlog, history), seeds)
     more = "More than crewlog"
     header = ["Team", "Seconds to explore all", more, "Failed attempts", more]
     title = f"{len(seeds)} missions: means with 95% intervals, differences paired by seed"

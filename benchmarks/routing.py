@@ -176,7 +176,7 @@ def town_row():
 
     with KnowledgeBase() as kb:
         kb.learn(town.MAP, town.RULES, town.REPORTS)
-        starts = dict.fromkeys(("ugv1", "ugv2", "uav1"), town.BASE)
+        starts = dict.fromkeys(("ugv1", "ugv2", "uav1"), "base0")
         return [duration(timed(lambda: kb.explore(starts))[1]) for _ in range(2)]
 
 

@@ -29,7 +29,7 @@ LOYALTY = 20.0
 TUNING_STEPS = 600
 """For a few hundred rows. More rows get up to eight times as many."""
 _MOST_COMPARED, _LEAST_LEAD = 2000, 0.05
-"""On how many rows a shared policy meets its rivals, and the share of them by which one must win."""
+"""On how many rows a shared policy is compared, and the share by which a rival must lead."""
 
 
 class LearnedPolicy(NamedTuple):

@@ -63,8 +63,8 @@ def updated(model: Array, updates: Array, weights: Array) -> Array:
 
 
 # With the other tasks' models held still, each scheme below adds a quadratic term to one task's
-# loss: a spring on each parameter, given as a row of stiffnesses and a row of forces. `models` has a
-# row for each task: how far each parameter is from the start that all share, or NaN if it has none.
+# loss: a spring on each parameter, given as a row of stiffnesses and a row of forces. `models` has
+# a row for each task: how far each parameter is from the common start, or NaN if it has none.
 
 
 def transfer(models: Array, task: int, sources: Array) -> Array:

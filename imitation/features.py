@@ -106,7 +106,7 @@ class Features:
 
     @property
     def signature(self) -> tuple[tuple[str, bool], ...]:
-        """Each sensed feature and whether it holds text, whatever the order and the values shown."""
+        """Each sensed feature and whether it holds text, whatever the order and the values."""
         return tuple(sorted((_key(name), name in self.texts) for name in self.sensed))
 
     def _spread(self, given: NDArray[Any]) -> Floats:

@@ -74,7 +74,7 @@ def descend(
     how: Descent,
     rng: np.random.Generator,
 ) -> NetworkPolicy:
-    """Continue from a network's parameters, on rows that are drawn in proportion to their weights."""
+    """Continue from a network's parameters, on rows drawn in proportion to their weights."""
     inputs, targets = _examples(start, shown)
     vector, bounds = start.vector.astype(np.float32), weights.cumsum()
     spring = [np.full(len(vector), of, np.float32) for of in (how.stiffness, how.force)]

@@ -59,8 +59,8 @@ def imitator(policy: Policy) -> Defence:
 
     def defend(defenders: Floats, intruders: Floats) -> NDArray[np.intp]:
         states = np.concatenate([intruders, defenders], 1).reshape(len(defenders), -1)
-        chosen: NDArray[np.intp] = policy.probabilities(states[:, : len(policy.features)]).argmax(1)
-        return positions[chosen]
+        chances = policy.probabilities(states[:, : len(policy.encoding.sensed)])
+        return np.asarray(positions[chances.argmax(1)])
 
     return defend
 

@@ -13,7 +13,7 @@ from textwrap import indent
 from crewlog import KnowledgeBase
 from crewlog.planning.missions.plan import MissionPlan
 
-from . import history, town
+from . import town
 
 Say = Callable[[str], None]
 
@@ -36,7 +36,7 @@ def play(path: Path | None, say: Say) -> None:
 
 
 def learn(kb: KnowledgeBase, say: Say) -> None:
-    kb.learn(town.REPORTS, town.MAP, town.RULES, list(history.drills()))
+    kb.learn(town.REPORTS, town.MAP, town.RULES, list(town.drills()))
     lines = town.REPORTS.read_text(encoding="utf-8").splitlines()
     reports = [line for line in lines if not line.startswith("#")]
     say(f"Learned a town's map, the team's rules, a log of drills and {len(reports):,} reports of")

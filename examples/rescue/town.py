@@ -2,33 +2,19 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-import networkx as nx
-
 FOLDER = Path(str(files(__package__)))
 MAP, RULES, REPORTS = FOLDER / "town.graphml", FOLDER / "rules.pl", FOLDER / "reports.txt"
-
-BASE = "base0"
-BUILDINGS = tuple(f"building{letter}" for letter in "ABCDEFGHI")
 
 ATTEMPT_SECONDS = 60
 RECOVERY_SECONDS = 60
 MAPPING_SECONDS = 40
 EXPLORING_SECONDS = 120
-SERVICE_SECONDS = 240
-"""At the base, before a robot that turned back is heard from again."""
-
-SILENCE_CHANCE = 0.25
-"""That contact with a robot is lost on its way to a building."""
-STIMULI = {"wifi connection lost": 0.7, "battery low": 0.15, "motor failure": 0.15}
-"""What caused it."""
-STOIC_CHANCE = 0.1
-"""That a robot carries on in spite of a low battery or a failing motor."""
 
 
 class Robot(NamedTuple):
@@ -54,29 +40,6 @@ ROBOTS = {
 }
 
 
-@cache
-def _town() -> nx.Graph[str]:
-    town: nx.Graph[str] = nx.read_graphml(MAP)
-    return town
-
-
-def square_of(place: str) -> str:
-    """The open ground outside a building. Any other place is its own."""
-    return next(iter(_town()[place])) if place in BUILDINGS else place
-
-
-def way_in(robot: str, building: str) -> str | None:
-    """The stairs, window or roof hole by which a robot gets in, if it can."""
-    ways = _town()[building][square_of(building)]["access"].split(" | ")
-    return next((way for way in ways if way in ROBOTS[robot].ways_in), None)
-
-
-@cache
-def travel_seconds(robot: str, origin: str, place: str) -> float:
-    metres: float = nx.dijkstra_path_length(_town(), origin, place)
-    return metres / ROBOTS[robot].speed
-
-
 def attempt(robot: str, process: str, helper: str | None, dice: Random) -> tuple[bool, float]:
     """Whether a robot succeeds at getting in, mapping or exploring, and in how many seconds."""
     seconds = {"mapping": MAPPING_SECONDS, "exploring": EXPLORING_SECONDS}.get(process)
@@ -84,3 +47,18 @@ def attempt(robot: str, process: str, helper: str | None, dice: Random) -> tuple
     succeeded = dice.random() >= fails
     seconds = seconds or ATTEMPT_SECONDS + (0 if succeeded else RECOVERY_SECONDS)
     return succeeded, round(seconds * dice.uniform(0.9, 1.1))
+
+
+def drills(rounds: int = 200) -> Iterator[dict[str, object]]:
+    """A timed log in which each robot gets into a building, with and without a map."""
+    dice = Random(0)
+    for _ in range(rounds):
+        for robot, truth in ROBOTS.items():
+            helper = dice.choice([None, "ugv2" if robot == "uav1" else "uav1"])
+            work = [(helper, "mapping")] if helper else []
+            for who, process in [*work, (robot, truth.entering), (robot, "exploring")]:
+                succeeded, seconds = attempt(who, process, helper, dice)
+                row = {"robot": who, "process": process, "outcome": succeeded, "duration": seconds}
+                yield row | (
+                    {"mapped": "yes" if helper else "no"} if process == truth.entering else {}
+                )

@@ -5,26 +5,23 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...aliases import File, Progress
-from ...imitation.calibration import noise_in, speed_in
+from ...imitation.calibration import Parameters, adjusted, measured, noise_in, speed_in
 from ...imitation.controllers import Consensus, Controller, library
 from ...imitation.imm import IMM, Track
-from ...imitation.segments import UNKNOWN, Stretch, stretches
-from ...imitation.shapes import Parameters, adjusted, measured
+from ...imitation.segments import UNKNOWN, stretches
 from ...imitation.verification import verified
 from ...records.evidence import Collector
 from ...records.reports import Reported
 from ..ingest.add_source import Clash, add_file
 from ..ingest.reading import Reading
 from ..storage.journal import Journal
-from ..storage.parts import (
-    Episode,
-)
+from ..storage.parts import Episode
 from .episodes import agents_in, segments_in
 from .results import Observed
 from .trajectories import Trajectory
@@ -68,11 +65,8 @@ def observation(
         if sum(track.fit for track in again) > sum(track.fit for track in tracks):
             tracks, parameters = again, guess
 
-    collector, parts = Collector(), []
-    for trajectory, track in zip(trajectories, tracks, strict=True):
-        found = stretches(track.times, track.modes)
-        _collect(collector, trajectory, track, found)
-        parts.append(_part(trajectory, track, found))
+    collector = Collector()
+    parts = [_episode(*pair, collector) for pair in zip(trajectories, tracks, strict=True)]
     records = sum(len(part.segments) for part in parts)
     reading = Reading("trajectories", records, Reported.of(collector.evidence()), parts)
     return Observation(reading, parts, sigma, parameters)
@@ -87,64 +81,44 @@ def _unknown_share(tracks: Sequence[Track]) -> float:
     return float(np.mean(modes == tracks[0].behaviours.index(UNKNOWN)))
 
 
-def fingerprint(reading: Reading) -> str:
-    """A hash of the segments found. The settings cannot be hashed: a controller is any function."""
-    headers = json.dumps([part.encode()[0] for part in reading.parts])
-    return hashlib.sha256(headers.encode()).hexdigest()[:16]
-
-
-def _lines(trajectory: Trajectory, stretch: Stretch) -> dict[str, int]:
-    """The first line of each robot that was seen in a stretch."""
-    lines = trajectory.lines[stretch.first : stretch.last + 1].T
-    firsts = lines[np.arange(len(lines)), (lines > 0).argmax(1)].tolist()
-    return {robot: line for robot, line in zip(trajectory.team, firsts, strict=True) if line}
-
-
-def _collect(
-    collector: Collector, trajectory: Trajectory, track: Track, found: list[Stretch]
-) -> None:
-    """An execution for each robot in each known stretch, which meets that robot's next."""
-    seen = [{} if track.behaviours[s.mode] == UNKNOWN else _lines(trajectory, s) for s in found]
-    for stretch, lines in zip(found, seen, strict=True):
-        start, end = track.times[[stretch.first, stretch.last]].tolist()
-        for robot, line in lines.items():
-            behaviour = track.behaviours[stretch.mode]
-            collector.add("process", (robot, behaviour), line, start, end - start)
-    for (before, earlier), (after, lines) in pairwise(zip(found, seen, strict=True)):
-        for robot in filter(earlier.__contains__, lines):
-            atom = robot, track.behaviours[before.mode], robot, track.behaviours[after.mode]
-            for relation in ("meet", "handover"):
-                collector.add(relation, atom, lines[robot], track.times[after.first])
-
-
-def _part(trajectory: Trajectory, track: Track, found: list[Stretch]) -> Episode:
-    segments = []
-    for stretch in found:
-        lines = _lines(trajectory, stretch)
-        chances = track.chances[stretch.first + 1 : stretch.last + 1, stretch.mode]
+def _episode(trajectory: Trajectory, track: Track, collector: Collector) -> Episode:
+    """Collect an execution for each robot in each known segment, which meets that robot's next."""
+    segments, rows, latest = [], [], dict[str, str]()
+    for mode, first, last in stretches(track.times, track.modes):
+        behaviour, (start, end) = track.behaviours[mode], track.times[[first, last]].tolist()
+        firsts = _first_lines(trajectory.lines[first : last + 1].T).tolist()
+        lines = {robot: line for robot, line in zip(trajectory.team, firsts, strict=True) if line}
+        confidence = round(float(track.chances[first + 1 : last + 1, mode].mean()), 3)
         segments.append(
-            {
-                "robots": list(lines),
-                "behaviour": track.behaviours[stretch.mode],
-                "start": float(track.times[stretch.first]),
-                "end": float(track.times[stretch.last]),
-                "line": min(lines.values()),
-                "confidence": round(float(chances.mean()), 3),
-            }
+            {"robots": list(lines), "behaviour": behaviour, "start": start, "end": end}
+            | {"line": min(lines.values()), "confidence": confidence}
         )
-    rows = [stretch.last - stretch.first for stretch in found]
-    arrays: dict[str, np.ndarray] = {
-        "team": track.robots[:-1],
-        "environment": trajectory.others[:-1],
-    }
-    arrays["lines"] = np.ma.masked_equal(trajectory.lines[:-1], 0).min(1).filled(0).astype(np.int32)
+        rows.append(last - first)
+        doing = {} if behaviour == UNKNOWN else dict.fromkeys(lines, behaviour)
+        for robot in doing:
+            collector.add("process", (robot, behaviour), lines[robot], start, end - start)
+            for relation in ("meet", "handover") if robot in latest else ():
+                collector.add(
+                    relation, (robot, latest[robot], robot, behaviour), lines[robot], start
+                )
+        latest = doing
+    earliest = _first_lines(np.sort(trajectory.lines[:-1])).astype(np.int32)
+    arrays = {"team": track.robots[:-1], "environment": trajectory.others[:-1], "lines": earliest}
     agents = trajectory.team, trajectory.environment
     return Episode(trajectory.episode, trajectory.teacher, *agents, segments, rows, arrays)
 
 
+def _first_lines(lines: NDArray[np.intp]) -> NDArray[Any]:
+    """In each row, the first that is not 0."""
+    return np.asarray(lines[np.arange(len(lines)), (lines > 0).argmax(1)])
+
+
 def keep_observation(journal: Journal, file: File, seen: Observation, clash: Clash) -> Observed:
     """Store what was found in a file, in place of what was found in it before."""
-    added = add_file(journal, file, seen.reading, {"segments": fingerprint(seen.reading)}, clash)
+    # The segments stand for the settings, which cannot be hashed: a controller is any function.
+    headers = json.dumps([part.encode()[0] for part in seen.episodes]).encode()
+    settings = {"segments": hashlib.sha256(headers).hexdigest()[:16]}
+    added = add_file(journal, file, seen.reading, settings, clash)
     team, others = agents_in(seen.episodes, "team"), agents_in(seen.episodes, "environment")
     segments = segments_in(added.source, seen.episodes)
     return Observed(

@@ -22,10 +22,7 @@ from ...records.names import Names
 from ...spellings import name_key
 from ..query.predicate import predicate
 from ..storage.journal import Journal
-from ..storage.parts import (
-    Source,
-    StoredPolicy,
-)
+from ..storage.parts import Source, StoredPolicy
 from ..storage.world import World
 from .results import Decision, Driver, HeldOut, PolicySummary
 from .rules import as_prolog

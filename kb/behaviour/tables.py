@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import PurePath
 from typing import Any
@@ -17,7 +17,7 @@ from ...imitation.demonstrations import DEFAULT_TEACHER, Demonstrations
 from ...imitation.features import LAST, YES_OR_NO, Floats, Value, encoded
 from ...imitation.memory import played
 from ...readers.tables.files import read_table
-from ...readers.tables.table import BLANKS, Column, Table, heading_key, listed
+from ...readers.tables.table import BLANKS, Column, Table, Wanted, heading_key, listed
 from ...readers.tables.times import times
 from ...readers.tables.values import is_number, numbers
 from ...records.names import Names
@@ -63,41 +63,36 @@ def read_demonstrations(
     ignore: Sequence[str],
 ) -> Demonstrations:
     """The labelled rows, in time order. `KnowledgeBase.imitate` explains the arguments."""
-    wanted = {"label": [label] if label else _LABEL, "episode": EPISODE, "time": TIME}
-    wanted["teacher"] = [teacher, *TEACHER] if teacher else TEACHER
-    named = set(map(heading_key, [*features, *ignore, label or ""]))
-    for key in ("episode", "time", "teacher"):
-        wanted[key] = [heading for heading in wanted[key] if heading_key(heading) not in named]
-    table = read_table(source, wanted, others=True, headless=True)
-    _keys(table, [label] if label else [])
+    wanted = {"label": [label] if label else _LABEL}
+    table = _read(source, wanted, [*features, *ignore], label, teacher)
+    columns = table.picked({}, others=True).columns
+    _named(table, columns, [label] if label else [])
     if not table.lines:
         raise InputError("has no rows", table.source)
-    unwanted, picked = _keys(table, ignore), _keys(table, features)
+    ignored, picked = _named(table, columns, ignore), _named(table, columns, features)
+    used = {*ignored, *picked, *(column.heading for column in table.columns.values())}
     spare = [
-        key
-        for key, column in table.columns.items()
-        if key not in (*wanted, *unwanted, *picked)
-        and heading_key(key) not in _NEVER_FEATURES
-        and any(column.texts)
+        name
+        for name, column in columns.items()
+        if name not in used and heading_key(name) not in _NEVER_FEATURES and any(column.texts)
     ]
     if "label" not in table.columns and spare:
-        worded = [key for key in spare if _holds_words(table.columns[key])]
+        worded = [name for name in spare if _holds_words(columns[name])]
         if len(worded) > 1:
             cause = f"the label could be {' or '.join(map(repr, worded))}"
             raise InputError(f"{cause}; say which with --label, and --ignore others", table.source)
-        key = (worded or spare)[-1]
-        spare.remove(key)
-        table.columns["label"] = table.columns.pop(key)
+        spare.remove(guess := (worded or spare)[-1])
+        table.columns["label"] = columns[guess]
     table.require(wanted, "label")
 
     chosen = picked or spare
-    if not chosen or "label" in chosen:
+    if not chosen or table.columns["label"].heading in chosen:
         raise InputError("needs a feature column beside the label", table.source)
     labels = np.take(*numbered(table, "label", ""))
-    columns, states = encoded(_values(table, chosen))
-    if len(columns) > MAX_FEATURES:
+    names, states = encoded({name: _feature(columns[name]) for name in chosen})
+    if len(names) > MAX_FEATURES:
         raise LimitError(f"a policy may have at most {MAX_FEATURES:,} features", table.source)
-    shown = _in_time_order(table, columns, states, labels, teacher or DEFAULT_TEACHER)
+    shown = _in_time_order(table, names, states, labels, teacher or DEFAULT_TEACHER)
     labelled = ~np.isin(np.strings.lower(shown.labels), list(_MISSING))
     if not labelled.any():
         raise InputError("has no labelled row", table.source)
@@ -107,57 +102,75 @@ def read_demonstrations(
     return shown[labelled]
 
 
+def _read(
+    source: Any,
+    wanted: Wanted,
+    taken: Sequence[str],
+    label: str | None = None,
+    teacher: str | None = None,
+) -> Table:
+    """A table with the wanted columns, and those that say whose each row is and when.
+
+    A column that is `taken`, as a feature or to be ignored, can only still name the robot.
+    """
+
+    def without(headings: Sequence[str], *others: str | None) -> list[str]:
+        keys = {heading_key(other) for other in (*others, label) if other}
+        return [heading for heading in headings if heading_key(heading) not in keys]
+
+    usual = {
+        "episode": EPISODE,
+        "time": TIME,
+        "teacher": [teacher, *TEACHER] if teacher else TEACHER,
+    }
+    found = {key: without(headings, *taken) for key, headings in usual.items()}
+    return read_table(source, {**wanted, **found, "robot": without(ROBOT, teacher)}, headless=True)
+
+
 def _in_time_order(
     table: Table, features: Sequence[str], states: Floats, labels: ArrayLike, teacher: str
 ) -> Demonstrations:
     """A table's rows by episode and time. Each robot's rows are an episode of their own."""
     teachers = np.take(*numbered(table, "teacher", teacher))
     episodes = np.take(*numbered(table, "episode", PurePath(table.source).name))
-    keys = {heading_key(key): key for key in table.columns}
-    robot = next((keys[key] for key in map(heading_key, ROBOT) if key in keys), "robot")
-    robots, rows = numbered(table, robot, "")
+    robots, rows = numbered(table, "robot", "")
     if len(robots) > 1:
-        episodes = np.strings.add(np.strings.add(episodes, " "), np.take(robots, rows))
+        episodes = episodes + " " + np.take(robots, rows)
     shown = Demonstrations.of(
         features, states, labels, teachers, episodes, table.source, table.lines
     )
     if "time" not in table.columns:
         return shown
+    try:  # Only the order matters, so any unit will do.
+        clock = times([table.columns["time"]], unit="s")[0]
+    except InputError as error:
+        warnings.warn(f"{error}; the rows are taken in the table's order", CrewlogWarning, 4)
+        clock = np.zeros(len(shown))
     _, firsts, episode = np.unique(episodes, return_index=True, return_inverse=True)
-    return shown[np.lexsort((_clock(table), firsts[episode]))]
+    return shown[np.lexsort((clock, firsts[episode]))]
 
 
-def _keys(table: Table, headings: Iterable[str]) -> list[str]:
-    keys = {heading_key(column.heading): key for key, column in table.columns.items()}
-    keys |= {column.heading: key for key, column in table.columns.items()}
-    try:
-        return [keys.get(heading) or keys[heading_key(heading)] for heading in headings]
-    except KeyError as error:
-        raise InputError(f"no column {error}; found {listed(table.header)}", table.source) from None
+def _named(table: Table, columns: Collection[str], headings: Sequence[str]) -> list[str]:
+    """The columns that a user names, in the table's spelling."""
+    known = Names(heading_key, columns)
+    for heading in headings:
+        if heading not in known:
+            raise InputError(f"no column {heading!r}; found {listed(table.header)}", table.source)
+    return [known.spelling(heading) or heading for heading in headings]
 
 
-def _values(table: Table, keys: Sequence[str]) -> dict[str, Floats | list[Value]]:
-    """By feature: its numbers or, in a column of words, its texts."""
-    values: dict[str, Floats | list[Value]] = {}
-    for key in keys:
-        column = table.columns[key]
-        if not _holds_words(column):
-            values[key] = _numbers(column)
-        elif len(set(column.texts)) > MAX_TEXTS:
-            cause = f"{column.heading} has over {MAX_TEXTS} different texts, too many for a feature"
-            raise LimitError(f"{cause}; see --ignore", table.source)
-        else:
-            values[key] = _texts(column)
-    return values
+def _feature(column: Column) -> Floats | list[Value]:
+    is_text = _holds_words(column)
+    if is_text and len(set(column.texts)) > MAX_TEXTS:
+        cause = f"{column.heading} has over {MAX_TEXTS} different texts, too many for a feature"
+        raise LimitError(f"{cause}; see --ignore", column.source)
+    return _values(column, is_text)
 
 
-def _numbers(column: Column) -> Floats:
-    texts = [YES_OR_NO.get(text.lower(), text) for text in column.texts]
-    return numbers(column._replace(texts=texts))
-
-
-def _texts(column: Column) -> list[Value]:
-    return [None if text.lower() in _MISSING else text for text in column.texts]
+def _values(column: Column, is_text: bool) -> Floats | list[Value]:
+    if is_text:
+        return [None if text.lower() in _MISSING else text for text in column.texts]
+    return numbers(column._replace(texts=[YES_OR_NO.get(t.lower(), t) for t in column.texts]))
 
 
 def _holds_words(column: Column) -> bool:
@@ -165,14 +178,6 @@ def _holds_words(column: Column) -> bool:
     texts = (text.lower() for text in column.texts)
     sample = list(islice((t for t in texts if t not in BLANKS and t not in YES_OR_NO), 100))
     return 2 * sum(map(is_number, sample)) < len(sample)
-
-
-def _clock(table: Table) -> Floats:
-    """Only the order matters, so any unit will do. Times that cannot be read keep the rows'."""
-    try:
-        return np.asarray(times([table.columns["time"]], unit="s")[0])
-    except InputError:
-        return np.zeros(len(table.lines))
 
 
 def doubts(kept: Stored, limit: int, source: Any) -> list[Decision]:
@@ -183,22 +188,13 @@ def doubts(kept: Stored, limit: int, source: Any) -> list[Decision]:
     if source is None:
         return list(map(kept.shown_decision, kept.unsure_rows(kept.shown.states)[:limit]))
     features = kept.policy.encoding
-    named = set(map(heading_key, features.names))
-    wanted = {
-        key: [heading for heading in headings if heading_key(heading) not in named]
-        for key, headings in {"episode": EPISODE, "time": TIME, "teacher": TEACHER}.items()
-    }
-    wanted |= {name: [name] for name in features.names}
-    table = read_table(source, wanted, required=features.sensed, others=True, headless=True)
+    wanted = {name: [name] for name in features.names}
+    table = _read(source, wanted, features.names)
+    own = table.picked(wanted)
+    own.require(wanted, *features.sensed)
     if not table.lines:
         return []
-    given = {
-        name: _texts(table.columns[name])
-        if name in features.texts
-        else _numbers(table.columns[name])
-        for name in features.names
-        if name in table.columns
-    }
+    given = {name: _values(of, name in features.texts) for name, of in own.columns.items()}
     values = np.full((len(table.lines), len(features.names)), None, object)
     for name, column in given.items():
         values[:, features.names.index(name)] = column

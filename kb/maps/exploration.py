@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 import time
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 
 from ...aliases import Progress
 from ...errors import CrewlogWarning, InputError, LimitError
-from ...planning.exploration.plan import MAX_GOALS, Explorer, Plan, plan
+from ...planning.exploration.plan import MAX_GOALS, MAX_LEGS, Explorer, Plan, plan
 from ...planning.maps.travel import Travel
 from ...spellings import name_key
+from ..estimates.team_estimates import TeamEstimates
 from ..query.logic import Logic
 from ..storage.world import World
 from .availability import seconds_until_free
 from .travel import travel_in
-from .visit_times import learned_visits
 from .visits import visited_places
 
 
@@ -44,7 +46,7 @@ def explore(
         if robot not in positions or not 0 <= wait < math.inf:
             raise InputError(f"ready needs a robot of the team and seconds: {robot}={wait}")
     waits = seconds_until_free(world, logic.solve, time.time()) | waits
-    learned = learned_visits(world, list(positions), places)
+    learned = _learned_visits(world, list(positions), places)
     team = [
         Explorer(
             robot, start, waits.get(robot, 0), learned[robot] | _visits(world, logic, robot, places)
@@ -76,6 +78,36 @@ def _team(world: World, logic: Logic, travel: Travel, starts: Mapping[str, str])
     if not team:
         raise InputError("no free robot has a position: tell at(ROBOT, PLACE), or give a start")
     return team
+
+
+def _learned_visits(
+    world: World, robots: Sequence[str], goals: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    """Each robot's seconds at each goal, retries included. Empty if `exploring` was never timed.
+
+    A plan keeps a table of legs for each robot whose times differ. Where those would not fit, all
+    robots get the team's mean.
+    """
+    untimed: dict[str, dict[str, float]] = {robot: {} for robot in robots}
+    if not goals or "exploring" not in world.names["process"]:
+        return untimed
+    estimates = TeamEstimates.of(world)
+    column, indices = (
+        estimates.column("exploring"),
+        [estimates.robot_index(robot) for robot in robots],
+    )
+    columns, contexts = np.full(len(goals), column), [{"place": goal} for goal in goals]
+    seconds = estimates.durations(columns, contexts)[0][:, indices]
+    if np.isnan(seconds).any():
+        return untimed
+    if estimates.judges_success(column):
+        seconds /= estimates.chances(columns, contexts).mean[:, indices]
+    if len(robots) * len(goals) ** 2 > MAX_LEGS:
+        seconds[:] = seconds.mean(1, keepdims=True)
+    return {
+        robot: dict(zip(goals, times, strict=True))
+        for robot, times in zip(robots, seconds.T.tolist(), strict=True)
+    }
 
 
 def _visits(world: World, logic: Logic, robot: str, goals: list[str]) -> dict[str, float]:

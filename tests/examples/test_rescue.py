@@ -1,13 +1,22 @@
 import re
+import runpy
 from collections import Counter
+from pathlib import Path
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
 
 from crewlog import KnowledgeBase
-from crewlog.examples.rescue import history, story, town
-from crewlog.examples.rescue.mission import run_mission
-from crewlog.examples.rescue.teams import AsksCrewlog, Nearest, Reallocating
+from crewlog.examples.rescue import story, town
+
+SCRIPT = Path(__file__).parents[2] / "benchmarks/rescue_mission/simulator.py"
+simulator = SimpleNamespace(**runpy.run_path(str(SCRIPT)))
+run_mission, Nearest, Reallocating = (
+    simulator.run_mission,
+    simulator.Nearest,
+    simulator.Reallocating,
+)
 
 
 @pytest.fixture
@@ -25,7 +34,7 @@ def told(act, kb):
 
 
 def test_the_shipped_reports_are_what_the_simulator_writes():
-    assert town.REPORTS.read_text().splitlines() == list(history.reports())
+    assert town.REPORTS.read_text().splitlines() == list(simulator.reports())
 
 
 def test_the_demo_tells_the_papers_story_and_leaves_a_kb(tmp_path):
@@ -49,7 +58,7 @@ def test_other_reports_give_another_story(kb, tmp_path):
     other = "Robot ugv2 switched from moving to returning due to wifi connection lost\n"
     (tmp_path / "other.txt").write_text(other * 200)
     grounded = {"robot": "uav1", "process": "mapping", "outcome": False, "duration": 40}
-    kb.learn(tmp_path / "other.txt", [*history.drills(20), *[grounded] * 300])
+    kb.learn(tmp_path / "other.txt", [*town.drills(20), *[grounded] * 300])
     assert "> uav1 mapping" not in told(story.search, kb)
     assert "building F is reallocated" in told(story.lose_contact, kb)
 
@@ -59,9 +68,9 @@ def test_the_simulator_and_the_rules_agree_on_access_and_speed(kb):
         routes = kb.query("building(B), route(R, base0, B, _, S)", R=robot)
         assert {route["B"]: route["S"] for route in routes} == pytest.approx(
             {
-                building: town.travel_seconds(robot, town.BASE, building)
-                for building in town.BUILDINGS
-                if town.way_in(robot, building)
+                building: simulator.travel_seconds(robot, simulator.BASE, building)
+                for building in simulator.BUILDINGS
+                if simulator.way_in(robot, building)
             }
         )
 
@@ -85,7 +94,7 @@ def test_a_simple_team_explores_every_building_and_counts_its_failures(team):
 
 def test_asking_crewlog_is_quicker_than_going_to_the_nearest(kb):
     gains = [
-        run_mission(Nearest(), seed).seconds - run_mission(AsksCrewlog(kb), seed).seconds
+        run_mission(Nearest(), seed).seconds - run_mission(simulator.AsksCrewlog(kb), seed).seconds
         for seed in range(15)
     ]
     assert fmean(gains) > 0

@@ -87,6 +87,19 @@ def test_doubts_play_each_robot_of_a_table_in_time_order(kb):
     assert {at for at, state in found.items() if state[LAST] is None} == {"rows:1199", "rows:1200"}
 
 
+def test_a_feature_keeps_a_heading_that_usually_means_something_else(kb):
+    rows = [{"time": n, "label": n % 3, "choice": "go" if n > 9 else "stop"} for n in range(20)]
+    summary = kb.imitate(rows, name="wait", label="choice", features=["time", "label"], held_out=0)
+    assert summary.features == ["time", "label"]
+    assert kb.doubts("wait", table=[{"time": 90, "label": 0}])[0].state == {"time": 90, "label": 0}
+
+
+def test_times_that_cannot_be_read_are_not_passed_over_in_silence(kb):
+    rows = [row | {"time": "soon" if row["time"] == 7 else row["time"]} for row in charging(200)]
+    with pytest.warns(CrewlogWarning, match="rows:8.*soon.*in the table's order"):
+        kb.imitate(rows, name="dock")
+
+
 def test_yes_and_no_are_taken_in_a_state_as_in_the_table(kb):
     rows = [{"loaded": word, "label": "creep" if word == "yes" else "go"} for word in ["yes", "no"]]
     kb.imitate(sorted(rows * 20, key=str), name="pace", held_out=0)

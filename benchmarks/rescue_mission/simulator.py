@@ -1,4 +1,6 @@
-"""One mission, played out event by event until every building has been explored.
+"""The rescue mission, played out event by event, and three teams that can run it.
+
+    python benchmarks/rescue_mission/simulator.py > examples/rescue/reports.txt
 
 Each throw of the dice is seeded by what it is about, so two teams that send the same robot up the
 same stairs have the same luck.
@@ -8,12 +10,30 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from functools import cache
 from random import Random
 from typing import NamedTuple, Protocol
 
-from . import town
-from .town import BASE, BUILDINGS, ROBOTS
+import networkx as nx
+
+from crewlog import KnowledgeBase
+from crewlog.examples.rescue import town
+from crewlog.examples.rescue.town import ROBOTS
+
+BASE = "base0"
+BUILDINGS = tuple(f"building{letter}" for letter in "ABCDEFGHI")
+
+SERVICE_SECONDS = 240
+"""At the base, before a robot that turned back is heard from again."""
+
+SILENCE_CHANCE = 0.25
+"""That contact with a robot is lost on its way to a building."""
+STIMULI = {"wifi connection lost": 0.7, "battery low": 0.15, "motor failure": 0.15}
+"""What caused it."""
+STOIC_CHANCE = 0.1
+"""That a robot carries on in spite of a low battery or a failing motor."""
+
 
 Life = Generator[float, None, None]
 """What a robot does, as the seconds from each of its events to the next."""
@@ -23,6 +43,28 @@ _ATTEMPTS = {
     "window": "flying through the window",
     "roof_hole": "flying through the roof",
 }
+
+
+@cache
+def _town() -> nx.Graph[str]:
+    return nx.read_graphml(town.MAP)
+
+
+def square_of(place: str) -> str:
+    """The open ground outside a building. Any other place is its own."""
+    return next(iter(_town()[place])) if place in BUILDINGS else place
+
+
+def way_in(robot: str, building: str) -> str | None:
+    """The stairs, window or roof hole by which a robot gets in, if it can."""
+    ways = _town()[building][square_of(building)]["access"].split(" | ")
+    return next((way for way in ways if way in ROBOTS[robot].ways_in), None)
+
+
+@cache
+def travel_seconds(robot: str, origin: str, place: str) -> float:
+    metres: float = nx.dijkstra_path_length(_town(), origin, place)
+    return metres / ROBOTS[robot].speed
 
 
 class Board:
@@ -135,12 +177,12 @@ class _Mission:
 
     def sortie(self, robot: str, building: str) -> Life:
         """Travel to a building, get in and explore it, unless the robot turns back."""
-        board, square = self.board, town.square_of(building)
-        seconds = town.travel_seconds(robot, board.places[robot], building)
+        board, square = self.board, square_of(building)
+        seconds = travel_seconds(robot, board.places[robot], building)
         request = self.ask_for_map(robot, building) if self.team.maps_first(robot) else None
         yield seconds / 2
         if self.turns_back(robot):
-            yield town.travel_seconds(robot, square, BASE) + town.SERVICE_SECONDS
+            yield travel_seconds(robot, square, BASE) + SERVICE_SECONDS
             self.arrive(robot, BASE, f"completed returning to {_called(BASE)}")
             return
         yield seconds / 2
@@ -162,13 +204,13 @@ class _Mission:
     def turns_back(self, robot: str) -> bool:
         """Perhaps lose contact, and then either carry on unheard or make for the base."""
         dice = self.dice(robot, "contact")
-        if dice.random() >= town.SILENCE_CHANCE:
+        if dice.random() >= SILENCE_CHANCE:
             return False
         self.board.silent.add(robot)
         if self.team.reallocates(robot, self.board):
             del self.board.claims[robot]
-        [stimulus] = dice.choices(list(town.STIMULI), list(town.STIMULI.values()))
-        if dice.random() < (ROBOTS[robot].carries_on if "wifi" in stimulus else town.STOIC_CHANCE):
+        [stimulus] = dice.choices(list(STIMULI), list(STIMULI.values()))
+        if dice.random() < (ROBOTS[robot].carries_on if "wifi" in stimulus else STOIC_CHANCE):
             self.report(robot, f"inhibited {stimulus} while moving")
             return False
         self.report(robot, f"switched from moving to returning due to {stimulus}")
@@ -178,7 +220,7 @@ class _Mission:
         self, robot: str, building: str, request: _Request | None
     ) -> Generator[float, None, bool]:
         """Try until inside. False if another robot has explored the building meanwhile."""
-        attempt = f"{_ATTEMPTS[str(town.way_in(robot, building))]} of {_called(building)}"
+        attempt = f"{_ATTEMPTS[str(way_in(robot, building))]} of {_called(building)}"
         fails, helper = ROBOTS[robot].fails, None
         while building in self.board.unexplored:
             if request and not helper:
@@ -209,7 +251,7 @@ class _Mission:
         if not (helper := self.team.helper(robot, heard, board)):
             return None
         self.report(robot, f"requested {_map_of(building)} from robot {helper}")
-        way = town.travel_seconds(helper, board.places[helper], town.square_of(building))
+        way = travel_seconds(helper, board.places[helper], square_of(building))
         resumes = board.now if self.due[helper] == math.inf else self.due[helper]
         self.due[helper] = resumes + 2 * way + town.MAPPING_SECONDS
         return _Request(helper, board.now + way + town.MAPPING_SECONDS)
@@ -222,3 +264,104 @@ def _map_of(building: str) -> str:
 def _called(place: str) -> str:
     """How reports name a place: "building B", "square 1"."""
     return f"building {place[-1]}" if place in BUILDINGS else f"{place[:-1]} {place[-1]}"
+
+
+_OVERDUE = 200
+"""Seconds that a robot at work is taken to need still, however late it is."""
+
+
+class Nearest:
+    """A free robot takes the nearest building that it can enter. A silent one is waited for."""
+
+    def next_building(self, robot: str, board: Board) -> str | None:
+        open_to_it = (place for place in board.unclaimed() if way_in(robot, place))
+        here = board.places[robot]
+        return min(open_to_it, key=lambda to: travel_seconds(robot, here, to), default=None)
+
+    def maps_first(self, robot: str) -> bool:
+        return False
+
+    def helper(self, robot: str, others: Sequence[str], board: Board) -> str:
+        there = board.places[robot]
+        return min(others, key=lambda other: travel_seconds(other, board.places[other], there))
+
+    def reallocates(self, robot: str, board: Board) -> bool:
+        return False
+
+
+class Reallocating(Nearest):
+    """The same, but the building of a silent robot is always given to another."""
+
+    def reallocates(self, robot: str, board: Board) -> bool:
+        return True
+
+
+class AsksCrewlog:
+    """Each decision is a question to a KB that has learned the map, rules and earlier reports.
+
+    A team serves for one mission, whose reports it tells to the KB as they come in.
+    """
+
+    def __init__(self, kb: KnowledgeBase) -> None:
+        self.kb = kb
+        self._heard = 0
+        self._expected: dict[str, float] = {}
+        kb.new_mission()
+
+    def next_building(self, robot: str, board: Board) -> str | None:
+        self._hear(board)
+        # A robot that is at work joins the plan from its building, once it should be done there.
+        starts = {other: at for other, at in board.places.items() if other not in board.silent}
+        ready = {other: max(self._expected[other] - board.now, _OVERDUE) for other in board.claims}
+        plan = self.kb.explore(starts | board.claims, board.unclaimed(), ready=ready)
+        if not plan.goals[robot]:
+            return None
+        building = plan.goals[robot][0]
+        [estimate] = self.kb.query(
+            "route(R, From, To, _, Travel), visit_time(R, To, Visit)",
+            R=robot,
+            From=board.places[robot],
+            To=building,
+        )
+        self._expected[robot] = board.now + estimate["Travel"] + estimate["Visit"]
+        return building
+
+    def maps_first(self, robot: str) -> bool:
+        return bool(self.kb.query("needs_map(R)", R=robot))
+
+    def helper(self, robot: str, others: Sequence[str], board: Board) -> str | None:
+        """Only the robot whose maps have served it most is worth taking from its work."""
+        self._hear(board)
+        ranked = self.kb.fiber("before", None, "mapping", robot, town.ROBOTS[robot].entering)
+        return next((other for other, _ in ranked[:1] if other in others), None)
+
+    def reallocates(self, robot: str, board: Board) -> bool:
+        self._hear(board)
+        return self.kb.silent(robot, doing="moving").continuing < 0.5
+
+    def _hear(self, board: Board) -> None:
+        for report in board.reports[self._heard :]:
+            self.kb.tell(report)
+        self._heard = len(board.reports)
+
+
+PAIRS = {
+    ("ugv1", "ugv3"): 12,
+    ("ugv1", "ugv2"): 7,
+    ("ugv2", "ugv4"): 7,
+    ("ugv3", "ugv4"): 6,
+    ("ugv2", "ugv3"): 4,
+}
+"""How many missions each pair of ground robots went on with uav1. ugv1 never went with ugv4."""
+
+
+def reports() -> Iterator[str]:
+    crews = [(*pair, "uav1") for pair, missions in PAIRS.items() for _ in range(missions)]
+    yield "# Simulated rescue missions, written by benchmarks/rescue_mission/simulator.py."
+    for number, crew in enumerate(crews, 1):
+        yield f"# Mission {number}: {', '.join(crew)}"
+        yield from run_mission(Nearest(), seed=-number, crew=crew).reports
+
+
+if __name__ == "__main__":
+    print(*reports(), sep="\n")
