@@ -438,12 +438,5 @@ def schemes():
 
 
 if __name__ == "__main__":
-    for part in chosen(
-        allocation,
-        unstructured,
-        budgets,
-        outcomes,
-        oracle,
-        wisdm,
-schemes):
+    for part in chosen(allocation, unstructured, budgets, outcomes, oracle, wisdm, schemes):
         part()

@@ -139,22 +139,12 @@ def segments(kb_path: str, as_json: bool) -> None:
     with open_kb(kb_path) as kb:
         found = kb.segments()
     if as_json:
-        echo_json(found)
-    else:
-        echo_table(
-            ["from", "episode", "behaviour", "start", "seconds", "confidence"],
-            [
-                (
-                    f"{s.source}:{s.line}",
-                    s.episode or None,
-                    s.behaviour,
-                    s.start,
-                    s.end - s.start,
-                    s.confidence,
-                )
-                for s in found
-            ],
-        )
+        return echo_json(found)
+    rows = [
+        (f"{s.source}:{s.line}", s.episode or None, s.behaviour, s.start, s.seconds, s.confidence)
+        for s in found
+    ]
+    return echo_table(["from", "episode", "behaviour", "start", "seconds", "confidence"], rows)
 
 
 @click.command()

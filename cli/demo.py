@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
+from pathlib import Path
 
 import click
 
@@ -16,18 +17,18 @@ from ..errors import CrewlogError
     default="rescue",
 )
 @click.option(
-    "--keep", metavar="KB", type=click.Path(), help="Leave the demo's KB in this new file."
+    "--keep",
+    metavar="KB",
+    type=click.Path(path_type=Path),
+    help="Leave the demo's KB in this new file.",
 )
-def demo(scenario: str, keep: str | None) -> None:
+def demo(scenario: str, keep: Path | None) -> None:
     """Play a simulated scenario from start to finish."""
-    from pathlib import Path
-
-    path = Path(keep) if keep else None
-    if path and path.exists():
+    if keep and keep.exists():
         raise click.BadParameter(f"{keep} exists already", param_hint="--keep")
     try:
-        import_module(f"..examples.{scenario}.story", __package__).play(path, click.echo)
+        import_module(f"..examples.{scenario}.story", __package__).play(keep, click.echo)
     except CrewlogError:
-        if path:
-            path.unlink(missing_ok=True)
+        if keep:
+            keep.unlink(missing_ok=True)
         raise

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from .common import (
@@ -55,13 +57,7 @@ def _starts(
 @json_option
 @sandbox_option
 def explore(
-    kb_path: str,
-    starts: dict[str, str],
-    goals: tuple[str, ...],
-    return_to_start: bool,
-    seconds: float | None,
-    as_json: bool,
-    sandbox: bool,
+    kb_path: str, goals: tuple[str, ...], as_json: bool, sandbox: bool, **options: Any
 ) -> None:
     """Plan routes that cover the goals soonest.
 
@@ -69,13 +65,7 @@ def explore(
     again.
     """
     with open_kb(kb_path, sandbox=sandbox) as kb, progress_bar() as progress:
-        plan = kb.explore(
-            starts,
-            goals or None,
-            return_to_start=return_to_start,
-            seconds=seconds,
-            progress=progress,
-        )
+        plan = kb.explore(goals=goals or None, progress=progress, **options)
     echo_answer(plan, as_json)
 
 

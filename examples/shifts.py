@@ -34,16 +34,9 @@ def rows(seed: int = 0) -> Iterator[tuple[object, ...]]:
                 chance = 0.45
             start = datetime(2026, 3, 2, 8) + timedelta(days=day, minutes=10 * job)
             seconds = (SECONDS[process] + 4 * load) * rng.lognormvariate(0, 0.1)
+            end = start + timedelta(seconds=round(seconds))
             outcome = "ok" if rng.random() < chance else "failed"
-            yield (
-                robot,
-                process,
-                start,
-                start + timedelta(seconds=round(seconds)),
-                outcome,
-                place,
-                load,
-            )
+            yield robot, process, start, end, outcome, place, load
 
 
 if __name__ == "__main__":

@@ -10,8 +10,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..extras import require
-from ..imitation.demonstrations import Demonstrations
+from ..imitation.demonstrations import CORRECTION, Demonstrations
 from ..imitation.features import MEMORY, Features
+from ..imitation.memory import agreement_in_play
 from ..imitation.network import NetworkPolicy
 from ..imitation.selection import LEAVES
 from ..imitation.tree import TreePolicy
@@ -28,8 +29,9 @@ LOYALTY = 20.0
 """How firmly a tuned policy is held to the shared one. It fades with the square of the rows."""
 TUNING_STEPS = 600
 """For a few hundred rows. More rows get up to eight times as many."""
-_MOST_COMPARED, _LEAST_LEAD = 2000, 0.05
-"""On how many rows a shared policy is compared, and the share by which a rival must lead."""
+_MOST_NEIGHBOURS = 1000
+_LEAST_LEAD = 0.05
+"""The share of the rows by which a rival must beat the shared policy."""
 
 
 class LearnedPolicy(NamedTuple):
@@ -195,28 +197,36 @@ def _suits(policy: NetworkPolicy, shown: Demonstrations) -> bool:
 
     Teachers whom the others outvote may be careless, or may be right about their own site. Careless
     ones disagree with themselves too, so their own demonstrations predict them no better. Each half
-    of the rows is predicted from the other, as successive rows are nearly alike.
+    of the rows is predicted from the other, as successive rows are nearly alike. A model with a
+    memory is fed its own choices.
     """
-    early, late = shown[:: 1 + len(shown) // _MOST_COMPARED].split(0.5)
-    for rival in (_by_nearest, _by_tree) if len(late) else ():
-        theirs = np.append(rival(early, late), rival(late, early))
-        leads = theirs.astype(int) - np.append(late.agreement(policy), early.agreement(policy))
+    early, late = shown[shown.episodes != CORRECTION].split(0.5)
+    if not len(late):
+        return True
+    own = np.append(agreement_in_play(policy, late), agreement_in_play(policy, early))
+    for rival in (_by_nearest, _by_tree):
+        leads = np.append(rival(early, late), rival(late, early)).astype(int) - own
         if leads.sum() > max(_LEAST_LEAD * len(leads), np.sqrt(np.count_nonzero(leads))):
             return False
     return True
 
 
 def _by_tree(known: Demonstrations, asked: Demonstrations) -> Array:
-    return asked.agreement(TreePolicy.grown(known, LEAVES[1]))
+    return agreement_in_play(TreePolicy.grown(known, LEAVES[1]), asked)
 
 
 def _by_nearest(known: Demonstrations, asked: Demonstrations) -> Array:
-    from scipy.spatial.distance import cdist
+    from scipy.spatial import KDTree
 
+    sensed = known.encoding.without(MEMORY)
+    known, asked = (
+        known[:: 1 + len(known) // _MOST_NEIGHBOURS].in_columns(sensed),
+        asked.in_columns(sensed),
+    )
     centre, spread = known.moments()
     scale = np.where(spread > 0, spread, np.inf)
-    distances = cdist(*(np.nan_to_num((of.states - centre) / scale) for of in (asked, known)))
-    return np.asarray(known.labels[distances.argmin(1)] == asked.labels)
+    points, queries = (np.nan_to_num((of.states - centre) / scale) for of in (known, asked))
+    return np.asarray(known.labels[KDTree(points).query(queries)[1]] == asked.labels)
 
 
 def _outline(shown: Demonstrations) -> Message:

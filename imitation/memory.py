@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .demonstrations import Demonstrations
 from .features import AGE, LAST, MEMORY, Features, Floats, encoded
@@ -33,13 +34,13 @@ def with_memory(shown: Demonstrations) -> Demonstrations:
     return replace(shown, states=np.where(np.isnan(remembered), shown.states, remembered))
 
 
-def replayed(policy: Policy, shown: Demonstrations) -> Demonstrations:
-    """The same rows in the policy's columns, with its own choices as the memory."""
+def agreement_in_play(policy: Policy, shown: Demonstrations) -> NDArray[np.bool_]:
+    """The rows in which a policy chooses as the teacher did, when it is fed its own choices."""
     shown = shown.in_columns(policy.encoding)
     states = shown.states.copy()
     for rows in shown.runs():
         states[rows] = played(policy, states[rows])
-    return replace(shown, states=states)
+    return replace(shown, states=states).agreement(policy)
 
 
 def played(policy: Policy, states: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from ..extras import is_installed, require
 from .demonstrations import CORRECTION, Demonstrations
 from .features import AGE, LAST, MEMORY
-from .memory import replayed
+from .memory import agreement_in_play
 from .network import HIDDEN, NetworkPolicy
 from .policy import Policy
 from .tree import TreePolicy
@@ -68,8 +68,8 @@ def best_recipe(shown: Demonstrations, hidden: Sequence[int] | None, seed: int) 
         return Recipe(hidden=hidden)
 
     def tried(recipe: Recipe) -> Recipe:
-        policy = recipe.fit(early, seed)
-        return recipe._replace(mistakes=int((~replayed(policy, late).agreement(policy)).sum()))
+        agrees = agreement_in_play(recipe.fit(early, seed), late)
+        return recipe._replace(mistakes=int(np.count_nonzero(~agrees)))
 
     def remembering(*recipes: Recipe) -> Recipe:
         """The best of some recipes, with as much memory as plainly helps."""

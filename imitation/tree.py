@@ -68,9 +68,8 @@ class TreePolicy(Policy):
 
     def log_chances(self, states: Floats) -> Floats:
         totals, chances = self.weights.sum(1), np.zeros((*states.shape[:-1], len(self.behaviours)))
-        shares = (self.weights + _PRIOR_ROWS / len(self.behaviours)) / (totals + _PRIOR_ROWS)[
-            :, None
-        ]
+        smoothed = self.weights + _PRIOR_ROWS / len(self.behaviours)
+        shares = smoothed / smoothed.sum(1, keepdims=True)
         waiting = [(0, np.ones(states.shape[:-1]))]
         while waiting:
             node, reach = waiting.pop()

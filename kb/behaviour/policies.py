@@ -192,6 +192,8 @@ def adopt(journal: Journal, name: str, policy: Policy) -> PolicySummary:
     """Store a policy that was learned elsewhere, keeping any demonstrations by its name."""
     old = all_stored(journal.world).get(name_key(name))
     shown = old.shown if old else Demonstrations.of(policy.features, [], [])
+    if not len(shown) and shown.encoding.sensed == policy.encoding.sensed:
+        shown = shown.in_columns(policy.encoding)  # The others may have changed its memory.
     if shown.encoding.names != policy.encoding.names or set(shown.features) - set(policy.features):
         raise InputError(f"{name} takes the features {', '.join(shown.encoding.names)}")
     if not all(np.isfinite(array).all() for array in policy.arrays().values()):

@@ -21,6 +21,10 @@ class Segment(NamedTuple):
     confidence: float
     """The mean chance that the filter gave to this behaviour."""
 
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
 
 class Observed(NamedTuple):
     """What was found in a file of positions."""
@@ -38,7 +42,7 @@ class Observed(NamedTuple):
     def __str__(self) -> str:
         spans: dict[str, list[float]] = {}
         for segment in self.segments:
-            spans.setdefault(segment.behaviour, []).append(segment.end - segment.start)
+            spans.setdefault(segment.behaviour, []).append(segment.seconds)
         episodes = counted(len({segment.episode for segment in self.segments}), "episode")
         rows = [(name, len(of), round(sum(of))) for name, of in sorted(spans.items())]
         lines = [

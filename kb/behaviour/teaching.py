@@ -14,7 +14,7 @@ from ...errors import CrewlogWarning, InputError, LimitError
 from ...extras import is_installed, require
 from ...imitation.demonstrations import CORRECTION, Demonstrations
 from ...imitation.features import MEMORY, encoded
-from ...imitation.memory import replayed, with_memory
+from ...imitation.memory import agreement_in_play, with_memory
 from ...imitation.network import NetworkPolicy
 from ...imitation.policy import Policy
 from ...imitation.selection import Recipe, best_recipe
@@ -99,8 +99,7 @@ def judged(
     if not len(late):
         return None
     labels, counts = np.unique(early.labels, return_counts=True)
-    policy = fit(early)
-    agrees = replayed(policy, late).agreement(policy)
+    agrees = agreement_in_play(fit(early), late)
     switches = np.concatenate(
         [run[1:][late.labels[run[1:]] != late.labels[run[:-1]]] for run in late.runs()]
     )

@@ -74,10 +74,8 @@ def _combined(world: World, releases: Sequence[Tallies]) -> SharedTallies:
 
     robots = sorted({key for release in releases for key in release.robots})
     processes = sorted({key for release in releases for key in release.processes})
-    outcomes, unmarked = (
-        NoisySum(len(robots), len(processes)),
-        np.zeros((len(robots), len(processes))),
-    )
+    shape = len(robots), len(processes)
+    outcomes, unmarked = NoisySum(*shape), np.zeros(shape)
     for release in releases:
         rows = np.searchsorted(robots, np.array(release.robots, str))
         columns = np.searchsorted(processes, np.array(release.processes, str))

@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import pytest
@@ -9,11 +11,13 @@ from click.testing import CliRunner
 
 from crewlog import CrewlogWarning, InputError, KnowledgeBase
 from crewlog.cli.main import main
+from crewlog.federation import policy_site
 from crewlog.federation.local import federate
 from crewlog.federation.settings import Settings
-from crewlog.imitation.demonstrations import Demonstrations
+from crewlog.imitation.demonstrations import CORRECTION, Demonstrations
 from crewlog.imitation.features import AGE, LAST
 from crewlog.imitation.memory import played, with_memory
+from crewlog.imitation.network import NetworkPolicy
 from crewlog.imitation.tree import TreePolicy
 
 pytestmark = pytest.mark.filterwarnings("ignore:the decision tree makes mistakes")
@@ -235,6 +239,20 @@ def test_sites_with_different_memories_learn_together_and_each_keeps_its_own():
             assert north.decide("dock", [50, last]).behaviour == last
         assert south.policy("dock").choose([[7], [18]]).tolist() == ["rest", "charge"]
         assert "work" in kept[1].behaviours
+
+
+def test_a_shared_policy_that_only_repeats_itself_is_declined():
+    shown = with_memory(
+        Demonstrations.of(
+            ["battery"], *zip(*map(itemgetter("battery", "behaviour"), charging()), strict=True)
+        )
+    )
+    repeats = np.array([0, 0, 1, 0, 0, 1, 0, 0, 0, 0])
+    copycat = NetworkPolicy(shown.features, shown.behaviours, np.zeros(4), np.ones(4), repeats, ())
+    corrected = Demonstrations.joined([shown, replace(shown[:1], episodes=np.array([CORRECTION]))])
+    assert shown.accuracy(copycat) > 0.97
+    assert not policy_site._suits(copycat, shown)
+    assert not policy_site._suits(copycat, corrected)
 
 
 def test_a_run_names_the_policies_that_do_not_match():
