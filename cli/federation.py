@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from ..federation.preview import Preview
     from ..federation.settings import Settings
 
+Command = Callable[..., None]
+
 _address_option = click.option(
     "--address",
     metavar="HOST:PORT",
@@ -21,37 +24,43 @@ _address_option = click.option(
     help="On loopback. Reach another machine through a tunnel, such as ssh -L.",
 )
 
-_epsilon_option = click.option(
-    "--epsilon",
-    default=3.0,
-    show_default=True,
-    help="The most privacy that one execution may cost, from 0.5 to 20. Less means more noise.",
-)
-_dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Show what would leave, noise and all, and send nothing."
-)
+
+def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda to, option: option(to), reversed(options), command)
 
 
-def _run_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.option("--rounds", type=int, help="Of training, for policies.  [default: 10]"),
-        click.option(
-            "--scheme",
-            "schemes",
-            metavar="NAME",
-            multiple=True,
-            help="How policies are learned; repeat it to combine them. One of teacher-weighting, "
-            "parameter-weighting, clustering, transfer, multi-task, meta, personal, "
-            "or average for none of these.  [default: the first two]",
-        ),
-        click.option("--steps", type=int, help="For each teacher in each round.  [default: 150]"),
-        click.option("--clusters", type=int, help="Styles that clustering finds.  [default: 2]"),
-        click.option("--seed", type=int, help="Of the policies' start and batches.  [default: 0]"),
-        json_option,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+_site_options = _options(
+    click.option(
+        "--epsilon",
+        default=3.0,
+        show_default=True,
+        help="The most privacy that one execution may cost, from 0.5 to 20. Less means more noise.",
+    ),
+    click.option(
+        "--share-policies",
+        is_flag=True,
+        help="Also send updates of the policies. They have no privacy guarantee.",
+    ),
+    click.option(
+        "--dry-run", is_flag=True, help="Show what would leave, noise and all, and send nothing."
+    ),
+)
+_run_options = _options(
+    click.option("--rounds", type=int, help="Of training, for policies.  [default: 10]"),
+    click.option(
+        "--scheme",
+        "schemes",
+        metavar="NAME",
+        multiple=True,
+        help="How policies are learned; repeat it to combine them. One of teacher-weighting, "
+        "parameter-weighting, clustering, transfer, multi-task, meta, personal, "
+        "or average for none of these.  [default: the first two]",
+    ),
+    click.option("--steps", type=int, help="For each teacher in each round.  [default: 150]"),
+    click.option("--clusters", type=int, help="Styles that clustering finds.  [default: 2]"),
+    click.option("--seed", type=int, help="Of the policies' start and batches.  [default: 0]"),
+    json_option,
+)
 
 
 def _settings(**options: Any) -> Settings:
@@ -60,31 +69,32 @@ def _settings(**options: Any) -> Settings:
     return Settings(**{name: value for name, value in options.items() if value not in (None, ())})
 
 
-def _preview(path: str, epsilon: float) -> Preview:
+def _preview(path: str, epsilon: float, share_policies: bool) -> Preview:
     from ..federation.preview import preview
 
     with open_kb(path) as kb:
-        return preview(kb, epsilon, note)
+        return preview(kb, epsilon, note, share_policies=share_policies)
 
 
 @click.group()
 def federate() -> None:
     """Learn across sites without pooling their logs.
 
-    Sites share differentially private tallies of each robot's successes and failures, and the
-    policies that they have in common. Results are stored in each KB as the source `shared`.
+    Sites share differentially private tallies of each robot's successes and failures and, if
+    they ask to, the policies that they have in common. Results are stored in each KB as the
+    source `shared`.
     """
 
 
 @federate.command()
 @click.argument("paths", metavar="KB KB...", nargs=-1, type=click.Path(dir_okay=False))
-@_epsilon_option
-@_dry_run_option
+@_site_options
 @_run_options
 @click.option("--state", type=click.Path(dir_okay=False), help="Save each round here, to resume.")
 def local(
     paths: tuple[str, ...],
     epsilon: float,
+    share_policies: bool,
     dry_run: bool,
     state: str | None,
     as_json: bool,
@@ -95,16 +105,15 @@ def local(
 
     settings = _settings(**given)
     if dry_run:
-        previews = {path: _preview(path, epsilon) for path in paths}
+        previews = {path: _preview(path, epsilon, share_policies) for path in paths}
         if not previews:
             raise click.UsageError("name the KBs to show")
         text = "\n\n".join(f"From {path}\n{shown}" for path, shown in previews.items())
         return echo_answer(previews if as_json else text, as_json)
     notes: list[str] = []
+    terms: dict[str, Any] = {"epsilon": epsilon, "share_policies": share_policies, "state": state}
     with progress_bar() as progress:
-        summary = federate(
-            paths, settings, epsilon=epsilon, state=state, progress=progress, say=notes.append
-        )
+        summary = federate(paths, settings, progress=progress, say=notes.append, **terms)
     for line in notes:
         note(line)
     echo_answer(summary, as_json)
@@ -145,15 +154,14 @@ def serve(
 @click.option(
     "--patience", default=600.0, show_default=True, help="Seconds to wait for an absent server."
 )
-@_epsilon_option
-@_dry_run_option
+@_site_options
 @json_option
 def join(
     kb_path: str, address: str, epsilon: float, dry_run: bool, as_json: bool, **options: Any
 ) -> None:
     """Take part in a server's run, and store what it learns."""
     if dry_run:
-        return echo_answer(_preview(kb_path, epsilon), as_json)
+        return echo_answer(_preview(kb_path, epsilon, options["share_policies"]), as_json)
     from ..federation.remote import join
 
     with open_kb(kb_path) as kb:

@@ -22,6 +22,7 @@ def federate(
     settings: Settings | None = None,
     *,
     epsilon: float = DEFAULT_EPSILON,
+    share_policies: bool = False,
     state: File | None = None,
     progress: Progress | None = None,
     say: Say = silent,
@@ -32,9 +33,10 @@ def federate(
         kbs: Open KBs or their paths. A mapping names the sites.
         settings: How policies are learned.
         epsilon: The most privacy that any execution may cost. See `KnowledgeBase.release`.
+        share_policies: Also send updates of policies, which have no privacy guarantee.
         state: A file in which each round is saved. A run that was cut short resumes from it.
         progress: Is called with each stage and the share that is done.
-        say: Is told of executions that stay at their site.
+        say: Is told of executions and policies that stay at their site.
 
     Raises:
         InputError: There are fewer than two different KBs, or `state` is not of this run.
@@ -53,7 +55,7 @@ def federate(
             raise InputError("the same KB is given twice")
         names = list(kbs) if isinstance(kbs, Mapping) else _names(opened)
         sites = {
-            name: Site(kb, epsilon, partial(_say_of, name, say))
+            name: Site(kb, epsilon, partial(_say_of, name, say), share_policies=share_policies)
             for name, kb in zip(names, opened, strict=True)
         }
         run = Run(settings, state)

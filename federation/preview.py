@@ -38,10 +38,16 @@ class Preview(NamedTuple):
         return "\n".join(lines)
 
 
-def preview(kb: KnowledgeBase, epsilon: float = DEFAULT_EPSILON, say: Say = silent) -> Preview:
+def preview(
+    kb: KnowledgeBase,
+    epsilon: float = DEFAULT_EPSILON,
+    say: Say = silent,
+    *,
+    share_policies: bool = False,
+) -> Preview:
     """What the KB's next run at this epsilon would send, if its executions stay as they are.
 
     The noise is kept in the KB for that run. No privacy is spent until then.
     """
-    offer = Site(kb, epsilon, say).offer(dry_run=True)
+    offer = Site(kb, epsilon, say, share_policies=share_policies).offer(dry_run=True)
     return Preview(**json.loads(json.dumps(offer, default=lambda array: array.tolist())))

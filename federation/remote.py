@@ -73,6 +73,7 @@ def join(
     *,
     name: str | None = None,
     epsilon: float = DEFAULT_EPSILON,
+    share_policies: bool = False,
     patience: float = 600,
     say: Say = silent,
 ) -> SharedRun | None:
@@ -83,6 +84,7 @@ def join(
         address: The server's HOST:PORT, on loopback.
         name: The site's name in the run; by default that of the KB's file.
         epsilon: The most privacy that any execution may cost. See `KnowledgeBase.release`.
+        share_policies: Also send updates of policies, which have no privacy guarantee.
         patience: Seconds to wait for a server that is not there yet, or is being restarted.
         say: Is told of each round, and of what stays at the site.
 
@@ -96,7 +98,8 @@ def join(
     require("federate")
     from .flower import follow
 
-    site, name = Site(kb, epsilon, say), name or (kb.path.stem if kb.path else "memory")
+    site = Site(kb, epsilon, say, share_policies=share_policies)
+    name = name or (kb.path.stem if kb.path else "memory")
     steps: list[str] = []
 
     def answer(data: bytes) -> bytes:

@@ -8,6 +8,7 @@ from functools import cached_property
 from ..imitation.policy import Policy
 from ..kb.knowledge_base import KnowledgeBase
 from ..kb.sharing import DEFAULT_EPSILON, SharedRun, check_epsilon
+from ..spellings import name_key
 from .messages import Message, checked_tallies
 from .platforms import Platform
 from .policy_site import PolicySite
@@ -21,14 +22,30 @@ def silent(_news: str) -> None:
 
 
 class Site:
-    """It takes part with the names and policies that the KB holds when it is made."""
+    """It takes part with the names and policies that the KB holds when it is made.
+
+    Unless `share_policies` is set, nothing of a policy leaves, not even its name.
+    """
 
     def __init__(
-        self, kb: KnowledgeBase, epsilon: float = DEFAULT_EPSILON, say: Say = silent
+        self,
+        kb: KnowledgeBase,
+        epsilon: float = DEFAULT_EPSILON,
+        say: Say = silent,
+        *,
+        share_policies: bool = False,
     ) -> None:
         check_epsilon(epsilon)
         self._kb, self._epsilon, self._say = kb, epsilon, say
         holdings = kb.holdings()
+        self._taught = [name for name, shown in holdings.demonstrations.items() if len(shown)]
+        if not share_policies:
+            holdings = holdings._replace(demonstrations={})
+            if self._taught:
+                say(
+                    f"Policies stay here: {', '.join(self._taught)}. --share-policies would send "
+                    "updates of them, which have no privacy guarantee"
+                )
         platform = Platform.of(holdings)
         self._processes = {
             name: key for name, key in holdings.processes.items() if platform.does(name)
@@ -69,8 +86,14 @@ class Site:
         policies: dict[str, Policy] = {}
         trust = {}
         for name, policy, personal, weights, suits in self._policies.learned(result["policies"]):
-            if not suits:
-                models.append(f"policy {name} (declined: it does not fit the demonstrations here)")
+            stayed = not weights and name_key(name) in map(name_key, self._taught)
+            if stayed or not suits:
+                why = (
+                    "the one here took no part"
+                    if stayed
+                    else "it does not fit the demonstrations here"
+                )
+                models.append(f"policy {name} (declined: {why})")
                 continue
             policies |= {name: policy} | {f"{name}@{who}": own for who, own in personal.items()}
             models.append(f"policy {name}")

@@ -48,7 +48,7 @@ def play(path: Path | None, say: Callable[[str], None]) -> None:
                 kb.imitate(lessons(PLANTS[plant], task, DEMONSTRATIONS, rng), name=task, held_out=0)
         alone = _judged(kbs, chances)
         say(f"Federating, with {' and '.join(SCHEMES)}. Only noisy tallies and weights leave.")
-        say(f"{federate(kbs, Settings(schemes=SCHEMES))}\n")
+        say(f"{federate(kbs, Settings(schemes=SCHEMES), share_policies=True)}\n")
         together = _judged(kbs, chances)
         info = kbs["north"].info()
         say(f"What `crewlog info` now says at north:\n{info.shared}\n{info.privacy}\n")

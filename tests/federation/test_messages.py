@@ -35,7 +35,7 @@ def talk(originals, tmp_path_factory):
     folder = tmp_path_factory.mktemp("talk")
     for path in originals:
         with KnowledgeBase(shutil.copy(path, folder)) as kb:
-            sites[path.stem] = Site(kb)
+            sites[path.stem] = Site(kb, share_policies=True)
             sites[path.stem].answer({"step": "offer"})
 
     def exchange(requests):
@@ -100,6 +100,25 @@ def test_few_demonstrations_give_no_statistic_and_no_update_of_their_own(talk):
 def test_a_declared_platform_keeps_other_tasks_at_home(copies):
     with KnowledgeBase(copies()[0]) as kb:
         kb.tell("platform(task, cutting)")
-        text = str(Site(kb).answer({"step": "offer"}))
+        text = str(Site(kb, share_policies=True).answer({"step": "offer"}))
     assert "cutting" in text
     assert not any(word in text for word in ("lifting", "sorting", "gloss"))
+
+
+def test_nothing_of_a_policy_leaves_unless_the_site_asks_for_that(talk, copies):
+    news = []
+    with KnowledgeBase(copies()[0]) as kb:
+        site = Site(kb, say=news.append)
+        text = str(site.answer({"step": "offer"}))
+        assert site.answer(talk[1][0]) == {"updates": {"0": []}}
+    assert not any(word in text for word in ("sorting", "gloss", "batteries"))
+    assert "Policies stay here: sorting. --share-policies" in news[0]
+
+
+def test_a_policy_that_stays_at_home_is_not_replaced(copies):
+    with KnowledgeBase(copies()[0]) as north, KnowledgeBase(copies("more")[1]) as south:
+        north.tell("platform(task, sorting)")
+        sites = {"north": Site(north), "south": Site(south, share_policies=True)}
+        Run(Settings(rounds=1, steps=20)).play(sites, in_process(sites))
+        assert not north.policies()["sorting"].shared
+        assert "declined: the one here took no part" in str(north.info())

@@ -120,7 +120,10 @@ def test_a_run_outlasts_a_link_that_is_cut_in_mid_round(hosts, start, copies, an
     paths = dict(zip(SUBNETS, copies(), strict=False))
     server = start(*hosts.on("server"), *FEDERATE, "serve", "--rounds", 20, "--json")
     tunnels = {site: tunnel(hosts, start, site) for site in SUBNETS}
-    sites = {site: start(*hosts.on(site), *FEDERATE, "join", paths[site]) for site in SUBNETS}
+    sites = {
+        site: start(*hosts.on(site), *FEDERATE, "join", paths[site], "--share-policies")
+        for site in SUBNETS
+    }
 
     sites["south"].wait_for("round 3")
     hosts.ip("server", "link set south down")
@@ -135,7 +138,7 @@ def test_a_run_outlasts_a_link_that_is_cut_in_mid_round(hosts, start, copies, an
     assert news.count("south joined") == 2
     assert json.loads(output)["absences"] == []
     twins = copies("twins")[:2]
-    federate(twins, Settings(rounds=20))
+    federate(twins, Settings(rounds=20), share_policies=True)
     for path, twin in zip(paths.values(), twins, strict=True):
         np.testing.assert_array_equal(answers(path), answers(twin))
 

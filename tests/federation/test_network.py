@@ -42,7 +42,9 @@ def test_a_site_that_dies_mid_round_leaves_the_model_of_a_local_run(
     twin, other, _ = copies("twins")
     untouched = answers(twin)
     with KnowledgeBase(twin) as first, KnowledgeBase(other) as second:
-        exchange = in_process({"north": Site(first), "south": Site(second)})
+        exchange = in_process(
+            {"north": Site(first, share_policies=True), "south": Site(second, share_policies=True)}
+        )
 
         def same_participants(requests):
             return exchange(
@@ -71,8 +73,8 @@ def test_a_site_that_dies_mid_round_leaves_the_model_of_a_local_run(
         KnowledgeBase(south) as second,
         ThreadPoolExecutor() as pool,
     ):
-        survivor = pool.submit(join, first, address, patience=30)
-        victim = pool.submit(join, second, address, patience=30, say=die)
+        survivor = pool.submit(join, first, address, patience=30, share_policies=True)
+        victim = pool.submit(join, second, address, patience=30, say=die, share_policies=True)
         summary = serve(2, Settings(rounds=4, steps=20), address=address)
         assert survivor.result().sites == ["north", "south"]
         assert isinstance(victim.exception(), PowerCutError)
@@ -87,7 +89,9 @@ def test_a_killed_server_resumes_and_its_sites_come_back(start, address, copies,
     command = *FEDERATE, "serve", "--rounds", 12, "--steps", 20, "--address", address
     north, south, _ = copies()
     with KnowledgeBase(north) as one, KnowledgeBase(south) as two, ThreadPoolExecutor() as pool:
-        sites = [pool.submit(join, kb, address, patience=60) for kb in (one, two)]
+        sites = [
+            pool.submit(join, kb, address, patience=60, share_policies=True) for kb in (one, two)
+        ]
         first = start(*command)
         first.wait_for("round 2")
         first.kill()

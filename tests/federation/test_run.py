@@ -24,7 +24,7 @@ SHORT = Settings(rounds=3, steps=20)
 def federated(originals, tmp_path_factory):
     folder = tmp_path_factory.mktemp("federated")
     paths = [shutil.copy(path, folder) for path in originals]
-    result = CliRunner().invoke(main, ["federate", "local", *paths, "--json"])
+    result = CliRunner().invoke(main, ["federate", "local", *paths, "--share-policies", "--json"])
     assert result.exit_code == 0, result.output
     return paths, json.loads(result.stdout)
 
@@ -116,7 +116,7 @@ def run(originals, tmp_path_factory):
     sites, folder = {}, tmp_path_factory.mktemp("run")
     for path in originals:
         with KnowledgeBase(shutil.copy(path, folder)) as kb:
-            sites[path.stem] = Site(kb)
+            sites[path.stem] = Site(kb, share_policies=True)
             sites[path.stem].answer({"step": "offer"})
 
     def play(meddle, state=None):
@@ -261,7 +261,7 @@ def test_an_outvoted_site_goes_on_choosing_well(lapses, unit, there, declined):
     with KnowledgeBase() as here, KnowledgeBase() as other:
         here.imitate(shown(2, ("left", "right"), lapses=lapses), name="steer", held_out=0)
         other.imitate(shown(20, there, unit), name="steer", held_out=0)
-        federate([here, other], Settings(rounds=4))
+        federate([here, other], Settings(rounds=4), share_policies=True)
         assert shown(5, ("left", "right")).accuracy(here.policy("steer")) > 0.9
         assert ("declined" in str(here.info())) is declined
         assert here.policies()["steer"].shared is not declined

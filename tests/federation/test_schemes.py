@@ -166,7 +166,7 @@ def test_sites_take_part_in_the_models_that_match_their_platforms(rng):
 def test_a_declared_task_brings_its_policy_to_a_site_with_none(copies):
     with KnowledgeBase() as newcomer:
         newcomer.tell("platform(task, sorting)")
-        summary = federate([copies()[1], newcomer])
+        summary = federate([copies()[1], newcomer], share_policies=True)
         assert [model for model, _ in summary.models] == ["policy sorting"]
         assert error(newcomer.policy("sorting")) < 0.35
 

@@ -206,12 +206,12 @@ def test_sites_learn_a_policy_together_whichever_texts_each_has_seen():
     with KnowledgeBase() as rich, KnowledgeBase() as poor:
         rich.imitate(list(driving(600)), name="drive", held_out=0)
         poor.imitate(list(driving(25, 1, ["sand", "Gravel"])), name="drive", held_out=0)
-        federate([rich, poor], Settings(rounds=3))
+        federate([rich, poor], Settings(rounds=3), share_policies=True)
         assert poor.policies()["drive"].shared
         assert poor.decide("drive", ["stairs", 1]).behaviour == "climb"
         assert rich.decide("drive", ["sand", 1.5]).behaviour == "go"
         assert poor.correct("drive", ["mud", 1], "stop").behaviour == "stop"
-        assert not federate([rich, poor], Settings(rounds=3)).unshared
+        assert not federate([rich, poor], Settings(rounds=3), share_policies=True).unshared
 
 
 def test_a_tree_that_makes_mistakes_comes_with_a_notice_if_no_network_was_tried(kb):
@@ -231,7 +231,7 @@ def test_sites_with_different_memories_learn_together_and_each_keeps_its_own():
     with KnowledgeBase() as north, KnowledgeBase() as south:
         north.imitate(list(charging()), name="dock", held_out=0)
         south.imitate(low, name="dock", held_out=0)
-        assert not federate([north, south]).unshared
+        assert not federate([north, south], share_policies=True).unshared
         kept = [kb.policies()["dock"] for kb in (north, south)]
         assert [each.features for each in kept] == [["battery", LAST], ["battery"]]
         assert all(each.shared for each in kept)
@@ -261,5 +261,5 @@ def test_a_run_names_the_policies_that_do_not_match():
         north.imitate(list(charging()), name="dock", held_out=0)
         north.tell("platform(sensor, battery)")
         south.imitate(list(driving()), name="dock", held_out=0)
-        summary = str(federate({"north": north, "south": south}))
+        summary = str(federate({"north": north, "south": south}, share_policies=True))
     assert "policy dock of north, which takes battery, last_behaviour" in summary
