@@ -1,7 +1,6 @@
 """What sites and teachers gain from each other.
 
-python benchmarks/federation.py [allocation] [unstructured] [budgets] [outcomes] [oracle]
-    [wisdm] [schemes]
+python benchmarks/federation.py [allocation] [outcomes] [oracle] [wisdm] [schemes]
 
 OpenDP's noise has no seed, so the figures for logs differ a little from run to run.
 """
@@ -33,11 +32,13 @@ logging.disable(logging.INFO)
 
 OUTCOME = "failure", "success"
 SITES, SEEDS = 4, range(5)
+FEWER_SEEDS = range(3)
+"""For the costliest trials: the real outcomes, and single schemes on WISDM."""
 GAP = ["Alone", "Federated", "Pooled", "Federated less alone", "Gap recovered"]
 
 
-def learned(rows):
-    kb = KnowledgeBase()
+def learned(rows, **options):
+    kb = KnowledgeBase(**options)
     kb.learn(rows)
     return kb
 
@@ -66,7 +67,13 @@ def team_log(seed, changes):
     return rates, rows
 
 
-def team_trial(seed, changes, epsilon):
+TEAMS = {"5 types": ({}, {3: 20, 1: 5, 6: 5}), "No structure": ({"structure": "none"}, {3: 8})}
+"""How each differs from the reference team, and the number of seeds at each epsilon."""
+
+
+def team_trial(team, seed):
+    """By epsilon: alone, federated and pooled."""
+    changes, seeds = TEAMS[team]
     rates, rows = team_log(seed, changes)
 
     def quality(kb):
@@ -75,31 +82,31 @@ def team_trial(seed, changes, epsilon):
             scores[int(found["R"][1:]), int(found["P"][1:])] = found["S"]
         return rates[linear_sum_assignment(scores, maximize=True)].mean()
 
-    kbs = [learned(rows[site::SITES]) for site in range(SITES)]
-    alone = np.mean([quality(kb) for kb in kbs])
-    federate(kbs, epsilon=epsilon)
-    return alone, np.mean([quality(kb) for kb in kbs]), quality(learned(rows))
+    def sites(**options):
+        return [learned(rows[site::SITES], **options) for site in range(SITES)]
 
+    def federated(epsilon):
+        federate(kbs := sites(auto_refit=False), epsilon=epsilon)
+        for kb in kbs:
+            kb.learn()
+        return np.mean([quality(kb) for kb in kbs])
 
-def teams(title, changes, seeds):
-    def row(epsilon, count):
-        trials = spread(partial(team_trial, changes=changes, epsilon=epsilon), range(count))
-        return [epsilon, count, *gap_row(trials)]
-
-    rows = (row(*each) for each in seeds.items())
-    table(f"True success of the assignment, {title} (simulated)", ["Epsilon", "Seeds", *GAP], rows)
+    alone, pooled = np.mean([quality(kb) for kb in sites()]), quality(learned(rows))
+    return {
+        epsilon: (alone, federated(epsilon), pooled)
+        for epsilon, count in seeds.items()
+        if seed < count
+    }
 
 
 def allocation():
-    teams("5 types", {}, {3: 40})
+    def rows():
+        for team, (_, seeds) in TEAMS.items():
+            trials = spread(partial(team_trial, team), range(max(seeds.values())))
+            for epsilon, count in seeds.items():
+                yield [team, epsilon, count, *gap_row([each[epsilon] for each in trials[:count]])]
 
-
-def unstructured():
-    teams("no structure", {"structure": "none"}, {3: 20})
-
-
-def budgets():
-    teams("5 types", {}, {1: 10, 6: 10})
+    table("True success of the assignment (simulated)", ["Team", "Epsilon", "Seeds", *GAP], rows())
 
 
 OUTCOMES = [
@@ -139,7 +146,7 @@ def outcome_row(name, column):
         return learned([{key: row[key] for key in kept if key in row} for row in rows])
 
     pooled, trials = fitted(rows[:cut]), []
-    for seed in SEEDS:
+    for seed in FEWER_SEEDS:
         kbs = [fitted(share) for share in dealt(rows[:cut], seed, column) if share]
         tests = [nameable(kb, future, also=OUTCOME) for kb in kbs]
         alone = np.mean(list(map(log_loss, kbs, tests)))
@@ -276,24 +283,18 @@ class Federation:
 
     def tuned(self, site, task):
         """The global model tuned to the site's demonstrations."""
-        return self._learned(site, task).policy
+        return self.learned(site, task).policy
 
-    def stored(self, site, task, own):
-        """The tuned model, or the site's own if it declines that."""
-        learned = self._learned(site, task)
-        return learned.policy if learned.suits else own
-
-    def _learned(self, site, task):
+    def learned(self, site, task):
         learned = self.sites[site].learned(self.server.result(site))
         return next(each for each in learned if each.name == task)
 
 
-WISDM_RUNS = {"Flower's FedAvg": None, "The default": Settings.schemes} | {
-    name: [name]
-    for name in ("average", "teacher-weighting", "parameter-weighting", "clustering", "meta")
-}
+DEFAULTS = {"Flower's FedAvg": None, "The default": Settings.schemes}
+SINGLE = "average", "teacher-weighting", "parameter-weighting", "clustering", "meta"
 
 
+@cache
 def wisdm_people():
     text = (DATA / "demonstrations/wisdm/WISDM_ar_v1.1_transformed.arff").read_text()
     rows = np.array([row for row in csv.reader(text.split("@data")[1].split()) if row])
@@ -312,41 +313,46 @@ def folds(person, seed):
     return person[fifth < 3], person[fifth == 3], person[fifth == 4]
 
 
-def wisdm_trial(seed):
+def wisdm_errors(seed, method):
+    """By row of the table, the mean error on the validation and on the test rows."""
     shown, *held_out = zip(*(folds(person, seed) for person in wisdm_people()), strict=True)
 
     def errors(policies):
         return [
-            np.mean(
-                [1 - rows.accuracy(policy) for rows, policy in zip(part, policies, strict=True)]
-            )
-            for part in held_out
+            1 - np.mean(list(map(Demonstrations.accuracy, part, policies))) for part in held_out
         ]
 
-    alone = [train(own, seed=seed) for own in shown]
-    found = {
-        "Alone": errors(alone),
-        "Pooled": errors([train(Demonstrations.joined(shown), seed=seed)] * len(shown)),
-    }
-    for name, schemes in WISDM_RUNS.items():
-        run = Federation([{"activity": own} for own in shown], schemes, seed)
-        found[name] = errors([run.shared(site, "activity") for site in run.sites])
-        if schemes is not None:
-            stored = [run.stored(n, "activity", own) for n, own in enumerate(alone)]
-            found[f"{name}, as stored"] = errors(stored)
-    found["Alone less the default, as stored"] = np.subtract(
-        found["Alone"], found["The default, as stored"]
-    )
+    @cache
+    def alone(site):
+        return train(shown[site], seed=seed)
+
+    sites = range(len(shown))
+    if method == "Alone":
+        pooled = train(Demonstrations.joined(shown), seed=seed)
+        return {"Alone": errors(list(map(alone, sites))), "Pooled": errors([pooled] * len(shown))}
+    schemes = DEFAULTS.get(method, [method])
+    run = Federation([{"activity": own} for own in shown], schemes, seed)
+    found = {method: errors([run.shared(site, "activity") for site in sites])}
+    if schemes is not None:  # A site that declines the shared policy keeps its own.
+        learned = [run.learned(site, "activity") for site in sites]
+        stored = [of.policy if of.suits else alone(site) for site, of in enumerate(learned)]
+        found[f"{method}, as stored"] = errors(stored)
     return found
 
 
 def wisdm():
-    trials = spread(wisdm_trial, SEEDS)
-    rows = ([name, *map(interval, np.transpose([t[name] for t in trials]))] for name in trials[0])
-    table("WISDM: mean error over 36 people", ["Method", "Validation", "Test"], rows)
-    del trials[1]  # Its test rows are the validation rows on which the defaults were set.
-    lead = interval([trial["Alone less the default, as stored"][1] for trial in trials])
-    print(f"\nWithout the second seed, the default is ahead of learning alone by {lead}.")
+    jobs = [(seed, method) for method in ("Alone", *DEFAULTS) for seed in SEEDS]
+    jobs += [(seed, method) for method in SINGLE for seed in FEWER_SEEDS]
+    errors = defaultdict(list)
+    for found in spread(wisdm_errors, *zip(*jobs, strict=True)):
+        for name, of_seed in found.items():
+            errors[name].append(of_seed)
+    leads = np.subtract(errors["Alone"], errors["The default, as stored"])
+    errors["Alone less the default, as stored"] = leads
+    rows = ([name, len(of), *map(interval, np.transpose(of))] for name, of in errors.items())
+    table("WISDM: mean error over 36 people", ["Method", "Seeds", "Validation", "Test"], rows)
+    # The second seed's test rows are the validation rows on which the defaults were set.
+    print(f"\nWithout the second seed, that lead is {interval(np.delete(leads[:, 1], 1))}.")
 
 
 def careless_teachers(rng):
@@ -438,5 +444,5 @@ def schemes():
 
 
 if __name__ == "__main__":
-    for part in chosen(allocation, unstructured, budgets, outcomes, oracle, wisdm, schemes):
+    for part in chosen(allocation, outcomes, oracle, wisdm, schemes):
         part()

@@ -3,11 +3,12 @@
 import math
 import tempfile
 import warnings
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from filterpy.kalman import IMMEstimator, KalmanFilter
-from harness import DATA, duration, interval, median_seconds, table, timed
+from harness import DATA, duration, interval, median_seconds, spread, table, timed
 from scipy.stats import binomtest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -23,6 +24,7 @@ from crewlog.imitation.demonstrations import Demonstrations
 from crewlog.imitation.explanation import SURE, Experience, sureness
 from crewlog.imitation.imm import IMM, PERSISTENCE
 from crewlog.imitation.kalman import NUDGE
+from crewlog.imitation.network import HIDDEN
 from crewlog.imitation.training import train
 
 TICK = arena.TICK
@@ -30,6 +32,7 @@ SEEDS = range(100, 105)
 CONTROLLERS = library({"leader_follower.goal": (1.2, 0.6), "cone_formation.goal": (-1.0, -0.3)})
 
 
+@cache
 def random_switching(seed, steps=4000, robots=5):
     """A team that keeps a controller for 3 s, and 2 s more on average."""
     rng = np.random.default_rng(seed)
@@ -96,18 +99,15 @@ def speed(robots):
     return robots, duration(peer), *cells, f"{abs(whole() - filterpy_chances(seen)).max():.0e}"
 
 
-def recognition():
-    runs = [random_switching(seed) for seed in SEEDS]
-    rng = np.random.default_rng(0)
-    cases = [(cm, 0) for cm in (0.1, 0.5, 1, 2, 5, 10, 20)] + [(1, 0.5), (1, 0.9)]
-    for cm, lost in cases:
-        imm, right = IMM(CONTROLLERS, noise=cm / 100), {False: [], True: []}
-        for times, positions, modes in runs:
-            seen = rng.normal(positions, cm / 100)
-            seen[rng.random(seen.shape[:2]) < lost] = np.nan
-            for smooth, shares in right.items():
-                shares.append(100 * np.mean(imm.run(times, seen, smooth=smooth).modes == modes))
-        yield f"{cm} cm", f"{lost:.0%}", *(interval(shares, 1) for shares in right.values())
+def recognition(cm, lost):
+    rng, imm = np.random.default_rng(0), IMM(CONTROLLERS, noise=cm / 100)
+    right = {False: [], True: []}
+    for times, positions, modes in map(random_switching, SEEDS):
+        seen = rng.normal(positions, cm / 100)
+        seen[rng.random(seen.shape[:2]) < lost] = np.nan
+        for smooth, shares in right.items():
+            shares.append(100 * np.mean(imm.run(times, seen, smooth=smooth).modes == modes))
+    return f"{cm} cm", f"{lost:.0%}", *(interval(shares, 1) for shares in right.values())
 
 
 def withheld():
@@ -137,8 +137,9 @@ def learned_defences(episodes):
             true = Demonstrations.of(features, states[:, :agents], labels, episodes=numbers)
             for origin, source in ("inferred", None), ("true", true):
                 name = f"{origin} labels, {inputs}"
-                summary = kb.imitate(source, name=name, robot_state=agents > 2 and not source)
-                yield name, arena.imitator(kb.policy(name)), f"{summary.held_out.accuracy:.1%}"
+                options = {"robot_state": agents > 2 and not source, "hidden": HIDDEN}
+                summary = kb.imitate(source, name=name, **options)
+                yield name, kb.policy(name), f"{summary.held_out.accuracy:.1%}"
 
 
 def rate(breached):
@@ -146,15 +147,19 @@ def rate(breached):
     return f"{100 * breached.mean():.1f} ({100 * low:.1f} to {100 * high:.1f})"
 
 
+def attacks(defence):
+    """Against a policy, a fixed behaviour or, with neither, the expert."""
+    make = arena.always if isinstance(defence, str) else arena.imitator
+    return arena.simulate(make(defence) if defence else arena.expert, 500, 4, seed=101)
+
+
 def perimeter():
     episodes = arena.simulate(arena.expert, 50, 4, seed=100, record=True).episodes
-    defences = [("expert", arena.expert, ""), *learned_defences(episodes)]
-    defences += [(f"always {name}", arena.always(name), "") for name in arena.BEHAVIOURS]
-    rows, expert = [], None
-    for name, defence, accuracy in defences:
-        duo, breached, _ = arena.simulate(defence, 500, 4, seed=101)
-        expert = breached if expert is None else expert
-        gap = interval(100.0 * breached - 100.0 * expert, 1)
+    defences = [("expert", None, ""), *learned_defences(episodes)]
+    defences += [(f"always {name}", name, "") for name in arena.BEHAVIOURS]
+    rows, played = [], spread(attacks, [defence for _, defence, _ in defences])
+    for (name, _, accuracy), (duo, breached, _) in zip(defences, played, strict=True):
+        gap = interval(100.0 * breached - 100.0 * played[0].breached, 1)
         rows.append((name, accuracy, *map(rate, (breached[~duo], breached[duo], breached)), gap))
     table(
         f"Breaches in % of {len(duo):,} simulated attacks, {duo.sum():,} of them duo",
@@ -169,37 +174,44 @@ def imitated(shown, seed):
         return kb.policy("wall")
 
 
-def wall_following():
+def peer(shown, seed, **settings):
     warnings.simplefilter("ignore", ConvergenceWarning)
+    network = MLPClassifier(random_state=seed, **settings)
+    return make_pipeline(StandardScaler(), network).fit(shown.states, shown.labels).predict
+
+
+LEARNERS = {
+    "crewlog": lambda shown, seed: imitated(shown, seed).choose,
+    "crewlog's network": lambda shown, seed: train(shown, seed=seed).choose,
+    "MLPClassifier, defaults": peer,
+    "MLPClassifier, 2 x 32 tanh": partial(
+        peer, hidden_layer_sizes=(32, 32), activation="tanh", max_iter=1000
+    ),
+}
+
+
+@threadpool_limits.wrap(1)
+def accuracy(learner, early, late, seed):
+    return 100 * np.mean(LEARNERS[learner](early, seed)(late.states) == late.labels)
+
+
+def wall_following():
     scores, flags = [], []
     for readings in (4, 24):
         with KnowledgeBase() as kb:
-            kb.imitate(DATA / f"demonstrations/sensor_readings_{readings}.data", name="wall")
+            kb.imitate(
+                DATA / f"demonstrations/sensor_readings_{readings}.data", name="wall", held_out=0
+            )
             early, late = kb.demonstrations("wall").split(0.3)
-
-        def peer(seed, early=early, **settings):
-            network = MLPClassifier(random_state=seed, **settings)
-            return make_pipeline(StandardScaler(), network).fit(early.states, early.labels).predict
-
-        learners = {
-            "crewlog": lambda seed, early=early: imitated(early, seed).choose,
-            "crewlog's network": lambda seed, early=early: train(early, seed=seed).choose,
-            "MLPClassifier, defaults": peer,
-            "MLPClassifier, 2 x 32 tanh": lambda seed: peer(
-                seed, hidden_layer_sizes=(32, 32), activation="tanh", max_iter=1000
-            ),
-        }
-        for name, learner in learners.items():
-            fits = [timed(lambda seed=seed, learner=learner: learner(seed)) for seed in SEEDS]
-            right = [100 * np.mean(choose(late.states) == late.labels) for choose, _ in fits]
-            seconds = float(np.median([seconds for _, seconds in fits]))
-            scores.append((readings, name, interval(right, 1), duration(seconds)))
+        for name in LEARNERS:
+            right = spread(partial(accuracy, name, early, late), SEEDS)
+            scores.append((readings, name, interval(right, 1)))
         policy = imitated(early, 0)
         unsure = sureness(policy, Experience(early.states), late.states) < SURE
         wrong = policy.choose(late.states) != late.labels
         groups = unsure, unsure[wrong], wrong[unsure], wrong[~unsure]
         flags.append((readings, *(f"{of.mean():.1%}" if len(of) else "" for of in groups)))
-    table("Wall following, last 30%", ["Readings", "Learner", "Accuracy, %", "Training"], scores)
+    table("Wall following, last 30%", ["Readings", "Learner", "Accuracy, %"], scores)
     table(
         "Flagging unsure states",
         ["Readings", "States flagged", "Errors flagged", "Wrong if flagged", "Wrong if not"],
@@ -216,7 +228,7 @@ if __name__ == "__main__":
     table(
         "The right controller, % of steps",
         ["Noise", "Samples lost", "Online", "Smoothed"],
-        recognition(),
+        spread(recognition, (0.1, 0.5, 1, 2, 5, 10, 20, 1, 1), [0] * 7 + [0.5, 0.9]),
     )
     table(
         "Unknown, % of steps, with one controller withheld from the filter",

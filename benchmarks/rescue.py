@@ -71,7 +71,7 @@ def row(name, outcomes, ours=()):
 
 
 def compare(seeds, history):
-    def rows(teams):
+    def rows(teams, seeds):
         for name, team in teams.items():
             yield row(name, spread(partial(outcome, team, history), seeds), ours)
 
@@ -79,8 +79,9 @@ def compare(seeds, history):
     more = "More than crewlog"
     header = ["Team", "Seconds to explore all", more, "Failed attempts", more]
     title = f"{len(seeds)} missions: means with 95% intervals, differences paired by seed"
-    table(title, header, [row("crewlog", ours), *rows(SIMPLE)])
-    table("Where the gain comes from", header, rows(VARIANTS))
+    table(title, header, [row("crewlog", ours), *rows(SIMPLE, seeds)])
+    half = seeds[: len(seeds) // 2]
+    table(f"Where the gain comes from, in {len(half)} of them", header, rows(VARIANTS, half))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """How short explore's longest tour is, beside OR-Tools and the published best; and route/5's speed.
 
-    python benchmarks/routing.py            # Everything: about 9 minutes, fixed by the budgets.
+    python benchmarks/routing.py            # Everything: about 3 minutes, fixed by the budgets.
     python benchmarks/routing.py maps       # Only the maps.
     python benchmarks/routing.py eil51      # Only the tours of some instances.
 
-Each solver runs in a process of its own, because their native libraries can clash.
+Each solver runs in a process of its own, because their native libraries can clash. Each uses one
+core, so two run at a time.
 """
 
 import csv
@@ -14,6 +15,7 @@ import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, permutations
 from pathlib import Path
 
@@ -115,18 +117,21 @@ def first_time(trace, length):
 
 
 def tour_rows(instances):
-    for instance in instances:
-        points, budget = cities(instance), 60 if instance == "rat783" else 10
-        starts = STARTS[:1] if instance == "rat783" else STARTS
-        for robots, best in PUBLISHED[instance].items():
-            ours, our_trace = apart(with_crewlog, points, robots, budget)
-            theirs, their_trace = min(
-                apart(with_ortools, points, robots, budget, start) for start in starts
-            )
+    with ThreadPoolExecutor(2) as cores:
+        cases = []
+        for instance in instances:
+            budget, starts = (30, STARTS[:1]) if instance == "rat783" else (5, STARTS)
+            for robots, best in PUBLISHED[instance].items():
+                problem = cities(instance), robots, budget
+                runs = [cores.submit(apart, with_crewlog, *problem)]
+                runs += [cores.submit(apart, with_ortools, *problem, start) for start in starts]
+                cases.append((f"{instance} / {robots}", f"{budget} s", best, runs))
+        for *cells, best, runs in cases:
+            (ours, our_trace), *peers = (run.result() for run in runs)
+            theirs, their_trace = min(peers)
             our_time, their_time = (first_time(t, theirs) for t in (our_trace, their_trace))
             yield (
-                f"{instance} / {robots}",
-                f"{budget} s",
+                *cells,
                 best,
                 *(f"{length:.1f} ({length / best - 1:+.2%})" for length in (ours, theirs)),
                 duration(their_time),
@@ -202,7 +207,7 @@ if __name__ == "__main__":
         )
         table("explore on the nine-building map", ["First call", "Next call"], [apart(town_row)])
         title = "explore on a grid, with 5 robots and no budget"
-        table(title, ["Places", "Makespan", "Time"], (apart(site_row, side) for side in (16, 50)))
+        table(title, ["Places", "Makespan", "Time"], [apart(site_row, 50)])
     if instances := [name for name in chosen if name != "maps"]:
         header = ["Instance / robots", "Budget", "Published", "crewlog", "OR-Tools"]
         times = ["OR-Tools reached its length in", "crewlog reached that in"]

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import CrewlogWarning, InputError, LimitError
-from ...extras import is_installed, require
+from ...errors import CrewlogWarning, InputError, LimitError, SetupError
+from ...extras import require
 from ...imitation.demonstrations import CORRECTION, Demonstrations
 from ...imitation.features import MEMORY, encoded
 from ...imitation.memory import agreement_in_play, with_memory
@@ -30,10 +30,6 @@ from .tables import read_demonstrations
 
 MAX_BEHAVIOURS = 200
 MAX_WIDTH, MAX_DEPTH = 1024, 8
-_NO_NETWORK = (
-    "the decision tree makes mistakes, and no network was tried, as the extra `learn` is not "
-    "installed. In crewlog's source folder, run: pip install '.[learn]'"
-)
 
 
 def combined(old: Stored | None, new: Demonstrations, add: bool) -> Demonstrations:
@@ -180,8 +176,12 @@ def imitate(
             return recipe._replace(forgets=tuple(set(recipe.forgets) - stated))
 
         recipe = chosen(rows)
-        if recipe.mistakes and not is_installed("learn"):
-            warnings.warn(_NO_NETWORK, CrewlogWarning, stacklevel=5)
+        try:
+            if recipe.mistakes:
+                require("learn")
+        except SetupError as error:
+            notice = f"the decision tree makes mistakes, and no network was tried: {error}"
+            warnings.warn(notice, CrewlogWarning, stacklevel=5)
         test = judged(rows, lambda early: fitted(early, shared, chosen(early), seed), held_out)
         return fitted(rows, shared, recipe, seed), rows, shared, test
 

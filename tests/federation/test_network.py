@@ -105,7 +105,11 @@ def test_a_killed_server_resumes_and_its_sites_come_back(start, address, copies,
     assert not (tmp_path / "federation.state").exists()
 
 
-def test_ctrl_c_ends_a_server_and_frees_its_port(address):
+def test_ctrl_c_ends_a_server_and_frees_its_port(address, request):
+    # A shell's background job starts with SIGINT ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
+
     def interrupt(_news):
         os.kill(os.getpid(), signal.SIGINT)
 

@@ -281,7 +281,7 @@ def test_what_may_have_been_released_twice_is_counted_and_said(kb, tmp_path):
 def test_a_release_without_opendp_names_the_extra(kb, monkeypatch):
     monkeypatch.setitem(sys.modules, "opendp", None)
     kb.learn(rows(6))
-    with pytest.raises(SetupError, match=r"needs opendp.*\.\[federate\]"):
+    with pytest.raises(SetupError, match=r"needs opendp.*crewlog\[federate\]"):
         kb.release()
 
 

@@ -140,7 +140,7 @@ def test_a_stored_policy_is_asked_without_jax_or_numba(kb):
 
 def test_training_a_network_without_the_extra_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
-    with pytest.raises(SetupError, match=r"\.\[learn\]"):
+    with pytest.raises(SetupError, match=r"crewlog\[learn\]"):
         KnowledgeBase().imitate(lessons(), name="drive", hidden=[8])
 
 
