@@ -3,6 +3,7 @@
 python benchmarks/executions.py [growth] [files] [overlap] [million] [recording] [positions] [told]
 """
 
+import io
 import re
 import resource
 import sqlite3
@@ -10,7 +11,7 @@ import statistics
 import subprocess
 import sys
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,17 +48,17 @@ def lines(count, seed=0, robots=50, processes=20):
     ]
 
 
-def warm_up(folder):
+@cache
+def warm_up():
     """Imports and compiled code are loaded before anything is timed."""
-    (file := folder / "warm.csv").write_text(HEADER + "".join(lines(30_000, seed=9)))
     with KnowledgeBase() as kb:
-        kb.learn(file)
+        kb.learn(io.StringIO(HEADER + "".join(lines(30_000, seed=9))))
 
 
 def growth(folder):
     rows, log = lines(200_005), folder / "log.csv"
     log.write_text(HEADER + "".join(rows[:200_000]))
-    warm_up(folder)
+    warm_up()
     with KnowledgeBase(folder / "growth.db") as kb:
         first, later = timed(lambda: kb.learn(log))[1], []
         for row in rows[200_000:]:
@@ -76,7 +77,7 @@ def files(folder):
     parts = [folder / f"part{n}.csv" for n in range(1000)]
     for n, part in enumerate(parts):
         part.write_text(HEADER + "".join(rows[10 * n : 10 * n + 10]))
-    warm_up(folder)
+    warm_up()
     seconds = []
     for name, sources in (("one.db", [whole]), ("many.db", parts)):
         with KnowledgeBase(folder / name) as kb:
@@ -90,13 +91,13 @@ def overlap(folder):
     """A second file with the same executions, but for a tenth that are new."""
     rows, results = lines(110_000), []
     (first := folder / "first.csv").write_text(HEADER + "".join(rows[:100_000]))
-    warm_up(folder)
+    warm_up()
     for precision, kept in (("second", 19), ("minute", 16), ("day", 10)):
         text = re.sub(rf"(?=\d{{4}}-)(.{{{kept}}}).{{{19 - kept}}}", r"\1", "".join(rows[10_000:]))
         (second := folder / f"{precision}.csv").write_text(HEADER + text)
         with KnowledgeBase(auto_refit=False) as kb:
             seconds = [timed(partial(kb.learn, file))[1] for file in (first, second)]
-            results.append([precision, *map(duration, seconds), len(kb.executions()) - 100_000])
+            results.append([precision, *map(duration, seconds), kb.info().executions - 100_000])
     header = ["The second is timed to the", "First file", "Second file", "Gained, of 10,000"]
     table("Two files of 100,000 rows that overlap, with no fit", header, results)
 

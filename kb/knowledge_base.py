@@ -112,6 +112,10 @@ class KnowledgeBase:
         self._logic: Logic = self._new_logic()
         self.path, self.sandbox, self._auto_refit = self._session.path, sandbox, auto_refit
         self._background: BackgroundFit | None = None
+        if self._session.was_migrated:
+            from .ingest.refit import refit_chances
+
+            refit_chances(self._session)
 
     @property
     def timezone(self) -> ZoneInfo:

@@ -53,8 +53,6 @@ def positions_in(column: Hashes, wanted: Hashes) -> Positions:
     if len(wanted) <= _FEW:
         firsts = np.array([(column == one).argmax() for one in wanted], np.intp)
         return np.where(column[firsts] == wanted, firsts, -1)
-    if len(column) == 1:
-        return np.where(wanted == column[0], 0, -1)
     endings = np.zeros(1 << 16, bool)
     endings[wanted.astype(np.uint16)] = True
     likely = np.flatnonzero(endings[column.astype(np.uint16)])

@@ -33,7 +33,6 @@ _FIELDS = EXECUTION.names or ()
 _TYPES = {**{field: EXECUTION[field] for field in _FIELDS}, "source": np.int32}
 _UNSEEN = ("instance", "pinned", "start_precision", "end_precision")
 """Fields that only tell reports apart, so that a change in them corrects nothing."""
-_NONE = {field: np.zeros(0, dtype) for field, dtype in _TYPES.items()}
 
 
 class Cursor(NamedTuple):
@@ -86,7 +85,7 @@ class ExecutionTable:
         self.reports = _GrowingColumns({**_TYPES, "row": np.intp, "run": np.int32}, read_only=True)
         """The same columns for every report, with the `row` of its execution."""
         self._runs: list[tuple[Executions, Positions]] = []
-        self._corrections: list[tuple[Positions, Columns]] = []
+        self._corrected = _GrowingColumns({**_TYPES, "row": np.intp})  # As they were before.
         self._context: dict[str, _MergedContext] = {}
         self._latest = Cursor(), 0.0
         self.corrections = 0
@@ -128,14 +127,12 @@ class ExecutionTable:
 
     def reports_of(self, rows: Positions) -> list[list[tuple[int | None, int]]]:
         """The source and line of each report of some executions, oldest first."""
-        reported, sources, lines = (self.reports[field] for field in ("row", "source", "line"))
         wanted = np.zeros(len(self), bool)
         wanted[rows] = True
-        found = np.flatnonzero(wanted[reported])
+        found = np.flatnonzero(wanted[self.reports["row"]])
+        columns = (self.reports[field][found].tolist() for field in ("row", "source", "line"))
         places: dict[int, list[tuple[int | None, int]]] = {}
-        for row, source, line in np.column_stack(
-            [reported[found], sources[found], lines[found]]
-        ).tolist():
+        for row, source, line in zip(*columns, strict=True):
             places.setdefault(row, []).append((source or None, line))
         return [places[row] for row in np.asarray(rows).tolist()]
 
@@ -153,14 +150,12 @@ class ExecutionTable:
 
     @property
     def cursor(self) -> Cursor:
-        return Cursor(len(self), len(self._corrections))
+        return Cursor(len(self), self.corrections)
 
     def since(self, cursor: Cursor) -> Changes:
-        corrections: list[tuple[Positions, Columns]] = [(np.zeros(0, np.intp), _NONE)]
-        corrections += self._corrections[cursor.corrections :]
-        rows, firsts = np.unique(np.concatenate([at for at, _ in corrections]), return_index=True)
-        firsts = firsts[rows < cursor.rows]
-        before = {f: np.concatenate([old[f] for _, old in corrections])[firsts] for f in _FIELDS}
+        rows, firsts = np.unique(self._corrected["row"][cursor.corrections :], return_index=True)
+        firsts = cursor.corrections + firsts[rows < cursor.rows]
+        before = {field: self._corrected[field][firsts] for field in _FIELDS}
         return Changes(rows[rows < cursor.rows], before, np.arange(cursor.rows, len(self)))
 
     def add(self, runs: Sequence[tuple[int | None, Executions]]) -> None:
@@ -211,7 +206,7 @@ class ExecutionTable:
             old, new = before[field], after[field]
             differs |= (old != new) & ((old == old) | (new == new)) & (field not in _UNSEEN)
         if differs.any():
-            self._corrections.append((rows[differs], {f: before[f][differs] for f in _FIELDS}))
+            self._corrected.extend({f: of[differs] for f, of in {**before, "row": rows}.items()})
             self.corrections += int(differs.sum())
 
 

@@ -141,15 +141,11 @@ class ContextColumn(NamedTuple):
         """The same values, without the texts that no execution has."""
         if len(self.codes) * 10 < len(self.texts):
             return ContextColumn.of(self.values())
-        is_used = np.zeros(len(self.texts) + 1, bool)  # The last stands for -1.
-        is_used[self.codes] = True
-        used = np.flatnonzero(is_used[:-1])
-        if len(used) == len(self.texts):
+        is_used = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:] > 0
+        if is_used.all():
             return self
-        new = np.full(len(is_used), -1, np.int32)
-        new[used] = np.arange(len(used))
-        texts = list(compress(self.texts, is_used.tolist()))
-        return ContextColumn(self.numbers, new[self.codes], texts)
+        codes = np.append(is_used.cumsum() - 1, -1).astype(np.int32)[self.codes]
+        return ContextColumn(self.numbers, codes, list(compress(self.texts, is_used.tolist())))
 
     def values(self) -> list[Value | None]:
         """Each execution's value. A whole number is an int."""

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..spellings import name_key
 from .arrays import Flags, Hashes, positions_in, repeats_before
-from .evidence import EARLIEST_DATE, Evidence, Rows
+from .evidence import EARLIEST_DATE, Evidence
 from .executions import CASE, OUTCOME_WORD, ContextColumn, Executions, Floats, times_of
 from .names import Constants
 
@@ -103,11 +103,6 @@ def digests(executions: Executions) -> Hashes:
         column = executions.context[key]
         hashes += mixed(text_hashes([key]), value_hashes(column)) * column.given
     return hashes
-
-
-def stamped(hashes: Hashes, rows: Rows) -> Hashes:
-    """As `execution_stamps`, for the reports of some atoms with these hashes."""
-    return mixed(hashes, moments(rows["time"], rows["line"]))
 
 
 def atom_hashes(evidence: Evidence, names: Constants | None = None) -> dict[str, Hashes]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from array import array
 from itertools import product
 from typing import NamedTuple
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from .arrays import Hashes, Positions
 from .evidence import Evidence, Rows, blank_rows
-from .execution_table import Columns, ExecutionTable
-from .executions import Executions, Floats, times_of
+from .execution_table import ExecutionTable
+from .executions import Columns, Executions, Floats, times_of
 from .identity import chains
 from .relations import ALLEN, RELATIONS, SYMMETRIC
 
@@ -41,7 +40,7 @@ def related_pairs(executions: Columns) -> dict[str, Pairs]:
     """
     order, cases, starts, ends = _in_order(executions)
     followed = np.flatnonzero(cases[:-1] == cases[1:])
-    first, second, _ = _related(cases, starts, ends)
+    first, second = _related(*_reaches(cases, starts, ends))
     relations = _allen(starts[first], ends[first], starts[second], ends[second])
 
     pairs = {"handover": Pairs(order[followed], *[order[followed + 1]] * 2)}
@@ -58,25 +57,7 @@ def related_pairs(executions: Columns) -> dict[str, Pairs]:
 
 def concurrency_bound(executions: Columns) -> int | None:
     """How many running executions each is related to, if more than that ever ran at once."""
-    # Most logs are in order of time and have few executions at once, which is far quicker to see.
-    starts, ends = (np.ascontiguousarray(executions[field]) for field in ("start", "end"))
-    if (starts[1:] >= starts[:-1]).all() and _are_few_at_once(starts, ends):
-        return None
-    _, cases, starts, ends = _in_order(executions)
-    return None if _are_few_at_once(starts, ends, cases) else _related(cases, starts, ends)[2]
-
-
-def _are_few_at_once(starts: Floats, ends: Floats, cases: Positions | None = None) -> bool:
-    """Whether sorted executions surely keep within both bounds."""
-    pairs = len(starts)
-    for reach in range(2, MAX_CONCURRENT + 1):
-        running = ends[:-reach] > starts[reach:]
-        if cases is not None:
-            running &= cases[reach:] == cases[:-reach]
-        if not running.any():
-            return pairs <= max(MAX_PAIRS, 3 * len(starts))
-        pairs += int(np.count_nonzero(running))
-    return False
+    return _reaches(*_in_order(executions)[1:])[1]
 
 
 def relation_between(a: tuple[float, float], b: tuple[float, float]) -> tuple[str, bool]:
@@ -143,44 +124,42 @@ def _spans(executions: Columns) -> tuple[Floats, Floats]:
 
 
 def _in_order(executions: Columns) -> tuple[Positions, Positions, Floats, Floats]:
-    """The positions of those that have a chain, by chain and time, and their chains and spans."""
+    """The positions of those that have a chain, by chain and time; their chains, and spans."""
     chained, (starts, ends) = np.flatnonzero(executions["chain"]), _spans(executions)
     order = chained[np.lexsort((ends[chained], starts[chained], executions["chain"][chained]))]
-    return order, executions["chain"][order], starts[order], ends[order]
+    of_chain = executions["chain"][order]
+    cases = np.cumsum(of_chain != np.roll(of_chain, 1))
+    return order, cases, starts[order], ends[order]
 
 
-def _related(
-    cases: Positions, starts: Floats, ends: Floats
-) -> tuple[Positions, Positions, int | None]:
-    """The earlier and the later of each pair, and the bound that kept others out, if any did."""
+def _reaches(cases: Positions, starts: Floats, ends: Floats) -> tuple[Positions, int | None]:
+    """Where the later executions that each is related to stop, and the bound, if one is needed."""
+    keys, size = (
+        cases + 1j * starts,
+        len(cases),
+    )  # Complex numbers sort as pairs do.
+    past_next = np.arange(size) + 1 + (cases == np.append(cases[1:], -1))
+    stops = np.maximum(keys.searchsorted(cases + 1j * ends), past_next)
+    running = np.arange(size) - np.bincount(stops, minlength=size).cumsum()[:size]
     bound = MAX_CONCURRENT
-    earlier, counts, crowded = _running(cases, starts, ends, bound)
-    while np.minimum(counts, bound).sum() > max(MAX_PAIRS, 3 * len(cases)):
+    while np.minimum(running, bound).sum() > max(MAX_PAIRS, 3 * size):
         bound -= 1
-    if bound < MAX_CONCURRENT:
-        earlier, counts, crowded = _running(cases, starts, ends, bound)
-    return earlier, np.arange(len(cases)).repeat(counts), bound if crowded else None
+    return stops, bound if running.max(initial=0) > bound else None
 
 
-def _running(
-    cases: Positions, starts: Floats, ends: Floats, bound: int
-) -> tuple[Positions, Positions, bool]:
-    """The earlier executions that each is related to, in one run, and how many each has."""
-    earlier, counts = array("i"), array("i")
-    running: list[int] = []
-    finishes, crowded, last_case = ends.tolist(), False, None
-    for current, (case, start) in enumerate(zip(cases.tolist(), starts.tolist(), strict=True)):
-        if case == last_case:
-            running = [other for other in running if finishes[other] > start]
-            running.append(current - 1)
+def _related(stops: Positions, bound: int | None) -> tuple[Positions, Positions]:
+    """The earlier and the later of each pair. Past the bound, the oldest that runs drops out."""
+    if bound:
+        running, ends = list[int](), stops.tolist()
+        for current in range(1, len(ends)):
+            running = [other for other in (*running, current - 1) if ends[other] > current]
             if len(running) > bound:
-                del running[0]
-                crowded = True
-        else:
-            running, last_case = [], case
-        earlier.fromlist(running)
-        counts.append(len(running))
-    return np.asarray(earlier), np.asarray(counts), crowded
+                stops[running.pop(0)] = current
+    counts = stops - np.arange(len(stops)) - 1
+    earlier = np.arange(len(stops)).repeat(counts)
+    later = np.arange(len(earlier)) - (counts.cumsum() - stops).repeat(counts)
+    order = np.argsort(later, kind="stable")
+    return earlier[order], later[order]
 
 
 def _allen(start: Floats, end: Floats, later_start: Floats, later_end: Floats) -> Positions:

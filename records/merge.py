@@ -85,7 +85,7 @@ def merge(reports: Executions, sources: ArrayLike, names: Constants, zone: tzinf
     source_content = np.zeros(reports.size, np.uint64)
     np.add.at(source_content, of_source, content)
     order = np.lexsort((source_content[of_source], content, times_of(reports.rows)))
-    groups = _Groups(
+    groups = _Partition(
         reports.rows[order],
         np.asarray(sources)[order],
         work_hashes(reports, names)[order],
@@ -132,12 +132,14 @@ def _cut(times: NDArray[Any], precision: NDArray[Any], level: Precision, zone: t
     return np.asarray(steps + 0.0).view(np.uint64)
 
 
-class _Groups:
+class _Partition:
     """Reports in groups. A group's leader holds the facts of all its members."""
 
     def __init__(self, rows: Any, sources: NDArray[Any], work: Hashes, facts: Facts) -> None:
         self.leader = np.arange(len(rows))
         self._sources, self._work, self._facts = sources, work, facts
+        # How many sources there are, and at least how many each leader's group has.
+        self._all, self._width = len(np.unique(sources)), np.ones(len(rows), np.intp)
         self._precision = np.minimum(finest_precision(rows), Precision.SECOND)
         slack = np.array([np.nan, *STEPS.values()])[rows["end_precision"]]
         self._start, self._latest_end = rows["start"].copy(), rows["end"] + slack
@@ -165,11 +167,11 @@ class _Groups:
 
         Groups that could join form a block. Its sources take turns, so pairs are one to one.
         """
-        facts = self._facts
-        if not facts.keys() >= set(rule.same) or (self.leader == self.leader[0]).all():
+        facts, is_leader = self._facts, self.leader == np.arange(len(self.leader))
+        joinable = self._sources[is_leader & (self._width < self._all)]
+        if not facts.keys() >= set(rule.same) or (joinable == joinable[:1]).all():
             return
-        states_all = np.all([facts[name] != 0 for name in rule.same], axis=0)
-        groups = np.flatnonzero(states_all & (self.leader == np.arange(len(self.leader))))
+        groups = np.flatnonzero(is_leader & np.all([facts[name] != 0 for name in rule.same], 0))
         keys = mixed(self._work[groups], *(facts[name][groups] for name in rule.same))
         groups, blocks = self._contested(groups, keys if within is None else keys + within[groups])
         open_ = [(facts[name], False) for name in rule.not_both if name in facts]
@@ -240,6 +242,7 @@ class _Groups:
         joins[pair[moving[clashes]]] = False
         moving = moving[joins[pair[moving]]]
         self.leader[members[moving]] = theirs[pair[moving]]
+        self._width[theirs[joins]] += self._width[ours[joins]]
         self._absorb(theirs[joins], ours[joins])
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +16,14 @@ from .executions import Executions, Floats, times_of
 from .identity import (
     NO_IDS,
     atom_hashes,
+    digests,
     execution_stamps,
     fresh_ids,
     is_dated,
     mixed,
+    moments,
     name_hashes,
-    stamped,
+    ticks,
     work_hashes,
 )
 from .names import Constants
@@ -64,7 +66,11 @@ class Statements(NamedTuple):
 
 
 class Reported(NamedTuple):
-    """What some lines of one source report."""
+    """What some lines of one source report.
+
+    A *report* is an execution or a stated atom. Where an array has a value for each report, the
+    executions come first, and then the atoms of each relation in turn.
+    """
 
     executions: Executions
     evidence: Evidence
@@ -107,36 +113,58 @@ class Reported(NamedTuple):
 
     @property
     def lines(self) -> NDArray[np.int32]:
-        """The line of each execution and atom."""
         runs = (self.executions.rows, *self.evidence.atoms.values())
         return np.concatenate([rows["line"] for rows in runs])
 
     @property
     def times(self) -> Floats:
-        """The time of each execution and atom."""
         times = (rows["time"] for rows in self.evidence.atoms.values())
         return np.concatenate([times_of(self.executions.rows), *times])
+
+    @property
+    def ids(self) -> Hashes:
+        atoms = map(self.atom_ids.__getitem__, self.evidence.atoms)
+        return np.concatenate([self.executions.rows["id"], *atoms])
+
+    @property
+    def spans(self) -> dict[str, slice]:
+        """Where each relation's atoms stand among the reports."""
+        stops = accumulate(map(len, self.evidence.atoms.values()), initial=self.executions.size)
+        return dict(zip(self.evidence.atoms, starmap(slice, pairwise(stops)), strict=True))
+
+    def hashes(self, of: Hashes, names: Constants | None = None) -> Hashes:
+        """These hashes `of` the executions, and then those of the atoms; see `atom_hashes`."""
+        return np.concatenate([of, *atom_hashes(self.evidence, names).values()])
+
+    def digests(self) -> Hashes:
+        """A hash of all that each report says, wherever it stands."""
+        return mixed(self.hashes(digests(self.executions)), ticks(self.times))
+
+    def stamps(self) -> Hashes:
+        """What each report is known again by, when its source is read anew."""
+        failed = self.executions.rows["outcome"] == Outcome.FAILED
+        stamps = mixed(self.hashes(work_hashes(self.executions)), moments(self.times, self.lines))
+        stamps[: len(failed)] = mixed(execution_stamps(self.executions), failed)
+        return stamps
 
     def names(self) -> list[tuple[str, list[str]]]:
         """The names of each sort that it uses. A sort may come twice."""
         robots, processes, *_ = self.executions
         return [("robot", robots), ("process", processes), *self.evidence.names.items()]
 
-    def where(self, executions: Flags, atoms: Mapping[str, Flags], statements: Flags) -> Reported:
-        """The executions, atoms and statements that are flagged."""
-        kept = {relation: rows[atoms[relation]] for relation, rows in self.evidence.atoms.items()}
+    def where(self, kept: Flags, statements: Flags) -> Reported:
+        """The reports and the statements that are flagged."""
+        executions, spans = kept[: self.executions.size], self.spans.items()
         return Reported(
             self.executions if executions.all() else self.executions.take(executions),
-            self.evidence.with_atoms(kept),
-            {relation: ids[atoms[relation]] for relation, ids in self.atom_ids.items()},
+            self.evidence.with_atoms({r: self.evidence.atoms[r][kept[at]] for r, at in spans}),
+            {relation: self.atom_ids[relation][kept[at]] for relation, at in spans},
             self.statements.where(statements),
         )
 
     def on_lines(self, are_kept: Callable[[NDArray[np.int32]], Flags]) -> Reported:
         """What stands on the lines that a function picks."""
-        atoms = {name: are_kept(rows["line"]) for name, rows in self.evidence.atoms.items()}
-        executions = are_kept(self.executions.rows["line"])
-        return self.where(executions, atoms, are_kept(self.statements.lines))
+        return self.where(are_kept(self.lines), are_kept(self.statements.lines))
 
     def renumbered(self, lines: NDArray[np.integer]) -> Reported:
         """The same reports, with `lines[n]` in place of each line n."""
@@ -188,53 +216,39 @@ class Reported(NamedTuple):
             owners = positions_in(lines, rows["line"].astype(np.uint64))
             anchors = np.where(is_dated(rows["time"]), np.uint64(0), np.uint64(seed))
             anchors[owners >= 0] = executions["id"][owners[owners >= 0]]
-            stamps = np.where(owners >= 0, hashes, stamped(hashes, rows))
+            stamps = mixed(hashes, moments(rows["time"], rows["line"]))
+            stamps[owners >= 0] = hashes[owners >= 0]
             fresh = fresh_ids(mixed(anchors, stamps), NO_IDS)
             ids[relation] = np.where((given != 0) & (owners < 0), given, fresh)
         return self._replace(atom_ids=ids)
 
-    def stamps(self) -> tuple[Hashes, dict[str, Hashes]]:
-        """What each execution and atom is known again by, when its source is read anew."""
-        failed = self.executions.rows["outcome"] == Outcome.FAILED
-        atoms, hashes = self.evidence.atoms, atom_hashes(self.evidence)
-        stamps = {relation: stamped(hashes[relation], rows) for relation, rows in atoms.items()}
-        return mixed(execution_stamps(self.executions), failed), stamps
+    def before(self, cutoff: float) -> Flags:
+        """Which reports are of the time before some moment. An atom goes with its execution."""
+        rows, times = self.executions.rows, self.times
+        is_old = ~np.isin(self.lines, rows["line"]) & is_dated(times) & (times < cutoff)
+        return np.append(is_over(rows, cutoff), is_old[len(rows) :])
 
-    def before(self, cutoff: float) -> tuple[Flags, dict[str, Flags]]:
-        """Which executions and atoms are of the time before some moment."""
-        rows = self.executions.rows
-        atoms = {}
-        for relation, of in self.evidence.atoms.items():
-            is_alone = ~np.isin(of["line"], rows["line"])  # The others go with their execution.
-            atoms[relation] = is_alone & is_dated(of["time"]) & (of["time"] < cutoff)
-        return is_over(rows, cutoff), atoms
-
-    def without(self, executions: Flags, atoms: Mapping[str, Flags]) -> Reported:
-        """What is left when some executions and atoms are forgotten.
+    def without(self, gone: Flags) -> Reported:
+        """What is left when some reports are forgotten.
 
         An execution takes along what its line says of it, and the whole line if it was alone there.
         A statement goes with any of its atoms.
         """
-        rows, names = self.executions.rows, Constants()
-        gone = mixed(rows["line"][executions], work_hashes(self.executions, names)[executions])
-        emptied = np.setdiff1d(rows["line"][executions], rows["line"][~executions])
-        kept, touched = {}, [rows["line"][executions]]
-        for relation, of_relation in self.evidence.atoms.items():
-            lines = of_relation["line"]
-            goes = np.isin(lines, emptied) | atoms.get(relation, False)
-            for work in self.work_in(relation, names) if len(gone) else ():
-                goes |= is_among(mixed(lines, work), gone)
-            kept[relation] = ~goes
-            touched.append(lines[goes])
-        is_touched = np.isin(self.statements.lines, np.concatenate(touched))
-        return self.where(~executions, kept, ~is_touched)
+        lines, names = self.lines, Constants()
+        own, goes = lines[: self.executions.size], gone[: self.executions.size]
+        if self.evidence.size and goes.any():
+            gone = gone | np.isin(lines, np.setdiff1d(own[goes], own[~goes]))
+            said = mixed(own, work_hashes(self.executions, names))[goes]
+            for at, work in self.work_in(self.evidence.atoms, names):
+                gone[at] |= is_among(mixed(lines[at], work), said)
+        return self.where(~gone, ~np.isin(self.statements.lines, lines[gone]))
 
-    def work_in(self, relation: str, names: Constants) -> Iterator[Hashes]:
-        """As `work_hashes`, for each robot and process that stand side by side in a relation."""
-        sorts, args = self.evidence.sorts[relation], self.evidence.atoms[relation]["args"]
-        for at, pair in enumerate(pairwise(sorts)):
-            if pair == ("robot", "process"):
-                robots, processes = (
-                    name_hashes(s, self.evidence.names.get(s, ()), names) for s in pair
-                )
-                yield mixed(robots[args[:, at]], processes[args[:, at + 1]])
+    def work_in(self, among: Container[str], names: Constants) -> Iterator[tuple[slice, Hashes]]:
+        """As `work_hashes`, wherever atoms of some relations have a robot and then a process."""
+        work, spans = ("robot", "process"), self.spans
+        robots, processes = (name_hashes(s, self.evidence.names.get(s, ()), names) for s in work)
+        for relation in filter(among.__contains__, spans):
+            args = self.evidence.atoms[relation]["args"]
+            for at, sorts in enumerate(pairwise(self.evidence.sorts[relation])):
+                if sorts == work:
+                    yield spans[relation], mixed(robots[args[:, at]], processes[args[:, at + 1]])

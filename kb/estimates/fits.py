@@ -63,12 +63,12 @@ def history_of(world: World, newcomers: int = 0) -> ExecutionLog:
     )
 
 
-def fitted_outcomes(world: World) -> Iterator[Part]:
-    """The models of chances and durations to store."""
+def fitted_outcomes(world: World, *, afresh: bool = True) -> Iterator[Part]:
+    """The models of chances and durations to store. Unless `afresh`, those that are stored stay."""
     height, width = shape_of(world)
     if height * width > MAX_PAIRS:
         return
-    chances, durations = _fresh(world, history_of(world))
+    chances, durations = (_fresh if afresh else stored_fits)(world, history_of(world))
     if (
         chances.rows.size
         or durations.rows.size

@@ -9,12 +9,12 @@ import numpy as np
 from ...errors import InputError
 from ...records.arrays import Flags
 from ...records.executions import CASE, Floats, context_key, times_of
-from ...records.times import Time, seconds_of, wall_clock
+from ...records.times import DAY, Time, seconds_of, wall_clock
 from ...records.values import context_value
 from ..storage.world import World
 from .selection import known_key, matching
 
-DAY, HOUR = 86_400, 3_600
+HOUR = 3_600
 NEAR = 1 / 8
 """Two numbers are alike if at most this share of the executions lies between them."""
 PRIOR_EXECUTIONS = 40

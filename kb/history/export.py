@@ -29,8 +29,16 @@ from ...readers.logs.context import marked
 from ...readers.reports.constants import KnownNames
 from ...readers.reports.lines import treebank
 from ...readers.tables.table import write_csv
-from ...records.arrays import positions_in
-from ...records.executions import CASE, OUTCOME_WORD, Columns, Value, plain_number
+from ...records.arrays import Positions, positions_in
+from ...records.executions import (
+    CASE,
+    ENDS,
+    OUTCOME_WORD,
+    Columns,
+    Value,
+    finest_precision,
+    plain_number,
+)
 from ...records.identity import id_text, is_dated
 from ...records.relations import RELATIONS
 from ...records.times import readable
@@ -38,12 +46,13 @@ from ...records.values import is_version
 from ..query.logic import Logic
 from ..storage.parts import Terms
 from ..storage.world import World
-from .selection import in_time_order, outcome_word
+from .selection import in_time_order, spelled
 
 _COMPUTED = ("eligible(R, P)", "success(R, P, Chance)", "duration(R, P, Seconds)")
 """The goals whose answers a Prolog export lists."""
 _CLASSES = ("instance_of(Individual, Class)", "subclass_of(Class, Superclass)")
 """Those that it lists too if there is an ontology."""
+_HEADINGS = ("id", CASE, "robot", "process", *ENDS, "outcome", "chain")
 _SETS_QUOTES = re.compile(r":-\s*set_prolog_flag\(\s*double_quotes\s*,(?!\s*string)")
 
 
@@ -76,54 +85,46 @@ def _treebank(world: World) -> Iterator[str]:
     return treebank(statements.values(), terms, known, comments)
 
 
+def _columns(world: World) -> tuple[Positions, Columns, dict[str, Any]]:
+    """The rows of the executions in order of time, their columns, and those in words."""
+    rows = in_time_order(world, np.arange(len(world.executions)))
+    of, words = world.executions.take(rows), {int(level): word for word, level in COARSE.items()}
+    in_words = {
+        **spelled(world, rows),
+        "chain": (id_text(chain) if chain else None for chain in of["chain"].tolist()),
+        PRECISION: list(map(words.get, finest_precision(of).tolist())),
+    }
+    return rows, of, in_words
+
+
 def _table(world: World) -> str:
-    table = world.executions
-    rows = in_time_order(world, np.arange(len(table)))
-    of = table.take(rows)
+    table, (rows, of, words) = world.executions, _columns(world)
 
     def cells(key: str) -> list[Value | None]:
         column = table.context(key).take(rows)
         texts = column.texts if is_version(key) else list(map(marked, column.texts))
         return column._replace(texts=texts).values()
 
-    columns: dict[str, Iterable[Any]] = {
-        "id": map(id_text, of["id"].tolist()),
-        CASE: cells(CASE),
-        "robot": map(world.names["robot"].__getitem__, of["robot"].tolist()),
-        "process": map(world.names["process"].__getitem__, of["process"].tolist()),
-        "start": (),
-        "end": (),
-        "outcome": map(outcome_word, of["outcome"].tolist()),
-    }
     has_dates = is_dated(np.fmax(of["start"], of["end"]))
-    for end in ("start", "end"):
-        times = np.where(has_dates == has_dates.any(), of[end], np.nan).tolist()
-        columns[end] = (readable(time, world.zone) for time in times)
-    columns["chain"] = (id_text(chain) if chain else None for chain in of["chain"].tolist())
-    elsewhere = {
-        "start": has_dates != has_dates.any(),
-        "end": has_dates != has_dates.any(),
-        "seconds": np.isnan(of["end"]),
-    }
+    on_another_clock = has_dates != has_dates.any()
+    for end in ENDS:
+        times = np.where(on_another_clock, np.nan, of[end]).tolist()
+        words[end] = (readable(time, world.zone) for time in times)
+    words[CASE] = cells(CASE)
+    columns = {key: words[key] for key in _HEADINGS}
     for field, heading in OWN_CLOCK.items():
-        values = np.where(elsewhere[field], of[field], np.nan)
+        is_unsaid = on_another_clock if field in ENDS else np.isnan(of["end"])
+        values = np.where(is_unsaid, of[field], np.nan)
         if heading in table.keys or not np.isnan(values).all():
             columns[heading] = map(plain_number, values.tolist())
-    if any(precisions := _coarse(of)) or PRECISION in table.keys:
-        columns[PRECISION] = precisions
+    if any(words[PRECISION]) or PRECISION in table.keys:
+        columns[PRECISION] = words[PRECISION]
     for key in dict.fromkeys([*table.keys, OUTCOME_WORD]):
         if key != CASE:
             columns[key + "_" * (key in columns)] = cells(key)
     text = io.StringIO()
     write_csv(text, list(columns), zip(*columns.values(), strict=True))
     return text.getvalue()
-
-
-def _coarse(executions: Columns) -> list[str | None]:
-    """The word for each execution's precision, where that is coarser than the second."""
-    words: dict[int, str] = {level: word for word, level in COARSE.items()}
-    finest = np.maximum(executions["start_precision"], executions["end_precision"])
-    return list(map(words.get, finest.tolist()))
 
 
 def _prolog(world: World, logic: Logic) -> Iterator[str]:
@@ -186,23 +187,16 @@ def _atoms(world: World) -> Iterator[str]:
 
 
 def _reports(world: World) -> Iterator[tuple[str, Sequence[Any]]]:
-    table, robots, processes = world.executions, world.names["robot"], world.names["process"]
-    rows = in_time_order(world, np.arange(len(table)))
-    of = table.take(rows)
-    ids = list(map(id_text, of["id"].tolist()))
-    for id_, robot, process in zip(ids, of["robot"].tolist(), of["process"].tolist(), strict=True):
-        yield "execution", (id_, robots[robot], processes[process])
-    lone_seconds = np.where(np.isnan(of["end"]), of["seconds"], np.nan)
-    columns: dict[str, Iterable[Any]] = {
-        "outcome": map(outcome_word, of["outcome"].tolist()),
-        "started": map(plain_number, of["start"].tolist()),
-        "ended": map(plain_number, of["end"].tolist()),
-        "took": map(plain_number, lone_seconds.tolist()),
-        "chain": (id_text(chain) if chain else None for chain in of["chain"].tolist()),
-        PRECISION: _coarse(of),
-    }
-    for name, values in columns.items():
-        yield from ((name, pair) for pair in zip(ids, values, strict=True) if pair[1] is not None)
+    table, (rows, of, columns) = world.executions, _columns(world)
+    ids = list(columns["id"])
+    work = zip(ids, columns["robot"], columns["process"], strict=True)
+    yield from (("execution", args) for args in work)
+    lone_seconds = np.where(np.isnan(of["end"]), of["seconds"], np.nan).tolist()
+    columns["took"] = map(plain_number, lone_seconds)
+    columns["started"], columns["ended"] = columns["start"], columns["end"]
+    for name in ("outcome", "started", "ended", "took", "chain", PRECISION):
+        pairs = zip(ids, columns[name], strict=True)
+        yield from ((name, pair) for pair in pairs if pair[1] is not None)
     for key in table.keys:
         cells = zip(ids, table.context(key).take(rows).values(), strict=True)
         yield from (("context", (id_, key, value)) for id_, value in cells if value is not None)

@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import InputError, QueryError
 from ...prolog.terms import Term, shown
 from ...records.arrays import Positions
-from ...records.executions import ContextColumn, context_key, plain_number, times_of
+from ...records.executions import Columns, ContextColumn, context_key, times_of
 from ...records.identity import id_number, id_text, is_dated
 from ...records.intervals import relation_between
 from ...records.times import seconds_of
@@ -18,7 +18,7 @@ from ..estimates.context import PREVIOUS_PROCESS, context_column, context_keys
 from ..query.predicate import Rows, predicate
 from ..storage.state_history import held
 from ..storage.world import World
-from .selection import in_time_order, matching, outcome_word, selected
+from .selection import in_time_order, matching, selected, spelled
 
 _CHUNK = 4096
 
@@ -57,23 +57,16 @@ class _Index:
         return self._previous[1].take(rows)
 
     def timeline(self, robot: int) -> tuple[Positions, Positions]:
-        """A robot's rows that follow another, sorted, and the row that each follows.
-
-        Dated executions are one sequence. Each source's others are one too, in which those with no
-        time follow the order of their lines.
-        """
+        """A robot's rows that follow another on one clock, and the row that each follows."""
         table = self._table
         if self._cursor != table.cursor:
             self._cursor, self._timelines = table.cursor, {}
         if robot not in self._timelines:
             rows = in_time_order(self._world, np.flatnonzero(table["robot"] == robot))
-            times = times_of(table.take(rows))
-            clocks = np.where(is_dated(times), -1, 2 * table["source"][rows] + np.isnan(times))
+            clocks = _clocks(table.take(rows))
             order = np.argsort(clocks, kind="stable")
             follows = np.flatnonzero(np.diff(clocks[order]) == 0)
-            later, earlier = rows[order[follows + 1]], rows[order[follows]]
-            order = np.argsort(later)
-            self._timelines[robot] = later[order], earlier[order]
+            self._timelines[robot] = rows[order[follows + 1]], rows[order[follows]]
         return self._timelines[robot]
 
 
@@ -138,7 +131,7 @@ def allen(world: World, id_: Any, _relation: Any, other: Any) -> Rows:
     index = world.derived(_Index)
     both = world.executions.take(np.append(index.row(id_), index.row(other)))
     starts = times_of(both)
-    if len(starts) < 2 or np.isnan(starts).any() or not _share_a_clock(starts, both["source"]):
+    if len(starts) < 2 or np.isnan(starts).any() or np.ptp(_clocks(both)):
         return []
     a, b = zip(starts.tolist(), np.fmax(starts, both["end"]).tolist(), strict=True)
     relation, is_inverse = ("equal", False) if a == b else relation_between(a, b)
@@ -161,13 +154,7 @@ def doing(world: World, robot: Any, time: Any, _id: Any) -> Rows:
     table, moment = world.executions, _seconds(world, time)
     starts = times_of(table)
     rows = np.flatnonzero((starts == moment) | ((starts < moment) & (table["end"] > moment)))
-    robots = world.names["robot"]
-    return [
-        (robots[number], time, id_text(its_id))
-        for number, its_id in zip(
-            table["robot"][rows].tolist(), table["id"][rows].tolist(), strict=True
-        )
-    ]
+    return [(doer, time, id_) for id_, doer, *_ in _described(world, rows)]
 
 
 @predicate("_", "+_", "_")
@@ -177,8 +164,10 @@ def held_state(world: World, fact: Any, time: Any, _text: Any) -> Rows:
     return [(fact, time, text) for text in held(world, pattern, _seconds(world, time))]
 
 
-def _share_a_clock(times: np.ndarray, sources: np.ndarray) -> bool:
-    return bool(is_dated(times).all() or (not is_dated(times).any() and sources[0] == sources[1]))
+def _clocks(executions: Columns) -> Positions:
+    """A number for the clock of each: all dates are on one, and other times on their source's."""
+    times = times_of(executions)
+    return np.where(is_dated(times), -1, 2 * executions["source"] + np.isnan(times))
 
 
 def _seconds(world: World, time: Any) -> float:
@@ -193,11 +182,6 @@ def _chunks(rows: Positions) -> Iterator[Positions]:
 
 
 def _described(world: World, rows: Positions) -> Iterator[tuple[Any, ...]]:
-    table, robots, processes = world.executions, world.names["robot"], world.names["process"]
     for chunk in _chunks(rows):
-        columns = (
-            table[f][chunk].tolist() for f in ("id", "robot", "process", "outcome", "start", "end")
-        )
-        for id_, robot, process, outcome, *times in zip(*columns, strict=True):
-            start, end = ("none" if time != time else plain_number(time) for time in times)
-            yield id_text(id_), robots[robot], processes[process], outcome_word(outcome), start, end
+        for *fields, start, end in zip(*spelled(world, chunk).values(), strict=True):
+            yield *fields, "none" if start is None else start, "none" if end is None else end

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import InputError
 from ...records.arrays import Flags, Positions
 from ...records.evidence import Outcome
-from ...records.executions import ContextColumn, context_key, plain_number, times_of
+from ...records.executions import ENDS, ContextColumn, context_key, plain_number, times_of
 from ...records.identity import id_number, id_text, is_dated
 from ...records.names import Names
 from ...records.times import seconds_of
@@ -23,10 +23,6 @@ FIELDS = ("id", "robot", "process", "outcome", "start", "end", "source")
 
 _WORDS: dict[int, str] = {Outcome.SUCCEEDED: "succeeded", Outcome.FAILED: "failed"}
 _OUTCOMES = {"succeeded": 1, "success": 1, "ok": 1, "failed": -1, "failure": -1, "unknown": 0}
-
-
-def outcome_word(outcome: int) -> str:
-    return _WORDS.get(outcome, "unknown")
 
 
 def selected(world: World, filters: Mapping[str, Any]) -> Positions:
@@ -80,25 +76,26 @@ def matching(column: ContextColumn, value: object) -> Flags:
     return np.asarray(is_number | np.isin(column.codes, texts))
 
 
+def spelled(world: World, rows: Positions) -> dict[str, Iterator[Any]]:
+    """The id, robot, process, outcome, start and end of some executions, as users see them."""
+    spell: dict[str, Callable[[Any], Any]] = {
+        "id": id_text,
+        "robot": world.names["robot"].spellings.__getitem__,
+        "process": world.names["process"].spellings.__getitem__,
+        "outcome": lambda outcome: _WORDS.get(outcome, "unknown"),
+        **dict.fromkeys(ENDS, plain_number),
+    }
+    return {field: map(spell[field], world.executions[field][rows].tolist()) for field in spell}
+
+
 def listed(world: World, rows: Positions) -> list[dict[str, Any]]:
     """Executions as dicts, each with the context that it has."""
-    table = world.executions
-    columns = (
-        map(id_text, table["id"][rows].tolist()),
-        *(
-            map(world.names[sort].__getitem__, table[sort][rows].tolist())
-            for sort in ("robot", "process")
-        ),
-        map(outcome_word, table["outcome"][rows].tolist()),
-        *(map(plain_number, table[end][rows].tolist()) for end in ("start", "end")),
-        ("; ".join(map(str, places)) for places in world.ledger.places(rows)),
-    )
-    executions = [dict(zip(FIELDS, fields, strict=True)) for fields in zip(*columns, strict=True)]
+    table, sources = world.executions, ("; ".join(map(str, of)) for of in world.ledger.places(rows))
+    columns = zip(*spelled(world, rows).values(), sources, strict=True)
+    executions = [dict(zip(FIELDS, fields, strict=True)) for fields in columns]
     for key in table.keys:
-        heading = key + "_" * (key in FIELDS)
-        for execution, value in zip(
-            executions, table.context(key).take(rows).values(), strict=True
-        ):
+        heading, values = key + "_" * (key in FIELDS), table.context(key).take(rows).values()
+        for execution, value in zip(executions, values, strict=True):
             if value is not None:
                 execution[heading] = value
     return executions

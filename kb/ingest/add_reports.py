@@ -6,7 +6,8 @@ about the reports that the change could affect, so opening a KB need not ask at 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -56,9 +57,8 @@ MAX_LOOSE = 128
 SMALL = 20_000
 """Reports in a batch that is worth joining with others."""
 
-_MOST_PASSED = 64
-"""How many runs of other sources a batch may move up past, to join its own."""
 _MERGES_SHOWN = 20
+_NONE = np.zeros(0, np.intp), np.zeros(0, bool)
 
 
 class Added(NamedTuple):
@@ -70,9 +70,12 @@ class Added(NamedTuple):
     """How many more executions the KB has."""
     joined: int
     """How many that it had have proved to be the same as others."""
+    rivals: int
+    """How many reports of other sources have the robot, process and time or id of one."""
     known_from: Positions
     """For each execution, the key of the source that had it first, 0 for told, or -1 if none."""
-    is_new_atom: Mapping[str, Flags]
+    is_new: Flags
+    """Which of the reports the KB did not have."""
     overruling: Positions
     """The executions whose outcome is the opposite of the last that was stated."""
     under_one_id: Flags
@@ -82,7 +85,8 @@ class Added(NamedTuple):
 def prepared(world: World, executions: Executions, seed: int) -> Executions:
     """A copy with its chains and, where its reader gave none, the precision of its times."""
     executions = executions.copy()
-    rows = executions.rows
+    if not len(rows := executions.rows):
+        return executions
     rows["chain"] = np.where(rows["chain"] > RELATED, rows["chain"], chains(executions, seed))
     is_unset = (rows["start_precision"] | rows["end_precision"]) == Precision.NONE
     for end in ENDS:
@@ -112,19 +116,18 @@ def add_reports(
         of_other_work = given[(at >= 0) & np.any(differs, axis=0)]
         rows["id"][of_other_work], rows["pinned"][of_other_work] = 0, False
     near = rivals(table.reports, columns, world.zone) if size else np.zeros(0, np.intp)
-    overruling, under_one_id = _identify(journal, near, new, source, seed)
+    others = int(np.count_nonzero(table.reports["source"][near] != source)) if len(near) else 0
+    overruling, under_one_id = _identify(journal, near, new, source, seed) if new.size else _NONE
 
     reported = reported.with_atom_ids(seed)
-    known_from = np.full(new.size, -1)
-    if len(near):
-        at = table.find(rows["id"])
-        known_from[at >= 0] = table["source"][at[at >= 0]]
-    is_new_atom = {name: ~world.ledger.knows(name, ids) for name, ids in reported.atom_ids.items()}
+    is_new, known_from = ~world.ledger.knows(reported), np.full(new.size, -1)
+    if len(known := np.flatnonzero(~is_new[: new.size])):
+        known_from[known] = table["source"][table.find(rows["id"][known])]
     if reported.size or reported.evidence.sorts:
         _add_batch(journal, reported, mission, source)
     gained = len(journal.world.executions) - size
     joined = len(set(rows["id"][known_from < 0].tolist())) - gained if len(near) else 0
-    return Added(reported, gained, joined, known_from, is_new_atom, overruling, under_one_id)
+    return Added(reported, gained, joined, others, known_from, is_new, overruling, under_one_id)
 
 
 def merge_again(journal: Journal, around: Columns) -> None:
@@ -157,7 +160,7 @@ def _identify(
     new.rows["id"] = ids[count:]
 
     if is_alone:
-        return np.zeros(0, np.intp), np.zeros(0, bool)
+        return _NONE
     stated = np.flatnonzero(is_decided(rows) & ~rows["implied"])
     stated = stated[np.argsort(groups[stated], kind="stable")]
     was, now = stated[:-1], stated[1:]
@@ -208,9 +211,9 @@ def _change_ids(journal: Journal, reports: Hashes, ids: Hashes) -> None:
 def end_running(world: World, new: Executions, feed: Sequence[int]) -> None:
     """Give a report that ends some work the id of its start in one of these sources, in place."""
     table, rows = world.executions, new.rows
-    running = np.flatnonzero(table["running"])[::-1] if feed else np.zeros(0, np.intp)
-    if not len(running := running[np.isin(table["source"][running], feed)]):
+    if not feed or not len(running := np.flatnonzero(table["running"])[::-1]):
         return
+    running = running[np.isin(table["source"][running], feed)]
     ours, theirs = table.numbered(new), table.take(running)
     fields = ["robot", "process", "chain", "instance"]
     has_start = ~np.isnan(rows["start"])
@@ -241,35 +244,29 @@ def compact(journal: Journal, batches: Sequence[Batch]) -> None:
     A batch moves up past those of other sources only if it shares no execution with them, so the
     later report of any execution stays the later.
     """
-    runs: list[tuple[list[Batch], set[int]]] = []
-    first_open = 0
+    runs: list[list[Batch]] = []
+    open_runs: dict[tuple[int | None, int | None], int] = {}
+    last_run: dict[int, int] = {}  # That has each execution.
     for batch in batches:
         if batch.reported.size >= SMALL:
-            first_open = len(runs)
+            open_runs.clear()
             continue
-        ids = set(batch.reported.executions.rows["id"].tolist())
-        for run, its_ids in reversed(runs[max(first_open, len(runs) - _MOST_PASSED) :]):
-            if (run[0].source, run[0].mission) == (batch.source, batch.mission):
-                run.append(batch)
-                its_ids |= ids
-                break
-            if not ids.isdisjoint(its_ids):
-                runs.append(([batch], ids))
-                break
-        else:
-            runs.append(([batch], ids))
-    for run in (run for run, _ in runs if len(run) > 1):
+        key, ids = (batch.source, batch.mission), batch.reported.executions.rows["id"].tolist()
+        if open_runs.get(key, -1) < max((last_run.get(id_, 0) for id_ in ids), default=0):
+            open_runs[key] = len(runs)
+            runs.append([])
+        runs[open_runs[key]].append(batch)
+        last_run.update(dict.fromkeys(ids, open_runs[key]))
+    for run in (run for run in runs if len(run) > 1):
         for batch in run:
             journal.remove(batch.id)
         journal.add(replace(run[0], reported=Reported.joined([batch.reported for batch in run])))
 
 
-def remove_reports(
-    journal: Journal, batch: Batch, executions: Flags, atoms: Mapping[str, Flags]
-) -> None:
-    """Take the flagged executions and atoms out of a batch."""
+def remove_reports(journal: Journal, batch: Batch, gone: Flags) -> None:
+    """Take the flagged reports out of a batch."""
     discard_fit(journal)
-    kept = batch.reported.without(executions, atoms)
+    kept = batch.reported.without(gone)
     if kept.size or kept.evidence.sorts:
         journal.replace(batch, replace(batch, reported=kept))
     else:
@@ -312,12 +309,18 @@ def discard_fit(journal: Journal) -> None:
         journal.spellings = {sort: names.spellings for sort, names in world.names.items()}
 
 
+def _bare(name: str) -> str:
+    """A name without what is easily left out: MiR-01 and mir1 give the same."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", name.lower())
+
+
 class NameChanges:
     """Compares a KB's names before a change with those after it."""
 
     def __init__(self, world: World) -> None:
         self._declarations = world.names.declarations
         self._merged = {sort: set(world.names[sort].merged) for sort in ("robot", "process")}
+        self._robots = len(world.names["robot"])
 
     def renumber(self, journal: Journal) -> bool:
         """Merge again if other names are now declared the same or distinct. Says if it did."""
@@ -337,7 +340,7 @@ class NameChanges:
         return True
 
     def notes(self, world: World) -> list[str]:
-        """A note on each spelling that is new, and is taken for a name that the KB has."""
+        """A note on each spelling that is new, and is taken for a known name or looks like one."""
         merges = [
             (sort, spelling, name)
             for sort, known in self._merged.items()
@@ -352,4 +355,10 @@ class NameChanges:
         ]
         if more := [f"{spelling!r} for {name!r}" for _, spelling, name in merges[_MERGES_SHOWN:]]:
             notes.append(f"so are {', '.join(more)}")
-        return notes
+        robots, count = world.names["robot"].spellings, self._robots
+        known = {_bare(name): name for name in robots[:count]} if robots[count:] else {}
+        return notes + [
+            f"{new!r} is a new robot; if it is {old!r}, tell '@same {old}, {new}'"
+            for new in robots[count:]
+            if (old := known.get(_bare(new)))
+        ]

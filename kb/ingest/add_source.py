@@ -10,12 +10,10 @@ import numpy as np
 
 from ...aliases import File
 from ...errors import InputError
-from ...records.arrays import Hashes, Positions, first_equal, paired, positions_in
+from ...records.arrays import Hashes, Positions, first_equal, paired, positions_in, repeats_before
 from ...records.evidence import Outcome
-from ...records.executions import Executions, times_of
+from ...records.executions import Executions, Precision, finest_precision, times_of
 from ...records.identity import (
-    NO_IDS,
-    atom_hashes,
     digests,
     execution_stamps,
     is_dated,
@@ -146,27 +144,20 @@ def _add_growth(
     if resumed := reading.resumed:
         first = min([resumed.line, *resumed.unsettled])
         renewed = [b.reported.on_lines(resumed.renews) for b in batches if b.last_line >= first]
-    old = Reported.joined(renewed or [Reported.of()])
-    new, before = _admitted(world, reading, marks, source.seed, [source]), _last_reports(old)
-    rows = new.executions.rows
-    found = _inherit_ids(new.executions, before, _work_and_line)
-    again, was = np.flatnonzero(found >= 0), found[found >= 0]
-    starts = before.rows["start"][was]
-    atoms = {name: mixed(of, new.evidence.atoms[name]["line"]) for name, of in _atoms(new)}
-    old_atoms = {name: mixed(of, old.evidence.atoms[name]["line"]) for name, of in _atoms(old)}
-    is_new_atom = {name: paired(of, old_atoms.get(name, NO_IDS)) < 0 for name, of in atoms.items()}
-    if (
-        len(was) < before.size
-        or ((rows["start"][again] != starts) & ~np.isnan(starts)).any()
-        or sum(np.count_nonzero(~flags) for flags in is_new_atom.values()) < old.evidence.size
-    ):
+    old, (new, notes) = _latest(renewed), _admitted(world, reading, marks, source.seed, [source])
+    found = paired(_places(new), _places(old))
+    rows, before = new.executions.rows, old.executions.rows
+    again = np.flatnonzero(found[: len(rows)] >= 0)
+    was = before[found[again]]
+    has_moved = (rows["start"][again] != was["start"]) & ~np.isnan(was["start"])
+    if np.count_nonzero(found >= 0) < old.size or has_moved.any():
         return None
 
-    is_news = np.ones(len(rows), bool)
-    is_news[again] = digests(new.executions)[again] != digests(before)[was]
-    is_news[again] |= rows["outcome"][again] != before.rows["outcome"][was]
+    rows["id"][again], is_news = was["id"], found < 0
+    is_news[again] = digests(new.executions)[again] != digests(old.executions)[found[again]]
+    is_news[again] |= rows["outcome"][again] != was["outcome"]
     last_line = old.lines.max(initial=0)
-    news = new.where(is_news, is_new_atom, new.statements.lines > last_line)
+    news = new.where(is_news, new.statements.lines > last_line)
     _pin_copies(world, news.executions, content.lineage.original)
     end_running(world, news.executions, [earlier.key for earlier in content.lineage.earlier])
     records = len(rows) - len(again)
@@ -179,15 +170,21 @@ def _add_growth(
         if not any(part.encode() == kept.encode() for kept in world.parts(type(part))):
             journal.add(replace(part, source=updated.key))
     added = add_reports(journal, news, updated.key, mission, source.seed)
-    return _result(journal.world, updated, reading, added)
+    result = _result(journal.world, updated, reading, added)
+    return result._replace(notes=[*result.notes, *notes])
 
 
 def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSource:
     """Add content as a new source, in place of any that it outdates."""
     world, (origin, fingerprint, lineage, options, clash, *_) = journal.world, content
-    same, original, namesakes, earlier = lineage
+    same, original, namesakes, earlier, lookalike = lineage
     reading = content.read().checked(world)
     outdated, notes = _outdated(world, content, reading)
+    if lookalike:
+        notes.append(
+            f"begins with all of {lookalike.name}, but no time or case shows that these are the "
+            "same rows, so both count; if this is a later copy, forget that one"
+        )
     # What was forgotten from an earlier version of this file stays forgotten.
     versions = [] if clash == "replace" else outdated or ([] if original else namesakes[-1:])
     feed = [] if clash == "replace" or original else [s for s in earlier if s not in outdated]
@@ -196,7 +193,7 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
     parent = original or next(iter(outdated), None)
     seed = parent.seed if parent else int(text_hashes([fingerprint.digest + "+" * repeats])[0])
 
-    new = _admitted(world, reading, marks, seed, versions)
+    new, on_forgotten = _admitted(world, reading, marks, seed, versions)
     _pin_copies(world, new.executions, original)
     if outdated:
         _keep_ids(world, new.executions, outdated[0], content)
@@ -220,8 +217,8 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
         remove_source(journal, old)
     source = journal.add_source(content.described(source, reading), [*reading.parts, *erasures])
     added = add_reports(journal, new, source.key, mission, seed)
-    for batch, atoms in outdated_pairings(journal.world, added.reported.executions):
-        remove_reports(journal, batch, np.zeros(batch.reported.executions.size, bool), atoms)
+    for batch, gone in outdated_pairings(journal.world, added.reported.executions):
+        remove_reports(journal, batch, gone)
     if outdated and world is not journal.world:
         added = _since(world, journal.world, added, source)
 
@@ -231,7 +228,7 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
         return result._replace(status="replaced", records=reading.records)
     is_all_new = result.records == reading.records and not outdated
     status: Status = "new" if is_all_new else "grew" if result.records > 0 else "unchanged"
-    return result._replace(status=status, notes=[*result.notes, *notes])
+    return result._replace(status=status, notes=[*result.notes, *notes, *on_forgotten])
 
 
 def _outdated(world: World, content: Content, reading: Reading) -> tuple[list[Source], list[str]]:
@@ -240,13 +237,13 @@ def _outdated(world: World, content: Content, reading: Reading) -> tuple[list[So
     Raises:
         InputError: It has a known log's name and other rows, which no date tells apart.
     """
-    (same, original, namesakes, _), clash = content.lineage, content.clash
+    (same, original, namesakes, *_), clash = content.lineage, content.clash
     if clash == "replace" or (clash == "refuse" and reading.kind in REPLACING_KINDS):
         return list(dict.fromkeys(filter(None, [same, *reversed(namesakes)]))), []
     if same or original or not namesakes or content.origin.log or reading.kind in REPLACING_KINDS:
         return [same] if same else [], []
     new, old = reading.reported, _reports_of(world, namesakes[-1])
-    if not (lacking := _lacking(new, old)):
+    if not (lacking := int(np.count_nonzero(paired(old.digests(), new.digests()) < 0))):
         return [namesakes[-1]], []
     if clash == "add":
         return [], []
@@ -262,19 +259,19 @@ def _outdated(world: World, content: Content, reading: Reading) -> tuple[list[So
 
 def _since(before: World, after: World, added: Added, source: Source) -> Added:
     """What a source added to the KB as it was with the file that the source has replaced."""
-    was_known = before.executions.find(added.reported.executions.rows["id"]) >= 0
-    atom_ids = added.reported.atom_ids
+    is_new = ~before.ledger.knows(added.reported)
+    was_its_own = ~is_new[: len(added.known_from)] & (added.known_from < 0)
     return added._replace(
         gained=len(after.executions) - len(before.executions),
-        known_from=np.where(was_known & (added.known_from < 0), source.key, added.known_from),
-        is_new_atom={name: ~before.ledger.knows(name, ids) for name, ids in atom_ids.items()},
+        known_from=np.where(was_its_own, source.key, added.known_from),
+        is_new=is_new & added.is_new,
     )
 
 
 def _admitted(
     world: World, reading: Reading, marks: Sequence[int], seed: int, versions: Sequence[Source]
-) -> Reported:
-    """A reading's reports with their implied successes, less those that were forgotten.
+) -> tuple[Reported, list[str]]:
+    """A reading's reports with their implied successes, less the forgotten, and a note on those.
 
     Args:
         world: What is known.
@@ -288,41 +285,33 @@ def _admitted(
     if implies_successes(marks):
         reported.executions.imply_successes()
     for cutoff in (source.kept_since for source in versions if source.kept_since is not None):
-        reported = reported.without(*reported.before(cutoff))
+        reported = reported.without(reported.before(cutoff))
     keys = [source.key for source in versions]
-    if not (erased := [part.hashes for part in world.parts(Erasures) if part.source in keys]):
-        return reported
-    hashes, (stamps, atoms) = np.concatenate(erased), reported.stamps()
-    gone = {relation: paired(of_one, hashes) >= 0 for relation, of_one in atoms.items()}
-    return reported.without(paired(stamps, hashes) >= 0, gone)
+    if erased := [part.hashes for part in world.parts(Erasures) if part.source in keys]:
+        reported = reported.without(paired(reported.stamps(), np.concatenate(erased)) >= 0)
+    seen = reading.resumed.line if reading.resumed else 0
+    count = int((reading.reported.lines > seen).sum() - (reported.lines > seen).sum())
+    note = f"has {counted(count, 'report')} that `forget` removed; --replace learns such again"
+    return reported, [note] * bool(count)
 
 
 def _reports_of(world: World, source: Source) -> Reported:
-    runs = [batch.reported for batch in world.batches_of(source)]
+    return _latest([batch.reported for batch in world.batches_of(source)])
+
+
+def _latest(runs: Sequence[Reported]) -> Reported:
+    """Some runs of one source as one, with only the last report of each execution."""
     reported = Reported.joined(runs or [Reported.of()])
-    return reported._replace(executions=_last_reports(reported))
-
-
-def _last_reports(reported: Reported) -> Executions:
-    """The last report of each execution."""
     executions = reported.executions
     is_last = (first_equal(executions.rows["id"][::-1]) == np.arange(executions.size))[::-1]
-    return executions if is_last.all() else executions.take(is_last)
+    return reported if is_last.all() else reported._replace(executions=executions.take(is_last))
 
 
-def _atoms(reported: Reported) -> list[tuple[str, Hashes]]:
-    """A hash of what each report of each relation says, and of its time."""
-    atoms, hashes = reported.evidence.atoms, atom_hashes(reported.evidence).items()
-    return [(name, mixed(of, ticks(atoms[name]["time"]))) for name, of in hashes]
-
-
-def _lacking(new: Reported, old: Reported) -> int:
-    """How many of the old reports are not among the new, the same in all."""
-    ours, theirs = (
-        np.concatenate([digests(of.executions), *(hashes for _, hashes in _atoms(of))])
-        for of in (new, old)
-    )
-    return int(np.count_nonzero(paired(theirs, ours) < 0))
+def _places(reported: Reported) -> Hashes:
+    """A hash of what each report is about and of its line, and for an atom of its time too."""
+    times = reported.times
+    times[: reported.executions.size] = 0
+    return mixed(reported.hashes(work_hashes(reported.executions)), reported.lines, ticks(times))
 
 
 def _inherit_ids(
@@ -379,8 +368,7 @@ def _result(world: World, source: Source, reading: Reading, added: Added) -> Lea
     rows, is_known = added.reported.executions.rows, added.known_from >= 0
     records = added.gained if reading.kind == "log" else reading.records
     if reading.kind in ("reports", "table"):
-        is_new = np.concatenate([~is_known, *added.is_new_atom.values()])
-        records = len(np.unique(added.reported.lines[is_new]))
+        records = len(np.unique(added.reported.lines[added.is_new]))
     notes = list(reading.notes)
     if implied := int(rows["implied"].sum()):
         unmarked = counted(implied, "unmarked execution")
@@ -393,6 +381,16 @@ def _result(world: World, source: Source, reading: Reading, added: Added) -> Lea
             f"reverses the known outcome of {counted(count, 'execution')} "
             f"(from line {rows['line'][added.overruling].min()}); the last learned holds"
         )
+    if added.rivals and not is_known.any():
+        notes.append(
+            f"has the robot, process and time or id of {counted(added.rivals, 'known report')}, "
+            "but differs in something else, so both count; forget one file if they are the same"
+        )
+    if len(repeats := _repeated_lines(rows)):
+        notes.append(
+            f"has {counted(len(repeats), 'row')} with the robot, process, case and times of an "
+            f"earlier one (from line {repeats.min()}); each counts"
+        )
     if added.joined:
         notes.append(f"shows that {counted(added.joined, 'known execution')} had counted twice")
     known: dict[str, int] = {}
@@ -402,3 +400,10 @@ def _result(world: World, source: Source, reading: Reading, added: Added) -> Lea
             known[name] = known.get(name, 0) + int(count)
     skipped = list(reading.skipped)
     return LearnedSource(source.name, source.kind, "grew", records, skipped, notes, known=known)
+
+
+def _repeated_lines(rows: Any) -> Positions:
+    """Of the rows that are timed to the second, those that look as if they were pasted twice."""
+    fields = (rows[field] for field in ("robot", "process", "chain", "instance"))
+    is_repeat = repeats_before(mixed(*fields, ticks(rows["start"]), ticks(rows["end"]))) > 0
+    return np.asarray(rows["line"][is_repeat & (finest_precision(rows) >= Precision.SECOND)])

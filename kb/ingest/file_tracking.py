@@ -130,6 +130,8 @@ class Lineage(NamedTuple):
     """The sources that were learned from its path, oldest first."""
     earlier: Sequence[Source] = ()
     """The other files that its log has been, oldest first."""
+    lookalike: Source | None = None
+    """A source that this begins with, in which nothing shows whether the rows are the same."""
 
     @classmethod
     def of(
@@ -146,11 +148,12 @@ class Lineage(NamedTuple):
         namesakes = [source for source in sources if origin.path and source.path == origin.path]
         begun = [
             source
-            for source in sorted(sources, key=lambda source: source.size)
+            for source in sources
             if source.digest in content.beginnings
             and relation in (None, source.options.get("relation"))
             and not (origin.path and source.former_path == origin.path != source.path)
         ]
+        begun.sort(key=lambda source: source.size)
 
         def is_copy(source: Source) -> bool:
             is_telling = source.size == content.size or source.is_distinctive
@@ -167,12 +170,17 @@ class Lineage(NamedTuple):
         same = [source for source in begun if source in namesakes] or list(filter(is_same, begun))
         longer = [s for s in begun if is_copy(s) and (not same or s.size > same[-1].size)]
         earlier = [source for source in family if source not in same[-1:]]
-        return cls(same[-1] if same else None, longer[-1] if longer else None, namesakes, earlier)
+        alike = [] if same or longer else [s for s in begun if s.kind in GROWING_KINDS]
+        return cls(_last(same), _last(longer), namesakes, earlier, _last(alike))
 
     @property
     def model(self) -> Source | None:
         """The source whose reading this content keeps."""
-        return self.same or self.original or (self.earlier[-1] if self.earlier else None)
+        return self.same or self.original or _last(self.earlier) or self.lookalike
+
+
+def _last(sources: Sequence[Source]) -> Source | None:
+    return sources[-1] if sources else None
 
 
 def _was_renamed(

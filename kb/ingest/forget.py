@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-import math
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path, PurePath
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...grammar.terms import Term, declared, names_in
 from ...prolog.clauses import read_program
 from ...prolog.terms import quote
 from ...readers.formats import is_prolog
-from ...records.arrays import Flags, Hashes, is_among
-from ...records.evidence import OF_EXECUTIONS, Collector, Outcome
-from ...records.executions import times_of
-from ...records.identity import NO_IDS, atom_hashes, id_number, mixed, name_hashes, work_hashes
+from ...records.arrays import Hashes, is_among
+from ...records.evidence import EARLIEST_DATE, OF_EXECUTIONS
+from ...records.identity import id_number, mixed, name_hashes, work_hashes
 from ...records.names import Constants
 from ...records.relations import PAIRINGS, both_ways
 from ...records.reports import Reported, is_over
-from ...records.times import Time, readable, seconds_of
+from ...records.times import DAY, Time, readable, seconds_of
 from ...spellings import name_key
 from ...tabulation import counted
 from ..storage.journal import Journal
@@ -71,13 +68,10 @@ def forget(
         count = _forget_all_told(journal)
         went = f"all that was told ({counted(count, 'item')})"
     elif sources := _sources_named(world, what, journal.store.path):
-        for source in sources:
-            remove_source(journal, source)
-        count = max(sum(source.records for source in sources), len(sources))
-        went = f"{sources[0].name} ({records_in_words(sources[0].kind, count)})"
+        went, count = _forget_sources(journal, sources)
     elif (number := id_number(what)) is not None:
-        ids = np.array([number], np.uint64)
-        count, went = _erase(journal, ids[world.executions.find(ids) >= 0], {}), "that execution"
+        ids = world.executions["id"]
+        count, went = _erase(journal, ids[ids == number]), "that execution"
     elif what.lstrip().startswith("@"):
         count, went = _forget_terms(journal, declared(what.strip())), what.strip()
     elif is_prolog(what, Known.of(world).operators):
@@ -96,18 +90,30 @@ def forget(
     return went, count
 
 
+def _forget_sources(journal: Journal, sources: Sequence[Source]) -> tuple[str, int]:
+    reports = journal.world.executions.reports
+    is_theirs = np.isin(reports["source"], [source.key for source in sources])
+    shared = len(np.intersect1d(reports["row"][is_theirs], reports["row"][~is_theirs]))
+    for source in sources:
+        remove_source(journal, source)
+    count = max(sum(source.records for source in sources), len(sources))
+    went = f"{sources[0].name} ({records_in_words(sources[0].kind, count)})"
+    kept = f", but for {counted(shared, 'execution')} that other sources report too"
+    return went + kept * bool(shared), count
+
+
 def _forget_before(journal: Journal, before: Time) -> tuple[str, int]:
     """The executions that were over by a time, and the reports and changes of state until then."""
     world, table = journal.world, journal.world.executions
-    cutoff = seconds_of(before, lambda: min(table.latest or math.inf, time.time()), zone=world.zone)
+    cutoff = _cutoff(world, before)
     gone, changes = table["id"][is_over(table, cutoff)], trim_history(journal, cutoff)
     of_source = Counter[int | None]()
     for batch in world.batches:
         reported = batch.reported
-        executions = is_among(reported.executions.rows["id"], gone)
-        atoms = reported.before(cutoff)[1]
-        if (is_gone := np.concatenate([executions, *atoms.values()])).any():
-            remove_reports(journal, batch, executions, atoms)
+        is_gone = reported.before(cutoff)  # Another source may know that an execution went on.
+        is_gone[: reported.executions.size] = is_among(reported.executions.rows["id"], gone)
+        if is_gone.any():
+            remove_reports(journal, batch, is_gone)
             of_source[batch.source] += len(np.unique(reported.lines[is_gone]))
     holding = {part.source for part in journal.parts(Part) if not isinstance(part, Source)}
     for source in (source for source in world.sources if source.key in of_source):
@@ -118,6 +124,19 @@ def _forget_before(journal: Journal, before: Time) -> tuple[str, int]:
             journal.remove_source(source)
     went = f"{counted(len(gone), 'execution')} and {counted(changes, 'change')} of state"
     return f"{went} from before {readable(cutoff, world.zone)}", len(gone) + changes
+
+
+def _cutoff(world: World, before: Time) -> float:
+    """The time to forget until. What is likely a slip is refused, since it cannot be undone."""
+    now, latest = time.time(), world.executions.latest
+    cutoff = seconds_of(before, lambda: min(latest or now, now), zone=world.zone)
+    if str(before).strip().lower().endswith("m"):
+        raise InputError(f"{before} could be minutes or months; write it like 3min or 90d")
+    if str(before).strip().isdigit() and cutoff < EARLIEST_DATE:
+        raise InputError(f"{before} is no date; write an age like 90d")
+    if cutoff > max(now, latest) + DAY:
+        raise InputError(f"{before} is in the future; to forget all that is over, give the present")
+    return cutoff
 
 
 def _forget_terms(journal: Journal, terms: Sequence[Term]) -> int:
@@ -195,30 +214,21 @@ def _forget_all_told(journal: Journal) -> int:
 def _forget_atom(journal: Journal, relation: str, args: Sequence[str]) -> int:
     """Every report of an atom. A success or a failure takes its execution along."""
     world, table = journal.world, journal.world.executions
-    found = [
-        world.names[s].find(arg) for s, arg in zip(world.signatures[relation], args, strict=True)
-    ]
+    sorts = world.signatures[relation]
+    found = [world.names[sort].find(arg) for sort, arg in zip(sorts, args, strict=True)]
     index = [number for number in found if number is not None]
     if len(index) < len(args):
         return 0
     if relation in OF_EXECUTIONS:
-        return _erase(journal, table["id"][world.ledger.executions_in(relation, index)], {})
-    count = len(world.ledger.citations(relation, index))
-    derived = (world.ledger.pairs(relation, way) for way in both_ways(relation, index))
-    unrelated = np.concatenate(
-        [NO_IDS, *(pairing_hashes(relation, table["id"], p) for p in derived if p)]
-    )
-    collector, stated = Collector(world.signatures), [NO_IDS]
-    for way in both_ways(relation, args):
-        collector.add(relation, way, line=0)
-    wanted = atom_hashes(collector.evidence(), world.names)[relation]
-    for reported in (b.reported for b in world.batches if relation in b.reported.atom_ids):
-        hashes = atom_hashes(reported.evidence, world.names)[relation]
-        stated.append(reported.atom_ids[relation][is_among(hashes, wanted)])
-    _erase(journal, NO_IDS, {relation: np.concatenate(stated)})
-    if len(unrelated):
+        return _erase(journal, table["id"][world.ledger.executions_in(relation, index)])
+    count, ways = len(world.ledger.citations(relation, index)), both_ways(relation, index)
+    derived = filter(None, (world.ledger.pairs(relation, way) for way in ways))
+    unrelated = [pairing_hashes(relation, table["id"], pairs) for pairs in derived]
+    rows, ids, _ = world.ledger.stated(relation)
+    _erase(journal, ids[np.any([(rows["args"] == way).all(axis=1) for way in ways], axis=0)])
+    if any(map(len, unrelated)):
         discard_fit(journal)
-        journal.add(Erasures({"hashes": unrelated}))
+        journal.add(Erasures({"hashes": np.concatenate(unrelated)}))
     return count
 
 
@@ -227,57 +237,34 @@ def _forget_statement(journal: Journal, statement: Reported) -> int:
 
     One that was told goes alone, so that what a log says of the same execution stays.
     """
-    batches = journal.world.batches if statement.size else []
+    names, batches = journal.world.names, journal.world.batches if statement.size else []
+    wanted = list(zip(_claims(statement, names), statement.times, strict=True))
     for batch in sorted(batches, key=lambda batch: (bool(batch.source), -batch.order)):
-        if found := _last_saying(journal.world.names, batch.reported, statement):
-            executions, atoms = found
+        reported = batch.reported
+        claims, times, lines = _claims(reported, names), reported.times, reported.lines
+        # A statement with no time stands for one at any.
+        says = [(claims == claim) & ((times == when) | np.isnan(when)) for claim, when in wanted]
+        if len(common := reduce(np.intersect1d, (lines[flags] for flags in says))):
+            gone = np.any(says, axis=0) & (lines == common.max())
             if batch.source:
-                ids = {name: batch.reported.atom_ids[name][flags] for name, flags in atoms.items()}
-                _erase(journal, batch.reported.executions.rows["id"][executions], ids)
+                _erase(journal, reported.ids[gone])
             else:
-                remove_reports(journal, batch, executions, atoms)
-                gone = batch.reported.executions.take(executions)
-                merge_again(journal, journal.world.executions.numbered(gone))
+                remove_reports(journal, batch, gone)
+                executions = reported.executions.take(gone[: reported.executions.size])
+                merge_again(journal, journal.world.executions.numbered(executions))
             return 1
     return 0
 
 
-def _last_saying(
-    names: Constants, reported: Reported, statement: Reported
-) -> tuple[Flags, dict[str, Flags]] | None:
-    """The executions and atoms by which the last line that says all of a statement says it."""
-    rows, atoms = reported.executions.rows, reported.evidence.atoms
-    if not statement.evidence.atoms.keys() <= atoms.keys():
-        return None
-    outcomes = np.where(rows["implied"], Outcome.UNMARKED, rows["outcome"])
-    work, told = work_hashes(reported.executions, names), statement.executions
-    executions = [
-        (work == its_work) & (outcomes == row["outcome"]) & _is_at(times_of(rows), row["start"])
-        for its_work, row in zip(work_hashes(told, names), told.rows, strict=True)
-    ]
-    lines = [rows["line"][flags] for flags in executions]
-    said = {name: np.zeros(len(of), bool) for name, of in atoms.items()}
-    hashes = atom_hashes(reported.evidence, names)
-    for name, wanted in atom_hashes(statement.evidence, names).items():
-        for atom, when in zip(wanted, statement.evidence.atoms[name]["time"], strict=True):
-            flags = (hashes[name] == atom) & _is_at(atoms[name]["time"], when)
-            said[name] |= flags
-            lines.append(atoms[name]["line"][flags])
-    if not len(common := reduce(np.intersect1d, lines)):
-        return None
-    is_meant = reduce(np.logical_or, executions, np.zeros(len(rows), bool))
-    line = common.max()
-    said = {name: flags & (atoms[name]["line"] == line) for name, flags in said.items()}
-    return is_meant & (rows["line"] == line), said
+def _claims(reported: Reported, names: Constants) -> Hashes:
+    """A hash of what each report states, in any spelling and at any time."""
+    rows = reported.executions.rows
+    work = work_hashes(reported.executions, names)
+    return reported.hashes(mixed(work, rows["outcome"] * ~rows["implied"]), names)
 
 
-def _is_at(times: NDArray[np.float64], wanted: float) -> Flags:
-    """A statement with no time stands for one at any."""
-    return np.asarray((times == wanted) | np.isnan(wanted))
-
-
-def _erase(journal: Journal, executions: Hashes, atoms: Mapping[str, Hashes]) -> int:
-    """Take executions and atoms out of every source. Gives the number of executions.
+def _erase(journal: Journal, ids: Hashes) -> int:
+    """Take the executions and atoms with these ids out of every source, and say how many.
 
     A stated pairing goes too if a robot and process in it have no execution left.
     """
@@ -285,21 +272,16 @@ def _erase(journal: Journal, executions: Hashes, atoms: Mapping[str, Hashes]) ->
     work = mixed(
         *(name_hashes(s, world.names[s], world.names)[table[s]] for s in ("robot", "process"))
     )
-    goes = is_among(table["id"], executions)
+    goes = is_among(table["id"], ids)
     idle = work[goes][~is_among(work[goes], work[~goes])]
     files = {source.key for source in world.sources if source.path}
     for batch in world.batches:
-        reported, gone_atoms = batch.reported, {}
-        gone = is_among(reported.executions.rows["id"], executions)
-        for relation, ids in reported.atom_ids.items():
-            gone_atoms[relation] = is_among(ids, atoms.get(relation, NO_IDS))
-            if relation in PAIRINGS and len(idle):
-                for named in reported.work_in(relation, world.names):
-                    gone_atoms[relation] |= is_among(named, idle)
-        if gone.any() or any(flags.any() for flags in gone_atoms.values()):
-            remove_reports(journal, batch, gone, gone_atoms)
+        gone = is_among(batch.reported.ids, ids)
+        for at, named in batch.reported.work_in(PAIRINGS, world.names) if len(idle) else ():
+            gone[at] |= is_among(named, idle)
+        if gone.any():
+            remove_reports(journal, batch, gone)
             if batch.source in files:  # Only a file can grow, and bring them back.
-                stamps, of_atoms = reported.stamps()
-                erased = [stamps[gone], *(of_atoms[name][at] for name, at in gone_atoms.items())]
-                journal.add(Erasures({"hashes": np.concatenate(erased)}, source=batch.source))
-    return len(executions)
+                stamps = batch.reported.stamps()[gone]
+                journal.add(Erasures({"hashes": stamps}, source=batch.source))
+    return len(ids)

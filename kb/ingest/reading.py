@@ -28,10 +28,9 @@ from ...records.executions import CASE, ENDS, OUTCOME_WORD, Executions, Precisio
 from ...records.relations import Sorts
 from ...records.reports import Reported
 from ...spellings import name_key
-from ..storage.parts import Clauses, Map, Part, Source, Terms
+from ..maps.availability import free_time
+from ..storage.parts import Clause, Clauses, Map, Part, Source, Terms
 from ..storage.world import World
-
-_DISTINCTIVE_RECORDS = 10
 
 
 class ObjectKinds:
@@ -138,16 +137,29 @@ class Reading(NamedTuple):
 
     @property
     def is_distinctive(self) -> bool:
-        """Whether another file would not begin with all of this one by chance."""
-        has_cases = CASE in self.reported.executions.context
-        has_times = not np.isnan(self.reported.times).all()
-        return self.records >= _DISTINCTIVE_RECORDS or has_times or has_cases
+        """Whether it has cases or times, by which a file that begins with it has the same rows."""
+        return CASE in self.reported.executions.context or not np.isnan(self.reported.times).all()
 
     def checked(self, world: World) -> Reading:
-        """The same reading, unless its facts take a known robot for a process, or the reverse."""
+        """The same reading, unless a fact has a constant of the wrong sort, or a bad value."""
         if self.facts:
             self.facts.check_sorts(world.names)
+            for clause in self.facts.clauses:
+                _check_value(world, clause)
         return self
+
+
+def _check_value(world: World, clause: Clause) -> None:
+    """Refuse state that dispatch could not use, now and not when it is next asked."""
+    try:
+        match clause.name, clause.args:
+            case "free_at", (robot, value):
+                free_time(world, str(robot), value)
+            case "battery", (robot, str(value)) if value[:1].isdigit():
+                raise InputError(f"battery/2 of {robot} is the text {value!r}; give a plain number")
+    except InputError as error:
+        place = (clause.source, clause.line) if clause.source else ()
+        raise InputError(error.cause, *place) from None
 
 
 def read_file(

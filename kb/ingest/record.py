@@ -17,12 +17,15 @@ from ...records.executions import Executions, Precision, finest_precision, times
 from ...records.identity import digests, id_number, id_text, is_dated, mixed
 from ...records.merge import rivals
 from ...records.reports import Reported, implies_successes
+from ...records.times import DAY
 from ..storage.journal import Journal
 from ..storage.parts import Source
 from ..storage.world import World
 from .add_reports import Added, NameChanges, add_reports, end_running, prepared
 
 STREAM = "stream"
+
+_YEAR = 365 * DAY
 
 
 def record(journal: Journal, records: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -32,9 +35,12 @@ def record(journal: Journal, records: Iterable[Mapping[str, Any]]) -> list[str]:
     if not executions.size:
         return []
     executions.rows["line"] = world.last_told_line + 1 + np.arange(executions.size)
-    changes = NameChanges(world)
+    changes, notes = NameChanges(world), []
+    last = np.fmax.reduce(times_of(executions.rows)) - _YEAR
+    if last > time.time() and last > world.executions.latest > 0:
+        notes.append("that is over a year ahead, and an age such as 7d now counts back from it")
     added = add_told(journal, Reported.of(None, _with_ids_of_the_kb(world, executions)))
-    for note in [*changes.notes(journal.world), *overruled(added)]:
+    for note in [*notes, *changes.notes(journal.world), *overruled(added)]:
         warnings.warn(note, CrewlogWarning, stacklevel=4)
     return list(map(id_text, added.reported.executions.rows["id"].tolist()))
 
@@ -103,7 +109,8 @@ def add_to_stream(journal: Journal, reported: Reported, source: Source) -> Added
         new.imply_successes()
     lines = int(reported.lines.max(initial=0))
     reported = reported._replace(executions=new).renumbered(source.size + np.arange(lines + 1))
-    reported = reported.without(_are_redeliveries(world, new, source), {})
+    is_again = np.pad(_are_redeliveries(world, new, source), (0, reported.evidence.size))
+    reported = reported.without(is_again)
     end_running(world, reported.executions, [source.key])
     added = add_reports(journal, reported, source.key, world.mission, source.seed)
     records = source.records + len(np.unique(reported.lines))

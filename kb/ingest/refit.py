@@ -15,7 +15,7 @@ from ...records.relations import Sorts
 from ..estimates.fits import fitted_outcomes
 from ..estimates.shared_factors import with_shared_factors
 from ..storage.journal import Journal
-from ..storage.parts import CompactionMark, Fit, FitSettings, Part, Terms
+from ..storage.parts import Batch, CompactionMark, Fit, FitSettings, Part, Terms
 from ..storage.session import Session
 from ..storage.world import World
 from .add_reports import compact
@@ -125,6 +125,16 @@ def refit(
                 return
             if journal.world.settings == snapshot.settings and not is_due(journal.world):
                 return
+
+
+def refit_chances(session: Session) -> None:
+    """Store the models of chances that a migrated file lacks, so that no process need fit them."""
+    with session.writing() as journal:
+        if (fit := journal.world.part(Fit)) and fit.oracle:
+            later = {batch for batch in journal.parts(Batch) if batch.order > fit.covers}
+            fitted = World(part for part in journal.parts(Part) if part not in later)
+            for part in fitted_outcomes(fitted, afresh=False):
+                journal.put(part)
 
 
 class BackgroundFit:

@@ -6,7 +6,7 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import chain
 
 from ...readers.facts import fact_evidence
 from ...records.relations import LOOSE_SORTS, SINGLE_VALUED, STATE
@@ -22,15 +22,15 @@ from ..storage.state_history import (
     subject_of,
 )
 from ..storage.world import World
-from .add_reports import add_reports, prepared
+from .add_reports import add_reports
 
 ANYTHING = "_"
 """An argument of a fact to forget that stands for any constant."""
 
 _JOINED = 16
 """So many parts of the history, of about one size, are joined into one."""
-_LARGEST = _JOINED**4
-"""Changes in a part that is not joined any more."""
+_SIZES = [_JOINED**power for power in range(1, 5)]
+"""The bounds of those sizes, in changes. A larger part is not joined any more."""
 
 
 def same_clauses(world: World, wanted: Clause) -> list[Clause]:
@@ -123,16 +123,13 @@ def end_state(journal: Journal, clauses: Iterable[Clause], when: float) -> None:
 
 def _note(journal: Journal, changes: Sequence[StateChange]) -> None:
     """Add to the told history. Its parts are joined as they pile up, so that there stay few."""
-    told = [part for part in reversed(journal.world.parts(StateChanges)) if not part.source]
-    bound = _JOINED
-    while bound <= _LARGEST:
-        small = list(takewhile(lambda part, bound=bound: part.size < bound, told))  # type: ignore[misc]
-        if len(changes) < bound and len(small) + 1 >= _JOINED:
-            changes = [*(change for part in reversed(small) for change in part), *changes]
-            told = told[len(small) :]
-            for part in small:
-                journal.remove(part.id)
-        bound *= _JOINED
+    told = [part for part in journal.world.parts(StateChanges) if not part.source]
+    for bound in _SIZES:
+        last = told[1 - _JOINED :]
+        if len(last) + 1 == _JOINED and max(len(changes), *(part.size for part in last)) < bound:
+            changes = [*chain.from_iterable(last), *changes]
+            for _ in last:
+                journal.remove(told.pop().id)
     journal.add(StateChanges.of(changes))
 
 
@@ -140,16 +137,12 @@ def trim_history(journal: Journal, cutoff: float) -> int:
     """Forget how the state was before a time, and say how many changes went."""
     world, count = journal.world, 0
     in_force = StateHistory.of(world).in_force(cutoff)
-    kept_times = {subject: change.time for subject, (change, _) in in_force.items() if change.holds}
+    since = {subject: change.time for subject, (change, _) in in_force.items() if change.holds}
     parts = world.parts(StateChanges)
     while parts and parts[0].arrays["times"].min() >= cutoff:
         del parts[0]
     for part in parts:  # The later ones are written again too, which keeps their order.
-        kept = [
-            c
-            for c in part
-            if c.time >= cutoff or c.time == kept_times.get(subject_of(world, c.fact))
-        ]
+        kept = [c for c in part if c.time >= since.get(subject_of(world, c.fact), cutoff)]
         count += part.size - len(kept)
         journal.remove(part.id)
         if kept:
@@ -189,9 +182,7 @@ def adopt_facts(journal: Journal) -> bool:
         source, told = world.part_with_id(Clauses, part_id).source, world.last_told_line + 1
         facts = [(str(c.name), c.args, c.line if source else told) for c in clauses]
         reported = Reported.of(fact_evidence(facts, clauses[0].source, world.signatures))
-        seed = time.time_ns()
-        reported = reported._replace(executions=prepared(world, reported.executions, seed))
-        add_reports(journal, reported, source, None, seed)
+        add_reports(journal, reported, source, None, time.time_ns())
         remove_clauses(journal, clauses)
     return bool(adopted)
 

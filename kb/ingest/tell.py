@@ -47,14 +47,15 @@ def tell(
     said = [
         declaration(r, sorts) for r, sorts in reported.evidence.sorts.items() if r not in relations
     ]
+    moment = time.time() if when is None else seconds_of(when, zone=world.zone)
     if when is not None and reported.size:
-        reported = _timed(reported, seconds_of(when, zone=world.zone), precision_of(when))
+        _set_time(reported, moment, precision_of(when))
     notes = list(reading.notes)
     if reported.size or said:
-        if stream:
-            added = add_to_stream(journal, _on_line(reported, 1), stream)
-        else:
-            added = add_told(journal, _on_line(reported, world.last_told_line + 1))
+        # Told reports are numbered in order, and cited by that number as a file's are by line.
+        line = 1 if stream else world.last_told_line + 1
+        reported = reported.renumbered(np.full(reported.lines.max(initial=1) + 1, line))
+        added = add_to_stream(journal, reported, stream) if stream else add_told(journal, reported)
         notes += overruled(added)
         said += _facts(journal.world, reported)
     clauses: list[Clause] = []
@@ -64,7 +65,6 @@ def tell(
         else:
             journal.add(part)
     said += [clause.text for clause in clauses]
-    moment = time.time() if when is None else seconds_of(when, zone=world.zone)
     clauses = add_clauses(journal, clauses, moment)
     if names.renumber(journal) or any(declared_state(clause.text) for clause in clauses):
         settle_state(journal)
@@ -83,15 +83,7 @@ def _is_code(clause: Clause) -> bool:
     return not re.match(r"[a-z]\w*\(", clause.text) or bool(re.search(r":|-->|=>|\\", clause.text))
 
 
-def _on_line(reported: Reported, line: int) -> Reported:
-    """Told reports are numbered in order, and cited by that number as a file's are by line."""
-    for rows in (reported.executions.rows, *reported.evidence.atoms.values()):
-        rows["line"] = line
-    lines = np.full(len(reported.statements.lines), line, np.int32)
-    return reported._replace(statements=reported.statements._replace(lines=lines))
-
-
-def _timed(reported: Reported, seconds: float, precision: Precision) -> Reported:
+def _set_time(reported: Reported, seconds: float, precision: Precision) -> None:
     if not np.isnan(reported.times).all():
         raise InputError("the text has a time of its own; give one time or the other")
     reported.executions.rows["start"] = seconds
@@ -99,7 +91,6 @@ def _timed(reported: Reported, seconds: float, precision: Precision) -> Reported
     reported.executions.rows["end"] = seconds + reported.executions.rows["seconds"]
     for rows in reported.evidence.atoms.values():
         rows["time"] = seconds
-    return reported
 
 
 def _facts(world: World, reported: Reported) -> Iterator[str]:

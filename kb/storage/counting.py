@@ -8,7 +8,6 @@ import numpy as np
 
 from ...mdrs.oracle import Oracle
 from ...records.evidence import OUTCOME_RELATIONS
-from ...records.execution_table import Changes, Columns
 from ...records.executions import times_of
 from ...records.intervals import neighbours, pairing_rows
 from ...records.names import Constants
@@ -68,7 +67,9 @@ class Counting:
         chains = np.union1d(changed["chain"], changes.before["chain"])
         times = np.nan_to_num(np.append(times_of(changed), times_of(changes.before)))
         rows = np.union1d(neighbours(table, chains[chains != 0], times.min(), touched), touched)
-        after, before = table.take(rows), _as_it_was(table.take(rows[rows < known]), rows, changes)
+        after, before = table.take(rows), table.take(rows[rows < known])
+        for field in _PLACING:
+            before[field][rows.searchsorted(changes.corrected)] = changes.before[field]
         old, new = (
             {
                 name: pairing_rows(side, pairs)["args"]
@@ -90,9 +91,3 @@ class Counting:
                 counts.retract(gone)
                 self.retracted_from.add(relation)
         counts.observe(new)
-
-
-def _as_it_was(now: Columns, rows: np.ndarray, changes: Changes) -> Columns:
-    for field in _PLACING:
-        now[field][np.searchsorted(rows, changes.corrected)] = changes.before[field]
-    return now

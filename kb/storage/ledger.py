@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import starmap
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...records.arrays import (
-    Flags,
-    Growing,
-    Hashes,
-    Positions,
-    is_among,
-    positions_in,
-    repeats_before,
-)
+from ...records.arrays import Flags, Growing, Hashes, Positions, first_equal, is_among, positions_in
 from ...records.evidence import OF_EXECUTIONS, OUTCOME_RELATIONS, Rows, joined_rows, renumbered
-from ...records.execution_table import Columns, ExecutionTable
+from ...records.execution_table import ExecutionTable
+from ...records.executions import Columns
 from ...records.identity import mixed, text_hashes
 from ...records.intervals import Pairs, pairing_rows, process_rows, related_pairs
 from ...records.names import Constants
 from ...records.relations import PAIRINGS, Sorts
+from ...records.reports import Reported
 from .parts import Batch
 
 
@@ -56,9 +55,9 @@ class Ledger:
         self.executions = ExecutionTable(names)
         self.batches: list[Batch] = []
         """In order. The list only grows."""
-        self._stating: dict[str, list[Batch]] = {}
-        self._ids: dict[str, tuple[Growing, int]] = {}
-        self._stated: dict[str, list[tuple[Batch, Rows]]] = {}
+        self._stating: dict[str, list[Batch]] = defaultdict(list)
+        self._ids: dict[str, Growing] = defaultdict(partial(Growing, np.uint64))
+        self._stated: dict[str, tuple[Rows, Hashes, Positions]] = {}
         self._pairs: dict[str, Pairs] | None = None
 
     def add(self, batches: Sequence[Batch]) -> None:
@@ -67,8 +66,9 @@ class Ledger:
         for batch in batches:
             if batch.reported.executions.rows["chain"].any():
                 self._pairs = None
-            for relation in batch.reported.evidence.atoms:
-                self._stating.setdefault(relation, []).append(batch)
+            for relation, ids in batch.reported.atom_ids.items():
+                self._stating[relation].append(batch)
+                self._ids[relation].extend(ids)
                 self._stated.pop(relation, None)
 
     def rows(self, relation: str) -> Rows:
@@ -77,31 +77,29 @@ class Ledger:
         if relation in OF_EXECUTIONS:
             rows = slice(None) if relation == "process" else self.executions_in(relation)
             return process_rows(table.take(rows))
-        runs = [rows for _, rows in self._stated_rows(relation)]
+        runs = [self.stated(relation)[0]]
         if pairs := self.pairs(relation):
             runs.append(pairing_rows(table.take(slice(None)), pairs))
         return joined_rows(runs, len(self._signatures[relation]))
 
     def citations(self, relation: str, index: Sequence[int]) -> list[Citation]:
         """Where each report of an atom was first made."""
-        found = []
         if relation in OF_EXECUTIONS:
             return [places[0] for places in self.places(self.executions_in(relation, index))]
-        for batch, stated in self._stated_rows(relation):
-            lines = stated["line"][(stated["args"] == index).all(axis=1)].tolist()
-            found += [Citation(self._source_name(batch.source), line) for line in lines]
+        rows, _, sources = self.stated(relation)
+        at = (rows["args"] == index).all(axis=1)
+        found = list(map(self._cited, sources[at].tolist(), rows["line"][at].tolist()))
         if pairs := self.pairs(relation, index):
             found += [places[0] for places in self.places(pairs.later)]
         return found
 
     def places(self, rows: Positions) -> list[list[Citation]]:
         """Every place that reports each of some executions, oldest first."""
-        return [
-            list(
-                dict.fromkeys(Citation(self._source_name(source), line) for source, line in of_row)
-            )
-            for of_row in self.executions.reports_of(rows)
-        ]
+        reports = self.executions.reports_of(rows)
+        return [list(dict.fromkeys(starmap(self._cited, of_row))) for of_row in reports]
+
+    def _cited(self, source: int | None, line: int) -> Citation:
+        return Citation(self._source_name(source or None), line)
 
     def pairs(self, relation: str, index: Sequence[int] = ()) -> Pairs | None:
         """The rows of the executions from which a relation, or one atom of it, is derived."""
@@ -124,21 +122,28 @@ class Ledger:
             related[relation] = Pairs(*(rows[kept] for rows in pairs))
         return related
 
-    def knows(self, relation: str, ids: Hashes) -> Flags:
-        """Which of these reports of a relation have been stated already."""
-        return is_among(ids, self._stated_ids(relation))
+    def knows(self, reported: Reported) -> Flags:
+        """Which of some reports have an id that is here already."""
+        atoms = (is_among(reported.atom_ids[r], self._ids[r].values) for r in reported.spans)
+        return np.concatenate([self.executions.find(reported.executions.rows["id"]) >= 0, *atoms])
+
+    def stated(self, relation: str) -> tuple[Rows, Hashes, Positions]:
+        """The first report of each stated atom of a relation, with its id and its source's key."""
+        if relation not in self._stated:
+            batches, ids = self._stating[relation], self._ids[relation].values
+            runs = [self._numbered(batch, relation) for batch in batches]
+            rows = joined_rows(runs, len(self._signatures[relation]))
+            sources = np.repeat([batch.source or 0 for batch in batches], list(map(len, runs)))
+            is_first = first_equal(ids) == np.arange(len(ids)) if len(runs) > 1 else slice(None)
+            self._stated[relation] = rows[is_first], ids[is_first], sources[is_first]
+        return self._stated[relation]
 
     def stated_since(self, order: int) -> Iterator[tuple[str, NDArray[np.int32]]]:
         """For each relation, the atoms that the batches after some place were first to state."""
         for relation, batches in self._stating.items():
-            if batches[-1].order > order:
-                first = len(batches)
-                while first and batches[first - 1].order > order:
-                    first -= 1
-                args = np.concatenate(
-                    [self._numbered(b, relation)["args"] for b in batches[first:]]
-                )
-                ids = self._stated_ids(relation)
+            if later := batches[bisect(batches, order, key=attrgetter("order")) :]:
+                args = np.concatenate([self._numbered(batch, relation)["args"] for batch in later])
+                ids = self._ids[relation].values
                 start = len(ids) - len(args)
                 yield relation, args[positions_in(ids, ids[start:]) == np.arange(start, len(ids))]
 
@@ -151,24 +156,6 @@ class Ledger:
         if relation in OUTCOME_RELATIONS:
             is_meant &= table["outcome"] == OUTCOME_RELATIONS[relation]
         return np.flatnonzero(is_meant)
-
-    def _stated_ids(self, relation: str) -> Hashes:
-        batches = self._stating.get(relation, [])
-        ids, taken = self._ids.get(relation) or (Growing(np.uint64), 0)
-        for batch in batches[taken:]:
-            ids.extend(batch.reported.atom_ids[relation])
-        self._ids[relation] = ids, len(batches)
-        return ids.values
-
-    def _stated_rows(self, relation: str) -> list[tuple[Batch, Rows]]:
-        if relation not in self._stated:
-            batches = self._stating.get(relation, [])
-            runs = [self._numbered(batch, relation) for batch in batches]
-            if len(runs) > 1 and (repeats := repeats_before(self._stated_ids(relation))).any():
-                firsts = np.split(repeats == 0, np.cumsum([len(rows) for rows in runs])[:-1])
-                runs = [rows[first] for rows, first in zip(runs, firsts, strict=True)]
-            self._stated[relation] = list(zip(batches, runs, strict=True))
-        return self._stated[relation]
 
     def _numbered(self, batch: Batch, relation: str) -> Rows:
         evidence = batch.reported.evidence

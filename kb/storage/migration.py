@@ -25,7 +25,7 @@ import numpy as np
 from ...grammar.inflection import participle
 from ...grammar.words import process_key
 from ...prolog.terms import term_text
-from ...records.arrays import Flags, positions_in
+from ...records.arrays import Flags, is_among, positions_in
 from ...records.evidence import Collector, Evidence, Outcome, blank_rows, row_type
 from ...records.executions import (
     ENDS,
@@ -49,6 +49,7 @@ from .parts import (
     FitSettings,
     Part,
     SharedTallies,
+    Source,
     StateChange,
     StateChanges,
     StateFact,
@@ -73,18 +74,18 @@ def migrate(store: Store, version: int) -> None:
     batches = _from_format_1(store, entries) if version == 1 else _from_format_2(store, entries)
     ids = np.concatenate([NO_IDS, *(batch.reported.executions.rows["id"] for batch in batches)])
     distinct, counts = np.unique(ids, return_counts=True)
+    for entry in store.entries(after=0):
+        _update(store, entry)
     for batch in batches:
         rows = batch.reported.executions.rows
         _infer_precision(rows, is_told=not batch.source)
         rows["pinned"] = is_coarse(rows) | np.isin(rows["id"], distinct[counts > 1])
         store.add(batch.to_entry())
-    for entry in store.entries(after=0):
-        _update(store, entry)
 
 
 def _update(store: Store, entry: Entry) -> None:
     """Bring up to date an entry that holds no reports."""
-    header, arrays = dict(entry.header), entry.arrays
+    header, arrays = dict(entry.header), dict(entry.arrays)
     match entry.kind:
         case "source":
             header |= {"resume": None, "conventions": {"timezone": "UTC"}}
@@ -94,18 +95,17 @@ def _update(store: Store, entry: Entry) -> None:
             for saved in header["oracle"]["relations"].values():
                 saved |= {"tables": [], "graphs": [], "network": [], "calibration": None} | saved
         case "episode" | "policy" if "lines" not in arrays:
-            zeros = np.zeros(len(arrays["team" if "team" in arrays else "states"]), np.int32)
-            store.add_array(entry.id, "lines", zeros)
+            arrays["lines"] = np.zeros(len(arrays.get("team", arrays.get("states", ()))), np.int32)
             if entry.kind == "policy":
-                store.add_array(entry.id, "sources", zeros)
-                header["sources"] = [""]
+                arrays["sources"], header["sources"] = arrays["lines"], [""]
         case "outcomes" if not entry.name:
             header.pop("robots", None)
         case "outcomes":
             store.remove(entry.id)
             if "hints" in arrays:
                 store.add(_tallies(entry).to_entry())
-    store.rewrite(entry._replace(header=header))
+            return
+    store.rewrite(entry._replace(header=header, arrays=arrays))
 
 
 def _tallies(types: Entry) -> SharedTallies:
@@ -136,14 +136,16 @@ def _infer_precision(rows: np.ndarray, *, is_told: bool) -> None:
             )
 
 
-def outdated_pairings(world: World, new: Executions) -> Iterator[tuple[Batch, dict[str, Flags]]]:
+def outdated_pairings(world: World, new: Executions) -> Iterator[tuple[Batch, Flags]]:
     """The pairings that format 1 stored for executions that now have chains, and so derive them."""
-    logs = [source for source in world.sources if source.is_incomplete and source.kind == "log"]
+    logs = [one for one in world.parts(Source) if one.is_incomplete and one.kind == "log"]
     for batch in [batch for source in logs for batch in world.batches_of(source)]:
-        rows, atoms = batch.reported.executions.rows, batch.reported.evidence.atoms
-        lines = rows["line"][positions_in(new.rows["id"][new.rows["chain"] != 0], rows["id"]) >= 0]
-        gone = {name: np.isin(of["line"], lines) for name, of in atoms.items() if name in PAIRINGS}
-        if any(flags.any() for flags in gone.values()):
+        rows, lines = batch.reported.executions.rows, batch.reported.lines
+        chained = rows["line"][is_among(rows["id"], new.rows["id"][new.rows["chain"] != 0])]
+        gone = np.zeros(len(lines), bool)
+        for relation, at in batch.reported.spans.items():
+            gone[at] = np.isin(lines[at], chained) & (relation in PAIRINGS)
+        if gone.any():
             yield batch, gone
 
 
@@ -293,7 +295,7 @@ def _imply_successes(
 
 def _identified(run: Reported, seed: int) -> Reported:
     """Every execution gets an id of its own, so that none is merged and the fit still holds."""
-    run.executions.rows["id"] = fresh_ids(mixed(seed, run.stamps()[0]), NO_IDS)
+    run.executions.rows["id"] = fresh_ids(mixed(seed, run.stamps()[: run.executions.size]), NO_IDS)
     return run.with_atom_ids(seed)
 
 
@@ -316,8 +318,7 @@ def _erasures(entry: Entry) -> Erasures:
         rows["time"], rows["outcome"] = np.transpose(stamps)
         sorts = ("robot", "process") if relation == "process" else ("",) * len(args)
         evidence = Evidence({relation: sorts}, dict.fromkeys(sorts, args), {relation: rows})
-        executions, atoms = Reported.of(evidence).stamps()
-        hashes += [executions, *atoms.values()]
+        hashes.append(Reported.of(evidence).stamps())
     return Erasures({"hashes": np.concatenate(hashes)}, source=entry.source)
 
 

@@ -116,7 +116,7 @@ class Source(Part):
     resume: Sequence[Any] | None = None
     """The fields of its reader's `Resume`."""
     is_distinctive: bool = False
-    """Another file would not begin with all of this one by chance."""
+    """It has cases or times, so a longer file that begins with it has the same rows."""
     is_incomplete: bool = False
     """Less was kept of it than is now, so it is read again even if it has not changed."""
     kept_since: float | None = None

@@ -28,7 +28,7 @@ class Session:
         is_new = path is None or (create and not path.exists())
         zone = zone_named(timezone) if timezone is not None else machine_zone() if is_new else None
         store = Store(path, create=create)
-        store.upgrade(migrate)
+        self.was_migrated = store.upgrade(migrate)
         self._journal: Journal | None = Journal(store)
         self.path = store.path
         self.has_machine_zone = is_new and timezone is None

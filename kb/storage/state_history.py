@@ -136,9 +136,8 @@ def held(world: World, pattern: Term | None, time: float) -> Iterator[str]:
         return quote(asked.get((at, key)) or next(filter(None, spellings), arg))
 
     for subject in history.runs:
-        if pattern and (
-            subject[0] != pattern.name or (first and [*subject[2:3]] not in (first, []))
-        ):
+        is_of_another = first and subject[2:] and subject[2] not in first
+        if is_of_another or (pattern and subject[0] != pattern.name):
             continue
         if (found := history.latest(subject, time)) and found[0].holds:
             name, args, value = found[0].fact

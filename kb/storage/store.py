@@ -13,8 +13,8 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,21 @@ WAIT_SECONDS = 600
 _BUSY_SECONDS = 0.05
 """How long SQLite itself waits for a lock, during which it is deaf to Ctrl-C."""
 
+_CAUSES = {
+    sqlite3.SQLITE_NOTADB: "not a crewlog KB; name the KB first, as in `learn team.db log.csv`",
+    sqlite3.SQLITE_CORRUPT: "the file is damaged",
+    sqlite3.SQLITE_READONLY: "the file or its folder is read-only; nothing was changed",
+    sqlite3.SQLITE_READONLY_DBMOVED: "the file was moved or deleted; nothing was changed",
+    sqlite3.SQLITE_FULL: "the disk is full; nothing was changed",
+    sqlite3.SQLITE_IOERR: "the disk failed or is full; nothing was changed",
+    sqlite3.SQLITE_BUSY: f"another process has kept it locked for {WAIT_SECONDS} s",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened as a file; check the folder and its rights",
+}
+
 _log = logging.getLogger(__name__)
+_connect = partial(
+    sqlite3.connect, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+)
 
 _SCHEMA = (
     """CREATE TABLE part (
@@ -59,7 +73,7 @@ class Entry(NamedTuple):
     kind: str
     header: Mapping[str, Any]
     """Anything that JSON can hold."""
-    arrays: Mapping[str, NDArray[Any]] = MappingProxyType({})
+    arrays: Mapping[str, NDArray[Any]] = {}
     """Arrays of plain numbers. Treat them as read-only."""
     name: str = ""
     source: int | None = None
@@ -77,15 +91,13 @@ class Store:
         self._shown = str(path or "memory")
         if path and not create and not path.exists():
             raise StoreError(f"{path}: no such KB; `crewlog learn {path} FILE...` makes one")
-        self._connect(create)
+        self._open(create)
 
-    def _connect(self, create: bool) -> None:
+    def _open(self, create: bool) -> None:
         uri = f"{self.path.as_uri()}?mode={'rwc' if create else 'rw'}" if self.path else ":memory:"
         self._process, self._version_seen = os.getpid(), None
         with self._explained():
-            self._db = sqlite3.connect(
-                uri, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-            )
+            self._db = _connect(uri)
         try:
             with self._explained():
                 self._db.execute("PRAGMA trusted_schema = OFF")
@@ -114,14 +126,14 @@ class Store:
                     has_said = True
                 time.sleep(0.001)
 
-    def upgrade(self, migrate: Callable[[Store, int], None]) -> None:
-        """Bring a file of an earlier format up to date in one transaction.
+    def upgrade(self, migrate: Callable[[Store, int], None]) -> bool:
+        """Bring a file of an earlier format up to date in one transaction, and say if it did.
 
         A read-only file stays as it is, and a copy of it in memory is upgraded and read instead.
         """
         with self._explained():
             if (version := self._pragma("user_version")) == FORMAT_VERSION:
-                return
+                return False
         try:
             self._migrate(migrate)
         except StoreError as error:
@@ -129,10 +141,7 @@ class Store:
             if code not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
                 raise
             with self._explained(), closing(self._db) as file:
-                self._db = sqlite3.connect(
-                    ":memory:", isolation_level=None, check_same_thread=False
-                )
-                self._is_copy = True
+                self._db, self._is_copy = _connect(":memory:"), True
                 for statement in ("PRAGMA foreign_keys = ON", *_SCHEMA):
                     self._db.execute(statement)
                 self._db.execute(f"PRAGMA user_version = {version}")
@@ -141,6 +150,7 @@ class Store:
                     self._db.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?)", rows)
             self._migrate(migrate)
             self._db.execute("PRAGMA query_only = ON")
+        return not self._is_copy
 
     def _migrate(self, migrate: Callable[[Store, int], None]) -> None:
         with self.transaction(write=True):
@@ -151,11 +161,6 @@ class Store:
                     migrate(self, version)
                 except (LookupError, TypeError, ValueError) as error:
                     raise StoreError(f"{self._shown}: the file is damaged ({error!r})") from error
-
-    def rewrite(self, entry: Entry) -> None:
-        """Give an entry another header. Only a migration may change a part."""
-        header = json.dumps(entry.header, separators=(",", ":"))
-        self._db.execute("UPDATE part SET header = ? WHERE id = ?", (header, entry.id))
 
     def copy_to(self, path: Path) -> None:
         """Write the KB, as it stands at one moment, to a new file: whole or not at all."""
@@ -188,25 +193,12 @@ class Store:
 
     def _check_format(self) -> None:
         if self._pragma("application_id") != APPLICATION_ID:
-            raise StoreError(f"{self._shown}: not a crewlog KB")
+            raise StoreError(f"{self._shown}: {_CAUSES[sqlite3.SQLITE_NOTADB]}")
         if (version := self._pragma("user_version")) > FORMAT_VERSION:
             raise StoreError(
                 f"{self._shown}: written by a newer crewlog (format {version}; "
                 f"this one reads up to {FORMAT_VERSION}). Upgrade crewlog to open it"
             )
-
-    def _failure(self, error: sqlite3.Error) -> StoreError:
-        causes = {
-            sqlite3.SQLITE_NOTADB: "not a crewlog KB",
-            sqlite3.SQLITE_CORRUPT: "the file is damaged",
-            sqlite3.SQLITE_READONLY: "the file or its folder is read-only; nothing was changed",
-            sqlite3.SQLITE_FULL: "the disk is full; nothing was changed",
-            sqlite3.SQLITE_IOERR: "the disk failed or is full; nothing was changed",
-            sqlite3.SQLITE_BUSY: f"another process has kept it locked for {WAIT_SECONDS} s",
-            sqlite3.SQLITE_CANTOPEN: "cannot be opened as a file; check the folder and its rights",
-        }
-        primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        return StoreError(f"{self._shown}: {causes.get(primary_code, error)}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -215,10 +207,14 @@ class Store:
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
+    def _failure(self, error: sqlite3.Error) -> StoreError:
+        code = getattr(error, "sqlite_errorcode", 0)
+        return StoreError(f"{self._shown}: {_CAUSES.get(code) or _CAUSES.get(code & 0xFF, error)}")
+
     def _follow_fork(self) -> None:
         """SQLite forbids carrying a connection to a file across `fork`."""
         if self.path and not self._is_copy and self._process != os.getpid():
-            self._connect(create=False)
+            self._open(create=False)
 
     def changed(self) -> bool:
         """Whether another connection has committed since the last call."""
@@ -273,19 +269,17 @@ class Store:
     def add(self, part: Entry) -> Entry:
         """Append a part, and return it as a later reader will see it."""
         header = json.dumps(part.header, separators=(",", ":"))
-        cursor = self._db.execute(
-            "INSERT INTO part (source, kind, name, header) VALUES (?, ?, ?, ?)",
-            (part.source, part.kind, part.name, header),
-        )
-        part_id = cursor.lastrowid or 0
+        row = part.id or None, part.source, part.kind, part.name, header
+        part_id = self._db.execute("INSERT INTO part VALUES (?, ?, ?, ?, ?)", row).lastrowid or 0
         for name, array in part.arrays.items():
-            self.add_array(part_id, name, array)
+            content = array.dtype.str, json.dumps(array.shape), np.ascontiguousarray(array).data
+            self._db.execute("INSERT INTO array VALUES (?, ?, ?, ?, ?)", (part_id, name, *content))
         return part._replace(id=part_id, header=json.loads(header))
 
-    def add_array(self, part_id: int, name: str, array: NDArray[Any]) -> None:
-        shape, data = json.dumps(array.shape), np.ascontiguousarray(array).data
-        row = part_id, name, array.dtype.str, shape, data
-        self._db.execute("INSERT INTO array VALUES (?, ?, ?, ?, ?)", row)
+    def rewrite(self, entry: Entry) -> None:
+        """Put an entry in place of the one with its id. Only a migration may change a part."""
+        self.remove(entry.id)
+        self.add(entry)
 
     def remove(self, part_id: int) -> None:
         self._db.execute("DELETE FROM part WHERE id = ?", (part_id,))

@@ -162,16 +162,13 @@ class World:
 
     def alike(self, clause: Clause) -> list[Clause]:
         """The clauses with the same index key as this one, oldest first."""
-        return [self.clauses[id_] for id_ in self._clause_index.get(self._index_key(clause), ())]
-
-    def _index_key(self, clause: Clause) -> object:
-        return clause.index_key(self.names["robot"].key)
+        return list(self._clause_index.get(clause.index_key(self.names["robot"].key), {}).values())
 
     @cached_property
-    def _clause_index(self) -> dict[object, list[int]]:
-        index: dict[object, list[int]] = defaultdict(list)
+    def _clause_index(self) -> dict[object, dict[int, Clause]]:
+        index: dict[object, dict[int, Clause]] = defaultdict(dict)
         for clause in self.clauses.values():
-            index[self._index_key(clause)].append(clause.id)
+            index[clause.index_key(self.names["robot"].key)][clause.id] = clause
         return index
 
     @property
@@ -200,39 +197,34 @@ class World:
 
     def update(self, added: Sequence[Part], removed: Sequence[Part]) -> bool:
         """Take in a change. False, with nothing done, if it calls for a new world."""
-        if any(isinstance(part, Fit | Erasures | CustomTensor | TimeZone) for part in added):
-            return False
-        if any(isinstance(part, Sharing | Erasures | CustomTensor) for part in removed):
-            return False
-        if any(isinstance(part, Terms) and part.declarations for part in (*added, *removed)):
+        if (
+            any(isinstance(part, Fit | Erasures | CustomTensor | TimeZone) for part in added)
+            or any(isinstance(part, Sharing | Erasures | CustomTensor) for part in removed)
+            or any(isinstance(part, Terms) and part.declarations for part in (*added, *removed))
+        ):
             return False
         batches = sorted((p for p in added if isinstance(p, Batch)), key=attrgetter("order"))
         compacted = [batch for batch in batches if batch.order <= self.last_order]
-        if compacted or any(isinstance(part, Batch) for part in removed):
+        gone = [part for part in removed if isinstance(part, Batch)]
+        if compacted or gone:
             # Compaction moves the mark and changes nothing, unless it took in batches not yet seen.
             marks = [part.order for part in added if isinstance(part, CompactionMark)]
-            old = sum(part.reported.size for part in removed if isinstance(part, Batch))
-            if (
-                not marks
-                or max(marks) > self.last_order
-                or old != sum(b.reported.size for b in compacted)
-            ):
+            old, new = (sum(batch.reported.size for batch in of) for of in (gone, compacted))
+            if not marks or max(marks) > self.last_order or old != new:
                 return False
         if any(isinstance(part, Clauses) for part in (*added, *removed)):
-            clauses, index = self.clauses, self._clause_index
+            clauses, index, key = self.clauses, self._clause_index, self.names["robot"].key
         for part in removed:
             del self._parts[type(part)][part.id]
             if isinstance(part, Source):
                 del self._sources[part.key]
             for clause in part.numbered() if isinstance(part, Clauses) else ():
-                del clauses[clause.id]
-                index[self._index_key(clause)].remove(clause.id)
+                del clauses[clause.id], index[clause.index_key(key)][clause.id]
         self._sources.update((part.key, part) for part in added if isinstance(part, Source))
         for part in added:
             self._parts[type(part)][part.id] = part
             for clause in self._clauses_in(part) if isinstance(part, Clauses) else ():
-                clauses[clause.id] = clause
-                index[self._index_key(clause)].append(clause.id)
+                clauses[clause.id] = index[clause.index_key(key)][clause.id] = clause
         self.revisions.update(map(type, (*added, *removed)))
         self._take_in(batches[len(compacted) :])
         return True

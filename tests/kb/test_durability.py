@@ -12,6 +12,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -193,7 +194,10 @@ def test_a_writer_that_waits_says_so_and_heeds_ctrl_c(kb):
     with closing(sqlite3.connect("team.db", isolation_level=None)) as db:
         db.execute("BEGIN IMMEDIATE")
         command = [sys.executable, "-m", "crewlog", "record", "team.db", "r1", "lift"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as waiting:
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, preexec_fn=heed
+        ) as waiting:
             assert "waiting for another process" in waiting.stderr.readline()
             waiting.send_signal(signal.SIGINT)
             assert waiting.wait(30) == 1

@@ -251,22 +251,23 @@ def test_a_derived_atom_can_be_forgotten(team):
 def test_a_kb_that_is_only_told_things_refits_itself(write):
     def answers():
         with KnowledgeBase() as kb:
-            for n in range(400):
+            for n in range(250):
                 kb.record(f"r{n % 7}", f"p{n % 5}", n % 3 > 0)
             return kb.info().told_since_fit, kb.success("r1", "p1"), len(kb.executions())
 
     waiting, _, executions = first = answers()
-    assert (waiting <= 100, executions) == (True, 400)
+    assert (waiting <= 100, executions) == (True, 250)
     assert answers() == first
 
 
-def test_two_handles_agree_while_told_reports_are_packed(write):
+def test_two_handles_agree_while_told_reports_are_packed(write, monkeypatch):
+    monkeypatch.setattr("crewlog.kb.ingest.add_reports.MAX_LOOSE", 16)
     with KnowledgeBase("team.db", auto_refit=False) as kb, KnowledgeBase("team.db") as other:
-        for n in range(1, 300):
+        for n in range(1, 80):
             kb.tell(f"Robot r{n % 3} lifted box b{n % 2}")
-            if n % 50 == 0 or n in (127, 128):
+            if n % 25 == 0 or n in (15, 16):
                 assert sum(a["N"] for a in other.query("count(target(_R, _P, _B), N)")) == n
-        assert other.executions()[-1]["source"] == "told:299"
+        assert other.executions()[-1]["source"] == "told:79"
 
 
 def run(*args):

@@ -269,7 +269,8 @@ def test_an_execution_stays_while_any_source_has_it(kb, write, kept):
     kb.learn(log(write, "mon.csv", range(3)))
     Path("mon.csv").unlink()
     kb.learn(log(write, "all.csv", range(9)))
-    kb.forget("all.csv" if kept == "mon.csv" else "mon.csv")
+    forgotten = kb.forget("all.csv" if kept == "mon.csv" else "mon.csv")
+    assert "but for 3 executions that other sources report" in str(forgotten)
     assert len(kb.executions()) == (3 if kept == "mon.csv" else 9)
 
 
@@ -404,6 +405,24 @@ def test_two_runs_of_one_script_are_no_copies(kb, write):
     kb.learn(write("a.csv", "robot,process,outcome", *rows))
     kb.learn(write("b.csv", "robot,process,outcome", "r0,p0,failed", *rows[1:]))
     assert len(kb.executions()) == 60
+
+
+@pytest.mark.parametrize("count", [3, 30])
+def test_a_run_that_begins_as_another_did_loses_no_row(kb, write, count):
+    rows = [f"r{n % 3},p{n % 4},ok" for n in range(count + 2)]
+    kb.learn(write("a.csv", "robot,process,outcome", *rows[:count]))
+    learned = kb.learn(write("b.csv", "robot,process,outcome", *rows))
+    assert "begins with all of a.csv" in str(learned)
+    assert len(kb.executions()) == 2 * count + 2
+
+
+def test_rows_that_may_count_twice_are_named(kb, write):
+    header = "robot,process,time,created"
+    kb.learn(write("a.csv", header, "r1,tow,2026-03-02 09:00:10,2026-03-01"))
+    learned = kb.learn(write("b.csv", header, "r1,tow,2026-03-02 09:00,01.03.2026"))
+    assert "time or id of 1 known report, but differs" in str(learned)
+    assert "has 1 row with the robot" in str(kb.learn(log(write, "c.csv", [4, 5, 4])))
+    assert len(kb.executions()) == 5
 
 
 def test_context_stays_context_in_a_csv_export(kb, write):

@@ -164,6 +164,19 @@ def test_format_2_opens_whole_and_knows_its_executions_again(write):
         assert len(kb.executions()) == 14
 
 
+@pytest.mark.parametrize("fixture", ["format-1.db", "format-2.db"])
+def test_a_migrated_kb_stores_its_chances_as_a_refit_would(write, fixture):
+    def layout():
+        with closing(sqlite3.connect("old.db")) as db:
+            query = "SELECT header ->> '$.models.version' FROM part WHERE kind = 'estimates'"
+            return db.execute(query).fetchall()
+
+    with KnowledgeBase(copied(fixture)) as kb:
+        migrated = layout()
+        kb.learn()
+    assert migrated == layout() != []
+
+
 def test_what_format_2_joined_or_kept_apart_stays_so(write):
     """Its rules joined the first three files and a statement, but not two like rows by date."""
     expected = [

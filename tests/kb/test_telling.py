@@ -92,6 +92,14 @@ def test_what_cannot_be_told_changes_nothing(kb, text):
     assert kb.is_empty()
 
 
+@pytest.mark.parametrize("fact", ["free_at(r1, '14:30')", "battery(r1, '15%')"])
+def test_state_that_dispatch_cannot_use_is_refused(kb, write, fact):
+    with pytest.raises(InputError, match="/2 of r1"):
+        kb.tell(fact)
+    with pytest.raises(InputError, match=r"state\.pl:2: .*/2 of r1"):
+        kb.learn(write("state.pl", "busy(r1).", f"{fact}."))
+
+
 def test_forgetting_a_statement_undoes_one_telling(kb, counts):
     for text in (FAILED, FAILED, "Robot r1 completed lifting box b1"):
         kb.tell(text)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from crewlog import InputError, KnowledgeBase, StoreError
+from crewlog import CrewlogWarning, InputError, KnowledgeBase, StoreError
 from crewlog.cli.main import main
 from crewlog.kb.storage.parts import StateChanges
 
@@ -104,6 +104,30 @@ def test_what_is_old_is_forgotten_for_good(kb, write):
     assert kb.forget(before="30h").count == 2
     with pytest.raises(InputError, match="say what to forget"):
         kb.forget("log.csv", before="30h")
+
+
+@pytest.mark.parametrize("before", ["2962-03-02", "3m", "90", 90])
+def test_a_likely_slip_forgets_nothing(kb, write, before):
+    kb.learn(write("log.csv", *LOG, "r1,tow,2026-03-03 10:00"))
+    with pytest.raises(InputError, match=str(before)):
+        kb.forget(before=before)
+    assert len(kb.executions()) == 2
+
+
+def test_new_rows_from_a_forgotten_time_are_named(kb, write):
+    kb.learn(write("log.csv", *LOG))
+    kb.forget(before="2026-04-01")
+    learned = kb.learn(write("log.csv", *LOG, "r2,tow,2026-03-09 10:00"))
+    assert "2 reports that `forget` removed" in str(learned)
+
+
+def test_a_record_that_looks_mistyped_is_kept_with_a_warning(kb):
+    kb.record("MiR-01", "tow", start=NINE)
+    with pytest.warns(CrewlogWarning, match="@same MiR-01, MiR-1"):
+        kb.record("MiR-1", "tow")
+    with pytest.warns(CrewlogWarning, match="over a year ahead"):
+        kb.record("MiR-10", "tow", start="2962-03-02")
+    assert len(kb.executions()) == 3
 
 
 def test_a_long_history_of_state_stays_in_few_parts():
