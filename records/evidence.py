@@ -112,10 +112,13 @@ class Evidence(NamedTuple):
 
     def with_atoms(self, atoms: dict[str, Rows]) -> Evidence:
         """Some of its relations and rows, without the names that none of those uses."""
-        some = Evidence({name: self.sorts[name] for name in atoms}, self.names, atoms)
-        used = some.used()
+        return Evidence({name: self.sorts[name] for name in atoms}, self.names, atoms).compacted()
+
+    def compacted(self) -> Evidence:
+        """The same evidence without the names that no row uses."""
+        used = self.used()
         is_compact = all(len(used[sort]) == len(names) for sort, names in self.names.items())
-        return some if is_compact else some.keeping(used)
+        return self if is_compact else self.keeping(used)
 
     @classmethod
     def joined(cls, runs: Sequence[Evidence]) -> Evidence:
