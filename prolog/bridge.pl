@@ -80,15 +80,8 @@ python(Request, Reply) :-
     (   call(Door, Text, Reply0)
     ->  b_setval(crewlog_in_python, false),
         Reply = Reply0
-    ;   abort_ball(Ball),
-        throw(Ball)
-    ).
-
-abort_ball(Ball) :-
-    current_prolog_flag(version, Version),
-    (   Version >= 90313
-    ->  Ball = unwind(abort)
-    ;   Ball = '$aborted'
+    ;   current_prolog_flag(version, Version),
+        ( Version >= 90313 -> throw(unwind(abort)) ; throw('$aborted') )
     ).
 
 %!  tick(+Signal) is det.

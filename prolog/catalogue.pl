@@ -1,6 +1,9 @@
 :- module(crewlog_catalogue,
           [ declared/5,                 % ?Name, ?Arity, ?Kind, ?Sorts, ?Help
             kb_predicate/5,             % +KB, ?Name, ?Arity, -Kind, -Sorts
+            define/2,                   % +KB, +Indicator
+            claim/2,                    % +Module, +Indicator
+            note_grounding/3,           % +KB, +Head, +How
             written_clause/4,           % +KB, +Head, ?Body, -Reference
             noted_once/2,               % +KB, +Setting
             told_fact/1,                % +Fact
@@ -13,11 +16,12 @@
 :- use_module(library(lists), [append/3, member/2]).
 :- use_module(bridge).
 
-/** <module> The predicates that every KB has
+/** <module> The predicates of a KB, and those that every KB has
 
-They live in the module crewlog_library, which KBs and the files of library/
+The latter live in the module crewlog_library, which KBs and the files of library/
 inherit from. It holds the exports of those files, the predicates that Python
-computes, and stand-ins that pass evidence and state on to the current KB.
+computes, stand-ins that pass evidence and state on to the current KB, and
+stand-ins that stop an ordinary query at an uncertain fact.
 
 A KB may define any of them. Its goals and rules then get its own, and the
 libraries go on calling theirs. So a predicate can be added here
@@ -45,6 +49,71 @@ kb_predicate(KB, Name, Arity, Kind, Sorts) :-
     declared(Name, Arity, Kind, Sorts, _),
     \+ KB:'$own'(Name, Arity, _),
     \+ KB:'$relation'(Name, Arity, _).
+
+%!  define(+KB, +Indicator) is det.
+%
+%   Make the predicate one that KB can be given clauses of, or refuse.
+
+define(KB, Name/Arity) :-
+    (   kb_predicate(KB, Name, Arity, Kind, _),
+        Kind \== library
+    ->  definable(Kind, Name/Arity)
+    ;   claim(KB, Name/Arity),
+        length(Sorts, Arity),
+        assertz(KB:'$own'(Name, Arity, Sorts))
+    ).
+
+definable(own, _).
+definable(state, _).
+definable(evidence, Indicator) :-
+    refuse("~q is evidence: it takes plain facts and no rules or variables", [Indicator]).
+
+%!  claim(+Module, +Indicator) is det.
+%
+%   Everyday words such as ground/1 and open/3 are Prolog's, but a team may have them.
+
+claim(Module, Name/Arity) :-
+    functor(Head, Name, Arity),
+    (   is_syntax(Head)
+    ->  refuse("~q is part of Prolog and cannot be redefined", [Name/Arity])
+    ;   current_predicate(system:Name/Arity)
+    ->  Module:redefine_system_predicate(Head)
+    ;   true
+    ),
+    dynamic(Module:Name/Arity).
+
+is_syntax(Head) :-
+    functor(Head, Name, Arity),
+    (   sub_atom(Name, 0, 1, _, First),
+        \+ char_type(First, alpha),
+        (   \+ char_type(First, prolog_symbol)
+        ;   First == ($)
+        ;   current_op(_, _, system:Name)
+        ;   current_predicate(system:Name/Arity)
+        )
+    ;   current_predicate(system:Name/Arity),
+        (   predicate_property(system:Head, meta_predicate(_)),
+            predicate_property(system:Head, iso)
+        ;   memberchk(Name, [ call, true, fail, false, is, var, nonvar, atom, atomic, number, integer,
+                              float, rational, string, compound, callable, arg
+                            ])
+        )
+    ),
+    !.
+
+%!  note_grounding(+KB, +Head, +How) is det.
+%
+%   A clause asks grounding.pl to run its predicate `by_clause`, `tabled` or
+%   `natively`. Each of these overrides those before it.
+
+note_grounding(KB, Head, How) :-
+    functor(Head, Name, Arity),
+    (   KB:'$grounded'(Name, Arity, Known),
+        ( Known == How ; Known == natively ; How == by_clause )
+    ->  true
+    ;   retractall(KB:'$grounded'(Name, Arity, _)),
+        assertz(KB:'$grounded'(Name, Arity, How))
+    ).
 
 %!  written_clause(+KB, +Head, ?Body, -Reference) is nondet.
 %
@@ -115,6 +184,7 @@ load_library(File) :-
     set_module(Module:base(crewlog_library)),
     forall(stated(Module:signature(Head, Help)), declare(library, Head, Help)),
     forall(stated(Module:state(Head, Help)), declare_state(Head, Help)),
+    forall(stated(Module:uncertain(Head, Help)), declare_uncertain(Head, Help)),
     module_property(Module, exports(Exports)),
     forall(( member(Name/Arity, Exports), \+ declared(Name, Arity, _, _, _) ),
            ( functor(Head, Name, Arity), declare(library, Head, "") )).
@@ -132,8 +202,11 @@ declare(Kind, Head, Help) :-
 declare_state(Signature, Help) :-
     declare(state, Signature, Help),
     functor(Signature, Name, Arity),
-    functor(Head, Name, Arity),
-    stand_in(Head, crewlog_catalogue:told(Head, Name, Arity)).
+    stand_in(Signature, Head, crewlog_catalogue:told(Head, Name, Arity)).
+
+declare_uncertain(Signature, Help) :-
+    declare(library, Signature, Help),
+    stand_in(Signature, Head, throw('$uncertain'(Head))).
 
 %   A relation that a KB declares by the name of some state is not that state.
 
@@ -167,7 +240,10 @@ by_rules(KB, Head) :-
         b_setval(crewlog_asked, Outer)
     ).
 
-stand_in(Head, Body) :-
+%   stand_in(+Signature, -Head, +Body)
+
+stand_in(Signature, Head, Body) :-
+    functor(Signature, Name, Arity),
     functor(Head, Name, Arity),
     (   current_predicate(crewlog_library:Name/Arity)
     ->  true
@@ -193,15 +269,14 @@ relation(Signature) :-
     (   crewlog_library:'$relation'(Name, Arity, _)
     ->  true
     ;   assertz(crewlog_library:'$relation'(Name, Arity, Sorts)),
-        functor(Head, Name, Arity),
-        stand_in(Head, crewlog_catalogue:in_kb(Head))
+        stand_in(Signature, Head, crewlog_catalogue:in_kb(Head))
     ).
 
 function(Signature, Help) :-
     functor(Signature, Name, Arity),
     functor(Head, Name, Arity),
     Head =.. [_|Row],
-    stand_in(Head, crewlog_catalogue:computed(Head, Row)),
+    stand_in(Signature, Head, crewlog_catalogue:computed(Head, Row)),
     (   declared(Name, Arity, _, _, _)
     ->  true
     ;   declare(library, Signature, Help)

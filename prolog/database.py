@@ -29,7 +29,6 @@ that is neither true nor false in the well-founded semantics has `truth`, which 
 
 Mode = Literal["plain", "trusted", "proved"]
 """A trusted goal is crewlog's own. Each answer to a proved one has the steps of its `proof`."""
-Asked = Literal["goal", "any", "queries"]
 
 _FOLDER = Path(__file__).parent
 bridge.load(_FOLDER / "goals.pl")
@@ -169,7 +168,7 @@ class Goal(NamedTuple):
         return _answers(self.variables, *table)
 
     def grounded(
-        self, inputs: str, asked: Asked, seconds: float | None
+        self, inputs: str, asked: str, seconds: float | None
     ) -> tuple[list[Term], list[Answer]]:
         """The ground program and the possible answers; see `grounded/5` in `goals.pl`."""
         args = f"{self.id},[{inputs}],{asked}"

@@ -1,14 +1,13 @@
 :- module(crewlog_directives,
           [ directive//2,               % +Directive, +KB
             adopt_syntax/2,             % +Directive, +Module
+            listed/2,                   % -Item, +Items
             import_libraries/2          % +KB, +Effects
           ]).
 :- set_module(base(system)).
 :- use_module(library(lists), [member/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
-:- use_module(definitions).
-:- use_module(reader).
 
 /** <module> The directives that declare something, and run none of the user's code
 */
@@ -68,6 +67,18 @@ directive(Directive, _) -->             % In one module of dynamic predicates th
     { memberchk(Directive, [ discontiguous(_), meta_predicate(_), mode(_), public(_),
                            style_check(_), encoding(utf8)
                          ]) }.
+
+%!  listed(-Item, +Items) is nondet.
+%
+%   Item is one of Items: a list, a sequence with commas, or a single item.
+
+listed(Item, Items) :-
+    (   nonvar(Items),
+        ( Items = (First, Rest) ; Items = [First|Rest] )
+    ->  ( listed(Item, First) ; listed(Item, Rest) )
+    ;   Items \== [],
+        Item = Items
+    ).
 
 spec(Spec, Specs) :-
     listed(Item, Specs),

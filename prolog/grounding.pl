@@ -8,8 +8,8 @@
 :- use_module(library(pairs), [group_pairs_by_key/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
-:- use_module(definitions, [probability_fault/3]).
 :- use_module(guard, [checked/1, extended/3, guarded_now/2]).
+:- use_module(program).
 
 /** <module> From a goal to the ground program that it rests on
 

@@ -1,10 +1,9 @@
-:- module(crewlog_program, []).
+:- module(crewlog_program, [probability_fault/3]).
 :- set_module(base(system)).
 :- use_module(library(apply), [foldl/5, maplist/2, maplist/3, maplist/4, maplist/5]).
-:- use_module(library(lists), [append/2, member/2, nth0/3]).
+:- use_module(library(lists), [append/2, member/2, nth0/3, sum_list/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
-:- use_module(definitions).
 :- use_module(reader).
 :- use_module(sorts).
 :- autoload(directives, [directive//2, import_libraries/2]).
@@ -220,6 +219,19 @@ alternatives(Disjunction, [Probability|Probabilities], [Head|Heads]) :-
     ;   refuse("each head needs a probability, as in 0.2::a; 0.8::b", [])
     ).
 
+%!  probability_fault(+Numbers, -Format, -Arguments) is semidet.
+%
+%   Why Numbers cannot be the probabilities of the heads of one clause.
+
+probability_fault(Numbers, Format, [Number]) :-
+    (   member(Number, Numbers),
+        \+ ( number(Number), Number >= 0, Number =< 1 )
+    ->  Format = "a probability lies between 0 and 1, and ~q does not"
+    ;   sum_list(Numbers, Number),
+        Number > 1 + 1.0e-9,
+        Format = "the probabilities add up to ~12g, which is more than 1"
+    ).
+
 annotated(Term, Probability, Head) :-
     nonvar(Term),
     (   Term = (Probability::Written)
@@ -278,9 +290,7 @@ head_mentions(Scope, Head0, Head, Mentions, Rest) :-
 keep_rule(KB, read(Id, Written, Bindings, Effects), Clause, Mentions, Summary) :-
     at_clause(Id, summary(Mentions, Bindings, Summary0, Slots)),
     term_singletons(Written, Singletons),
-    findall(lone(Name),
-            ( member(Name=Variable, Bindings), member(Lone, Singletons), Lone == Variable ),
-            Lones),
+    findall(lone(Name), ( member(Name=Lone, Bindings), free_variables(Lone, Singletons, []) ), Lones),
     findall(Effect, ( member(Effect, Effects), Effect \= imports(_, _) ), Declared),
     append([Summary0, Lones, Declared], Summary),
     assertz(KB:'$rule'(Id, Slots, Clause)).
@@ -302,8 +312,13 @@ add_clause(fact(Id, Fact), KB) :-
     ).
 add_clause(rule(Id, Constants), KB) :-
     retract(KB:'$rule'(Id, Slots, Clause)),
-    fill_slots(Slots, Constants),
+    maplist(fill_slot, Slots, Constants),
     at_clause(Id, add_rule(Clause, Id, KB)).
+
+%   Where Python leaves a spelling unbound, the constant stays as it was written.
+
+fill_slot(Constant-Spelled, Spelled) :-
+    ignore(Spelled = Constant).
 
 add_rule((:- Goal), _, KB) :-
     (   KB:Goal

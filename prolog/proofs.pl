@@ -74,14 +74,12 @@ steps(findall(Template, Goal, List), Module, _) -->
       findall(Step, ( member(_-Proof, Pairs), member(Step, Proof), Step \= computed(_) ), Steps)
     },
     [gathered(findall(Template, Goal, List), Steps)].
-steps(best(Score, Goal), Module, _, Steps, Rest) :-
-    predicate_property(Module:best(_, _), meta_predicate(_)),
+steps(Call, Module, _, Steps, Rest) :-
+    memberchk(Call, [best(_, Goal), limit(_, Goal)]),
+    predicate_property(Module:Call, meta_predicate(_)),
     !,
-    best(Score, opaque(Goal, Module, Steps, Rest)).
-steps(limit(Count, Goal), Module, _, Steps, Rest) :-
-    predicate_property(Module:limit(_, _), meta_predicate(_)),
-    !,
-    limit(Count, opaque(Goal, Module, Steps, Rest)).
+    Call =.. [Name, First, _],
+    call(Name, First, opaque(Goal, Module, Steps, Rest)).
 steps(Goal0, Module, _) -->
     { current_kb(KB),
       functor(Goal0, Name, Arity),

@@ -1,14 +1,14 @@
 :- module(crewlog_reader,
           [ text_term/4,                % +Text, +Module, -Term, -Bindings
-            listed/2,                   % -Item, +Items
             op(950, xfx, ::),
             op(950, xfx, ::\+),
             op(1200, xfx, <-)
           ]).
 :- set_module(base(system)).
 :- op(900, fy, not).
+:- use_module(library(apply), [maplist/3]).
 :- use_module(bridge).
-:- autoload(directives, [adopt_syntax/2]).
+:- autoload(directives, [adopt_syntax/2, listed/2]).
 :- autoload(library(lists), [member/2]).
 :- autoload(library(modules), [in_temporary_module/3]).
 
@@ -109,7 +109,7 @@ kind_in(Module, Text, Kind) :-
     ;   callable(Term),
         Term =.. [Name|Args],
         \+ memberchk(Name, [:-, ?-, -->, =>, :, ',', ;, ->, '[|]', ::, ::\+, <-]),
-        plain_arguments(Args, Plain)
+        maplist(plain_argument, Args, Plain)
     ->  Kind = fact(Name, Plain)
     ;   Kind = rule
     ).
@@ -131,23 +131,9 @@ state_indicator(Indicator) :-
     ;   refuse("declare state by its name and arity, as in :- state(battery/2).", [])
     ).
 
-%!  listed(-Item, +Items) is nondet.
-%
-%   Item is one of Items: a list, a sequence with commas, or a single item.
-
-listed(Item, Items) :-
-    (   nonvar(Items),
-        ( Items = (First, Rest) ; Items = [First|Rest] )
-    ->  ( listed(Item, First) ; listed(Item, Rest) )
-    ;   Items \== [],
-        Item = Items
-    ).
-
-plain_arguments([], []).
-plain_arguments([Arg|Args], [Plain|Plains]) :-
+plain_argument(Arg, Plain) :-
     (   string(Arg)
     ->  Plain = string(Arg)
     ;   once(( atom(Arg) ; integer(Arg) ; float(Arg) )),
         Plain = Arg
-    ),
-    plain_arguments(Args, Plains).
+    ).

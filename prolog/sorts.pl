@@ -5,7 +5,6 @@
             goal_ties/3,                % +Mentions, -Ties, -Sorts
             assume_ties/2,              % +Ties, +Own
             summary/4,                  % +Mentions, +Bindings, -Summary, -Slots
-            fill_slots/2,               % +Slots, +Spellings
             spelled/5,                  % +Constant, +Sort, +Place, +KB, -Spelled
             ordinary_variable/2,        % +Name, +KB
             spelled_call/4,             % +Goal0, +Sorts, +KB, -Goal
@@ -13,7 +12,7 @@
           ]).
 :- set_module(base(system)).
 :- set_prolog_flag(optimise, true).
-:- use_module(library(apply), [maplist/2, maplist/3, maplist/4]).
+:- use_module(library(apply), [convlist/3, foldl/4, maplist/2, maplist/3, maplist/4]).
 :- use_module(library(lists), [append/3, member/2, same_length/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
@@ -151,14 +150,9 @@ opened(Known, Sorts) :-
     ).
 
 declared_spec(Sort, Spec) :-
-    (   var(Sort)
-    ->  Spec = data(Sort)
-    ;   Sort == 0
-    ->  Spec = calls([])
-    ;   Sort = calls(_)
-    ->  Spec = Sort
-    ;   Sort = +Required
-    ->  Spec = data(Required)
+    (   nonvar(Sort),
+        memberchk(Sort-Spec0, [0-calls([]), calls(Sorts)-calls(Sorts), (+Required)-data(Required)])
+    ->  Spec = Spec0
     ;   Spec = data(Sort)
     ).
 
@@ -354,48 +348,33 @@ assume_tie(Own, Indicator-Given-_) :-
 %   Summary is what Python has to look at, with variables by name. Slots has
 %   a Constant-Slot for each name/3 in it. Constants of no sort fill their slots.
 
-summary([], _, [], []).
-summary([Mention|Mentions], Bindings, Summary0, Slots0) :-
-    summarised(Mention, Bindings, Summary0-Summary, Slots0-Slots),
-    summary(Mentions, Bindings, Summary, Slots).
+summary(Mentions, Bindings, Summary, Slots) :-
+    foldl(slot, Mentions, Slots, []),
+    convlist(summarised(Bindings), Mentions, Summary).
 
-summarised(name(Constant, Sort, Place, Slot), _, Summary0-Summary, Slots0-Slots) :-
-    (   atom(Sort),
-        nameable(Constant)
-    ->  Summary0 = [name(Constant, Sort, Place)|Summary],
-        Slots0 = [Constant-Slot|Slots]
-    ;   Slot = Constant,
-        Summary0-Slots0 = Summary-Slots
+slot(Mention) -->
+    (   { Mention = name(Constant, Sort, _, Slot) }
+    ->  ( { nameable(Constant, Sort) } -> [Constant-Slot] ; { Slot = Constant } )
+    ;   []
     ).
-summarised(variable(Variable, Sort, Place), Bindings, Summary0-Summary, Slots-Slots) :-
-    (   nonvar(Sort),
-        member(Name=Named, Bindings),
-        Named == Variable
-    ->  Summary0 = [variable(Name, Sort, Place)|Summary]
-    ;   Summary0 = Summary
-    ).
-summarised(hyphened(Term, Sort, _), Bindings, Summary-Summary, Slots-Slots) :-
-    (   atom(Sort),
-        \+ sub_atom(Sort, 0, _, _, $)
-    ->  refuse("~W is a subtraction in Prolog; a name with a hyphen needs single quotes",
-               [Term, [variable_names(Bindings)]])
-    ;   true
-    ).
-summarised(unknown(Name, Arity), _, [unknown(Name, Arity)|Summary]-Summary, Slots-Slots).
-summarised(calls(Name, Arity), _, [calls(Name, Arity)|Summary]-Summary, Slots-Slots).
-summarised(unsorted(_, _, _), _, Summary-Summary, Slots-Slots).
 
-nameable(Constant) :-
+summarised(_, name(Constant, Sort, Place, _), name(Constant, Sort, Place)) :-
+    nameable(Constant, Sort).
+summarised(Bindings, variable(Variable, Sort, Place), variable(Name, Sort, Place)) :-
+    nonvar(Sort),
+    member(Name=Named, Bindings),
+    Named == Variable.
+summarised(Bindings, hyphened(Term, Sort, _), _) :-
+    atom(Sort),
+    \+ sub_atom(Sort, 0, _, _, $),
+    refuse("~W is a subtraction in Prolog; a name with a hyphen needs single quotes",
+           [Term, [variable_names(Bindings)]]).
+summarised(_, unknown(Name, Arity), unknown(Name, Arity)).
+summarised(_, calls(Name, Arity), calls(Name, Arity)).
+
+nameable(Constant, Sort) :-
+    atom(Sort),
     once(( atom(Constant) ; string(Constant) ; integer(Constant) )).
-
-%!  fill_slots(+Slots, +Spellings) is det.
-%
-%   Where Python leaves a spelling unbound, the constant stays as it was written.
-
-fill_slots([], []).
-fill_slots([Constant-Slot|Slots], [Slot|Spellings]) :-
-    ignore(Slot = Constant),
-    fill_slots(Slots, Spellings).
 
 %!  spelled(+Constant, +Sort, +Place, +KB, -Spelled) is det.
 %
@@ -404,8 +383,7 @@ fill_slots([Constant-Slot|Slots], [Slot|Spellings]) :-
 spelled(Constant, Sort, Place, KB, Spelled) :-
     (   KB:'$spelling'(Constant, Sort, Place, Known)
     ->  Spelled = Known
-    ;   atom(Sort),
-        nameable(Constant),
+    ;   nameable(Constant, Sort),
         \+ ( integer(Constant), Sort == '$any' )
     ->  python(spell([name(Constant, Sort, Place)]), [Spelled]),
         ignore(Spelled = Constant),

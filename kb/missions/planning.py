@@ -29,20 +29,13 @@ Outcomes = Sequence[bool | str | tuple[bool | str, float]]
 
 
 def plan_goal(
-    logic: Logic,
-    world: World,
-    goal: str,
-    parameters: Mapping[str, object],
-    deadline: float | None,
-    tries: int,
-    now: Time | None,
-    after: Outcomes,
+    logic: Logic, world: World, goal: str, parameters: Mapping[str, object], *settings: Any
 ) -> MissionPlan:
-    """See `KnowledgeBase.plan`."""
+    """See `KnowledgeBase.plan`. The settings are those of `plan_mission`."""
     if not isinstance(goal, str):
         raise InputError(f"a goal is Prolog text, not {goal!r}")
     grounding = ground(logic, world, goal, None, parameters, DEFAULT_SECONDS, any_answer=True)
-    return plan_mission(world, logic.solve, goal, grounding, deadline, tries, now, after)
+    return plan_mission(world, logic.solve, goal, grounding, *settings)
 
 
 def plan_mission(

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import QueryError
+from ...prolog.clauses import goal_text
 from ...prolog.terms import Term, shown
 from ...records.executions import CASE, context_key
 from ...records.values import context_value
@@ -14,9 +15,6 @@ from ...spellings import name_key
 from ..query.logic import Answer, Logic
 from ..query.notes import cited
 from ..storage.world import World
-
-if TYPE_CHECKING:
-    from ...prolog.database import Asked
 
 
 class GroundAnswer(NamedTuple):
@@ -124,8 +122,20 @@ def ground(
 
     With `any_answer` there is one answer, which holds if the goal does for any values.
     """
-    asked: Asked = "any" if any_answer else "queries" if goal is None else "goal"
-    return logic.grounded(world, (goal, given), parameters, asked, seconds, Grounding.of)
+    both = ",".join(f"call(({'true' if g is None else goal_text(g)}\n))" for g in (goal, given))
+    try:
+        mirror, prepared, inputs = logic.prepared(world, both, parameters)
+    except QueryError:
+        for text in filter(None, (goal, given)):  # So that an error speaks of it as it was typed.
+            logic.prepared(world, text, {})
+        raise
+    asked = "any" if any_answer else "queries" if goal is None else "goal"
+
+    def grounded() -> Grounding:
+        return Grounding.of(world, *prepared.grounded(inputs, asked, seconds))
+
+    repeats = mirror.program.repeats(both)
+    return mirror.kept((prepared.id, inputs, asked), grounded) if repeats else grounded()
 
 
 def _attempt(robot: str, process: str, context: list[Any]) -> GroundAttempt:

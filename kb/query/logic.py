@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ...errors import InputError, LimitError, QueryError
 from ...prolog.terms import Term, quote
@@ -16,14 +16,13 @@ from .proofs import Proof, steps_of
 from .spelling import NeedsTiesError, Ties
 
 if TYPE_CHECKING:
-    from ...prolog.database import Asked, Goal, Mode, Stream
+    from ...prolog.database import Goal, Mode, Stream
     from .mirror import Mirror
 
 DEFAULT_SECONDS = 10.0
 MAX_ANSWERS = 1_000_000
 MAX_NOTES = 10
 
-T = TypeVar("T", bound=Sized)
 Answer = dict[str, Any]
 Solve = Callable[..., list[Answer]]
 """The type of `Logic.solve`."""
@@ -67,6 +66,18 @@ class Logic:
         while self._mirrors:
             self._mirrors.popitem()[1].database.close()
 
+    def prepared(
+        self, world: World, text: str, parameters: Mapping[str, object], mode: Mode = "plain"
+    ) -> tuple[Mirror, Goal, str]:
+        """A goal that is ready to run, with its mirror and its inputs."""
+        mirror = self.mirror(world)
+        try:
+            goal = mirror.goal(text, parameters, mode)
+        except NeedsTiesError as needed:
+            mirror = self.mirror(world, *needed.args)
+            goal = mirror.goal(text, parameters, mode)
+        return mirror, goal, mirror.inputs(goal, parameters) if parameters else ""
+
     def answers(
         self,
         world: World,
@@ -77,7 +88,7 @@ class Logic:
         mode: Mode = "plain",
     ) -> list[Answer]:
         """The answers to a goal. Only one that is trusted may call crewlog's inner predicates."""
-        _, goal, inputs = self._prepared(world, text, parameters, mode)
+        _, goal, inputs = self.prepared(world, text, parameters, mode)
         if limit is not None and limit < 1:
             if limit < 0:
                 raise InputError("limit cannot be negative")
@@ -90,7 +101,7 @@ class Logic:
     def stream(self, world: World, text: str, parameters: Mapping[str, object]) -> Stream:
         from ...prolog.database import Stream
 
-        return Stream(*self._prepared(world, text, parameters)[1:])
+        return Stream(*self.prepared(world, text, parameters)[1:])
 
     def solve(self, world: World, goal: str, /, **parameters: object) -> list[Answer]:
         """The answers to one of crewlog's own goals. A parameter that is None is left unbound."""
@@ -109,35 +120,9 @@ class Logic:
         answers = self.answers(world, goal, parameters, limit, seconds, "proved")
         return [Proof(answer, steps_of(answer.pop("proof"))) for answer in answers]
 
-    def grounded(
-        self,
-        world: World,
-        goals: tuple[str | None, str | None],
-        parameters: Mapping[str, object],
-        asked: Asked,
-        seconds: float | None,
-        read: Callable[[World, list[Term], list[Answer]], T],
-    ) -> T:
-        """What `read` makes of the ground program and possible answers of a goal given another."""
-        from ...prolog.clauses import goal_text
-
-        both = ",".join(f"call(({'true' if g is None else goal_text(g)}\n))" for g in goals)
-        try:
-            mirror, goal, inputs = self._prepared(world, both, parameters)
-        except QueryError:
-            for text in filter(None, goals):  # So that an error speaks of a goal as it was typed.
-                self._prepared(world, text, {})
-            raise
-
-        def ground() -> T:
-            return read(world, *goal.grounded(inputs, asked, seconds))
-
-        repeats = mirror.program.repeats(both)
-        return mirror.kept((goal.id, inputs, asked), ground) if repeats else ground()
-
     def suggestions(self, world: World, goal: str, parameters: Mapping[str, object]) -> list[str]:
         """Notes on likely slips in a goal."""
-        mirror, prepared, _ = self._prepared(world, goal, parameters)
+        mirror, prepared, _ = self.prepared(world, goal, parameters)
         sorted_ = zip(parameters.values(), prepared.parameters, strict=True)
         given = [Term("name", (name, *at)) for name, at in sorted_ if isinstance(name, str)]
         written = mirror.database.mentions(goal)
@@ -164,15 +149,3 @@ class Logic:
         if not world.clauses and world.signatures.keys() == RELATIONS.keys():
             return []
         return clause_notes(world, self.mirror(world).program, clauses, MAX_NOTES)
-
-    def _prepared(
-        self, world: World, text: str, parameters: Mapping[str, object], mode: Mode = "plain"
-    ) -> tuple[Mirror, Goal, str]:
-        """A goal that is ready to run, with its mirror and its inputs."""
-        mirror = self.mirror(world)
-        try:
-            goal = mirror.goal(text, parameters, mode)
-        except NeedsTiesError as needed:
-            mirror = self.mirror(world, *needed.args)
-            goal = mirror.goal(text, parameters, mode)
-        return mirror, goal, mirror.inputs(goal, parameters) if parameters else ""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
 from itertools import islice
 from typing import Any, TypeVar
 
-from ...errors import InputError
+from ...errors import InputError, QueryError
 from ...mdrs.tensors.counts import COUNT
 from ...prolog.bridge import PrologError
 from ...prolog.database import Database, Goal, Mode, share
@@ -104,10 +104,11 @@ class Mirror:
 
         Computing those rows again costs far less than grounding a goal.
         """
+        result: T
         if key in self._results:
             result, pages = self._results[key]
             if all(self._found(call, start)[0] == rows for call, start, rows in pages):
-                return result  # type: ignore[no-any-return]
+                return result
         self._served = pages = []
         try:
             result = run()
@@ -117,7 +118,7 @@ class Mirror:
             self._results.clear()
         if len(result) <= _LARGEST_RESULT:
             self._results[key] = result, pages
-        return result  # type: ignore[no-any-return]
+        return result
 
     def _forget_goals(self) -> None:
         self._goals.clear()
@@ -147,7 +148,7 @@ class Mirror:
 
     def _found(self, call: Term, start: int) -> tuple[list[Sequence[Any]], str]:
         """Each page is computed afresh and is eight times the last, so no iterator stays open."""
-        found = self._predicates[call.name, len(call.args)](self.world, *call.args)
+        found = self._predicates[call.name, len(call.args)].rows(self.world, *call.args)
         if isinstance(found, list):
             return found, "end"
         end = 8 * start or _FIRST_ROWS
@@ -156,7 +157,11 @@ class Mirror:
 
     def _rows(self, call: Term, start: int) -> str:
         name, args = call
-        predicate, (found, following) = self._predicates[name, len(args)], self._found(call, start)
+        predicate = self._predicates[name, len(args)]
+        for position, (sort, arg) in enumerate(zip(predicate.sorts, args, strict=True), 1):
+            if arg is None and sort[0] == "+":
+                raise QueryError(f"argument {position} of {name}/{len(args)} must be bound")
+        found, following = self._found(call, start)
         if self._served is not None:
             self._served.append((call, start, found))
         self._kept_rows += len(found) + 1

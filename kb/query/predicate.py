@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from ...errors import QueryError
 from ...prolog.terms import Term, shown
-from ..storage.world import World
 
 Rows = Iterable[Sequence[Any]]
 
@@ -30,12 +29,6 @@ class Predicate(NamedTuple):
     @property
     def help(self) -> str:
         return (self.rows.__doc__ or "").partition("\n")[0]
-
-    def __call__(self, world: World, *args: Any) -> Rows:
-        for position, (sort, arg) in enumerate(zip(self.sorts, args, strict=True), 1):
-            if arg is None and sort[0] == "+":
-                raise QueryError(f"argument {position} of {self.name}/{len(args)} must be bound")
-        return self.rows(world, *args)
 
 
 def predicate(*sorts: str, kept: bool = True) -> Callable[[Callable[..., Rows]], Predicate]:

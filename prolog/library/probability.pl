@@ -1,15 +1,12 @@
 :- module(crewlog_probability,
-          [ attempt/2, attempt/3,
-            likely/1,
-            select_uniform/4, select_weighted/4, select_weighted/5,
-            prob/2, prob/3,
+          [ prob/2, prob/3,
             subquery/2, subquery/3,
             writenl/1,
             likeliest/3,
             plan/2, plan/3,
             '$choice'/3
           ]).
-:- use_module(library(lists), [member/2]).
+:- use_module(library(lists), [member/2, nth0/3]).
 :- use_module('../catalogue', [free_variables/3, in_kb/1]).
 :- autoload(library(apply), [foldl/4]).
 :- autoload(library(error), [must_be/2]).
@@ -18,19 +15,19 @@
 
 /** <module> Uncertain facts, and the probability and the plan of a goal that rests on them
 
-The clauses of the uncertain facts here are what an ordinary query meets.
-grounding.pl gives them their meaning under prob/2.
+grounding.pl gives the uncertain facts their meaning.
 */
 
 :- meta_predicate prob(^, -), prob(^, 0, -), subquery(0, -), subquery(0, -, +),
                   likeliest(0, -, -), plan(0, -), plan(0, +, -).
 
-signature(attempt(robot, process), "True with the learned chance of success. Ask it with prob.").
-signature(attempt(robot, process, _), "The same in a context, such as [place=ramp, case=j7, try=2].").
-signature(likely('$atom'), "True if reported, and else with the oracle's probability. Ask with prob.").
-signature(select_uniform(_, _, _, _), "A named draw from a list: its item, and the rest. Ask with prob.").
-signature(select_weighted(_, _, _, _), "The same from a list of (Weight, Item).").
-signature(select_weighted(_, _, _, _, _), "The same from a list of weights and one of items.").
+uncertain(attempt(robot, process), "True with the learned chance of success. Ask it with prob.").
+uncertain(attempt(robot, process, _), "The same in a context, such as [place=ramp, case=j7, try=2].").
+uncertain(likely('$atom'), "True if reported, and else with the oracle's probability. Ask with prob.").
+uncertain(select_uniform(_, _, _, _), "A named draw from a list: its item, and the rest. Ask with prob.").
+uncertain(select_weighted(_, _, _, _), "The same from a list of (Weight, Item).").
+uncertain(select_weighted(_, _, _, _, _), "The same from a list of weights and one of items.").
+
 signature(prob(0, _), "Each answer of a goal with its exact probability, likeliest first.").
 signature(prob(0, 0, _), "The same, given that a second goal holds.").
 signature(subquery(0, _), "ProbLog's: as prob/2, but the KB's evidence does not count.").
@@ -39,33 +36,13 @@ signature(likeliest(0, _, _), "The most probable values of the facts that a goal
 signature(plan(0, _), "The best plan for a goal, as a list with chance=, seconds=, next= and tree=.").
 signature(plan(0, +[_], _), "As plan/2, given options such as [deadline=600, after=[failed]].").
 
-attempt(Robot, Process) :-
-    throw('$uncertain'(attempt(Robot, Process))).
-
-attempt(Robot, Process, Context) :-
-    throw('$uncertain'(attempt(Robot, Process, Context))).
-
-likely(Atom) :-
-    throw('$uncertain'(likely(Atom))).
-
-select_uniform(Id, Items, Item, Rest) :-
-    throw('$uncertain'(select_uniform(Id, Items, Item, Rest))).
-
-select_weighted(Id, Pairs, Item, Rest) :-
-    throw('$uncertain'(select_weighted(Id, Pairs, Item, Rest))).
-
-select_weighted(Id, Weights, Items, Item, Rest) :-
-    throw('$uncertain'(select_weighted(Id, Weights, Items, Item, Rest))).
-
 %!  '$choice'(+Id, +Index, +Variables)
 %
 %   The last goal of each clause that a probabilistic clause becomes.
 
 '$choice'(Id, Index, Variables) :-
     in_kb('$alternatives'(Id, Variables, _, Heads)),
-    Position is Index + 1,
-    Term =.. [heads|Heads],
-    arg(Position, Term, Head),
+    nth0(Index, Heads, Head),
     throw('$uncertain'(Head)).
 
 %!  prob(:Goal, -Probability) is nondet.
