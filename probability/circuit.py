@@ -85,12 +85,12 @@ class Circuit(NamedTuple):
     def _values(self, weights: Weights) -> list[Decimal]:
         values = [_ZERO, _ONE, *[_ZERO] * (self.size - 2)]
         for choice, nodes in self.layers:
-            shares = _decimals(weights[choice])
-            if len(shares) == 2:
-                yes, no = shares
+            if len(weights[choice]) == 2:
+                no = max(_ONE - (yes := Decimal(repr(weights[choice][0]))), _ZERO)
                 for node, high, low in nodes:
                     values[node] = yes * values[high] + no * values[low]
             else:
+                shares = _decimals(weights[choice])
                 for node, *children in nodes:
                     values[node] = sum(map(mul, shares, [values[c] for c in children]), _ZERO)
         return values

@@ -67,10 +67,14 @@ def untried(world: World, grounding: Grounding) -> dict[int, float]:
 class Fact(NamedTuple):
     """An uncertain fact. It holds if one of some choices has one of some outcomes."""
 
-    term: Any
+    stated: GroundAttempt | Term | str
     probability: float
     outcomes: list[tuple[int, int]]
     clause: int | None = None
+
+    @property
+    def term(self) -> Any:
+        return self.stated.term() if isinstance(self.stated, GroundAttempt) else self.stated
 
 
 class Weighted(WeightedProgram):
@@ -99,7 +103,7 @@ class Weighted(WeightedProgram):
                 mixed = self.mixture(atoms, weights.tolist(), chances.T.tolist())
                 outcomes = [[(choice, 0) for choice in choices] for choices in mixed]
             for atom, chance, each in zip(atoms, marginals, outcomes, strict=True):
-                self.facts.append(Fact(attempts[atom].term(), chance, each))
+                self.facts.append(Fact(attempts[atom], chance, each))
 
     def _if_able(
         self, attempts: Mapping[int, GroundAttempt], untried: Mapping[int, float]

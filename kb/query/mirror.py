@@ -162,7 +162,8 @@ class Mirror:
             if arg is None and sort[0] == "+":
                 raise QueryError(f"argument {position} of {name}/{len(args)} must be bound")
         found, following = self._found(call, start)
-        if self._served is not None:
+        # A new name drops all goals, and so their results. Its rows need not be compared.
+        if self._served is not None and name != "known_constant":
             self._served.append((call, start, found))
         self._kept_rows += len(found) + 1
         memory = "full" if self._kept_rows > _KEPT_ROWS else "free" if predicate.kept else "none"
