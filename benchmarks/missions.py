@@ -9,13 +9,13 @@ import math
 import statistics
 import tempfile
 import time
-from collections import Counter
-from functools import cache
+from collections import Counter, defaultdict
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 from typing import ClassVar, NamedTuple
 
-from harness import DATA, chosen, duration, median_seconds, table
+from harness import DATA, chosen, duration, median_seconds, spread, table
 
 from crewlog import KnowledgeBase
 
@@ -333,20 +333,27 @@ class Clairvoyant:
         return run if any(run.do(option)[0] for _ in range(self.site.TRIES)) else None
 
 
-def compare(title, sites, deadlines):
-    policies = Planned, Aries, Likeliest, Quickest, Rotating, Clairvoyant
-    missed = {(policy, deadline): [] for policy in policies for deadline in deadlines}
-    promised = {deadline: [] for deadline in deadlines}
-    for site in sites:
-        with KnowledgeBase() as kb:
-            log = site.learn(kb)
-            players = {policy: policy(kb, site, log) for policy in policies}
-            for (policy, deadline), misses in missed.items():
-                for jobs in site.missions():
-                    players[policy].play(run := Run(site, jobs), deadline)
-                    misses.append(run.step < site.STEPS or run.now > deadline)
-            for deadline, chances in promised.items():
-                chances.append(players[Planned].plan(deadline).chance)
+POLICIES = Planned, Aries, Likeliest, Quickest, Rotating, Clairvoyant
+
+
+def played(kind, deadlines, seed):
+    """At one site: which missions each policy misses by each deadline, and each plan's chance."""
+    site, missed = kind(seed), defaultdict(list)
+    with KnowledgeBase() as kb:
+        log = site.learn(kb)
+        players = {policy: policy(kb, site, log) for policy in POLICIES}
+        for policy, deadline, jobs in itertools.product(POLICIES, deadlines, site.missions()):
+            players[policy].play(run := Run(site, jobs), deadline)
+            missed[policy.name, deadline].append(run.step < site.STEPS or run.now > deadline)
+        return missed, [players[Planned].plan(deadline).chance for deadline in deadlines]
+
+
+def compare(title, kind, seeds, deadlines):
+    sites, chances = zip(*spread(partial(played, kind, deadlines), seeds), strict=True)
+    missed = {
+        (policy, deadline): [miss for site in sites for miss in site[policy.name, deadline]]
+        for policy, deadline in itertools.product(POLICIES, deadlines)
+    }
 
     def cell(policy, deadline):
         theirs, ours = missed[policy, deadline], missed[Planned, deadline]
@@ -356,10 +363,9 @@ def compare(title, sites, deadlines):
         half = 196 * statistics.stdev(more) / math.sqrt(len(more))
         return f"{statistics.fmean(theirs):.1%} ({100 * statistics.fmean(more):+.1f} ± {half:.1f})"
 
-    rows = [[policy.name, *(cell(policy, d) for d in deadlines)] for policy in policies]
-    rows.insert(
-        1, ["Its own forecast", *(f"{1 - statistics.fmean(promised[d]):.1%}" for d in deadlines)]
-    )
+    rows = [[policy.name, *(cell(policy, d) for d in deadlines)] for policy in POLICIES]
+    forecasts = (f"{1 - statistics.fmean(each):.1%}" for each in zip(*chances, strict=True))
+    rows.insert(1, ["Its own forecast", *forecasts])
     count = len(missed[Planned, deadlines[0]])
     table(
         f"{title}: missed deadlines in {count} missions", ["", *(f"{d} s" for d in deadlines)], rows
@@ -367,16 +373,15 @@ def compare(title, sites, deadlines):
 
 
 def fallback():
-    sites = [WithFallback(seed) for seed in SEEDS]
-    compare("A quick tool and a sure one", sites, (250, 350, 450, 600))
+    compare("A quick tool and a sure one", WithFallback, SEEDS, (250, 350, 450, 600))
 
 
 def alike():
-    compare("Two like tools", [Workshop(seed) for seed in SEEDS], (300, 450, 600, 900))
+    compare("Two like tools", Workshop, SEEDS, (300, 450, 600, 900))
 
 
 def solvers():
-    compare("Real solver runs", [Solvers(SEEDS[0])], (150, 450, 750, 1500))
+    compare("Real solver runs", Solvers, SEEDS[:1], (150, 450, 750, 1500))
 
 
 def speed():

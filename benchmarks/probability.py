@@ -1,6 +1,6 @@
 """`prob` beside ProbLog on generated programs, and `attempt` on real outcomes.
 
-    python benchmarks/probability.py [fresh_paths|fresh_networks|again|agreement|jobs]
+    python benchmarks/probability.py [fresh|again|agreement|jobs]
 
 It needs `pip install problog pysdd`. A fresh program is timed from its text to its answers. For
 crewlog that includes a new KB in memory and reading the file, with the sandbox on.
@@ -13,12 +13,12 @@ import random
 import signal
 import statistics
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import DATA, chosen, duration, median_seconds, table, timed
+from harness import DATA, chosen, duration, median_seconds, spread, table, timed
 
 from crewlog import KnowledgeBase, QueryError
 from crewlog.prolog.terms import fact_text, quote, shown
@@ -149,7 +149,8 @@ def best_of_problog(text):
     return best
 
 
-def fresh(title, programs):
+def compared(title, programs):
+    """Prints a table, and gives its speed-ups."""
     ratios = []
 
     def rows():
@@ -166,6 +167,7 @@ def fresh(title, programs):
         yield "Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.1f}x"
 
     table(title, ["Program", "crewlog", "ProbLog", "Its back end", "Speed-up"], rows())
+    return ratios
 
 
 PATHS = {
@@ -185,12 +187,10 @@ NETWORKS = {
 }
 
 
-def fresh_paths():
-    fresh("Fresh programs: paths and chains", PATHS)
-
-
-def fresh_networks():
-    fresh("Fresh programs: networks with evidence", NETWORKS)
+def fresh():
+    ratios = compared("Fresh programs: paths and chains", PATHS)
+    ratios += compared("Fresh programs: networks with evidence", NETWORKS)
+    print(f"\nThe geometric mean of all {len(ratios)} is {statistics.geometric_mean(ratios):.1f}.")
 
 
 def fleet(robots, processes):
@@ -304,11 +304,13 @@ def three_failures(by_job, held_out):
             goal = ", ".join(f"\\+ attempt({quote(robot)}, P, {context})" for robot in robots)
             return kb.prob(goal, P=process)[0]["probability"]
 
+        found = []
         for rows in (rows for job, rows in by_job.items() if job[0] in held_out):
             for three in itertools.combinations(sorted(rows, key=lambda row: row["robot"]), 3):
                 work = three[0]["process"], tuple(row["robot"] for row in three)
                 truth = all(row["outcome"] == "0" for row in three)
-                yield truth, all_fail(*work, "[case=new]"), all_fail(*work, "[]")
+                found.append((truth, all_fail(*work, "[case=new]"), all_fail(*work, "[]")))
+        return found
 
 
 def jobs():
@@ -319,7 +321,8 @@ def jobs():
             by_job[row["case"], row["NumOfAgents"]].append(row)
     problems = sorted({problem for problem, _ in by_job})
     random.Random(0).shuffle(problems)
-    folds = {n + 1: list(three_failures(by_job, set(problems[n::3]))) for n in range(3)}
+    held_out = [set(problems[n::3]) for n in range(3)]
+    folds = dict(enumerate(spread(partial(three_failures, by_job), held_out), 1))
     folds["All"] = list(itertools.chain(*folds.values()))
     rows = (
         [name, f"{len(found):,}", *(f"{statistics.fmean(c):.3f}" for c in zip(*found, strict=True))]
@@ -330,5 +333,5 @@ def jobs():
 
 
 if __name__ == "__main__":
-    for part in chosen(fresh_paths, fresh_networks, again, agreement, jobs):
+    for part in chosen(fresh, again, agreement, jobs):
         part()
