@@ -138,7 +138,7 @@ def read_program(
     syntax = list(operators)
     start = _after_gap(text, 0)
     line = 1 + text.count("\n", 0, start)
-    constants = _Constants().__getitem__
+    constants = _ParsedConstants().__getitem__
     while start < len(text):
         # Most of a large file is plain facts, which are read here ten times faster than in Prolog.
         if fact := _PLAIN_FACT.match(text, start):
@@ -158,7 +158,7 @@ def read_program(
     return program
 
 
-class _Constants(dict[str, Constant]):
+class _ParsedConstants(dict[str, Constant]):
     def __missing__(self, token: str) -> Constant:
         if token[0] == "'" or token[0].isalpha():
             return self.setdefault(token, token.strip("'"))

@@ -124,10 +124,12 @@ class Database:
     def remove_clauses(self, ids: Iterable[int]) -> None:
         self._call("program:remove_clauses", list(ids))
 
-    def prepare(self, text: str, parameters: Iterable[str], mode: Mode) -> Goal:
+    def prepare(self, text: str, parameters: Iterable[str], mode: Mode) -> PreparedGoal:
         written, id_ = goal_text(text), next(self._ids)
         try:
-            return Goal(self, id_, *self._call("goals:prepare", id_, written, [*parameters], mode))
+            return PreparedGoal(
+                self, id_, *self._call("goals:prepare", id_, written, [*parameters], mode)
+            )
         except bridge.PrologError as error:
             raise QueryError(_pointed(str(error), written, error.place)) from None
 
@@ -150,7 +152,7 @@ class Database:
         return bridge.call(goal, self._server, seconds, engine)
 
 
-class Goal(NamedTuple):
+class PreparedGoal(NamedTuple):
     """A goal that has been read and checked. It lasts until `forget_goals`.
 
     Its `inputs` are the values of its parameters, as the items of a list in text.
@@ -182,7 +184,7 @@ class Stream:
     Once nothing refers to the stream, that engine is ended before the next is made.
     """
 
-    def __init__(self, goal: Goal, inputs: str) -> None:
+    def __init__(self, goal: PreparedGoal, inputs: str) -> None:
         database, self._goal, self._id = goal.database, goal, next(goal.database._ids)
         self.given = 0
         """How many answers it was asked for."""

@@ -16,7 +16,7 @@ from .proofs import Proof, steps_of
 from .spelling import NeedsTiesError, Ties
 
 if TYPE_CHECKING:
-    from ...prolog.database import Goal, Mode, Stream
+    from ...prolog.database import Mode, PreparedGoal, Stream
     from .mirror import Mirror
 
 DEFAULT_SECONDS = 10.0
@@ -68,7 +68,7 @@ class Logic:
 
     def prepared(
         self, world: World, text: str, parameters: Mapping[str, object], mode: Mode = "plain"
-    ) -> tuple[Mirror, Goal, str]:
+    ) -> tuple[Mirror, PreparedGoal, str]:
         """A goal that is ready to run, with its mirror and its inputs."""
         mirror = self.mirror(world)
         try:

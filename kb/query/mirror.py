@@ -9,15 +9,15 @@ from typing import Any, TypeVar
 from ...errors import InputError, QueryError
 from ...mdrs.tensors.counts import COUNT
 from ...prolog.bridge import PrologError
-from ...prolog.database import Database, Goal, Mode, share
+from ...prolog.database import Database, Mode, PreparedGoal, share
 from ...prolog.terms import Term, term_text
 from ...records.relations import RELATIONS
 from ..storage.parts import Clauses, Map, StoredPolicy
 from ..storage.world import World
-from .notes import CORE_STATE, cited
+from .notes import cited
 from .predicate import Predicate
-from .program import Program
-from .spelling import Ties, prolog_sorts
+from .program import LoadedProgram
+from .spelling import CORE_STATE, Ties, prolog_sorts
 
 _FACTS_PER_PAGE = 20_000
 _FIRST_ROWS = 16
@@ -38,7 +38,7 @@ class Mirror:
         self.world, self.revision = world, world.revisions.total()
         self._revisions, self._relations = world.revisions.copy(), len(world.signatures)
         self._predicates = {(each.name, len(each.sorts)): each for each in predicates}
-        self._goals: dict[tuple[str, ...], Goal] = {}
+        self._goals: dict[tuple[str, ...], PreparedGoal] = {}
         self._loaded: dict[str, tuple[int, list[int]]] = {}
         """For each relation that Prolog has loaded, its number of atoms and the retracted ones."""
         self._kept_rows = 0
@@ -53,7 +53,7 @@ class Mirror:
             self.database = Database(prolog_sorts(world), self._serve, sandbox=sandbox)
         except PrologError as error:
             raise InputError(str(error)) from None
-        self.program = Program(world, self.database, built_in, ties, sandbox=sandbox)
+        self.program = LoadedProgram(world, self.database, built_in, ties, sandbox=sandbox)
         self.program.load()
 
     def can_follow(self) -> bool:
@@ -82,14 +82,14 @@ class Mirror:
         else:
             self.database.forget_rows()
 
-    def goal(self, text: str, parameters: Mapping[str, object], mode: Mode) -> Goal:
+    def goal(self, text: str, parameters: Mapping[str, object], mode: Mode) -> PreparedGoal:
         if (goal := self._goals.get(key := (text, mode, *parameters))) is None:
             if len(self._goals) >= _KEPT_GOALS:
                 self._forget_goals()
             goal = self._goals[key] = self.database.prepare(text, parameters, mode)
         return goal
 
-    def inputs(self, goal: Goal, parameters: Mapping[str, object]) -> str:
+    def inputs(self, goal: PreparedGoal, parameters: Mapping[str, object]) -> str:
         """The values of a goal's parameters, spelled and as text."""
         if any(given is None for given in parameters.values()):
             raise InputError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -13,35 +13,27 @@ from ...errors import InputError
 from ...prolog.terms import Term, quote
 from ..storage.parts import Clause
 from ..storage.world import World
+from .spelling import CORE_STATE, Speller, indicators, nearest_predicate
 
 if TYPE_CHECKING:
     from ...prolog.database import Indicator
-    from .program import Program
-    from .spelling import Speller
+    from .program import LoadedProgram
 
 
-def _indicators(text: str) -> set[Indicator]:
-    return {(name, int(arity)) for name, arity in (word.split("/") for word in text.split())}
-
-
-CORE_STATE = _indicators(
-    "at/2 blocked/2 busy/1 can/2 cannot/2 capability/2 retired/1 speed/2 visit_time/3"
-)
-"""The state in which a wrong sort is an error, and that no relation may be named after."""
-_CORE_LIBRARY = _indicators(
+_CORE_LIBRARY = indicators(
     "best/2 can_reach/3 count/2 duration/3 edge/3 eligible/2 fiber/2 ineligible/3 never_does/2 "
     "place/1 policy/4 route/5 score/2 sort_of/2 success/3 unexplored/1 visited/1 why/2"
 )
-"""A misspelling of either kind is an error. Neither may grow, or a KB's rules could be refused."""
+"""A misspelling of these or of core state is an error, so neither list may ever grow."""
 _SLIP = 0.85
 """How alike two names of predicates are if one is a slip for the other."""
-_USED_BY_PROB = _indicators("query/1 evidence/1 evidence/2")
+_USED_BY_PROB = indicators("query/1 evidence/1 evidence/2")
 _EXPANSIONS = {(name, arity) for name in ("term_expansion", "goal_expansion") for arity in (2, 4)}
 _CONTEXT_KEY = re.compile(r"""\bmember(?:chk)?\(\s*'?([a-z]\w*)'?\s*=\s*("?)""")
 
 
 def clause_notes(
-    world: World, program: Program, clauses: Collection[Clause], most: int
+    world: World, program: LoadedProgram, clauses: Collection[Clause], most: int
 ) -> list[str]:
     """What is odd about some of a program's clauses.
 
@@ -92,23 +84,15 @@ def doubts(
     return filter(None, dict.fromkeys(notes))
 
 
-def nearest_predicate(
-    name: str, arity: int, among: Sequence[Indicator], cutoff: float
-) -> str | None:
-    from difflib import get_close_matches
-
-    arities = dict(sorted(among, key=lambda key: -abs(key[1] - arity)))
-    close = get_close_matches(name, arities, 1, cutoff)
-    return f"{quote(close[0])}/{arities[close[0]]}" if close else None
-
-
-def _head(program: Program, clause: Clause) -> Indicator | None:
+def _head(program: LoadedProgram, clause: Clause) -> Indicator | None:
     if clause.name is not None:
         return clause.name, len(clause.args)
     return next((m.args for m in program.rules[clause.id] if m.name == "defines"), None)
 
 
-def _missing(world: World, program: Program, clause: Clause, mentions: list[Term]) -> Iterator[str]:
+def _missing(
+    world: World, program: LoadedProgram, clause: Clause, mentions: list[Term]
+) -> Iterator[str]:
     """A note on each predicate, key or file that a clause needs and the KB has not."""
     for name, arity in dict.fromkeys(m.args for m in mentions if m.name == "unknown"):
         indicator = f"{quote(name)}/{arity}"
@@ -138,7 +122,7 @@ def _unmatched_context(world: World, clause: Clause) -> Iterator[str]:
             yield f"no log has the key {key}; did you mean {quote(nearest)}?"
 
 
-def _misnamed(program: Program, head: Indicator, used: set[Indicator]) -> str | None:
+def _misnamed(program: LoadedProgram, head: Indicator, used: set[Indicator]) -> str | None:
     """A note on a predicate that crewlog will not take for what its author may have meant."""
     name, arity = head
     indicator = f"{quote(name)}/{arity}"
@@ -158,7 +142,7 @@ def _misnamed(program: Program, head: Indicator, used: set[Indicator]) -> str | 
     return None
 
 
-def _check_modules(world: World, program: Program) -> None:
+def _check_modules(world: World, program: LoadedProgram) -> None:
     """Refuse two modules that define the same predicate, whose clauses would be merged."""
     rules = program.rules.items()
     declared = [(world.clauses[id_].source, m) for id_, mentions in rules for m in mentions]

@@ -15,15 +15,14 @@ from ...prolog.database import Database, Described, Indicator
 from ...prolog.terms import String, Term, fact_text, quote
 from ..storage.parts import Clause, Clauses
 from ..storage.world import World
-from .notes import CORE_STATE, nearest_predicate
-from .spelling import ANY, NeedsTiesError, Speller, Ties, plain_sort
+from .spelling import ANY, CORE_STATE, NeedsTiesError, Speller, Ties, nearest_predicate, plain_sort
 
 _VOLATILE = re.compile(r"get_time|cputime|realtime|statistics|random|maybe")
 """How Prolog reads the clock or throws dice."""
 _HELP = {"evidence": "What was reported.", "own": "Defined by this KB's facts and rules."}
 
 
-class Program:
+class LoadedProgram:
     """A world's rules and facts, loaded into a Prolog database.
 
     A clause that cannot be used raises an `InputError` with its file and line.

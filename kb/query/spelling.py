@@ -1,4 +1,4 @@
-"""The constants of goals and clauses, spelled as the KB spells them and checked against sorts."""
+"""The names in goals and clauses, spelled as the KB spells them and checked against sorts."""
 
 from __future__ import annotations
 
@@ -28,6 +28,26 @@ _VAGUE_SORTS = frozenset({"object", "kind", "preposition", "capability", "policy
 
 Place = Sequence[Any]
 """The name and arity of a predicate with declared sorts and an argument's position, or nothing."""
+
+
+def indicators(text: str) -> set[tuple[str, int]]:
+    return {(name, int(arity)) for name, arity in (word.split("/") for word in text.split())}
+
+
+CORE_STATE = indicators(
+    "at/2 blocked/2 busy/1 can/2 cannot/2 capability/2 retired/1 speed/2 visit_time/3"
+)
+"""The state in which a wrong sort is an error, and that no relation may be named after."""
+
+
+def nearest_predicate(
+    name: str, arity: int, among: Sequence[tuple[str, int]], cutoff: float
+) -> str | None:
+    from difflib import get_close_matches
+
+    arities = dict(sorted(among, key=lambda key: -abs(key[1] - arity)))
+    close = get_close_matches(name, arities, 1, cutoff)
+    return f"{quote(close[0])}/{arities[close[0]]}" if close else None
 
 
 class Ties(NamedTuple):

@@ -41,7 +41,7 @@ class _Behaviour(NamedTuple):
     depth: int = 0
 
 
-class _Block(NamedTuple):
+class _TreeBlock(NamedTuple):
     """A behaviour, and the blocks that follow it. 0 is giving up, and 1 is the goal."""
 
     behaviour: _Behaviour
@@ -75,14 +75,14 @@ def xml_of(
     return ElementTree.tostring(root, "unicode") + "\n"
 
 
-def _distinct(steps: Mapping[Link, tuple[NextAttempt, Link, Link]]) -> dict[int, _Block]:
+def _distinct(steps: Mapping[Link, tuple[NextAttempt, Link, Link]]) -> dict[int, _TreeBlock]:
     """One block for all steps with the same future, numbered after those that it leads to."""
     numbers: dict[Link, int] = {False: 0, True: 1}
-    blocks: dict[_Block, int] = {}
+    blocks: dict[_TreeBlock, int] = {}
     for key in TopologicalSorter({key: step[1:] for key, step in steps.items()}).static_order():
         if key in steps:
             attempt, failed, succeeded = steps[key]
-            block = _Block(_call(attempt), numbers[failed], numbers[succeeded])
+            block = _TreeBlock(_call(attempt), numbers[failed], numbers[succeeded])
             numbers[key] = blocks.setdefault(block, len(blocks) + 2)
     return {number: block for block, number in blocks.items()}
 
@@ -97,11 +97,11 @@ def _call(attempt: NextAttempt) -> _Behaviour:
     return _Behaviour("Attempt", values=(attempt.robot, attempt.process, context))
 
 
-def _folded(blocks: dict[int, _Block]) -> dict[int, _Block]:
+def _folded(blocks: dict[int, _TreeBlock]) -> dict[int, _TreeBlock]:
     """Fold into each block those that only it leads to, while it keeps two ways out."""
     entries = Counter(end for block in blocks.values() for end in block[1:])
 
-    def own(number: int) -> _Block | None:
+    def own(number: int) -> _TreeBlock | None:
         block = blocks.get(number)
         return (
             block
@@ -109,7 +109,7 @@ def _folded(blocks: dict[int, _Block]) -> dict[int, _Block]:
             else None
         )
 
-    def fold(block: _Block) -> _Block | None:
+    def fold(block: _TreeBlock) -> _TreeBlock | None:
         bad, good = own(block.failed), own(block.succeeded)
         if good and good.failed == block.failed:
             return good._replace(behaviour=_control("Sequence", block, good))
@@ -132,14 +132,14 @@ def _folded(blocks: dict[int, _Block]) -> dict[int, _Block]:
     return blocks
 
 
-def _control(kind: str, *blocks: _Block) -> _Behaviour:
+def _control(kind: str, *blocks: _TreeBlock) -> _Behaviour:
     children: list[_Behaviour] = []
     for behaviour, _, _ in blocks:
         children += behaviour.children if behaviour.kind == kind != "IfThenElse" else [behaviour]
     return _Behaviour(kind, tuple(children), depth=1 + max(child.depth for child in children))
 
 
-def _laid_out(blocks: dict[int, _Block]) -> Element:
+def _laid_out(blocks: dict[int, _TreeBlock]) -> Element:
     first, *others = reversed(blocks.values())
     if not others and first[1:] == (0, 1):
         return _element(first.behaviour)

@@ -17,7 +17,7 @@ from . import drawing
 from .drawing import Fork, NextAttempt
 from .formulas import TRUE
 from .model import NEGLIGIBLE, Situation
-from .search import Branch, StateGraph
+from .search import BestBranch, StateGraph
 
 SHOWN_FORKS = 8
 MAX_TREE_ATTEMPTS = 1500
@@ -41,12 +41,6 @@ class PlanSummary(NamedTuple):
     obstacles: list[str]
     next: NextAttempt | None
     tree: dict[str, Any]
-
-
-class _Decision(NamedTuple):
-    branch: Branch | None
-    chance: float
-    seconds: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -213,8 +207,8 @@ class MissionPlan:
         return Fork(self.next, self.done, self._graph.ticks.left(self.elapsed) < 0)
 
     @cached_property
-    def _decision(self) -> _Decision:
-        return _Decision(*self._graph.best(self._situation, self.elapsed))
+    def _decision(self) -> BestBranch:
+        return self._graph.best(self._situation, self.elapsed)
 
     @property
     def heading(self) -> str:

@@ -40,6 +40,14 @@ class Branch(NamedTuple):
     ends: tuple[Vertex, Vertex]
 
 
+class BestBranch(NamedTuple):
+    """What to do, or None to stop; with the chance of success and the expected seconds."""
+
+    branch: Branch | None
+    chance: float
+    seconds: float
+
+
 class Vertex:
     """A situation in the graph. Its `value` has two rows by the ticks left: chance and seconds."""
 
@@ -103,10 +111,9 @@ class StateGraph:
         lengths = 1e9 if self.is_whole else 1 if deadline is None else 30
         self._worth = lengths * max(min(start.goal.cost, deadline or 1e9), 1e-6)
 
-    def best(self, situation: Situation, elapsed: float) -> tuple[Branch | None, float, float]:
-        """What to do, or None to stop; with the chance of success and the expected seconds."""
+    def best(self, situation: Situation, elapsed: float) -> BestBranch:
         if (left := self.ticks.left(elapsed)) < 0:
-            return None, 0.0, 0.0
+            return BestBranch(None, 0.0, 0.0)
         vertex = self._vertex(situation)
         branches = vertex.branches or [self._branch(vertex, m) for m in vertex.order[:LOOKAHEAD]]
         best, chance, seconds = None, float(situation.goal is TRUE), 0.0
@@ -114,7 +121,7 @@ class StateGraph:
             value = self._through(branch)[:, left]
             if self._is_better(value, np.array([chance, seconds])):
                 best, (chance, seconds) = branch, value.tolist()
-        return best, min(chance, 1.0), seconds
+        return BestBranch(best, min(chance, 1.0), seconds)
 
     # Growing
 

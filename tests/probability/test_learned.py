@@ -131,6 +131,17 @@ def test_a_goal_asked_again_follows_each_record(kb):
     assert chance(kb, goals[2]) == 1
 
 
+def test_a_goal_asked_again_follows_the_robots_that_are_known(kb):
+    def robots():
+        return {answer["R"] for answer in kb.prob("attempt(R, towing)")}
+
+    assert robots() == set(ROBOTS)
+    kb.record("rd", "towing", True)
+    assert robots() == {*ROBOTS, "rd"}
+    kb.forget("process(rd, towing)")
+    assert robots() == {answer["R"] for answer in kb.query("eligible(R, towing)")}
+
+
 def test_a_goal_that_throws_dice_is_grounded_afresh(kb):
     kb.tell("P::lucky :- P is random_float.")
     assert chance(kb, "lucky") != chance(kb, "lucky")

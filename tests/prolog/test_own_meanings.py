@@ -4,7 +4,7 @@ import pytest
 
 from crewlog import InputError, QueryError
 from crewlog.kb.query import program
-from crewlog.kb.query.notes import CORE_STATE
+from crewlog.kb.query.spelling import CORE_STATE
 from crewlog.prolog.clauses import read_program
 from crewlog.prolog.terms import fact_text
 
@@ -50,7 +50,7 @@ def test_facts_of_newer_state_are_taken_whatever_their_sorts(kb):
 def test_declared_state_is_defined_and_its_facts_need_no_new_program(kb, values, monkeypatch):
     kb.tell(":- state(battery/2). low(R) :- battery(R, Charge), Charge < 20.")
     assert values("low(R)") == []
-    monkeypatch.delattr(program.Program, "load")
+    monkeypatch.delattr(program.LoadedProgram, "load")
     kb.tell("battery(ugv1, 10).")
     assert values("low(R)") == ["UGV1"]
     kb.forget("battery(ugv1, 10).")
