@@ -9,7 +9,7 @@ import numpy as np
 
 from ...planning.allocation.problem import Floats
 from ...records.evidence import Outcome
-from ..estimates.record import Context
+from ..estimates.team_estimates import Context
 from ..storage.parts import Map
 from .team import Forecast, Team
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...prolog.terms import term_text
 from ...tabulation import counted
-from ..estimates.record import NO_CONTEXT, Context
+from ..estimates.team_estimates import NO_CONTEXT, Context
 from ..storage.ledger import Citation
 from .eligibility import context_term, words_in_rules
 from .influences import Influences
@@ -141,7 +141,7 @@ class Explainer:
     def _prediction(self, one: Candidate, row: int, column: int) -> Iterator[str]:
         record, robots = self.team.record, self.team.world.names["robot"]
         if one.chance is not None:
-            alike = record.kin(record.seat(one.robot), column)
+            alike = record.kin(record.robot_index(one.robot), column)
             won, lost = record.wins[row].sum(), record.losses[row].sum()
             own = f"{won:,} of {won + lost:,} succeeded"
             yield f"predicted, from its other work ({own}) and the team's"

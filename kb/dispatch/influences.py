@@ -17,7 +17,7 @@ from ...records.times import readable
 from ...spellings import name_key
 from ...tabulation import counted
 from ..estimates.context import context_column
-from ..estimates.record import Context, Record
+from ..estimates.team_estimates import Context, TeamEstimates
 from ..estimates.shared_tallies import record_elsewhere
 from ..storage.world import World
 
@@ -35,7 +35,7 @@ class Influences:
     """The influences on each robot's chance at one piece of work."""
 
     def __init__(self, world: World, process: str, context: Context) -> None:
-        record = Record.of(world)
+        record = TeamEstimates.of(world)
         self._world, self._record, self._context = world, record, context
         self._column = record.column(process)
         self._steps = record.steps(self._column, context)
@@ -44,7 +44,7 @@ class Influences:
         self._rows, self._conditions = cache(self._attempts), cache(self._condition)
 
     def on(self, robot: str) -> Iterator[str]:
-        record, seat = self._record, self._record.seat(robot)
+        record, seat = self._record, self._record.robot_index(robot)
         pooled, in_context = self._steps.pooled[seat, 0], self._timeless.in_context[seat, 0]
         with_trend = self._steps.in_context[seat, 0]
         in_form, now = self._steps.in_form[seat, 0], self._steps.now.mean[seat, 0]

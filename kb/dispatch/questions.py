@@ -12,7 +12,7 @@ from ...records.names import Names
 from ...records.times import Time, seconds_of
 from ..estimates.asking import asked_context
 from ..estimates.predicates import NO_OUTCOMES, checked_quantile
-from ..estimates.record import Record
+from ..estimates.team_estimates import TeamEstimates
 from ..query.logic import Solve
 from ..storage.world import World
 from .eligibility import work_context
@@ -52,13 +52,13 @@ def duration(
     return seconds
 
 
-def _pair(world: World, solve: Solve, robot: str, process: str) -> tuple[Record, int, int]:
+def _pair(world: World, solve: Solve, robot: str, process: str) -> tuple[TeamEstimates, int, int]:
     """The record, with a robot's seat and a process's column. Prolog is asked only if need be."""
-    record = Record.of(world)
-    seat, column = record.seat(robot), record.column(process)
+    record = TeamEstimates.of(world)
+    seat, column = record.robot_index(robot), record.column(process)
     if min(seat, column) < 0:
         team = Team(world, solve)
-        seat, column = record.seat(team.robot(robot)), record.column(team.process(process))
+        seat, column = record.robot_index(team.robot(robot)), record.column(team.process(process))
     return record, seat, column
 
 

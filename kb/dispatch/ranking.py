@@ -9,7 +9,7 @@ import numpy as np
 
 from ...chances.groups import Floats
 from ...tabulation import tabulated
-from ..estimates.record import NO_CONTEXT, Context
+from ..estimates.team_estimates import NO_CONTEXT, Context
 from .team import Pairing, Team
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...records.names import Names, key_function
 from ...records.relations import STATE
-from ..estimates.record import Record
+from ..estimates.team_estimates import TeamEstimates
 from ..query.logic import Solve
 from ..storage.parts import Clauses, Map
 from ..storage.world import World
@@ -52,9 +52,9 @@ class Roster:
         [known] = solve(world, goal)
         self.robots = _sorted_names("robot", [*known["Robots"], *newcomers])
         self.processes = _sorted_names("process", known["Work"])
-        record = Record.of(world)
+        record = TeamEstimates.of(world)
         self.rows = np.fromiter(map(record.row, self.robots), np.intp)
-        self.seats = np.fromiter(map(record.seat, self.robots), np.intp)
+        self.seats = np.fromiter(map(record.robot_index, self.robots), np.intp)
         """Each robot's row in the record's counts, and its place in the estimates."""
         self._outline = world.derived(_Outline.of, Clauses)
         self._told: dict[str, tuple[object, dict[int, Any]]] = {}

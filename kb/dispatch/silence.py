@@ -16,7 +16,7 @@ from ...errors import InputError
 from ...mdrs.signature import Floats
 from ...mdrs.tensors.counts import COUNT
 from ...tabulation import counted, tabulated
-from ..estimates.record import NO_RECORD
+from ..estimates.team_estimates import NO_RECORD
 from ..storage.world import World
 from .team import Team, reported_counts
 

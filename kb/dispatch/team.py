@@ -19,7 +19,7 @@ from ...records.executions import Value
 from ...records.relations import CONCURRENT, SYMMETRIC
 from ...records.values import context_value
 from ..estimates.context import PerRobot
-from ..estimates.record import NO_CONTEXT, NO_RECORD, Context, Record
+from ..estimates.team_estimates import NO_CONTEXT, NO_RECORD, Context, TeamEstimates
 from ..maps.availability import free_time, seconds_left
 from ..query.logic import Solve
 from ..storage.world import World
@@ -106,7 +106,7 @@ class Team:
     ) -> None:
         if patience is not None and not patience > 0:
             raise InputError(f"patience is a number of seconds above 0, not {patience}")
-        self.world, self.record = world, Record.of(world)
+        self.world, self.record = world, TeamEstimates.of(world)
         self.solve, self.patience = solve, patience
         self.now = clock.time() if now is None else now
         roster = Roster.of(world, solve)

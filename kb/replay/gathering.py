@@ -17,7 +17,7 @@ from ...tabulation import counted
 from ..dispatch.batteries import UNTIMED_TASK
 from ..dispatch.eligibility import state_keys
 from ..estimates.context import OUTCOME_KEYS, PREVIOUS_PROCESS, context_column
-from ..estimates.record import Record
+from ..estimates.team_estimates import TeamEstimates
 from ..storage.world import World
 
 _RELEASE, _DEADLINE = ("release", "released", "release_time"), ("deadline", "due")
@@ -57,7 +57,7 @@ def log_of(
     own = [key for key in dict.fromkeys(["battery", *state_keys(world)]) if key not in afterwards]
     state = {key: context_column(world, key, rows) for key in own}
     apart = {CASE, PREVIOUS_PROCESS, *OUTCOME_KEYS, *_RELEASE, *_DEADLINE, *own, *afterwards}
-    kinds = [Record.of(world).kind_of(name) or "" for name in world.names["robot"]]
+    kinds = [TeamEstimates.of(world).kind_of(name) or "" for name in world.names["robot"]]
     log = WorkLog(
         robots=list(world.names["robot"]),
         processes=list(world.names["process"]),

@@ -24,7 +24,7 @@ from ...records.executions import times_of
 from ...records.times import Time
 from ..dispatch.habits import pause_after_failure
 from ..estimates.context import afterwards_keys
-from ..estimates.record import Record
+from ..estimates.team_estimates import TeamEstimates
 from ..query.logic import Logic
 from ..review.gathering import reviewed
 from ..storage.session import Session
@@ -70,7 +70,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
             [_at_work(log, robots.add(robots.known("robot", name))) for name in _names(names)]
             for names in (scenario.another, scenario.without, scenario.serviced)
         )
-        services = [(at, name) for name in robots if (at := Record.of(world).serviced(name))]
+        services = [(at, name) for name in robots if (at := TeamEstimates.of(world).serviced(name))]
         parts, pause = lasting_parts(world), pause_after_failure(world) or 0.0
     if len(log.jobs) * max(scenario.demand, 1) > MAX_JOBS:
         raise LimitError(f"at most {MAX_JOBS:,} jobs can be replayed; choose a shorter period")
