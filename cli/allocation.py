@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
+import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
-from .common import echo_answer, json_option, kb_argument, note, open_kb, sandbox_option
+from .common import (
+    another_option,
+    echo_answer,
+    json_option,
+    kb_argument,
+    note,
+    open_kb,
+    progress_bar,
+    sandbox_option,
+    without_option,
+    write_output,
+)
 from .executions import key_values
+from .review import since_option, until_option
 
 _EXPERIENCE = "no outcome of {} is known, so this ranks by experience and is no chance of success"
 _LEFT_OUT = 10
@@ -86,6 +100,106 @@ def silent(kb_path: str, robot: str, doing: str, stimuli: tuple[str, ...], as_js
     """Say what a robot out of contact is probably doing."""
     with open_kb(kb_path) as kb:
         echo_answer(kb.silent(robot, doing, stimuli=stimuli), as_json)
+
+
+@click.command()
+@kb_argument
+@click.argument(
+    "tasks", metavar="TASKS.csv", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+)
+@click.option("--max-tasks", default=1, metavar="N", help="Let a robot do up to N, in order.")
+@click.option(
+    "--previous",
+    metavar="FILE.json",
+    type=click.Path(exists=True, dir_okay=False),
+    help="An earlier answer, saved with --json, to change as little as can be.",
+)
+@click.option("--now", metavar="TIME", help="When the plan starts.  [default: this moment]")
+@click.option(
+    "--failure-cost",
+    type=float,
+    metavar="SECONDS",
+    help="What one failure costs, beyond its retry.  [default: learned]",
+)
+@click.option("--min-chance", type=float, metavar="P", help="Send no robot whose chance is lower.")
+@without_option
+@another_option
+@click.option(
+    "--reserve",
+    default=20.0,
+    metavar="PERCENT",
+    show_default=True,
+    help="No task takes a battery below this.",
+)
+@click.option(
+    "--patience",
+    type=float,
+    metavar="SECONDS",
+    help="Where no time is known: the travel time that halves a score.",
+)
+@click.option("--seconds", default=10.0, show_default=True, help="How long to take at most.")
+@click.option(
+    "--gantt", metavar="FILE.svg", type=click.Path(dir_okay=False), help="Draw the plan too."
+)
+@_why_option
+@sandbox_option
+@json_option
+def allocate(
+    kb_path: str, tasks: str, gantt: str | None, sandbox: bool, as_json: bool, **options: Any
+) -> None:
+    """Decide who does which task, in what order and when.
+
+    TASKS.csv, or - for standard input, has the columns task and process. It may have robots (how
+    many together), place, dropoff, release, deadline, seconds, priority (higher first), after,
+    pin, exclude, and any context that the log has.
+    """
+    inputs = [path for path in (tasks, options["previous"]) if path not in (None, "-")]
+    if gantt and Path(gantt).exists() and any(Path(gantt).samefile(path) for path in inputs):
+        raise click.ClickException(f"{gantt} is an input, so it is not written over")
+    with open_kb(kb_path, sandbox=sandbox) as kb:
+        allocation = kb.allocate(sys.stdin.buffer if tasks == "-" else tasks, **options)
+        if gantt:
+            write_output(gantt, allocation.gantt(), kb)
+    if unmarked := sorted({one.process for one in allocation.assignments if one.chance is None}):
+        some = _some(unmarked)
+        note(f"no outcome of {some} is known, so experience stands in for the chance of success")
+    if not allocation.optimal:
+        note("this is the best plan found, and was not shown to be the best there is")
+    if gantt != "-":
+        echo_answer(allocation, as_json)
+
+
+@click.command()
+@kb_argument
+@since_option
+@until_option
+@click.option(
+    "--against",
+    type=click.Choice(["logged", "nearest"]),
+    default="logged",
+    show_default=True,
+    help="The baseline: the logged choices, or the nearest idle robot.",
+)
+@another_option
+@without_option
+@click.option(
+    "--serviced",
+    multiple=True,
+    metavar="ROBOT",
+    help="Let a robot do as well as its peers; may be repeated.",
+)
+@click.option("--demand", default=1.0, metavar="TIMES", help="The work, such as 1.3 for 30% more.")
+@click.option("--seed", default=0, help="Decides the luck that the log does not.")
+@sandbox_option
+@json_option
+def replay(kb_path: str, sandbox: bool, as_json: bool, **options: Any) -> None:
+    """Say what crewlog's dispatch would have saved last week.
+
+    It plays the period's jobs again, beside the logged dispatch, and changes nothing in the KB.
+    """
+    with open_kb(kb_path, sandbox=sandbox) as kb, progress_bar() as progress:
+        result = kb.replay(**options, progress=progress)
+    echo_answer(result, as_json)
 
 
 def _note_left_out(reasons: list[str], every: bool = False) -> None:

@@ -11,8 +11,13 @@ from typing import TYPE_CHECKING, Any
 from ..errors import CrewlogWarning, QueryError
 from ..prolog.terms import Term, shown
 from ..records.times import seconds_of
-from .dispatch.eligibility import context_term, own_contexts, own_keys, words_in_rules
-from .dispatch.live_state import is_overdue
+from .dispatch.eligibility import (
+    context_term,
+    is_overdue,
+    own_contexts,
+    own_keys_in_rules,
+    words_in_rules,
+)
 from .maps.availability import free_time
 from .query.predicate import Predicate, Rows, predicate
 from .storage.world import World
@@ -33,7 +38,7 @@ def overdue_since(world: World, robot: str, free_at: object) -> Rows:
 
 @predicate("_")
 def rules_read_own_context(world: World, _key: object) -> Rows:
-    return [(key,) for key in own_keys(world) if key in words_in_rules(world)]
+    return [(key,) for key in own_keys_in_rules(world)]
 
 
 @predicate("+_", "+_", "_", kept=False)

@@ -44,10 +44,10 @@ class Influences:
         self._rows, self._conditions = cache(self._attempts), cache(self._condition)
 
     def on(self, robot: str) -> Iterator[str]:
-        record, seat = self._record, self._record.robot_index(robot)
-        pooled, in_context = self._steps.pooled[seat, 0], self._timeless.in_context[seat, 0]
-        with_trend = self._steps.in_context[seat, 0]
-        in_form, now = self._steps.in_form[seat, 0], self._steps.now.mean[seat, 0]
+        record, index = self._record, self._record.robot_index(robot)
+        pooled, in_context = self._steps.pooled[index, 0], self._timeless.in_context[index, 0]
+        with_trend = self._steps.in_context[index, 0]
+        in_form, now = self._steps.in_form[index, 0], self._steps.now.mean[index, 0]
         if (time := record.serviced(robot)) is not None:
             when = readable(round(time), self._world.zone)
             yield f"serviced at {when}, so its earlier failures count for little"
@@ -58,12 +58,12 @@ class Influences:
         if elsewhere := self._elsewhere(robot):
             yield f"other sites count too: {elsewhere}"
         if abs(in_context - pooled) > NOTABLE:
-            evidence = self._in_context(seat, in_context > pooled)
+            evidence = self._in_context(index, in_context > pooled)
             yield f"the context {_moves(pooled, in_context)}{evidence}"
         if abs(with_trend - in_context) > NOTABLE:
-            yield f"its trend {_moves(in_context, with_trend)}{self._by_halves(seat)}"
+            yield f"its trend {_moves(in_context, with_trend)}{self._by_halves(index)}"
         if abs(in_form - with_trend) > NOTABLE:
-            lately = self._lately(seat, with_trend, in_form)
+            lately = self._lately(index, with_trend, in_form)
             yield f"recent form {_moves(with_trend, in_form)}{lately}"
         if abs(now - in_form) > NOTABLE:
             case = cast("Value", self._context[CASE])
@@ -75,16 +75,16 @@ class Influences:
         row, kind = self._record.row(robot), self._record.kind_of(robot)
         return record_elsewhere(self._world, row, kind, self._column)
 
-    def _in_context(self, seat: int, is_up: bool) -> str:
+    def _in_context(self, index: int, is_up: bool) -> str:
         """The record under the conditions that together best show the way the chance moved.
 
         It is the robot's own if that shows it, or else the team's, at this work or at any.
         """
-        circumstances = self._record.circumstances(seat, self._context).items()
+        circumstances = self._record.circumstances(index, self._context).items()
         records = ("", False), ("the team's ", False), ("the team's ", True)
         for least, (whose, at_any_work) in product((_TELLING, 0), records):
             rows = self._rows(at_any_work)
-            won, among = self._history.outcome[rows] > 0, self._history.robot[rows] == seat
+            won, among = self._history.outcome[rows] > 0, self._history.robot[rows] == index
             conditions = dict(self._conditions(*of, at_any_work) for of in circumstances)
             words, inside = _most_telling(conditions, won == is_up, among | bool(whose), least)
             if words:
@@ -100,17 +100,17 @@ class Influences:
     def _condition(self, key: str, value: Value, at_any_work: bool) -> tuple[str, Flags]:
         return _alike(key, context_column(self._world, key, self._rows(at_any_work)), value)
 
-    def _by_halves(self, seat: int) -> str:
+    def _by_halves(self, index: int) -> str:
         robots, _, won, _ = self._recent
         later, earlier = (
-            f"{np.sum(~of):,} of {len(of):,}" for of in np.array_split(won[robots == seat], 2)
+            f"{np.sum(~of):,} of {len(of):,}" for of in np.array_split(won[robots == index], 2)
         )
         return f": {earlier} earlier attempts failed, and {later} later ones"
 
-    def _lately(self, seat: int, before: float, after: float) -> str:
+    def _lately(self, index: int, before: float, after: float) -> str:
         """The run of latest attempts that departs most from the usual, the way the chance moved."""
         robots, is_alike, won, of_team = self._recent
-        own, is_up = np.flatnonzero(robots == seat), after > before
+        own, is_up = np.flatnonzero(robots == index), after > before
         runs = (
             ("its last {}", 1.0, won[own[is_alike[own]]]),
             ("its last {} at any work", 0.8, won[own]),

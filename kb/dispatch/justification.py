@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,9 +11,9 @@ from ...planning.allocation.pricing import MUCH_BETTER
 from ...planning.allocation.problem import Slot
 from .eligibility import OBSTACLES
 from .explanation import Explainer
-from .formulation import Formulation
 from .ranking import candidates
-from .staffing import Staffing, comes_after
+from .schedule import Schedule
+from .staffing import comes_after
 
 PASSED_OVER = 5
 """How many robots that were not chosen are shown."""
@@ -25,20 +24,17 @@ ALWAYS_EXPLAINED = 100
 class Justifier:
     """Words the reasons for one plan."""
 
-    def __init__(
-        self, staffing: Staffing, problem: Formulation, slots: Sequence[Slot], drained: set[int]
-    ) -> None:
-        self.drained = drained
-        self.staffing, self.problem, self.slots = staffing, problem, slots
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule, self.work, slots = schedule, schedule.work, schedule.slots
+        self.staffing = staffing = schedule.staffing
         self.staffed = {slot.task for slot in slots}
         self.duties: list[list[str]] = [[] for _ in staffing.names]
         for slot in slots:
             for robot in slot.robots:
                 self.duties[robot].append(staffing.tasks[slot.task].task)
         loads = np.array([len(duties) for duties in self.duties])
-        self.is_full = loads == problem.work.max_tasks
-        self.idle = np.flatnonzero((loads == 0) & (problem.work.ready == 0))
-        self._occupation = cache(self._word_occupation)
+        self.is_full = loads == self.work.max_tasks
+        self.idle = np.flatnonzero((loads == 0) & (self.work.ready == 0))
 
     def why_unassigned(self, number: int) -> str:
         """Why a task is not in the plan."""
@@ -48,33 +44,30 @@ class Justifier:
         for first in task.after:
             if staffing.number[first] not in self.staffed:
                 return comes_after(first)
-        able = self.problem.work.allowed[number]
-        flat = [robot for robot in sorted(self.drained) if staffing.allowed[number, robot]]
+        able = self.work.allowed[number]
+        flat = [robot for robot in sorted(self.schedule.drained) if staffing.allowed[number, robot]]
         if flat and np.count_nonzero(able & ~self.is_full) < task.robots:
             return staffing.listed(flat, lambda _: "would go below its battery's reserve")
-        if (spared := np.flatnonzero(self.problem.spared[number] & ~self.is_full)).size:
+        if (spared := np.flatnonzero(self.schedule.spared[number] & ~self.is_full)).size:
             best = int(np.where(able, staffing.chances[number], 0).argmax())
             return f"it waits for {self._contrast(number, best, spared)}"
-        pins = [staffing.team.robots.add(robot) for robot in task.pin]
         free = able & ~self.is_full
-        if np.count_nonzero(free) < task.robots or self.is_full[pins].any():
+        if np.count_nonzero(free) < task.robots or self.is_full[staffing.pinned[number]].any():
             taken = np.flatnonzero(able & self.is_full)
-            taken = (
-                taken[np.argsort(~staffing.pinned[number, taken], kind="stable")] if pins else taken
-            )
+            taken = taken[np.argsort(~staffing.pinned[number, taken], kind="stable")]
             causes = staffing.listed(taken.tolist(), self._occupation)
             return f"{self._claim(number)}: {'; '.join(filter(None, [causes, self._away(number)]))}"
-        if np.isfinite(self.problem.work.roads.trips[len(staffing.names) :]).all():
+        if np.isfinite(self.work.roads.trips[len(staffing.names) :]).all():
             return "the search ended before it found a plan with room for it"
         cut_off = "has no way there from its other tasks, or on to them"
         return staffing.listed(np.flatnonzero(free).tolist(), lambda _: cut_off)
 
     def _claim(self, number: int) -> str:
         """Why other tasks came first."""
-        is_early, task = self.problem.work.is_early, self.staffing.tasks[number]
-        if is_early is not None and is_early[number]:
-            return f"it is released only in {task.release:,.0f} s, so other tasks go first"
-        if self.problem.has_yielded[number]:
+        if self.work.is_early[number]:
+            release = self.work.releases[number]
+            return f"it is released only in {release:,.0f} s, so other tasks go first"
+        if self.schedule.has_yielded[number]:
             return "its deadline lets it wait, so it yields to a task that cannot"
         return "too few of the robots that can do it are left"
 
@@ -90,8 +83,8 @@ class Justifier:
     def wait(self, slot: Slot) -> str | None:
         """Says so if a task waits for its robot while a much worse one stands idle."""
         staffing, number, robot = self.staffing, slot.task, slot.robots[0]
-        is_held_up = self.problem.work.ready[robot] > 0 or slot.step > 1
-        if not (self.idle.size and is_held_up and self.problem.has_times):
+        is_held_up = self.work.ready[robot] > 0 or slot.step > 1
+        if not (self.idle.size and is_held_up and self.schedule.has_times):
             return None
         task, chances = staffing.tasks[number], staffing.chances[number]
         able = self.idle[staffing.allowed[number, self.idle]]
@@ -107,7 +100,7 @@ class Justifier:
             slot.task: list(self._why(slot, explainer))
             if position < ALWAYS_EXPLAINED or time.monotonic() < deadline
             else ["time ran out before its reasons were worded"]
-            for position, slot in enumerate(self.slots)
+            for position, slot in enumerate(self.schedule.slots)
         }
 
     def _why(self, slot: Slot, explainer: Explainer) -> Iterator[str]:
@@ -126,7 +119,7 @@ class Justifier:
         for other in [robot for robot in better if robot not in chosen][:PASSED_OVER]:
             if self.duties[other]:
                 cause = f"it {self._occupation(other)}"
-            elif self.problem.work.kept[number].any():
+            elif self.work.kept[number].any():
                 cause = "the previous allocation stands"
             else:
                 cause = "the plan would cost more with it"
@@ -137,9 +130,9 @@ class Justifier:
             yield f"not {staffing.names[other]}: it {obstacle}"
 
     def _times(self, number: int, robot: int) -> str:
-        if not self.problem.has_times:
+        if not self.schedule.has_times:
             return ""
-        work = self.problem.work
+        work = self.work
         parts = {
             "until free": work.ready[robot],
             "of work": work.seconds[number, robot],
@@ -156,6 +149,6 @@ class Justifier:
             f" against {chances[other]:.2f} for {names[other]}"
         )
 
-    def _word_occupation(self, robot: int) -> str:
+    def _occupation(self, robot: int) -> str:
         duties = self.duties[robot]
         return f"is on {', '.join(duties[:3])}" + f" and {len(duties) - 3} more" * (len(duties) > 3)

@@ -33,33 +33,33 @@ def success(
     world: World, solve: Solve, robot: str, process: str, time: Time | None, given: Given
 ) -> float:
     """The probability that a robot's attempt at a process succeeds."""
-    record, seat, column = _pair(world, solve, robot, process)
+    record, index, column = _pair(world, solve, robot, process)
     if not record.has_outcomes:
         raise QueryError(f"{NO_OUTCOMES}; who ranks by experience instead")
     moment = None if time is None else seconds_of(time, zone=world.zone)
-    return float(record.steps(column, asked_context(world, given), moment).now.mean[seat, 0])
+    return float(record.steps(column, asked_context(world, given), moment).now.mean[index, 0])
 
 
 def duration(
     world: World, solve: Solve, robot: str, process: str, quantile: float, given: Given
 ) -> float:
     """The seconds within which a share of a robot's attempts at a process end, if they succeed."""
-    record, seat, column = _pair(world, solve, robot, process)
+    record, index, column = _pair(world, solve, robot, process)
     asked = np.array([column]), [asked_context(world, given)], checked_quantile(quantile)
-    seconds = float(record.durations(*asked)[0][0, seat])
+    seconds = float(record.durations(*asked)[0][0, index])
     if math.isnan(seconds):
         raise QueryError(f"no execution of {process} has a duration")
     return seconds
 
 
 def _pair(world: World, solve: Solve, robot: str, process: str) -> tuple[TeamEstimates, int, int]:
-    """The record, with a robot's seat and a process's column. Prolog is asked only if need be."""
+    """The record, with a robot's index and a process's column. Prolog is asked only if need be."""
     record = TeamEstimates.of(world)
-    seat, column = record.robot_index(robot), record.column(process)
-    if min(seat, column) < 0:
+    index, column = record.robot_index(robot), record.column(process)
+    if min(index, column) < 0:
         team = Team(world, solve)
-        seat, column = record.robot_index(team.robot(robot)), record.column(team.process(process))
-    return record, seat, column
+        index, column = record.robot_index(team.robot(robot)), record.column(team.process(process))
+    return record, index, column
 
 
 def who(team: Team, asked: Question, prove: Prove | None) -> Ranking:
@@ -92,6 +92,8 @@ def question(
     """What was asked, in the KB's spelling. The place is context too."""
     process, place = team.process(process), None if at is None else team.travel.place(at)
     context = ({"place": place} if place else {}) | work_context(team.world, given or {})
+    if place:
+        team.note_place(context)
     asked = {"with": with_, "before": before, "after": after}
     partners = [(timing, partner) for timing, partner in asked.items() if partner is not None]
     if not partners:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -103,38 +103,45 @@ def candidates(
     context: Context = NO_CONTEXT,
 ) -> list[Candidate]:
     """Some of the team's robots as candidates."""
-    record, chosen = team.record, np.array(robots, int)
-    rows, column = team.rows[chosen], record.column(process)
-    attempts = record.executions[rows, column]
-    together = team.reported_together(process, pairing)[chosen] if pairing else None
-    by_success, blank = record.judges_success(column), [None] * len(rows)
-    seats = team.seats[chosen]
-    return list(
-        map(
-            Candidate,
-            [team.robots[robot] for robot in robots],
-            [process] * len(rows),
-            scores[chosen].tolist(),
-            ["success" if by_success else "experience"] * len(rows),
-            ((attempts if together is None else together) > 0).tolist(),
-            record.steps(column, context).now.mean[seats, 0].tolist() if by_success else blank,
-            map(tuple, record.intervals(column, context)[seats].tolist()) if by_success else blank,
-            attempts.tolist(),
-            record.wins[rows, column].tolist(),
-            record.losses[rows, column].tolist(),
-            blank if together is None else together.tolist(),
-            blank if travel is None else travel[chosen].tolist(),
-        )
+    record, column = team.record, team.record.column(process)
+    attempts, wins, losses = (
+        counts[team.rows, column].tolist()
+        for counts in (record.executions, record.wins, record.losses)
     )
+    blank: list[Any] = [None] * len(attempts)
+    together = team.reported_together(process, pairing).tolist() if pairing else blank
+    chances = intervals = blank
+    if by_success := record.judges_success(column):
+        chances = record.steps(column, context).now.mean[team.indices, 0].tolist()
+        intervals = list(map(tuple, record.intervals(column, context)[team.indices].tolist()))
+    basis: Any = "success" if by_success else "experience"
+    names, values = team.robots.spellings, scores.tolist()
+    trips, seen = blank if travel is None else travel.tolist(), together if pairing else attempts
+    columns = chances, intervals, attempts, wins, losses, together, trips
+    figures = list(zip(*columns, strict=False))
+    return [Candidate(names[r], process, values[r], basis, seen[r] > 0, *figures[r]) for r in robots]
 
 
 def rank_robots(team: Team, asked: Question) -> Ranking:
-    process, _, pairing, context = asked
-    scores, travel, obstacles = team.prospects(*asked)
-    attempts = team.record.executions[team.rows, team.record.column(process)]
+    """By each robot's score: its merit, less for an unfamiliar partner and for the way to go."""
+    process, place, pairing, context = asked
+    column, obstacles = team.record.column(process), team.ineligible(process, context)
+    scores, travel = team.merits(process, context), None
+    if pairing:
+        obstacles[team.robots.add(pairing.robot)] = "cannot be its own partner"
+        expected = team.expected_together(process, pairing)
+        if expected.any() and team.record.judges_success(column):
+            scores -= team.partnership_weight(process, scores) * (1 - expected / expected.max())
+        elif expected.any():
+            scores = expected / expected.sum()
+    if place:
+        travel = team.trips[:, team.travel.number(place)]
+        for robot in set(np.flatnonzero(np.isinf(travel)).tolist()) - obstacles.keys():
+            obstacles[robot] = team.travel.obstacle(team.robots[robot], place)
+        scores = scores / (1 + travel / team.halving_time(column))
     retry = team.retry(process)
-    order = np.lexsort((-attempts, -scores.round(12), ~retry)).tolist()
-    eligible = [robot for robot in order if robot not in obstacles]
+    order = np.lexsort((-team.record.executions[team.rows, column], -scores.round(12), ~retry))
+    eligible = [robot for robot in order.tolist() if robot not in obstacles]
     ranked = candidates(team, process, scores, eligible, travel, pairing, context)
     for rank, wait in enumerate(team.waits[eligible].tolist()):
         if wait:
@@ -146,12 +153,11 @@ def rank_robots(team: Team, asked: Question) -> Ranking:
 
 def rank_processes(team: Team, robot: str) -> Ranking:
     """What a robot is best at, whether or not it is free just now."""
-    left_out, number = team.unfit(robot), [team.robots.add(robot)]
-    roles = [
-        role
-        for process in team.processes
-        if process not in left_out
-        for role in candidates(team, process, team.merits(process), number)
-    ]
+    number, roles, left_out = team.robots.add(robot), [], {}
+    for process in team.processes:
+        if reason := team.unfit_for(process).get(number):
+            left_out[process] = reason
+        else:
+            roles += candidates(team, process, team.merits(process), [number])
     roles.sort(key=lambda role: (role.basis != "success", -role.score, -role.attempts))
     return Ranking(roles, left_out, "process")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ...aliases import File
 from ...errors import InputError
+from ...spellings import name_key
 from .ranking import annotated
 
 
@@ -115,14 +117,14 @@ Previous = Allocation | Mapping[str, Any] | File
 class Held(NamedTuple):
     """A task as it was last allocated."""
 
-    robots: list[str]
-    failures: int | None
+    robots: set[str]
+    """The keys of their names."""
+    failures: float = math.inf
+    """How often they had failed at its process by then, if that is known."""
 
 
 def read_previous(previous: Previous) -> dict[str, Held]:
-    """From an allocation, its JSON or a file of that, or a mapping from tasks to robots."""
-    if isinstance(previous, Allocation):
-        return {one.task: Held(one.robots, one.failures) for one in previous.assignments}
+    """By the key of each task's name. From an answer, its JSON, or a mapping of tasks to robots."""
     source, data = None, previous
     if isinstance(previous, str | PathLike):
         from ...readers.tables.text import read_text
@@ -134,21 +136,21 @@ def read_previous(previous: Previous) -> dict[str, Held]:
             cause = "is not JSON; save an allocation with allocate --json"
             raise InputError(cause, source, getattr(error, "lineno", None)) from None
     match data:
+        case Allocation(assignments):
+            return dict(_held(assignment._asdict(), source) for assignment in assignments)
         case {"assignments": [*assignments]}:
             return dict(_held(assignment, source) for assignment in assignments)
         case {**robots}:
             return dict(_held({"task": task, "robots": on}, source) for task, on in robots.items())
-    raise InputError(
-        "a previous allocation is an answer of allocate, or maps tasks to robots", source
-    )
+    cause = "a previous allocation is an answer of allocate, or maps tasks to robots"
+    raise InputError(cause, source)
 
 
 def _held(assignment: object, source: str | None) -> tuple[str, Held]:
     match assignment:
         case {"task": task, "robots": str(robot)}:
-            return str(task), Held([robot], None)
-        case {"task": task, "robots": [*robots], "failures": int(failures)}:
-            return str(task), Held(list(map(str, robots)), failures)
-        case {"task": task, "robots": [*robots]}:
-            return str(task), Held(list(map(str, robots)), None)
+            return name_key(str(task)), Held({name_key(robot)})
+        case {"task": task, "robots": [*robots], **others}:
+            failures = others["failures"] if isinstance(others.get("failures"), int) else math.inf
+            return name_key(str(task)), Held({name_key(str(robot)) for robot in robots}, failures)
     raise InputError(f"expected a task and its robots, not {assignment!r:.80}", source)

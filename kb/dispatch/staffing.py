@@ -3,67 +3,91 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
+from numbers import Real
 
 import numpy as np
 
 from ...errors import InputError, LimitError
 from ...planning.allocation.problem import Flags, Floats, Ints
-from ...planning.allocation.roads import carrying_times, roads_of
+from ...planning.allocation.roads import roads_of
 from ...planning.allocation.tasks import Task
 from ...prolog.bridge import PrologError
 from ...records.executions import CASE
+from ...records.times import Time
 from ...records.values import context_value
-from ...spellings import name_key
 from ..estimates.fits import MAX_PAIRS
-from .batteries import UNTIMED_TASK, drain_rates
-from .drives import forecast_without_drives
 from .eligibility import NOT_GIVEN
-from .result import Held
-from .team import Forecast, Pairing, Team
+from .forecast import Forecast, forecast_work
+from .habits import UNTIMED_TASK, drain_rates
+from .result import Previous
+from .roster import RobotStates
+from .team import Pairing, Team
 
 _NAMED = 5
 """How many robots a reason names."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `KnowledgeBase.allocate`."""
+
+    seconds: float
+    previous: Previous | None = None
+    max_tasks: int = 1
+    now: Time | None = None
+    failure_cost: float | None = None
+    min_chance: float | None = None
+    without: Iterable[str] | str = ()
+    another: Iterable[str] | str = ()
+    robots: RobotStates | None = None
+    reserve: float = 0
+    patience: float | None = None
+    may_wait: bool = True
+    """Whether a task may be left to wait for a much better robot."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.max_tasks, int) or self.max_tasks < 1:
+            raise InputError(f"max_tasks is a whole number from 1 up, not {self.max_tasks!r}")
+        if not isinstance(self.seconds, Real) or not self.seconds > 0:
+            raise InputError(f"seconds must be above 0, not {self.seconds!r}")
+        for name, most in (("failure_cost", 10**9), ("min_chance", 1), ("reserve", 100)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= most):
+                raise InputError(f"{name} is a number from 0 to {most:,}, not {value!r}")
+
+
+def one_or_several(names: Iterable[str] | str | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 class Staffing:
     """Tasks set against robots. Tables have the shape (tasks, robots).
 
     Args:
-        team: The team, whose robots come first and keep their numbers.
+        team: The team, whose robots come first and keep their numbers. Copies follow.
         tasks: The work.
-        time: When, for chances and durations; by default just after the latest execution.
-        several: Whether a robot may do several tasks, so that trips between tasks are needed.
-        min_chance: No robot may do a task at which its chance is lower.
-        without: Robots to leave out.
-        another: Robots to add a copy of, which is free and stands where the original does.
-        reserve: No task may take a battery below this percentage.
+        options: What was asked.
         forecast: One with a row for each task, if that has been made already.
     """
 
     def __init__(
-        self,
-        team: Team,
-        tasks: Sequence[Task],
-        *,
-        time: float | None = None,
-        several: bool = False,
-        min_chance: float = 0,
-        without: Sequence[str] = (),
-        another: Sequence[str] = (),
-        reserve: float = 0,
-        forecast: Forecast | None = None,
+        self, team: Team, tasks: Sequence[Task], options: Options, forecast: Forecast | None = None
     ) -> None:
-        self.team, self.tasks, self._min_chance = team, list(tasks), min_chance
-        self.time, self.reserve = time, reserve
+        self.team, self.options, self.reserve = team, options, options.reserve or 0
+        self.time = None if options.now is None else team.now
+        """When, for chances and durations; by default just after the latest execution."""
         self.number = {task.task: number for number, task in enumerate(tasks)}
-        self._without = [team.robots.add(team.robot(robot)) for robot in without]
-        copied = [team.robots.add(team.robot(robot)) for robot in another]
+        self._without, copied = (
+            [team.robots.add(team.robot(name)) for name in one_or_several(names)]
+            for names in (options.without, options.another)
+        )
         self.originals = np.array([*range(len(team.robots)), *copied], np.intp)
         """The number in the team of each robot, or of the one that it is a copy of."""
-        self.names = list(team.robots)
+        self.rows, self.names = team.rows[self.originals], list(team.robots)
         for robot in copied:
             copies = (f"{team.robots[robot]} ({n})" for n in range(2, len(self.originals) + 2))
             self.names.append(next(name for name in copies if name not in self.names))
@@ -72,58 +96,50 @@ class Staffing:
 
         self.hopeless: dict[str, str] = {}
         """Why each task could not be staffed even if it were the only one."""
-        self._spell_names()
+        self.tasks = list(map(self._spelled, tasks))
         self.columns = np.array([team.record.column(task.process) for task in self.tasks], np.intp)
         self.forecast, self.pieces = (
-            (forecast, np.arange(len(tasks))) if forecast else self._forecast_each_piece_once(time)
+            (forecast, np.arange(len(tasks))) if forecast else self._forecast_each_piece_once()
         )
         """A row for each distinct process and context, and which row each task has."""
         self.chances = self.forecast.chance[self.pieces]
         self.is_judged = np.asarray(~np.isnan(self.chances[:, :1]).any(1))
         """Whether any outcome of each task's process is known."""
-        travel = team.travel if team.world.places and any(t.place for t in tasks) else None
-        robots = [*team.robots, *(team.robots[robot] for robot in copied)]
-        first = team.trips[self.originals] if travel else None
-        self.roads = roads_of(travel, first, robots, self.tasks, between_tasks=several)
+        has_places = team.world.places and any(task.place for task in self.tasks)
+        self.roads, self.carrying = roads_of(
+            (team.travel, team.trips[self.originals]) if has_places else None,
+            [*team.robots, *(team.robots[robot] for robot in copied)],
+            self.tasks,
+            between_tasks=options.max_tasks > 1,
+        )
         self.travel = self.roads.first
-        self.carrying = carrying_times(travel, robots, self.tasks)
         self.seconds, self.is_timed = self._durations()
         """The seconds of an attempt with its drive, and whether any task's are known."""
         self.ready = np.append(team.waits, np.zeros(len(copied)))
         """The seconds until each robot is free."""
-        self.allowed, self.pinned = self._permissions()
-
-    @cached_property
-    def batteries(self) -> Floats:
+        self.batteries = team.batteries[self.originals] * (1 if self.reserve else np.nan)
         """Each robot's charge once it is free; NaN where none is known, or no reserve is kept."""
-        levels = self.team.batteries[self.originals] * (1 if self.reserve else np.nan)
-        if np.isnan(levels).all():
-            return levels
-        return np.asarray(levels - self.ready * drain_rates(self.team.world)[self.rows, -1])
+        self.has_batteries = not np.isnan(self.batteries).all()
+        self.too_flat = np.zeros(self.chances.shape, bool)
+        """The pairs that would take a battery below the reserve."""
+        if self.has_batteries:
+            self.batteries -= self.ready * drain_rates(team.world)[self.rows, -1]
+            trips = np.where(self.travel < math.inf, self.travel, 0)
+            self.too_flat |= self.batteries - self.drains(trips) < self.reserve
+        self.allowed, self.pinned = self._permissions()
 
     def drains(self, trips: Floats | float, tasks: int | slice = slice(None)) -> Floats:
         """The percent that tasks take of each robot's battery, with the trips there."""
         rates = drain_rates(self.team.world)[self.rows].T[self.columns[tasks]]
-        return np.asarray(
-            rates * (trips + self.seconds[tasks] + UNTIMED_TASK * (not self.is_timed))
-        )
-
-    @cached_property
-    def too_flat(self) -> Flags:
-        """The pairs that would take a battery below the reserve."""
-        if np.isnan(self.batteries).all():
-            return np.zeros(self.chances.shape, bool)
-        trips = np.where(self.travel < math.inf, self.travel, 0)
-        return np.asarray(self.batteries - self.drains(trips) < self.reserve)
+        seconds = self.seconds[tasks] + UNTIMED_TASK * (not self.is_timed)
+        return np.asarray(rates * (trips + seconds))
 
     @cached_property
     def merits(self) -> Floats:
         """The chance of success or, where no outcome is known, the share of experience."""
         merits = (self.forecast.chance * self.forecast.able)[self.pieces]
         for column in set(self.columns[~self.is_judged].tolist()):
-            numbers = np.flatnonzero((self.columns == column) & self.allowed.any(1))
-            if len(numbers):
-                merits[numbers] = self.team.merits(self.tasks[numbers[0]].process)[self.originals]
+            merits[self.columns == column] = self.team.record.experience(column)[self.rows]
         merits[~self.allowed] = 0
         return merits
 
@@ -150,8 +166,8 @@ class Staffing:
             return self.team.travel.obstacle(name, str(task.place))
         if self.carrying[number, robot] == math.inf:
             return self.team.travel.obstacle(name, str(task.dropoff), task.place)
-        if (chance := self.chances[number, robot]) < self._min_chance:
-            return f"has a chance of {chance:.2f}, under {self._min_chance:g}"
+        if (chance := self.chances[number, robot]) < (least := self.options.min_chance or 0):
+            return f"has a chance of {chance:.2f}, under {least:g}"
         if self.too_flat[number, robot]:
             level = self.team.batteries[self.originals[robot]]
             left = max(self.batteries[robot] - self.drains(self.travel[number], number)[robot], 0)
@@ -166,73 +182,42 @@ class Staffing:
 
     def failures(self, number: int, robots: Sequence[int]) -> int:
         """How often these robots have failed at a task's process."""
-        rows, losses = self.rows, self.team.record.losses
-        return sum(losses.item(rows[robot], self.columns[number]) for robot in robots)
+        losses = self.team.record.losses
+        return sum(losses.item(self.rows[robot], self.columns[number]) for robot in robots)
 
     @cached_property
-    def rows(self) -> list[int]:
-        """Each robot's row in the team's record."""
-        return list(self.team.rows[self.originals].tolist())
+    def bonds(self) -> dict[tuple[int, int, int], float]:
+        """By task and two robots, what their record together adds to its score."""
+        return dict(self._bonds())
 
-    def previous(self, held: Mapping[str, Held]) -> tuple[Flags, Flags]:
-        """The previous pairs, and those to keep: a task that has failed since is open again."""
-        before, kept = np.zeros((2, *self.allowed.shape), bool)
-        by_key = {name_key(task): was for task, was in held.items()}
-        numbers = {name_key(name): robot for robot, name in enumerate(self.names if held else ())}
-        for number, task in enumerate(self.tasks if held else ()):
-            if was := by_key.get(name_key(task.task)):
-                robots = [numbers[key] for key in map(name_key, was.robots) if key in numbers]
-                failed = was.failures is not None and self.failures(number, robots) > was.failures
-                before[number, robots], kept[number, robots] = True, not failed
-        return before, kept
+    def _bonds(self) -> Iterator[tuple[tuple[int, int, int], float]]:
+        team, together = self.team, dict[str, Floats]()
+        for number, (_, process, size, *_) in enumerate(self.tasks):
+            if size > 1 and (able := self.allowed[number]).any():
+                if process not in together:
+                    pairings = (Pairing("with", robot, process) for robot in team.robots)
+                    counts = np.array([team.reported_together(process, one) for one in pairings])
+                    both = np.ix_(self.originals, self.originals)
+                    together[process] = np.triu((counts / (counts + 2))[both], 1)
+                ones, others = np.nonzero(together[process] * able * able[:, None])
+                weaker = np.minimum(self.scores[number, ones], self.scores[number, others])
+                gains = team.partnership_weight(process, weaker) * together[process][ones, others]
+                keys = zip([number] * len(ones), ones.tolist(), others.tolist(), strict=True)
+                yield from zip(keys, (gains / math.comb(size, 2)).tolist(), strict=True)
 
-    def bond(self, number: int, one: int, other: int) -> float:
-        """What two robots' record together adds to the score of a task that both are on."""
-        task, weaker = self.tasks[number], self.scores[number, [one, other]].min()
-        familiarity = self._familiarity(task.process)[one, other]
-        bond = self.team.partnership_weight(task.process, weaker) * familiarity
-        return float(bond / math.comb(task.robots, 2))
-
-    def partners(self) -> Iterator[tuple[int, int, int]]:
-        """Each task for several robots, with each two that may do it and have done so together."""
-        pairs: dict[str, Ints] = {}
-        for number, task in enumerate(self.tasks):
-            if task.robots > 1 and (able := self.allowed[number]).any():
-                if task.process not in pairs:
-                    pairs[task.process] = np.argwhere(np.triu(self._familiarity(task.process), 1))
-                known = pairs[task.process]
-                yield from (
-                    (number, one, other) for one, other in known[able[known].all(1)].tolist()
-                )
-
-    @cached_property
-    def _familiarity(self) -> Callable[[str], Floats]:
-        @cache
-        def at(process: str) -> Floats:
-            pairings = (Pairing("with", robot, process) for robot in self.team.robots)
-            counts = np.array([self.team.reported_together(process, one) for one in pairings])
-            return np.asarray((counts / (counts + 2))[np.ix_(self.originals, self.originals)])
-
-        return at
-
-    def _spell_names(self) -> None:
-        """Give each task the KB's spellings. One that names what the KB lacks is hopeless."""
-        team = self.team
-        has_cases = CASE in team.world.executions.keys
-        for number, task in enumerate(self.tasks):
-            context = dict(task.context)
-            if has_cases:
-                context.setdefault(CASE, context_value(task.task) or 0)
-            process, place, dropoff = task.process, task.place, task.dropoff
-            try:
-                process = team.process(process)
-                if team.world.places:
-                    place, dropoff = (end and team.travel.place(end) for end in (place, dropoff))
-            except InputError as error:
-                self.hopeless[task.task], place, dropoff = error.cause, None, None
-            self.tasks[number] = task._replace(
-                process=process, place=place, dropoff=dropoff, context=context
-            )
+    def _spelled(self, task: Task) -> Task:
+        """A task in the KB's spellings. One that names what the KB lacks is hopeless."""
+        team, context = self.team, dict(task.context)
+        if CASE in team.world.executions.keys:
+            context.setdefault(CASE, context_value(task.task) or 0)
+        process, place, dropoff = task.process, task.place, task.dropoff
+        try:
+            process = team.process(process)
+            if team.world.places:
+                place, dropoff = (end and team.travel.place(end) for end in (place, dropoff))
+        except InputError as error:
+            self.hopeless[task.task], place, dropoff = error.cause, None, None
+        return task._replace(process=process, place=place, dropoff=dropoff, context=context)
 
     def _durations(self) -> tuple[Floats, bool]:
         """A task that was never timed is taken to be as long as the typical one that was."""
@@ -246,12 +231,12 @@ class Staffing:
         seconds += np.where(self.carrying < math.inf, self.carrying, 0)
         return seconds, bool(known.any())
 
-    def _forecast_each_piece_once(self, time: float | None) -> tuple[Forecast, Ints]:
+    def _forecast_each_piece_once(self) -> tuple[Forecast, Ints]:
         pieces: dict[tuple[str, tuple[tuple[str, str | float], ...]], int] = {}
         keys = ((task.process, tuple(task.context.items())) for task in self.tasks)
         numbers = [pieces.setdefault(key, len(pieces)) for key in keys]
         work = [(process, dict(context)) for process, context in pieces]
-        forecast = forecast_without_drives(self.team, work, time)
+        forecast = forecast_work(self.team, work, self.time)
         if len(self.names) > len(self.team.robots):
             forecast = Forecast._make(table[:, self.originals] for table in forecast)
         return forecast, np.array(numbers, np.int64)
@@ -265,46 +250,37 @@ class Staffing:
     def _permissions(self) -> tuple[Flags, Flags]:
         """The pairs that are allowed, and those that are pinned. Notes each hopeless task."""
         allowed = (self.travel < math.inf) & (self.carrying < math.inf)
-        allowed &= ~(self.chances < self._min_chance) & ~self.too_flat
+        allowed &= ~(self.chances < (self.options.min_chance or 0)) & ~self.too_flat
         allowed[:, self._without] = False
-        pinned, robots = np.zeros_like(allowed), self.team.robots
-        waits = {task.task: task.after for task in self.tasks}
+        pinned, waits = np.zeros_like(allowed), {task.task: task.after for task in self.tasks}
         for name in TopologicalSorter(waits).static_order() if any(waits.values()) else waits:
             number = self.number[name]
-            task, able = self.tasks[number], allowed[number]
-            if name not in self.hopeless:
-                try:
-                    able[list(self._ineligible(task))] = False
-                except PrologError as error:
-                    self.team.unfit_for(task.process)  # A rule that fails for any task is an error.
-                    self.hopeless[name] = f"a rule cannot be applied to its columns: {error}"
-            if name not in self.hopeless:
-                if task.exclude or task.pin:
-                    able[[robots.add(robot) for robot in task.exclude]] = False
-                    pinned[number, [robots.add(robot) for robot in task.pin]] = True
-                if reason := self._why_hopeless(number, able):
-                    self.hopeless[name] = reason
-            if name in self.hopeless:
-                able[:] = False
-            elif len(task.pin) == task.robots:
-                able &= pinned[number]
+            able, pins = allowed[number], pinned[number]
+            if reason := self.hopeless.get(name) or self._narrow(number, able, pins):
+                self.hopeless[name], able[:] = reason, False
         return allowed, pinned
 
-    def _why_hopeless(self, number: int, able: Flags) -> str | None:
-        task = self.tasks[number]
+    def _narrow(self, number: int, able: Flags, pinned: Flags) -> str | None:
+        """Apply the rules, pins and exclusions to a task's rows, and say why if it is hopeless."""
+        team, task = self.team, self.tasks[number]
 
         def obstacles(robots: Sequence[int]) -> str:
             return self.listed(robots, lambda robot: self.obstacle(number, robot))
 
-        if pins := [robot for robot in map(self.team.robots.add, task.pin) if not able[robot]]:
-            return f"it is pinned, but {obstacles(pins)}"
+        try:
+            able[[*self._ineligible(task), *map(team.robots.add, task.exclude)]] = False
+        except PrologError as error:
+            team.unfit_for(task.process)  # A rule that fails for any task is an error.
+            return f"a rule cannot be applied to its columns: {error}"
+        if pins := list(map(team.robots.add, task.pin)):
+            pinned[pins] = True
+            if unable := [robot for robot in pins if not able[robot]]:
+                return f"it is pinned, but {obstacles(unable)}"
+            able &= pinned | (len(pins) < task.robots)
         if (count := np.count_nonzero(able)) < task.robots:
             lack = f"it needs {task.robots} robots and only {count}" if count else "no robot"
-            others = [
-                r for r in np.flatnonzero(~able).tolist() if self.team.absent.get(r) != NOT_GIVEN
-            ]
-            causes = f": {obstacles(others)}" if others else ""
-            return f"{lack} can do it{causes}"
+            others = [r for r in np.flatnonzero(~able).tolist() if team.absent.get(r) != NOT_GIVEN]
+            return f"{lack} can do it" + (f": {obstacles(others)}" if others else "")
         return next((comes_after(first) for first in task.after if first in self.hopeless), None)
 
 

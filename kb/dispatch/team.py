@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import statistics
 import time as clock
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...mdrs.signature import Floats, Pattern
+from ...chances.groups import Flags, Floats, Ints
+from ...errors import CrewlogWarning, InputError
+from ...mdrs.signature import Pattern
 from ...mdrs.tensors.counts import COUNT
 from ...records.executions import Value
 from ...records.relations import CONCURRENT, SYMMETRIC
@@ -29,13 +30,13 @@ from .eligibility import (
     NOT_GIVEN,
     OBSTACLES,
     context_term,
+    is_overdue,
     own_contexts,
     own_values,
     state_keys,
     words_in_rules,
 )
-from .habits import typical_seconds
-from .live_state import is_overdue
+from .habits import keys_of_places, typical_seconds
 from .roster import LIVE_STATE, Roster
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ if TYPE_CHECKING:
 PARTNERSHIP = 0.3
 """The most of a score that rests on the record together."""
 
+_ABSENT = "member(R, Robots), robot_absent(R, Why)"
+_UNTRIED = "robot_untried(Robots, P, R, Why)"
+_CAN, _CANNOT = "member(R, Robots), once(can(R, P))", "member(R, Robots), once(cannot(R, P))"
+
 
 class Pairing(NamedTuple):
     """The candidate is to work `with` a robot, or `before` or `after` it does a process."""
@@ -52,36 +57,6 @@ class Pairing(NamedTuple):
     timing: str
     robot: str
     process: str
-
-
-class Prospects(NamedTuple):
-    """Each robot's prospects for one piece of work."""
-
-    scores: Floats
-    travel: Floats | None
-    """Seconds to get to its place, if it has one."""
-    obstacles: dict[int, str]
-    """Why some robots are out of the question, worded to follow their names."""
-
-
-class Forecast(NamedTuple):
-    """How some pieces of work are likely to go. Each array has the shape (pieces, robots)."""
-
-    chance: Floats
-    """The probability that an attempt succeeds; NaN where no outcome of the process is known."""
-    variance: Floats
-    """The variance of the true success rate around `chance`."""
-    able: Floats
-    """The probability that the robot does such work at all. It is 1 once it has, or by `can/2`."""
-    retry: NDArray[np.bool_]
-    """The robot was written off and is due another try, so that a repair is noticed."""
-    seconds: Floats
-    """The median duration of an attempt that does not fail; NaN if the process was never timed."""
-    spread: Floats
-    """The standard deviation of the logarithm of that duration."""
-    failure_seconds: Floats
-    """The median duration of an attempt that fails, or `seconds` if no failure was timed."""
-    failure_spread: Floats
 
 
 class Team:
@@ -113,7 +88,7 @@ class Team:
         if newcomers := sorted(name for name in states or () if roster.robots.find(name) is None):
             roster = Roster.of(world, solve, newcomers)
         self._roster, self.robots, self.processes = roster, roster.robots, roster.processes
-        self.rows, self.seats = roster.rows, roster.seats
+        self.rows, self.indices = roster.rows, roster.indices
         self._given = None if states is None else {self.robots.add(r): states[r] for r in states}
         self._able: dict[str, Floats] = {}
         self._unfit: dict[tuple[object, ...], dict[int, str]] = {}
@@ -132,11 +107,17 @@ class Team:
             place = self._live["at"].get(self.robots.add(robot))
             return None if place is None else str(place)
 
-        mobility = "capability", "speed", "blocked"
-        told = self._roster.kept("ways", mobility, lambda: travel_in(self.world, self.solve))
-        travel = copy(told)
+        state = "capability", "speed", "blocked"
+        travel = copy(self._roster.kept("ways", state, lambda: travel_in(self.world, self.solve)))
         travel.position = position  # type: ignore[assignment]
         return travel
+
+    def note_place(self, given: Collection[str]) -> None:
+        """Warn if work has a place, and the log tells of places under a key that is not given."""
+        for key in keys_of_places(self.world):
+            if key not in given:
+                cause = f"the log calls places {key}; give {key} too, for chances and rules to see it"
+                warnings.warn(cause, CrewlogWarning, stacklevel=4)
 
     @cached_property
     def waits(self) -> Floats:
@@ -149,11 +130,8 @@ class Team:
     @cached_property
     def batteries(self) -> Floats:
         """Each robot's charge in percent; NaN where no number is known."""
-        batteries = np.full(len(self.robots), np.nan)
-        for robot, level in self._live["battery"].items():
-            if isinstance(level, int | float):
-                batteries[robot] = level
-        return batteries
+        levels = map(self._live["battery"].get, range(len(self.robots)))
+        return np.array([level if isinstance(level, int | float) else np.nan for level in levels])
 
     @cached_property
     def _free_times(self) -> dict[int, float]:
@@ -170,34 +148,6 @@ class Team:
             live[name] = {robot: v for robot, v in values if v is not None and v == v}
         return live
 
-    def forecast(
-        self,
-        work: Sequence[tuple[str, Context]],
-        time: float | None = None,
-        timed_in: Sequence[Context] | None = None,
-    ) -> Forecast:
-        """Every robot's chance and duration at each process in its context.
-
-        Keys that are not among `record.context_keys` have no effect. `time` is in seconds since
-        1970, and by default is the moment after the latest execution. `timed_in` has other
-        contexts for the durations.
-        """
-        record, contexts = self.record, self.with_own_state(context for _, context in work)
-        columns = np.array([record.column(process) for process, _ in work], np.intp)
-        chance, variance = (
-            table[:, self.seats] for table in record.chances(columns, contexts, time)
-        )
-        chance[[not record.judges_success(column) for column in columns.tolist()]] = np.nan
-        contexts = contexts if timed_in is None else self.with_own_state(timed_in)
-        lengths = record.durations(columns, contexts, time=time)
-        seconds, spread = (table[:, self.seats] for table in lengths)
-        failures = record.failure_lengths.beside(columns, seconds, spread)
-        able, retry = np.ones(chance.shape), np.zeros(chance.shape, bool)
-        due = {process: self.retry(process) for process in dict(work)}
-        for piece, (process, _) in enumerate(work):
-            able[piece], retry[piece] = self.able(process), due[process]
-        return Forecast(chance, variance, able, retry, seconds, spread, *failures)
-
     def merits(self, process: str, context: Context = NO_CONTEXT) -> Floats:
         """Each robot's chance of success or, where no outcome is known, its share of experience.
 
@@ -205,19 +155,19 @@ class Team:
         """
         record, column = self.record, self.record.column(process)
         if record.judges_success(column):
-            chances: Floats = record.steps(column, context).now.mean[self.seats, 0]
+            chances: Floats = record.steps(column, context).now.mean[self.indices, 0]
             return chances * self.able(process)
         return record.experience(column)[self.rows]
 
     def able(self, process: str) -> Floats:
         """The probability that each robot does such work at all: 1 once it has, or by `can/2`."""
         if process not in self._able:
-            able = self._able[process] = self.record.able[self.seats, self.record.column(process)]
+            able = self._able[process] = self.record.able[self.indices, self.record.column(process)]
             if (able < 1).any():
-                able[self._robots_for("once(can(R, P))", ["can"], P=process)] = 1
+                able[[robot for robot, _ in self._ask(_CAN, ["can"], P=process)]] = 1
         return self._able[process]
 
-    def retry(self, process: str) -> NDArray[np.bool_]:
+    def retry(self, process: str) -> Flags:
         """The robot, if any, that was written off at a process and is now to be tried again."""
         due = np.zeros(len(self.rows), bool)
         if (overdue := self.record.overdue(self.record.column(process))) is not None:
@@ -226,38 +176,6 @@ class Team:
             waits[merits == merits.max(initial=0)] = 0
             due[waits.argmax()] = waits.any()
         return due
-
-    def unfit(self, robot: str) -> dict[str, str]:
-        """The processes that a robot would not be given even if it were free, and why."""
-        number = self.robots.add(robot)
-        reasons = ((process, self.unfit_for(process).get(number)) for process in self.processes)
-        return {process: reason for process, reason in reasons if reason}
-
-    def prospects(
-        self,
-        process: str,
-        place: str | None = None,
-        pairing: Pairing | None = None,
-        context: Context = NO_CONTEXT,
-    ) -> Prospects:
-        """Each robot's score: its merit, less for an unfamiliar partner and for the way to go."""
-        record, obstacles = self.record, self.ineligible(process, context)
-        column = record.column(process)
-        scores, travel = self.merits(process, context), None
-        if pairing:
-            obstacles[self.robots.add(pairing.robot)] = "cannot be its own partner"
-            expected = self._expected_together(process, pairing)
-            if expected.any() and record.judges_success(column):
-                scores -= self.partnership_weight(process, scores) * (1 - expected / expected.max())
-            elif expected.any():
-                scores = expected / expected.sum()
-        if place:
-            travel = self.trips[:, self.travel.number(place)]
-            for robot in np.flatnonzero(np.isinf(travel)).tolist():
-                if robot not in obstacles:
-                    obstacles[robot] = self.travel.obstacle(self.robots[robot], place)
-            scores = scores / (1 + travel / self.halving_time(column))
-        return Prospects(scores, travel, obstacles)
 
     def partnership_weight(self, process: str, scores: Floats) -> Floats:
         """How far the record together can move each score.
@@ -269,7 +187,7 @@ class Team:
             scores = np.minimum(scores, abs(2 * scores - 1))
         return PARTNERSHIP * scores
 
-    def reported_together(self, process: str, pairing: Pairing) -> NDArray[np.int64]:
+    def reported_together(self, process: str, pairing: Pairing) -> Ints:
         """How often each robot was reported in the pairing."""
         counts = np.zeros(len(self.record.executions))
         for relation, pattern in self.patterns(process, pairing):
@@ -289,7 +207,7 @@ class Team:
                 if pairing.timing != "after" and relation not in SYMMETRIC:
                     yield relation, (*own, *other)
 
-    def _expected_together(self, process: str, pairing: Pairing) -> Floats:
+    def expected_together(self, process: str, pairing: Pairing) -> Floats:
         """The completed counts of the pairing, reported or not."""
         expected = np.zeros(len(self.record.executions))
         for relation, pattern in self.patterns(process, pairing):
@@ -305,12 +223,6 @@ class Team:
     @cached_property
     def absent(self) -> dict[int, str]:
         """The robots that take no work of any kind for now, and why."""
-
-        def told() -> list[tuple[int, str]]:
-            goal = "member(R, Robots), robot_absent(R, Why)"
-            answers = self.solve(self.world, goal, Robots=list(self.robots))
-            return [(self.robots.add(answer["R"]), answer["Why"]) for answer in reversed(answers)]
-
         given = self._given or {}
         absent = {
             robot: OBSTACLES["overdue"]
@@ -318,7 +230,7 @@ class Team:
             if "free_at" not in given.get(robot, ())
             and is_overdue(self.world, self.robots[robot], due, self.now)
         }
-        for robot, why in self._roster.kept(self._roster.absences, ABSENCES, told):
+        for robot, why in self._ask(_ABSENT, ABSENCES, self._roster.outline.absences):
             if why not in given.get(robot, ()):
                 absent[robot] = OBSTACLES[why]
         absent |= {r: OBSTACLES[why] for r in given for why in ABSENCES if given[r].get(why)}
@@ -331,14 +243,12 @@ class Team:
         is_read = bool(words_in_rules(self.world))
         if (work := (process, *(context.items() if is_read else ()))) not in self._unfit:
             ruled_out = self.record.never_does[:, self.record.column(process)].tobytes()
-            goal = "robot_untried(Robots, P, R, Why)"
-            unfit = self._roster.kept(
-                (goal, process, ruled_out), ["can"], lambda: self._obstacles(goal, P=process)
-            ).copy()
+            untried = self._ask(_UNTRIED, ["can"], ruled_out, P=process)
+            unfit = self._unfit[work] = {robot: OBSTACLES[why] for robot, why in untried}
             if is_read:
                 unfit |= dict.fromkeys(self._forbidden(process, context), FORBIDDEN_IN_CONTEXT)
-            forbidden = self._robots_for("once(cannot(R, P))", ["cannot"], P=process)
-            self._unfit[work] = unfit | dict.fromkeys(forbidden, OBSTACLES["forbidden"])
+            for robot, _ in self._ask(_CANNOT, ["cannot"], P=process):
+                unfit[robot] = OBSTACLES["forbidden"]
         return self._unfit[work]
 
     def _forbidden(self, process: str, context: Context) -> list[int]:
@@ -387,20 +297,16 @@ class Team:
             for key, values in self._states.items()
         }
 
-    def _robots_for(self, goal: str, state: Sequence[str], **parameters: str) -> list[int]:
-        """The robots `R` for which a goal about some state holds."""
+    def _ask(
+        self, goal: str, state: Sequence[str], given: Hashable = None, **parameters: str
+    ) -> list[tuple[int, Any]]:
+        """Each `R` and `Why` of a goal, last first. It rests on some state, and on `given`."""
 
-        def found() -> list[int]:
-            each = f"member(R, Robots), {goal}"
-            answers = self.solve(self.world, each, Robots=list(self.robots), **parameters)
-            return [self.robots.add(answer["R"]) for answer in answers]
+        def answers() -> list[tuple[int, Any]]:
+            found = self.solve(self.world, goal, Robots=list(self.robots), **parameters)
+            return [(self.robots.add(one["R"]), one.get("Why")) for one in reversed(found)]
 
-        return self._roster.kept((goal, *parameters.values()), state, found)
-
-    def _obstacles(self, goal: str, **parameters: str) -> dict[int, str]:
-        """For each robot `R` among a goal's answers, the first `Why`, in words."""
-        answers = self.solve(self.world, goal, Robots=list(self.robots), **parameters)
-        return {self.robots.add(a["R"]): OBSTACLES[a["Why"]] for a in reversed(answers)}
+        return self._roster.kept((goal, given, *parameters.values()), state, answers)
 
     @cached_property
     def trips(self) -> Floats:

@@ -18,12 +18,12 @@ from ...records.clauses import Clause
 from ...records.evidence import Outcome
 from ...records.executions import CASE, ContextColumn, Executions, blank_executions
 from ...records.reports import Reported
-from ..dispatch.allocation import Options, decide
-from ..dispatch.drives import forecast_without_drives
 from ..dispatch.eligibility import ABSENCES, words_in_rules
+from ..dispatch.forecast import Forecast, forecast_work
 from ..dispatch.roster import LIVE_STATE
-from ..dispatch.staffing import Staffing
-from ..dispatch.team import Forecast, Team
+from ..dispatch.schedule import Schedule
+from ..dispatch.staffing import Options, Staffing
+from ..dispatch.team import Team
 from ..estimates.context import PREVIOUS_PROCESS
 from ..estimates.team_estimates import TeamEstimates
 from ..ingest.refit import FEWEST_TOLD, NEW_SHARE
@@ -155,10 +155,9 @@ class ReplayDispatcher(Dispatcher):
             for job in jobs
         ]
         rows = np.array([self._foreseen[job.task] for job in jobs])
-        staffing = Staffing(team, tasks, forecast=Forecast._make(of[rows] for of in self._forecast))
-        if not staffing.allowed.any():
-            return {}
-        slots = decide(staffing, {}, Options(seconds=math.inf), math.inf).slots
+        forecast = Forecast._make(table[rows] for table in self._forecast)
+        staffing = Staffing(team, tasks, Options(seconds=math.inf), forecast)
+        slots = Schedule(staffing, {}, math.inf).slots if staffing.allowed.any() else []
         return {jobs[slot.task].task: staffing.names[slot.robots[0]] for slot in slots}
 
     def _foresee(self, team: Team, waiting: Sequence[Task]) -> None:
@@ -168,7 +167,7 @@ class ReplayDispatcher(Dispatcher):
         jobs = [*waiting, *self._jobs[first:last][: len(self._like)]]
         self._foreseen = {job.task: row for row, job in enumerate(jobs)}
         work = [(job.process, {**job.context, CASE: job.task}) for job in jobs]
-        self._forecast = forecast_without_drives(team, work, team.now)
+        self._forecast = forecast_work(team, work, team.now)
 
     def _catch_up(self, now: float) -> None:
         parts: list[Part] = []

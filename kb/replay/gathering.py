@@ -14,8 +14,8 @@ from ...records.evidence import EARLIEST_DATE
 from ...records.executions import CASE, ContextColumn, times_of
 from ...records.times import seconds_of
 from ...tabulation import counted
-from ..dispatch.batteries import UNTIMED_TASK
 from ..dispatch.eligibility import state_keys
+from ..dispatch.habits import UNTIMED_TASK
 from ..estimates.context import OUTCOME_KEYS, PREVIOUS_PROCESS, context_column
 from ..estimates.team_estimates import TeamEstimates
 from ..storage.world import World

@@ -87,15 +87,9 @@ def _searched(work: Work, prices: Prices, plan: Plan, deadline: float, moves: fl
 
 def _compile() -> None:
     """Compile the inner loop, or load it from numba's cache."""
-    table, yes, row, whole = (
-        np.ones((1, 1)),
-        np.ones((1, 1), bool),
-        np.ones(1),
-        np.ones(1, np.int64),
-    )
-    work = Work(
-        yes, ~yes, ~yes, table, table, whole, whole, [[]], row, row, row, Roads.none(1, 1), 1
-    )
+    row, whole = np.ones(1), np.ones(1, np.int64)
+    table, yes, roads = row[None], row[None] > 0, Roads.none(1, 1)
+    work = Work(yes, ~yes, ~yes, table, table, whole, whole, [[]], row, row, row, roads, 1, row < 0)
     _searched(work, Prices(table, {}, row, row, row, 0, 0), {0: (0,)}, np.inf, 0)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from .problem import Flags, Ints, Plan, Prices, Work, first_costs
+from .problem import Ints, Plan, Prices, Work, first_costs
 
 _SPARE = 1e-4
 """The share of the range of costs that all the early tasks may weigh together."""
@@ -17,31 +17,24 @@ def matched(work: Work, prices: Prices, tasks: Ints) -> Plan:
     It is the best plan there is if each task needs one robot. A task for several is left out
     unless it happens to get them all.
     """
-    seats = np.repeat(tasks, work.sizes[tasks])
-    allowed = _open_to(work, seats)
+    openings = np.repeat(tasks, work.sizes[tasks])
+    allowed = work.allowed[openings]
+    for task in np.flatnonzero(work.pinned.any(1) & (work.sizes > 1)):
+        # A task's first openings are for its pinned robots.
+        pins = np.flatnonzero(work.pinned[task])
+        for opening, pin in zip(np.flatnonzero(openings == task), pins, strict=False):
+            allowed[opening] &= np.arange(allowed.shape[1]) == pin
     if not allowed.any():
         return {}
-    savings = ((prices.unstaffed / work.sizes)[:, None] - first_costs(work, prices))[seats]
+    savings = ((prices.unstaffed / work.sizes)[:, None] - first_costs(work, prices))[openings]
     least, most = savings[allowed].min(), savings[allowed].max()
     gains = (savings - least) / (most - least or 1)
     # The sets of tasks that can be staffed form a matroid, so any increasing weights respect rank.
     unit = min(allowed.shape) + 1.0
-    gains += unit * work.kept[seats] + unit**2 * (work.ranks[seats] + 1)[:, None]
-    if work.is_early is not None:
-        gains[work.is_early[seats]] *= _SPARE / unit**3
+    gains += unit * work.kept[openings] + unit**2 * (work.ranks[openings] + 1)[:, None]
+    gains[work.is_early[openings]] *= _SPARE / unit**3
     crews: dict[int, list[int]] = {}
-    for seat, robot in zip(*linear_sum_assignment(np.where(allowed, gains, 0), True), strict=True):
-        if allowed[seat, robot]:
-            crews.setdefault(int(seats[seat]), []).append(int(robot))
+    for opening, robot in np.transpose(linear_sum_assignment(np.where(allowed, gains, 0), True)):
+        if allowed[opening, robot]:
+            crews.setdefault(int(openings[opening]), []).append(int(robot))
     return {task: tuple(crew) for task, crew in crews.items() if len(crew) == work.sizes[task]}
-
-
-def _open_to(work: Work, seats: Ints) -> Flags:
-    """Which robots may take each seat. A task's first seats are those of its pinned robots."""
-    allowed = work.allowed[seats]
-    for task in np.flatnonzero(work.pinned.any(1) & (work.sizes > 1)):
-        for seat, pin in zip(
-            np.flatnonzero(seats == task), np.flatnonzero(work.pinned[task]), strict=False
-        ):
-            allowed[seat] &= np.arange(allowed.shape[1]) == pin
-    return allowed

@@ -1,4 +1,4 @@
-"""What a plan is charged for: expected seconds or, where no time is known, scores."""
+"""Which tasks have the first claim to robots, and what a plan is charged for."""
 
 from __future__ import annotations
 
@@ -15,7 +15,33 @@ AGE_WEIGHT = 0.1
 """What each second that a task has waited adds to its claim to be staffed now."""
 MUCH_BETTER = 0.3
 """A task may be left to wait for a robot whose chance is higher by this much."""
+SLACK = 2
+"""A task can wait if its deadline is this many times further off than the end of all the work."""
 LEAST_CHANCE = 0.01
+
+
+def rank_tasks(work: Work, priorities: Floats) -> Floats:
+    """Fill in `ranks` and `is_early`, and give the priorities as far as time lets them count.
+
+    A task that can wait is no higher than one that waiting makes late. One is early if it is
+    released so late that a robot could first do another, and be in time.
+    """
+    soonest = work.earliest_ends.min(1, where=work.allowed, initial=np.inf)
+    if priorities.min() < priorities.max():
+        robots = work.allowed.sum(1)
+        lengths = (work.roads.first + work.seconds).max(1, where=work.allowed, initial=0)
+        last_ends = soonest + (lengths * work.sizes).sum() / np.maximum(robots, 1) + lengths.max()
+        can_wait = (work.deadlines > SLACK * last_ends) & (work.deadlines < np.inf)
+        can_wait[[first for firsts in work.after for first in firsts]] = False
+        floor = priorities.min(where=(work.deadlines < last_ends) & (robots > 0), initial=np.inf)
+        priorities = np.where(can_wait, np.minimum(priorities, floor), priorities)
+    if work.max_tasks == 1 and (work.releases > 0).any():
+        departures = work.releases - work.roads.first.max(1, where=work.allowed, initial=0)
+        work.is_early[:] = departures > soonest.min()
+    claims = list(zip(priorities.tolist(), work.pinned.any(1).tolist(), strict=True))
+    rank = {claim: rank for rank, claim in enumerate(sorted(set(claims)), 1)}
+    work.ranks[:] = np.where(work.is_early, 0, [rank[claim] for claim in claims])
+    return priorities
 
 
 def expected_failures(chances: Floats) -> Floats:
@@ -64,24 +90,21 @@ def in_seconds(work: Work, weights: Floats, risks: Floats) -> Prices:
     prices = Prices(pairs, {}, delay, lateness, np.zeros(len(weights)), travel, float(makespan))
 
     # A task that is left out is expected to start a round later, on a robot that suits it.
-    later = work.typical_seconds * work.max_tasks + _typical_ready(work)
+    later = work.typical_seconds * work.max_tasks + work.ready.mean(where=work.allowed.any(0))
     unstaffed = _cost_if_started(work, prices, np.full(len(weights), later), work.allowed)
     unstaffed += AGE_WEIGHT * weights * np.maximum(-work.releases, 0)
     # Of two like tasks, the older gets the earlier turn and is the one to be staffed.
     nudge = 1e-3 * delay * _seniority(work)
     delays = work.ready, work.releases, work.roads.trips, work.seconds
-    unstaffed += (
-        nudge * 2 * (sum(table.max(initial=0, where=table < np.inf) for table in delays) + later)
-    )
+    latest = later + sum(table.max(initial=0, where=table < np.inf) for table in delays)
+    unstaffed += nudge * 2 * latest
     return prices._replace(delay=delay + nudge, unstaffed=unstaffed)
 
 
 def in_scores(work: Work, values: Floats) -> Prices:
     """Prices by which the best plan has the greatest sum of values: a task's is its crew's mean."""
-    nothing = np.zeros(len(values))
-    return Prices(
-        -values / work.sizes[:, None], {}, nothing, nothing, 1e-8 * _seniority(work), 0, 0
-    )
+    pairs, nothing = -values / work.sizes[:, None], np.zeros(len(values))
+    return Prices(pairs, {}, nothing, nothing, 1e-8 * _seniority(work), 0, 0)
 
 
 def not_worth_sending(work: Work, prices: Prices, chances: Floats) -> Flags:
@@ -103,7 +126,7 @@ def not_worth_sending(work: Work, prices: Prices, chances: Floats) -> Flags:
 
 def _cost_if_started(work: Work, prices: Prices, departures: Floats, among: Flags) -> Floats:
     """What each task would cost if its best robot set out at some time, from a typical distance."""
-    trips = _mean(work.roads.first, among)
+    trips = work.roads.first.sum(1, where=among) / np.maximum(among.sum(1), 1)
     seconds = prices.delay[:, None] * work.seconds
     seconds += prices.pairs
     seconds[~among] = np.inf
@@ -112,14 +135,6 @@ def _cost_if_started(work: Work, prices: Prices, departures: Floats, among: Flag
     late = np.maximum(ends + work.setbacks[best] - work.deadlines, 0)
     crew = work.sizes * (prices.pairs[best] + prices.travel * trips)
     return np.asarray((crew + prices.delay * ends + prices.lateness * late) * among.any(1))
-
-
-def _typical_ready(work: Work) -> float:
-    return float(_mean(work.ready, np.asarray(work.allowed.any(0))))
-
-
-def _mean(table: Floats, among: Flags) -> Floats:
-    return np.asarray(table.sum(-1, where=among) / np.maximum(among.sum(-1), 1))
 
 
 def _seniority(work: Work) -> Floats:

@@ -79,7 +79,7 @@ class Work:
     """When each robot is free."""
     roads: Roads
     max_tasks: int
-    is_early: Flags | None = None
+    is_early: Flags
     """The tasks, all of the lowest rank, that get only robots which the others can spare."""
 
     @cached_property

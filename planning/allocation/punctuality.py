@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,19 +13,14 @@ from .problem import Floats, Slot, Work
 _MOST_RUNS, _FEWEST_RUNS, _DRAWS = 1000, 100, 1_000_000
 
 
-class Odds(NamedTuple):
-    """How each slot's attempts go. They are independent once the job's hidden class is given."""
-
-    weights: Floats
-    """Shape (slots, classes): the probability of each class."""
-    chances: Floats
-    """Shape (slots, classes): that an attempt succeeds."""
-    tries: float
-    """After so many failures a job is given up."""
-
-
 def on_time(
-    work: Work, slots: Sequence[Slot], odds: Odds, spreads: Floats, failure_costs: Floats
+    work: Work,
+    slots: Sequence[Slot],
+    weights: Floats,
+    chances: Floats,
+    spreads: Floats,
+    failure_costs: Floats,
+    tries: float,
 ) -> list[float]:
     """The probability that each slot's task has succeeded by its deadline.
 
@@ -36,18 +30,20 @@ def on_time(
     Args:
         work: The tasks and robots.
         slots: The plan's timetable.
-        odds: The chances of each slot's attempts.
+        weights: Shape (slots, classes): the probability of each hidden class of job.
+        chances: The same shape: that an attempt succeeds, independently of others in its class.
         spreads: The standard deviation of the logarithm of its duration.
         failure_costs: The seconds that each of its failures adds.
+        tries: After so many failures a job is given up.
     """
     shape = len(slots), min(max(_DRAWS // max(len(slots), 1), _FEWEST_RUNS), _MOST_RUNS)
     shares, waits, normals = _draws(shape)
-    classes = (shares > odds.weights.cumsum(1).T[:-1, :, None]).sum(0)
-    rates = -np.log1p(-odds.chances.clip(LEAST_CHANCE, 1 - 1e-12))
+    classes = (shares > weights.cumsum(1).T[:-1, :, None]).sum(0)
+    rates = -np.log1p(-chances.clip(LEAST_CHANCE, 1 - 1e-12))
     failures = np.floor(waits / np.take_along_axis(rates, classes, 1))  # Geometric.
     planned = np.array([slot.end - slot.start for slot in slots])
     seconds = planned[:, None] * np.exp(spreads[:, None] * normals)
-    seconds += np.minimum(failures, odds.tries - 1) * failure_costs[:, None]
+    seconds += np.minimum(failures, tries - 1) * failure_costs[:, None]
 
     free: list[Floats] = list(work.ready)
     ends: dict[int, Floats] = {}
@@ -61,7 +57,7 @@ def on_time(
         for robot in slot.robots:
             free[robot] = ends[slot.task]
     met = np.array(list(ends.values())).reshape(shape) <= work.deadlines[list(ends), None] + 1e-6
-    return list((met & (failures < odds.tries)).mean(1).tolist())
+    return list((met & (failures < tries)).mean(1).tolist())
 
 
 @lru_cache(8)

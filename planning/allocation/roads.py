@@ -12,7 +12,6 @@ from .problem import NOWHERE, Floats, Roads
 from .tasks import Task
 
 if TYPE_CHECKING:
-    from ..maps.graph import Ways
     from ..maps.travel import Travel
 
 MAX_TRIPS = 100_000_000
@@ -20,55 +19,43 @@ MAX_TRIPS = 100_000_000
 
 
 def roads_of(
-    travel: Travel | None,
-    first: Floats | None,
+    site: tuple[Travel, Floats] | None,
     robots: Sequence[str],
     tasks: Sequence[Task],
     *,
     between_tasks: bool,
-) -> Roads:
-    """The trips from each robot to each task and, if asked for, from task to task.
+) -> tuple[Roads, Floats]:
+    """The trips to tasks, and by task and robot the seconds from its place to its drop-off.
 
-    `first` has the seconds from where each robot is to each place of the map.
+    Args:
+        site: The map, with the seconds from where each robot is to each of its places.
+        robots: Their names.
+        tasks: The work.
+        between_tasks: Whether the trips from task to task are needed too.
     """
-    if travel is None or first is None:
-        return Roads.none(len(tasks), len(robots))
-    ends = [(task.place, task.dropoff or task.place) for task in tasks]
+    if site is None:
+        return Roads.none(len(tasks), len(robots)), np.zeros((len(tasks), len(robots)))
+    (travel, first), ends = site, [(task.place, task.dropoff or task.place) for task in tasks]
     places = dict.fromkeys(place for both in ends for place in both if place)
     stops: dict[str | None, int] = {place: stop for stop, place in enumerate(places)}
     numbers = np.array([travel.number(place) for place in places], np.intp)
     pickups, dropoffs = np.array([[stops.get(end, NOWHERE) for end in both] for both in ends]).T
 
-    kinds, kind_of = _kinds(travel, robots) if between_tasks else ([], [0] * len(robots))
-    if len(kinds) * len(stops) ** 2 > MAX_TRIPS:
+    # Robots that have the same view of the map are of one kind.
+    views = list(map(travel.ways, robots))
+    kinds = {ways: kind for kind, ways in enumerate(dict.fromkeys(views))}
+    kind_of, onward = [kinds[ways] for ways in views], len(kinds) * between_tasks
+    if onward * len(stops) ** 2 > MAX_TRIPS:
         raise LimitError(f"kinds of robot times places squared may be at most {MAX_TRIPS:,}")
-    trips = np.zeros((len(robots) + len(kinds) * len(stops), len(stops) + 1))
+    trips = np.zeros((len(robots) + onward * len(stops), len(stops) + 1))
     trips[: len(robots), :-1] = first[:, numbers]
-    offsets = len(robots) + len(stops) * np.arange(max(len(kinds), 1))
-    for offset, ways in zip(offsets, kinds, strict=False):
-        used = np.unique(dropoffs[dropoffs != NOWHERE])
-        trips[offset + used, :-1] = ways.between(numbers[used], numbers)
-    return Roads(trips, offsets[kind_of], pickups, dropoffs)
-
-
-def carrying_times(travel: Travel | None, robots: Sequence[str], tasks: Sequence[Task]) -> Floats:
-    """Shape (tasks, robots): the seconds from a task's place to its drop-off."""
-    carried = [number for number, task in enumerate(tasks) if task.dropoff]
-    if travel is None or not carried:
-        return np.zeros((len(tasks), len(robots)))
-    ends = sorted(
-        (travel.number(tasks[n].place), travel.number(tasks[n].dropoff), n) for n in carried
-    )
-    kinds, kind_of = _kinds(travel, robots)
-    seconds = np.zeros((len(tasks), len(kinds)))
-    for kind, ways in enumerate(kinds):
-        for place, dropoff, task in ends:
-            seconds[task, kind] = ways.tree(place).seconds[dropoff]
-    return seconds.take(kind_of, axis=1)
-
-
-def _kinds(travel: Travel, robots: Sequence[str]) -> tuple[list[Ways], list[int]]:
-    """The distinct views that the robots have of the map, and which each robot has."""
-    kinds: dict[Ways, int] = {}
-    kind_of = [kinds.setdefault(travel.ways(robot), len(kinds)) for robot in robots]
-    return list(kinds), kind_of
+    offsets = len(robots) + len(stops) * np.arange(len(kinds))
+    carrying, carried = np.zeros((len(tasks), len(kinds))), np.flatnonzero(pickups != dropoffs)
+    for ways, kind in kinds.items():
+        for task in carried[pickups[carried].argsort()].tolist():
+            tree = ways.tree(numbers.item(pickups[task]))
+            carrying[task, kind] = tree.seconds[numbers[dropoffs[task]]]
+        if between_tasks:
+            used = np.unique(dropoffs[dropoffs != NOWHERE])
+            trips[offsets[kind] + used, :-1] = ways.between(numbers[used], numbers)
+    return Roads(trips, offsets[kind_of], pickups, dropoffs), carrying.take(kind_of, axis=1)

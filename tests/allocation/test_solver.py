@@ -39,6 +39,7 @@ def random_problem(rng, tasks, robots, *, coupled=True, one_way=True, max_tasks=
         ready=rng.choice([0.0, 4.0], robots),
         roads=Roads(trips, robots + stops * rng.integers(2, size=robots), pickups, dropoffs),
         max_tasks=max_tasks or int(rng.choice([1, 2, 4])),
+        is_early=np.zeros(tasks, bool),
     )
     bonds = {
         (task, *two): 5 * rng.random()
