@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...planning.missions.model import Action, Floats, LogNormal
 from ...prolog.terms import Term, shown
 from ...records.executions import context_key
-from ..dispatch.drives import forecast_without_drives
+from ..dispatch.forecast import forecast_work
 from ..dispatch.team import Team
 from ..estimates.team_estimates import Context
 from ..probability.grounding import Grounding
@@ -72,7 +72,7 @@ def _attempts(team: Team, grounding: Grounding, tries: int, time: float | None) 
             action = Action(robot, process, given, len(classes) - 1, chances, most)
             actions[atom] = action._replace(place=ends.get("place"), dropoff=ends.get("dropoff"))
 
-    forecast, at = forecast_without_drives(team, work, time), tuple(np.transpose(cells))
+    forecast, at = forecast_work(team, work, time), tuple(np.transpose(cells))
     is_untimed = np.isnan(forecast.seconds[at])
     usual = 1.0 if is_untimed.all() else float(np.nanmedian(forecast.seconds[at]))
     is_delivery = [action.dropoff is not None for action in actions.values()]
