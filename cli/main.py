@@ -21,9 +21,7 @@ from . import (
     missions,
     query,
     repl,
-    replay,
     review,
-    scheduling,
     service,
 )
 from .common import note
@@ -66,7 +64,7 @@ class _Commands(click.Group):
         service.mcp,
         allocation.who,
         allocation.roles,
-        scheduling.allocate,
+        allocation.allocate,
         missions.plan,
         allocation.silent,
         exploration.explore,
@@ -74,7 +72,7 @@ class _Commands(click.Group):
         evaluation.evaluate,
         review.review,
         review.report,
-        replay.replay,
+        allocation.replay,
         inspection.export,
         behaviour.observe,
         behaviour.segments,
