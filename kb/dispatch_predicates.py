@@ -19,7 +19,7 @@ from .dispatch.eligibility import (
     words_in_rules,
 )
 from .maps.availability import free_time
-from .query.predicate import Predicate, Rows, predicate
+from .query.predicate import Predicate, Rows, key_values, listed, predicate
 from .storage.world import World
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def rules_read_own_context(world: World, _key: object) -> Rows:
 
 @predicate("+_", "+_", "_", kept=False)
 def own_context(world: World, robot: str, context: object, _whole: object) -> Rows:
-    given = _settings(context)
+    given = key_values(context)
     moment = seconds_of(given["time"], zone=world.zone) if "time" in given else time.time()
     [own] = own_contexts(world, [robot], moment)
     return [(robot, context, context_term(own | given, words_in_rules(world)))]
@@ -59,7 +59,7 @@ def dispatch_predicates(kb: KnowledgeBase) -> list[Predicate]:
 
     @predicate("+_", "+_", "_", kept=False)
     def allocated_tasks(_world: World, tasks: object, options: object, _plan: object) -> Rows:
-        rows = [_task(task) for task in _listed(tasks)]
+        rows = [_task(task) for task in listed(tasks)]
         allocation = kb.allocate(rows, **_arguments(kb.allocate, options))
         plan = [
             Term("assigned", (one.task, one.robots, _details(one._asdict())))
@@ -92,7 +92,7 @@ def _arguments(method: Callable[..., object], options: object) -> dict[str, Any]
     parameters = inspect.signature(method).parameters
     names = {name.rstrip("_"): name for name in parameters if name not in _NOT_OPTIONS}
     arguments: dict[str, Any] = {}
-    for key, value in _settings(options).items():
+    for key, value in key_values(options).items():
         if key in names:
             arguments[names[key]] = _argument(key, value, str(parameters[names[key]].annotation))
         elif "given" in parameters:
@@ -107,9 +107,9 @@ def _arguments(method: Callable[..., object], options: object) -> dict[str, Any]
 def _argument(key: str, value: Any, annotation: str) -> object:
     """An option's value as the type that the method declares."""
     if annotation.startswith("Mapping"):
-        return _settings(value)
+        return key_values(value)
     if key == "robots":
-        return [_settings(state) for state in _listed(value)]
+        return [key_values(state) for state in listed(value)]
     if annotation == "bool" and value in ("true", "false"):
         return value == "true"
     if annotation.startswith(("int", "float")):
@@ -126,32 +126,12 @@ def _argument(key: str, value: Any, annotation: str) -> object:
     raise QueryError(f"the option {key} cannot be {shown(value)}")
 
 
-def _settings(term: object) -> dict[str, Any]:
-    """A list of `Key=Value`, `Key-Value` or `Key(Value)`."""
-    settings = {}
-    for setting in _listed(term):
-        match setting:
-            case Term("=", (key, value)) | Term(key, (value,)) if None not in (key, value):
-                settings[str(key)] = value
-            case (key, value) if type(setting) is tuple and None not in setting:
-                settings[str(key)] = value
-            case _:
-                raise QueryError(f"expected Key=Value with both bound, not {shown(setting)}")
-    return settings
-
-
-def _listed(term: object) -> list[Any]:
-    if not isinstance(term, list):
-        raise QueryError(f"expected a list, not {shown(term)}")
-    return term
-
-
 def _task(task: object) -> dict[str, Any]:
     match task:
         case Term("task", (name, process)):
             return {"task": name, "process": process}
         case Term("task", (name, process, columns)):
-            return {**_settings(columns), "task": name, "process": process}
+            return {**key_values(columns), "task": name, "process": process}
     raise QueryError(
         f"expected task(Name, Process) or task(Name, Process, List), not {shown(task)}"
     )
