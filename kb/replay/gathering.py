@@ -15,21 +15,25 @@ from ...records.executions import CASE, ContextColumn, times_of
 from ...records.times import seconds_of
 from ...tabulation import counted
 from ..dispatch.eligibility import state_keys
-from ..dispatch.habits import UNTIMED_TASK
+from ..dispatch.forecast import logged_drives, timed_drives
+from ..dispatch.habits import UNTIMED_TASK, by_robot
+from ..dispatch.team import Team
 from ..estimates.context import OUTCOME_KEYS, PREVIOUS_PROCESS, context_column
 from ..estimates.team_estimates import TeamEstimates
+from ..query.logic import Solve
 from ..storage.world import World
 
 _RELEASE, _DEADLINE = ("release", "released", "release_time"), ("deadline", "due")
 
 
 def log_of(
-    world: World, since: float, until: float, afterwards: Collection[str]
+    world: World, solve: Solve, since: float, until: float, afterwards: Collection[str]
 ) -> tuple[WorkLog, list[str]]:
     """The executions that have a time, and what was assumed of those in the period.
 
     Args:
         world: The KB.
+        solve: Runs a Prolog goal in it.
         since: The period's start.
         until: Its end, which is not part of it.
         afterwards: The keys that no dispatcher could have known.
@@ -38,20 +42,19 @@ def log_of(
         InputError: The period has no execution.
     """
     table, times = world.executions, times_of(world.executions)
-    rows = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
-    start, robot, process = times[rows], table["robot"][rows], table["process"][rows]
-    in_period = (start >= since) & (start < until)
+    lead_in, carry = _drives(world, solve)
+    rows = np.argsort(times + lead_in, kind="stable")[: np.count_nonzero(~np.isnan(times))]
+    start, robot, process = (of[rows] for of in (times + lead_in, table["robot"], table["process"]))
+    in_period = (times[rows] >= since) & (times[rows] < until)
     if not in_period.any():
         raise InputError("no execution started in that period")
-    seconds = table["end"][rows] - table["start"][rows]
+    seconds = table["end"][rows] - table["start"][rows] - lead_in[rows]
     is_untimed = np.isnan(seconds)
     if is_untimed.any():
         seconds[is_untimed] = _stand_in_seconds(robot, process, start, seconds)[is_untimed]
 
-    columns = {key: table.context(key).take(rows) for key in table.keys}
-    release = _times(world, columns, _RELEASE)
+    release, deadline = (_times(world, rows, keys) for keys in (_RELEASE, _DEADLINE))
     release[(release < EARLIEST_DATE) & (start >= EARLIEST_DATE)] = np.nan
-    deadline = _times(world, columns, _DEADLINE)
     counts_on = (deadline < EARLIEST_DATE) & (start >= EARLIEST_DATE)
     deadline[counts_on] += np.fmin(release, start)[counts_on]
     own = [key for key in dict.fromkeys(["battery", *state_keys(world)]) if key not in afterwards]
@@ -70,13 +73,29 @@ def log_of(
         case=_numbered(table.context(CASE).take(rows)),
         release=release,
         deadline=deadline,
-        context={key: column for key, column in columns.items() if key not in apart},
+        context={key: table.context(key).take(rows) for key in table.keys if key not in apart},
         state={key: column for key, column in state.items() if column.given.any()},
+        carry=carry[rows],
         in_period=in_period,
         zone=world.zone,
         has_durations=not is_untimed[in_period].all(),
     )
-    return log, list(_assumptions(log, is_untimed, len(table) - len(rows), afterwards))
+    assumed = list(_assumptions(log, is_untimed, len(table) - len(rows), afterwards))
+    if lead_in[rows][in_period].any():
+        assumed.append("The logged times include the trip to the job, which counts as waiting.")
+    return log, assumed
+
+
+def _drives(world: World, solve: Solve) -> tuple[Floats, Floats]:
+    """For each execution: the seconds of it that were the trip there, and its carry or NaN."""
+    table = world.executions
+    approach, carry = drives = np.full((2, len(table)), np.nan)
+    if world.places and "place" in table.keys:
+        team, rows = Team(world, solve), by_robot(world, 0)
+        drives[:, rows] = logged_drives(team, rows, np.arange(len(rows)))
+        columns = range(len(world.names["process"]))
+        approach *= np.array([timed_drives(team, c).approach > 0 for c in columns])[table["process"]]
+    return np.nan_to_num(np.minimum(approach, table["end"] - table["start"])), carry
 
 
 def _stand_in_seconds(robot: Ints, process: Ints, start: Floats, seconds: Floats) -> Floats:
@@ -89,10 +108,10 @@ def _stand_in_seconds(robot: Ints, process: Ints, start: Floats, seconds: Floats
     return np.asarray(np.minimum(np.nan_to_num(typical, nan=UNTIMED_TASK)[process], gaps))
 
 
-def _times(world: World, columns: dict[str, ContextColumn], keys: tuple[str, ...]) -> Floats:
+def _times(world: World, rows: Ints, keys: tuple[str, ...]) -> Floats:
     """The first of these keys that the log has, in seconds. NaN for what is no time."""
-    if (column := next((columns[key] for key in keys if key in columns), None)) is None:
-        return np.full(np.count_nonzero(~np.isnan(times_of(world.executions))), np.nan)
+    key = next((key for key in keys if key in world.executions.keys), keys[0])
+    column = world.executions.context(key).take(rows)
     read = np.full(len(column.texts) + 1, np.nan)
     for code, text in enumerate(column.texts):
         with suppress(InputError):

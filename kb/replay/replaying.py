@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 
 from ...aliases import Progress
 from ...errors import InputError, LimitError
 from ...mdrs.tensors.blas import one_blas_thread
-from ...planning.maps.travel import Travel
 from ...planning.replay.correction import Likeness
 from ...planning.replay.log import WorkLog
-from ...planning.replay.logged_site import AsLogged, Geography, LoggedPeriod, LoggedSite
+from ...planning.replay.logged_site import AsLogged, LoggedPeriod, LoggedSite
 from ...planning.replay.outcomes import OutcomeEstimate
 from ...planning.replay.result import Against, Replay
 from ...planning.replay.savings import Tally, delays_of_a_failure, observed, savings
 from ...planning.replay.simulation import NearestIdle
 from ...records.executions import times_of
+from ...records.names import Names
 from ...records.times import Time
 from ..dispatch.habits import pause_after_failure
-from ..estimates.context import afterwards_keys
+from ..dispatch.staffing import one_or_several
+from ..estimates.context import OUTCOME_KEYS, afterwards_keys
 from ..estimates.team_estimates import TeamEstimates
 from ..query.logic import Logic
 from ..review.gathering import reviewed
@@ -36,7 +37,8 @@ MAX_JOBS = 200_000
 MAX_DEMAND = 10
 
 
-class Scenario(NamedTuple):
+@dataclass(frozen=True)
+class Scenario:
     """The options of `KnowledgeBase.replay`."""
 
     since: Time | None
@@ -48,6 +50,15 @@ class Scenario(NamedTuple):
     demand: float
     seed: int
 
+    def __post_init__(self) -> None:
+        if self.against not in get_args(Against):
+            raise InputError(f"against is logged or nearest, not {self.against!r}")
+        if not (isinstance(self.demand, Real) and 0 < self.demand <= MAX_DEMAND):
+            wanted = f"a multiple of the work, such as 1.3, above 0 and up to {MAX_DEMAND}"
+            raise InputError(f"demand is {wanted}, not {self.demand!r}")
+        if not isinstance(self.seed, int) or self.seed < 0:
+            raise InputError(f"seed is a whole number from 0 up, not {self.seed!r}")
+
 
 @one_blas_thread()
 def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progress | None) -> Replay:
@@ -55,19 +66,18 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
 
     `logic` is for this replay alone.
     """
-    _check(scenario)
     show = progress or (lambda *_: None)
     show("reading the log", 0)
     with session.reading() as world:
         if np.isnan(times_of(world.executions)).all():
             raise InputError("no execution has a time, so there is nothing to replay")
-        review = reviewed(world, logic.solve, scenario.since or "7d", scenario.until).review
-        since, until = review.since or 0.0, review.until or 0.0
-        afterwards = afterwards_keys(world) | {suspect.key for suspect in review.suspects}
-        log, assumptions = log_of(world, since, until, afterwards)
+        found = reviewed(world, logic.solve, scenario.since or "7d", scenario.until)
+        review, since, until = found.review, found.review.since or 0.0, found.review.until or 0.0
+        afterwards = (afterwards_keys(world) | found.effects) - set(OUTCOME_KEYS)
+        log, assumptions = log_of(world, logic.solve, since, until, afterwards)
         robots = world.names["robot"]
         another, without, serviced = (
-            [_at_work(log, robots.add(robots.known("robot", name))) for name in _names(names)]
+            [_at_work(log, robots, name) for name in one_or_several(names)]
             for names in (scenario.another, scenario.without, scenario.serviced)
         )
         services = [(at, name) for name in robots if (at := TeamEstimates.of(world).serviced(name))]
@@ -84,19 +94,17 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     services += [(log.start[log.in_period][0] - 1, log.robots[robot]) for robot in serviced]
     show("learning the days before", 0.1)
     crewlog = ReplayDispatcher(parts, logic.solve, log, services)
-    geography = _geography(log, crewlog.travel)
-    period, likeness = LoggedPeriod(estimate, geography, pause, scenario.seed), Likeness(estimate)
+    period = LoggedPeriod(estimate, crewlog.travel, pause, scenario.seed)
 
     show("playing the baseline", 0.15)
-    delays = delays_of_a_failure(period)
+    likeness, delays = Likeness(estimate), delays_of_a_failure(period)
     is_logged = scenario.against == "logged"
     site = LoggedSite(period, period.jobs(), period.robots(), repeats_log=is_logged)
     site.play(AsLogged(period) if is_logged else NearestIdle(site))
     baseline = Tally(site, likeness, delays)
 
-    site = LoggedSite(
-        period, period.jobs(scenario.demand), period.robots(without, another), serviced
-    )
+    team = period.robots(without, another)
+    site = LoggedSite(period, period.jobs(scenario.demand), team, serviced)
     crewlog.expect([job.task for job in site.jobs.values()], site.robots)
     site.play(crewlog, lambda done: show("dispatching", 0.2 + 0.8 * done))
     proposed = Tally(site, likeness, delays)
@@ -114,9 +122,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
         baseline=baseline.figures,
         proposed=proposed.figures,
         saved=saved,
-        by_finding=saved_by_finding(
-            world, review.findings, baseline, proposed, saved.failures.estimate
-        ),
+        by_finding=saved_by_finding(world, review.findings, baseline.site, site, saved.failures),
         expected_failures=float(estimate.logged_risks.sum()),
         unsupported=float(proposed.unlike.sum() / max(len(proposed.unlike), 1)),
         assumptions=assumptions,
@@ -124,22 +130,8 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
     )
 
 
-def _geography(log: WorkLog, travel: Travel | None) -> Geography:
-    """The places of the log that are on the map."""
-
-    def on_map(key: str) -> list[str | None]:
-        if travel is None or key not in log.context:
-            return [None] * len(log.start)
-        spelled = cache(lambda place: None if place is None else places.spelling(str(place)))
-        places = travel.graph.places
-        return list(map(spelled, log.context[key].values()))
-
-    trip = cache(lambda robot, origin, place: travel.trip(robot, place, origin) if travel else 0)
-    return Geography(trip, on_map("place"), on_map("dropoff"))
-
-
 def _assumptions(period: LoggedPeriod, is_logged: bool, untaken: int) -> Iterator[str]:
-    places = [period.geography.places[row] for row in period.log.jobs]
+    places = [period.places[row] for row in period.log.jobs]
     if not any(places):
         yield "No map has the jobs' places, so each robot counts as near as the logged one."
         if not is_logged:
@@ -163,21 +155,8 @@ def _changes(
         yield f"with {abs(demand - 1):.0%} {'more' if demand > 1 else 'less'} work"
 
 
-def _at_work(log: WorkLog, robot: int) -> int:
+def _at_work(log: WorkLog, robots: Names, name: str) -> int:
+    robot = robots.add(robots.known("robot", name))
     if not (log.robot[log.in_period] == robot).any():
         raise InputError(f"{log.robots[robot]} did no work in that period")
     return robot
-
-
-def _names(robots: Iterable[str] | str | None) -> list[str]:
-    return [robots] if isinstance(robots, str) else list(robots or ())
-
-
-def _check(scenario: Scenario) -> None:
-    if scenario.against not in get_args(Against):
-        raise InputError(f"against is logged or nearest, not {scenario.against!r}")
-    if not (isinstance(scenario.demand, Real) and 0 < scenario.demand <= MAX_DEMAND):
-        wanted = f"a multiple of the logged work, such as 1.3, above 0 and up to {MAX_DEMAND}"
-        raise InputError(f"demand is {wanted}, not {scenario.demand!r}")
-    if not isinstance(scenario.seed, int) or scenario.seed < 0:
-        raise InputError(f"seed is a whole number from 0 up, not {scenario.seed!r}")

@@ -7,9 +7,6 @@ robust estimate, with the balancing weights of a ridge regression.
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import NamedTuple
-
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
@@ -22,34 +19,29 @@ RIDGE = 40.0
 """The errors of a group of so many like tries count for half."""
 
 
-class Balance(NamedTuple):
-    weights: Floats
-    """For each logged try of the period. They are all 1 for the log itself."""
-    imbalance: Floats
-    """For each group of like tries, how many more the replay has than the weighted log."""
-
-
 class Likeness:
     """Tries are alike that have one robot and, in some column, one text or one fifth of a range."""
 
     def __init__(self, estimate: OutcomeEstimate) -> None:
-        self._estimate, self._logged = estimate, estimate.table[estimate.log.in_period]
+        self._estimate, logged = estimate, estimate.table[estimate.log.in_period]
         self._edges = [
-            np.arange(np.nanmax(whole, initial=0)) + 0.5 if is_text else _quantiles(column)
-            for column, whole, is_text in zip(
-                self._logged.T, estimate.table.T, estimate.is_text, strict=True
-            )
+            np.arange(np.nanmax(whole, initial=0)) + 0.5 if estimate.is_text[at] else _quantiles(own)
+            for at, (own, whole) in enumerate(zip(logged.T, estimate.table.T, strict=True))
         ]
         self._sizes = np.array([len(edges) + 2 for edges in self._edges])
+        self._logged = self._groups(logged)
 
-    def balance(self, tries: Floats) -> Balance:
-        """The weights that make the logged tries resemble these."""
-        logged = self._indicators
+    def balance(self, tries: Floats) -> tuple[Floats, Floats]:
+        """The weights that make the period's logged tries resemble these, and what they miss.
+
+        That is, for each group of like tries, how many more these have than the weighted log.
+        """
+        logged = self._logged
         wanted = self._groups(tries).sum(0) - logged.sum(0)
         size = logged.shape[1]
         normal = LinearOperator((size, size), lambda v: logged.T @ (logged @ v) + RIDGE * v)
         shifts = cg(normal, wanted, rtol=1e-4, maxiter=500)[0]
-        return Balance(1 + logged @ shifts, RIDGE * shifts)
+        return 1 + logged @ shifts, RIDGE * shifts
 
     def unlike_any(self, tries: Floats) -> Flags:
         """The tries whose robot the log never shows at that process, or in a telling context."""
@@ -57,10 +49,6 @@ class Likeness:
         columns = [PROCESS, *(at for at in estimate.weighty_columns.tolist() if at >= KEYS)]
         seen = self._cells(estimate.table)[:, columns]
         return np.asarray(~np.isin(self._cells(tries)[:, columns], seen).all(1))
-
-    @cached_property
-    def _indicators(self) -> csr_array:
-        return self._groups(self._logged)
 
     def _groups(self, tries: Floats) -> csr_array:
         """Shape (tries, groups). Each column has groups for each robot, and for the whole team."""

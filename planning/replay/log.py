@@ -55,6 +55,8 @@ class WorkLog:
     """What was known of the job before it was tried."""
     state: Mapping[str, ContextColumn]
     """What was known of the robot, such as its battery."""
+    carry: Floats
+    """The seconds from its place to its drop-off by the map, or NaN."""
     in_period: Flags
     zone: tzinfo
     has_durations: bool
@@ -153,15 +155,12 @@ class WorkLog:
     def _starts_of_robots(self) -> list[Floats]:
         return [self.start[rows] for rows in self.rows_of_robots]
 
-    def context_at(self, row: int) -> dict[str, Value]:
-        return _values_at(self.context, row)
-
     def state_at(self, robot: int, time: float) -> dict[str, Value]:
         """A robot's state, which a replay does not change."""
-        return _values_at(self.state, self.latest_row(robot, time)) if self.state else {}
+        return values_at(self.state, self.latest_row(robot, time)) if self.state else {}
 
 
-def _values_at(columns: Mapping[str, ContextColumn], row: int) -> dict[str, Value]:
+def values_at(columns: Mapping[str, ContextColumn], row: int) -> dict[str, Value]:
     values: dict[str, Value] = {}
     for key, (numbers, codes, texts) in columns.items():
         if (code := codes.item(row)) >= 0:

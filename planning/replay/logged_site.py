@@ -11,26 +11,17 @@ import dataclasses
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ...chances.groups import Floats
 from ..allocation.tasks import PRIORITIES, Task
-from .log import HOUR, Lane
-from .outcomes import Circumstances, OutcomeEstimate
+from ..maps.travel import Travel
+from .log import HOUR, Lane, values_at
+from .outcomes import OutcomeEstimate
 from .simulation import Dispatcher, SimulatedRobot, Try, Workplace, play
-
-Trip = Callable[[str, str, str], float]
-"""The seconds that a robot takes from one place of the map to another."""
-
-
-class Geography(NamedTuple):
-    trip: Trip
-    places: Sequence[str | None]
-    dropoffs: Sequence[str | None]
-    """Of each execution, as the map spells them; None where it has no such place."""
-
 
 class ReplayedJob(NamedTuple):
     """A job of the period, or a copy of one that stands for more work."""
@@ -58,10 +49,17 @@ class LoggedPeriod:
     """What all replays of one period share: its jobs, its robots and each logged try's luck."""
 
     def __init__(
-        self, estimate: OutcomeEstimate, geography: Geography, pause: float, seed: int
+        self, estimate: OutcomeEstimate, travel: Travel | None, pause: float, seed: int
     ) -> None:
         self.log = log = estimate.log
-        self.estimate, self.geography, self.pause, self.seed = estimate, geography, pause, seed
+        self.estimate, self.pause, self.seed = estimate, pause, seed
+        self._trip = cache(lambda robot, origin, to: travel and travel.trip(robot, to, origin))
+        spelled = cache(lambda place: travel and place and travel.graph.places.spelling(str(place)))
+        self.places, self._dropoffs = (
+            [*map(spelled, log.context[key].values())] if key in log.context else [None] * len(log.end)
+            for key in ("place", "dropoff")
+        )
+        """Of each execution, as the map spells them; None where it has no such place."""
         self.lanes = {_lane_name(log.robots[lane.robot], lane.number): lane for lane in log.lanes}
         self.trips, self.pauses, self.delays = np.zeros((3, len(log.start)))
         """For each logged try: the trip there, the robot's pause after it, and the time by which
@@ -70,10 +68,7 @@ class LoggedPeriod:
         """Where its robot came from."""
         for lane in self.lanes.values():
             self._follow(lane)
-        draws, risks = (
-            np.random.default_rng([seed, 1]).random(len(log.start)),
-            estimate.logged_risks,
-        )
+        draws, risks = np.random.default_rng([seed, 1]).random(len(log.end)), estimate.logged_risks
         self.luck = np.where(log.failed, draws * risks, risks + draws * (1 - risks))
         """A try fails if its risk is above this."""
 
@@ -87,49 +82,40 @@ class LoggedPeriod:
             moved = rng.uniform(0, HOUR) - release % HOUR
             deadline = None if task.deadline is None else task.deadline + moved
             copy = task._replace(task=f"copy {number}", release=(task.release or 0) + moved)
-            copies.append(
-                ReplayedJob(copy._replace(deadline=deadline), rows, release + moved, True)
-            )
+            copy = copy._replace(deadline=deadline)
+            copies.append(ReplayedJob(copy, rows, release + moved, is_copy=True))
         return [jobs[at] for at in sorted(chosen[: len(jobs)])] + copies
 
     def robots(
         self, without: Collection[int] = (), another: Sequence[int] = ()
     ) -> list[tuple[int, SimulatedRobot]]:
         """Each robot to play with, after the robot of the log that it is like."""
-        log, departures = self.log, self.log.start - self.trips - self.delays
-        robots = {
-            name: (
-                lane.robot,
-                SimulatedRobot(name, self.origins[lane.rows[0]], log.shifts(lane, departures)),
-            )
-            for name, lane in self.lanes.items()
-        }
-        lanes = Counter(lane.robot for lane in self.lanes.values())
+        log, departures, robots = self.log, self.log.start - self.trips - self.delays, {}
+        for name, lane in self.lanes.items():
+            shifts = log.shifts(lane, departures)
+            robots[name] = lane.robot, SimulatedRobot(name, self.origins[lane.rows[0]], shifts)
+        gone = {name for name, (like, _) in robots.items() if like in without}
         for robot in another:
-            name = _lane_name(log.robots[robot], lanes[robot])
+            name = _lane_name(log.robots[robot], sum(like == robot for like, _ in robots.values()))
             robots[name] = robot, dataclasses.replace(robots[log.robots[robot]][1], name=name)
-            lanes[robot] += 1
-        gone = {name for name, lane in self.lanes.items() if lane.robot in without}
         return [robot for name, robot in robots.items() if name not in gone]
 
     def trip(self, robot: int, origin: str | None, place: str | None) -> float:
         """No time, if either end is not on the map."""
-        return self.geography.trip(self.log.robots[robot], origin, place) if origin and place else 0
+        return (origin and place and self._trip(self.log.robots[robot], origin, place)) or 0
 
     def _job(self, rows: list[int]) -> ReplayedJob:
         log, row = self.log, rows[0]
         release, deadline = min(log.release[row], log.start[row]), float(log.deadline[row])
         heard = log.start[row] - self.trips[row] if math.isnan(release) else release
-        context = log.context_at(row)
-        priority = context.get("priority", 1)
+        context = values_at(log.context, row)
+        level = context.get("priority", 1)
         task = Task(
             f"job {row}",
             log.processes[log.process[row]],
-            place=self.geography.places[row],
-            dropoff=self.geography.places[row] and self.geography.dropoffs[row],
-            priority=PRIORITIES.get(priority.casefold(), 1)
-            if isinstance(priority, str)
-            else priority,
+            place=self.places[row],
+            dropoff=self.places[row] and self._dropoffs[row],
+            priority=PRIORITIES.get(level.casefold(), 1) if isinstance(level, str) else level,
             release=float(heard),
             deadline=None if math.isnan(deadline) else deadline,
             context=context,
@@ -138,7 +124,7 @@ class LoggedPeriod:
 
     def _follow(self, lane: Lane) -> None:
         """Work out the trips, pauses and delays of a lane's tries."""
-        log, (_, places, dropoffs) = self.log, self.geography
+        log, places, dropoffs = self.log, self.places, self._dropoffs
         own = log.rows_of_robots[lane.robot]
         before = (dropoffs[row] or places[row] for row in own[own < lane.rows[0]][::-1])
         first = next(filter(None, (places[row] for row in (*lane.rows, *log.jobs))), None)
@@ -221,14 +207,15 @@ class LoggedSite(Workplace):
 
         described, risk, failed = estimate.table[row], estimate.logged_risks[row], log.failed[row]
         if not self.repeats_log:
-            circumstances = Circumstances(
-                start,
-                previous=self._processes.get(robot.last_process or "", -1),
-                rest=start - self._ends.get(robot.name, math.nan),
-                tries=len(earlier),
-                own_tries=sum(self.robots[one.robot] == like for one in earlier),
-            )
-            described, risk = self._judge(row, like, circumstances)
+            previous = self._processes.get(robot.last_process or "", -1)
+            rest = start - self._ends.get(robot.name, math.nan)
+            before = [self.robots[one.robot] for one in earlier]
+            robots = like, *self._peers(like, log.process[row])
+            table = [estimate.described(row, r, start, previous, rest, before) for r in robots]
+            risks = estimate.risks(np.full(len(robots), row), np.array(table))
+            middle = 1 + np.argsort(risks[1:])[len(robots) // 2 - 1] if len(robots) > 1 else 0
+            chosen = middle if risks[middle] < risks[0] else 0
+            described, risk = table[chosen], risks[chosen]
             failed = (period.luck[row] if has_luck else self._rng.random()) < risk
         is_like = self.repeats_log or like == log.robot[row]
         is_as_logged = has_luck and is_like and failed == log.failed[row]
@@ -254,16 +241,6 @@ class LoggedSite(Workplace):
         self._ends[robot.name] = attempt.end
         self.judged.append(Judged(attempt, row, described, float(risk), is_as_logged))
         return attempt
-
-    def _judge(self, row: int, robot: int, circumstances: Circumstances) -> tuple[Floats, float]:
-        """A try as the estimate takes it, and its risk."""
-        estimate = self.period.estimate
-        robots = robot, *self._peers(robot, self.period.log.process[row])
-        table = np.array([estimate.described(row, r, circumstances) for r in robots])
-        risks = estimate.risks(np.full(len(robots), row), table)
-        middle = 1 + np.argsort(risks[1:])[len(robots) // 2 - 1] if len(robots) > 1 else 0
-        chosen = middle if risks[middle] < risks[0] else 0
-        return table[chosen], risks[chosen]
 
     def _peers(self, robot: int, process: int) -> list[int]:
         """For a serviced robot, the others that do a process: those of its kind, if any are."""

@@ -8,7 +8,7 @@ trees that were grown without it.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -47,19 +47,6 @@ _SETTINGS = {
 }
 
 
-class Circumstances(NamedTuple):
-    """What a replay may change about a try at a logged job."""
-
-    start: float
-    previous: int
-    """The process that the robot did before, or -1."""
-    rest: float
-    """The seconds since that ended, or NaN."""
-    tries: int
-    own_tries: int
-    """How often the job has failed: in all, and with this robot."""
-
-
 class OutcomeEstimate:
     """The risk of failure and the duration of any try at one of the log's jobs."""
 
@@ -76,12 +63,12 @@ class OutcomeEstimate:
         self._risks = _Forest(
             self.table, log.failed.astype(float), is_decided, self._folds, texts, "binary"
         )
-        seconds, with_outcomes = log.end - log.start, np.column_stack([self.table, log.failed])
-        logs = np.log(seconds.clip(1e-3))
-        self._lengths = _Forest(with_outcomes, logs, is_near, self._folds, texts, "l2")
+        logs = np.log((log.end - log.start).clip(1e-3))
+        wider = np.column_stack([self.table, log.failed, log.carry])
+        self._lengths = _Forest(wider, logs, is_near, self._folds, texts, "l2")
 
         rows = np.flatnonzero(log.in_period)
-        self.logged_risks, self.logged_seconds = np.zeros((2, len(seconds)))
+        self.logged_risks, self.logged_seconds = np.zeros((2, len(logs)))
         """What is expected of each execution of the period, by trees that did not see it."""
         self.logged_risks[rows] = self.risks(rows, self.table[rows])
         self.logged_seconds[rows] = self.seconds(rows, self.table[rows], log.failed[rows])
@@ -92,10 +79,16 @@ class OutcomeEstimate:
         gains = self._risks.gains
         return np.flatnonzero(gains > gains.sum() / 20)
 
-    def described(self, row: int, robot: int, circumstances: Circumstances) -> Floats:
-        """The row of the table for a robot's try at an execution's job."""
+    def described(
+        self, row: int, robot: int, start: float, previous: int, rest: float, earlier: Sequence[int]
+    ) -> Floats:
+        """The row of the table for a robot's try at an execution's job.
+
+        The robot ended the process `previous`, or -1, `rest` seconds before. The robots `earlier`
+        have failed at the job.
+        """
         log, described = self.log, self.table[row].copy()
-        start, previous, rest, tries, own_tries = circumstances
+        tries, own_tries = len(earlier), earlier.count(robot)
         time_of_day = (described[TIME_OF_DAY] + start - log.start[row]) % DAY
         described[[ROBOT, KIND, PREVIOUS]] = robot, log.kinds[robot], previous
         described[TIME:FORM] = start - log.start[0], time_of_day, tries, own_tries, rest
@@ -116,8 +109,8 @@ class OutcomeEstimate:
 
     def seconds(self, rows: Ints, tries: Floats, failed: Flags) -> Floats:
         """Their typical durations, given how they end."""
-        logs = self._lengths.predict(np.column_stack([tries, failed]), self._folds[rows])
-        return np.asarray(np.exp(logs))
+        wider = np.column_stack([tries, failed, self.log.carry[rows]])
+        return np.asarray(np.exp(self._lengths.predict(wider, self._folds[rows])))
 
 
 class _Forest:
@@ -129,9 +122,8 @@ class _Forest:
         try:
             import lightgbm
         except OSError as error:
-            raise CrewlogError(
-                f"replay needs LightGBM, and it libgomp or libomp: {error}"
-            ) from None
+            cause = f"replay needs LightGBM, which needs libgomp or libomp: {error}"
+            raise CrewlogError(cause) from None
 
         table, target, folds = table[used], target[used], folds[used]
         self._mean = float(target.mean()) if len(target) else 0.0

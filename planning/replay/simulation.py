@@ -128,70 +128,53 @@ def play(
 
     A job's `release` and `deadline` are clock times. `progress` hears the share that has come in.
     """
-    return _EventLoop(site, dispatcher, robots).play(sorted(jobs, key=_release), progress)
+    # Each process of the simulation is a generator, which yields the time at which it goes on.
+    events: list[tuple[float, int, Iterator[float]]] = []
+    tickets, by_name = itertools.count(), {robot.name: robot for robot in robots}
+    waiting, tries, earlier = list[Task](), list[Try](), defaultdict[str, list[Try]](list)
 
-
-def _release(job: Task) -> float:
-    return job.release or 0
-
-
-class _EventLoop:
-    """A discrete-event simulation, in which generators yield the time at which they go on."""
-
-    def __init__(
-        self, site: Workplace, dispatcher: Dispatcher, robots: Sequence[SimulatedRobot]
-    ) -> None:
-        self.site, self.dispatcher = site, dispatcher
-        self.robots = {robot.name: robot for robot in robots}
-        self.waiting: list[Task] = []
-        self.earlier: dict[str, list[Try]] = defaultdict(list)
-        self.tries: list[Try] = []
-        self._events: list[tuple[float, int, Iterator[float]]] = []
-        self._tickets = itertools.count()
-
-    def play(self, jobs: Sequence[Task], progress: Callable[[float], None]) -> list[Try]:
-        self._resume(self._arrivals(jobs, progress))
-        self._resume(iter(sorted({s for robot in self.robots.values() for s, _ in robot.shifts})))
-        while self._events:
-            now, _, process = heapq.heappop(self._events)
-            self._resume(process)
-            is_last_of_moment = not self._events or self._events[0][0] > now
-            if self.waiting and is_last_of_moment:
-                self._dispatch(now)
-        return self.tries
-
-    def _dispatch(self, now: float) -> None:
-        oldest = _release(self.waiting[0])
-        robots = [robot for robot in self.robots.values() if robot.is_on_duty(now, oldest)]
-        if any(robot.is_idle for robot in robots):
-            chosen = self.dispatcher.assign(now, self.waiting, robots)
-            for job in [job for job in self.waiting if job.task in chosen]:
-                if (robot := self.robots[chosen[job.task]]).is_idle:
-                    self.waiting.remove(job)
-                    self._resume(self._attempt(now, job, robot))
-
-    def _resume(self, process: Iterator[float]) -> None:
+    def resume(process: Iterator[float]) -> None:
         if (moment := next(process, None)) is not None:
-            heapq.heappush(self._events, (moment, next(self._tickets), process))
+            heapq.heappush(events, (moment, next(tickets), process))
 
-    def _arrivals(self, jobs: Sequence[Task], progress: Callable[[float], None]) -> Iterator[float]:
+    def arrivals(jobs: Sequence[Task]) -> Iterator[float]:
         for number, job in enumerate(jobs, 1):
             yield _release(job)
-            self.waiting.append(job)
+            waiting.append(job)
             progress(number / len(jobs))
 
-    def _attempt(self, now: float, job: Task, robot: SimulatedRobot) -> Iterator[float]:
-        attempt = self.site.attempt(now, job, robot, self.earlier[job.task])
+    def work(now: float, job: Task, robot: SimulatedRobot) -> Iterator[float]:
+        attempt = site.attempt(now, job, robot, earlier[job.task])
         robot.is_idle, robot.free_at = False, attempt.expected_end or attempt.end
         robot.place, robot.last_process = job.dropoff or job.place or robot.place, job.process
         yield attempt.end
 
-        self.tries.append(attempt)
-        self.earlier[job.task].append(attempt)
-        self.dispatcher.finished(attempt)
+        tries.append(attempt)
+        earlier[job.task].append(attempt)
+        dispatcher.finished(attempt)
         if attempt.failed and attempt.is_retried:
-            insort(self.waiting, job, key=_release)
+            insort(waiting, job, key=_release)
         robot.free_at = attempt.end + attempt.pause
         if attempt.pause:
             yield robot.free_at
         robot.is_idle = True
+
+    resume(arrivals(sorted(jobs, key=_release)))
+    resume(iter(sorted({start for robot in robots for start, _ in robot.shifts})))
+    while events:
+        now, _, process = heapq.heappop(events)
+        resume(process)
+        if not waiting or (events and events[0][0] <= now):
+            continue
+        on_duty = [robot for robot in robots if robot.is_on_duty(now, _release(waiting[0]))]
+        if any(robot.is_idle for robot in on_duty):
+            chosen = dispatcher.assign(now, waiting, on_duty)
+            for job in [job for job in waiting if job.task in chosen]:
+                if (robot := by_name[chosen[job.task]]).is_idle:
+                    waiting.remove(job)
+                    resume(work(now, job, robot))
+    return tries
+
+
+def _release(job: Task) -> float:
+    return job.release or 0
