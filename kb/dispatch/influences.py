@@ -17,8 +17,8 @@ from ...records.times import readable
 from ...spellings import name_key
 from ...tabulation import counted
 from ..estimates.context import context_column
-from ..estimates.team_estimates import Context, TeamEstimates
 from ..estimates.shared_tallies import record_elsewhere
+from ..estimates.team_estimates import Context, TeamEstimates
 from ..storage.world import World
 
 NOTABLE = 0.02

@@ -119,7 +119,9 @@ def candidates(
     trips, seen = blank if travel is None else travel.tolist(), together if pairing else attempts
     columns = chances, intervals, attempts, wins, losses, together, trips
     figures = list(zip(*columns, strict=False))
-    return [Candidate(names[r], process, values[r], basis, seen[r] > 0, *figures[r]) for r in robots]
+    return [
+        Candidate(names[r], process, values[r], basis, seen[r] > 0, *figures[r]) for r in robots
+    ]
 
 
 def rank_robots(team: Team, asked: Question) -> Ranking:

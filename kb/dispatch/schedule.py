@@ -27,7 +27,7 @@ TAKING_TURNS = 0.02
 """The most that is added to the chance of the robot that has rested longest."""
 LUCKY_RUN = 8
 """Nor is more added than this many successes would add: each adds about the chance's variance."""
-LUCK = 1.2
+LUCK = 1.4
 """A robot's lead over the middle one counts for half at so many standard errors of a chance."""
 EXPERIENCE_POWER = 0.1
 """Where no outcome is known, a share of experience counts as a chance by this power: twice the
@@ -112,7 +112,9 @@ class Schedule:
     def _in_seconds(self, priorities: Floats, before: Flags, rest: Floats) -> tuple[Prices, Floats]:
         staffing, work, retries = self.staffing, self.work, self._retries
         if staffing.team.patience is not None:
-            cause = "patience only changes the scores shown; failure_cost weighs chance against time"
+            cause = (
+                "patience only changes the scores shown; failure_cost weighs chance against time"
+            )
             warnings.warn(cause, CrewlogWarning, stacklevel=6)
         weights, chances = pricing.priority_weights(priorities), self._chances_to_plan_by(rest)
         weights[work.is_early] *= NOT_YET_DUE
@@ -169,7 +171,9 @@ class Schedule:
             if not beyond:
                 break
             plan = {task: robots for task, robots in plan.items() if task not in beyond}
-            self.work = dataclasses.replace(self.work, allowed=(allowed := self.work.allowed.copy()))
+            self.work = dataclasses.replace(
+                self.work, allowed=(allowed := self.work.allowed.copy())
+            )
             for robot in set(beyond.values()):
                 allowed[:, robot] = [robot in plan.get(task, ()) for task in range(len(allowed))]
                 self.drained.add(robot)

@@ -117,7 +117,7 @@ class Staffing:
         """The seconds of an attempt with its drive, and whether any task's are known."""
         self.ready = np.append(team.waits, np.zeros(len(copied)))
         """The seconds until each robot is free."""
-        self.batteries = team.batteries[self.originals] * (1 if self.reserve else np.nan)
+        self.batteries = team.batteries[self.originals] * (1.0 if self.reserve else np.nan)
         """Each robot's charge once it is free; NaN where none is known, or no reserve is kept."""
         self.has_batteries = not np.isnan(self.batteries).all()
         self.too_flat = np.zeros(self.chances.shape, bool)

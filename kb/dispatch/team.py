@@ -116,7 +116,9 @@ class Team:
         """Warn if work has a place, and the log tells of places under a key that is not given."""
         for key in keys_of_places(self.world):
             if key not in given:
-                cause = f"the log calls places {key}; give {key} too, for chances and rules to see it"
+                cause = (
+                    f"the log calls places {key}; give {key} too, for chances and rules to see it"
+                )
                 warnings.warn(cause, CrewlogWarning, stacklevel=4)
 
     @cached_property

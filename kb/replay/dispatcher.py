@@ -194,7 +194,9 @@ class ReplayDispatcher(Dispatcher):
         due = max(NEW_SHARE * self._rows, FEWEST_TOLD, min(coming / fits, 2 * self._rows))
         self._refit_at, self._foreseen_until = self._rows + due, -math.inf
         asked = {PREVIOUS_PROCESS: self._log.processes[0]}
-        self._heeds_previous = PREVIOUS_PROCESS in TeamEstimates.of(self._world).circumstances(0, asked)
+        self._heeds_previous = PREVIOUS_PROCESS in TeamEstimates.of(self._world).circumstances(
+            0, asked
+        )
 
     def _batch(self, executions: Executions) -> Batch:
         executions.rows["id"] = self._rows + 1 + np.arange(executions.size)

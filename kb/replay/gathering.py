@@ -94,7 +94,9 @@ def _drives(world: World, solve: Solve) -> tuple[Floats, Floats]:
         team, rows = Team(world, solve), by_robot(world, 0)
         drives[:, rows] = logged_drives(team, rows, np.arange(len(rows)))
         columns = range(len(world.names["process"]))
-        approach *= np.array([timed_drives(team, c).approach > 0 for c in columns])[table["process"]]
+        approach *= np.array([timed_drives(team, c).approach > 0 for c in columns])[
+            table["process"]
+        ]
     return np.nan_to_num(np.minimum(approach, table["end"] - table["start"])), carry
 
 

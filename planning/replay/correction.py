@@ -25,7 +25,9 @@ class Likeness:
     def __init__(self, estimate: OutcomeEstimate) -> None:
         self._estimate, logged = estimate, estimate.table[estimate.log.in_period]
         self._edges = [
-            np.arange(np.nanmax(whole, initial=0)) + 0.5 if estimate.is_text[at] else _quantiles(own)
+            np.arange(np.nanmax(whole, initial=0)) + 0.5
+            if estimate.is_text[at]
+            else _quantiles(own)
             for at, (own, whole) in enumerate(zip(logged.T, estimate.table.T, strict=True))
         ]
         self._sizes = np.array([len(edges) + 2 for edges in self._edges])

@@ -23,6 +23,7 @@ from .log import HOUR, Lane, values_at
 from .outcomes import OutcomeEstimate
 from .simulation import Dispatcher, SimulatedRobot, Try, Workplace, play
 
+
 class ReplayedJob(NamedTuple):
     """A job of the period, or a copy of one that stands for more work."""
 
@@ -56,7 +57,9 @@ class LoggedPeriod:
         self._trip = cache(lambda robot, origin, to: travel and travel.trip(robot, to, origin))
         spelled = cache(lambda place: travel and place and travel.graph.places.spelling(str(place)))
         self.places, self._dropoffs = (
-            [*map(spelled, log.context[key].values())] if key in log.context else [None] * len(log.end)
+            [*map(spelled, log.context[key].values())]
+            if key in log.context
+            else [None] * len(log.end)
             for key in ("place", "dropoff")
         )
         """Of each execution, as the map spells them; None where it has no such place."""

@@ -109,7 +109,9 @@ def savings(seen: Figures, baseline: Tally, proposed: Tally) -> Savings:
     further = -_GAINS * slopes * UNDERSTATED * max(saved[FAILURES], 0)
     low = saved - np.sqrt(squares) + further.clip(max=0)
     high = saved + np.sqrt(squares) + further.clip(min=0)
-    jobs, done, failures, wait, busy, on_time = map(Saving._make, np.c_[saved + 0, low, high].tolist())
+    jobs, done, failures, wait, busy, on_time = map(
+        Saving._make, np.c_[saved + 0, low, high].tolist()
+    )
     return Savings(jobs, done, failures, wait, busy, None if math.isnan(saved[-1]) else on_time)
 
 

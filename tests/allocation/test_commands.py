@@ -33,6 +33,12 @@ def test_an_allocation_can_be_fed_back(run, rescue, tmp_path):
     assert (answer["moved"], answer["unassigned"]) == (["scan"], [])
 
 
+def test_a_chart_is_not_written_over_the_tasks(run, tmp_path):
+    (tmp_path / "tasks.csv").write_text(tasks := "task,process\nscan,mapping\n")
+    assert "is an input" in run("allocate", "tasks.csv", "--gantt", "./tasks.csv").stderr
+    assert (tmp_path / "tasks.csv").read_text() == tasks
+
+
 def test_silent(run, rescue):
     rescue.tell("Robot ugv1 inhibited wifi connection lost while driving")
     answer = json.loads(run("silent", "ugv1", "--doing", "driving", "--json").stdout)

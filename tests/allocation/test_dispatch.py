@@ -198,18 +198,22 @@ def test_bad_times_and_options(depot, columns, options, message):
         depot.allocate([job(**columns)], **options)
 
 
-@pytest.mark.parametrize("logs_the_drive", [True, False])
-def test_the_drive_to_the_dropoff_counts_once(kb, learn, logs_the_drive):
-    learn(kb, "map.csv", "from,to,cost", *(f"p{n},p{n + 1},100" for n in range(5)))
-    kb.learn(
-        {"robot": "a", "process": "x", "place": "p0", "dropoff": f"p{n % 5 + 1}"}
-        | {"start": 1000 * n, "end": 1000 * n + 200 + logs_the_drive * 100 * (n % 5 + 1)}
-        for n in range(50)
-    )
+@pytest.mark.parametrize("logs_approach", [True, False])
+@pytest.mark.parametrize("logs_carry", [True, False])
+def test_each_drive_counts_once(kb, learn, logs_approach, logs_carry):
+    learn(kb, "map.csv", "from,to,cost,oneway", *(f"p{n},p{n + 1},100,false" for n in range(5)))
+    rng, rows, at = random.Random(0), [], 0
+    for start in range(0, 200_000, 2000):
+        place, dropoff = rng.sample(range(6), 2)
+        driving = logs_approach * abs(place - at) + logs_carry * abs(dropoff - place)
+        rows.append({"robot": "a", "process": "x", "place": f"p{place}", "dropoff": f"p{dropoff}"})
+        rows[-1] |= {"start": start, "end": start + 200 + 100 * driving}
+        at = dropoff
+    kb.learn(rows)
     kb.tell("at(a, p0)")
-    for stops in (1, 5):
-        [one] = kb.allocate([job(place="p0", dropoff=f"p{stops}")]).assignments
-        assert one.end == pytest.approx(200 + 100 * stops, abs=25)
+    for place, dropoff in ((0, 1), (2, 5)):
+        [one] = kb.allocate([job(place=f"p{place}", dropoff=f"p{dropoff}")]).assignments
+        assert one.end == pytest.approx(200 + 100 * dropoff, abs=25)
 
 
 def test_an_unknown_place_leaves_only_its_own_task_unassigned(depot):
@@ -281,3 +285,22 @@ def test_the_search_is_compiled_by_no_thread_that_could_swallow_warnings(tmp_pat
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert printed == "False 1 True []\n"
+
+
+def test_leads_that_luck_explains_are_not_worth_a_trip(team, learn):
+    records = {"near": (85, 15, 200), "lucky": (89, 11, 200), "c": (85, 15, 200)}
+    kb = team({robot: {"x": record} for robot, record in records.items()})
+    learn(kb, "map.csv", "from,to,cost,oneway", "dock,hall,30,false")
+    kb.tell("at(near, dock). at(lucky, hall). at(c, hall).")
+    assert kb.success("lucky", "x") > kb.success("near", "x") + 0.02
+    assert kb.allocate([job(place="dock")], failure_cost=1000).robots == {"t": ["near"]}
+
+
+def test_a_place_that_the_log_calls_zone_is_not_ignored_in_silence(kb, learn):
+    learn(kb, "map.csv", "from,to,cost", "dock,hall,25")
+    kb.learn({"robot": "a", "process": "x", "zone": zone} for zone in ("dock", "hall"))
+    kb.tell("at(a, dock)")
+    with pytest.warns(CrewlogWarning, match="give zone too"):
+        kb.allocate([job(place="hall")])
+    with pytest.warns(CrewlogWarning, match="give zone too"):
+        kb.who("x", at="hall")

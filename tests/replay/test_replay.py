@@ -1,6 +1,8 @@
 """`replay` on small made-up logs, in which it is plain what could have been saved."""
 
+import io
 import json
+import random
 import re
 
 import pytest
@@ -21,7 +23,8 @@ def lemon(robot, load, day):
 @pytest.fixture(scope="module")
 def kb(make_log, tmp_path_factory):
     with KnowledgeBase(tmp_path_factory.mktemp("replay") / "fleet.db", timezone="UTC") as fleet:
-        fleet.learn(make_log(lemon, jobs_a_day=100))
+        rows = make_log(lemon, jobs_a_day=100)
+        fleet.learn(row | {"error_code": None if row["outcome"] else "E12"} for row in rows)
         yield fleet
 
 
@@ -39,6 +42,7 @@ def test_it_saves_the_failures_of_a_poor_robot_and_says_where(kb, replay):
     assert replay.baseline == pytest.approx(replay.observed)
     assert 0 < replay.saved.failures.low < by_lemon < replay.saved.failures.high
     assert replay.saved.on_time.estimate > 0.05
+    assert "Not used, as known only after a try: error_code." in replay.assumptions
     assert replay.by_finding[0].finding.startswith("a ")
     assert replay.by_finding[0].failures > 0.7 * by_lemon
     parts = sum(part.failures for part in replay.by_finding)
@@ -118,6 +122,20 @@ def test_a_bare_log_is_replayed_with_each_assumption_stated(learned):
     assert "of work" not in str(replay)
     for lack in ("release", "deadline", "case", "duration", "outcome", "no time", "before", "map"):
         assert sum(lack in line for line in replay.assumptions) >= 1, lack
+
+
+def test_a_trip_that_the_log_times_with_the_work_is_played_once(learned):
+    stops = [0, *random.Random(0).choices(range(6), k=60)]
+    kb = learned(
+        {"robot": "a", "process": "x", "place": f"p{place}", "outcome": True, "release": 700 * n}
+        | {"start": 700 * n, "end": 700 * n + 60 + 100 * abs(place - stops[n])}
+        for n, place in enumerate(stops[1:])
+    )
+    edges = (f"p{n},p{n + 1},100,false" for n in range(5))
+    kb.learn(io.StringIO("\n".join(["from,to,cost,oneway", *edges])))
+    replay = kb.replay(700 * 40)
+    assert replay.observed.busy == 20 * 60
+    assert replay.observed == replay.baseline == pytest.approx(replay.proposed)
 
 
 def test_a_robot_that_did_two_things_at_once_may_again(learned):
