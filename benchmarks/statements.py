@@ -12,7 +12,7 @@ from collections.abc import Callable
 from field_lines.scoring import KEYS, labelled, verdict
 from harness import duration, median_seconds, table
 
-from crewlog.grammar import english_parser, paper_parser
+from crewlog.grammar import parsing
 from crewlog.grammar.vocabulary import Vocabulary
 from crewlog.readers.reports.lines import read_reports
 
@@ -75,16 +75,16 @@ def simulated(count: int, stamped: bool = False) -> list[str]:
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    paper_parser._parse.cache_clear()
-    english_parser.parse.cache_clear()
+    parsing._parse_formal.cache_clear()
+    parsing.everyday_tree.cache_clear()
     started = time.process_time()
     work()
     return time.process_time() - started
 
 
 def uncached(shape: str) -> object:
-    paper_parser._parse.cache_clear()
-    return paper_parser.parse(shape)
+    parsing._parse_formal.cache_clear()
+    return parsing.formal_tree(shape)
 
 
 def accuracy():

@@ -5,7 +5,7 @@ Any other word stands for its part of speech. The words of a phrase are joined b
 
 from __future__ import annotations
 
-from .mishaps import MISHAP_CLASSES
+from .verbs import MISHAP_CLASSES
 
 OPERATORS = {
     word: relation
@@ -14,12 +14,8 @@ OPERATORS = {
 } | {"before": "before", "after": "after", "during": "during", "while": "during"}
 """The temporal constraint that each word states."""
 
-COUNTS = {
-    word: count
-    for count, word in enumerate(
-        ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"], 2
-    )
-}
+_COUNTED = "two three four five six seven eight nine ten"
+COUNTS = {word: count for count, word in enumerate(_COUNTED.split(), 2)}
 SECONDS = {
     unit: seconds
     for seconds, units in {
@@ -58,10 +54,12 @@ VERB_OF_NOUN = dict(map(str.split, _NOUNS_OF_VERBS.split(",")))
 TASKS = "job maneuver manoeuvre mission operation task"
 """Nouns that add nothing to a process, as in "the mapping task", and are one when alone."""
 
-ROBOT_KINDS = """agv amr asv auv bot cobot crawler drone forklift humanoid quad quadruped rov rover
+_KINDS = """agv amr asv auv bot cobot crawler drone forklift humanoid quad quadruped rov rover
     tug uas uav ugv usv"""
-ROBOT_MODELS = """anymal atlas baxter dingo husky jackal nao panda pepper sawyer spot tiago
+_MODELS = """anymal atlas baxter dingo husky jackal nao panda pepper sawyer spot tiago
     turtlebot warthog"""
+ROBOTS = f"r robot {_KINDS} {_MODELS}"
+"""Words that make a name such as ugv2 that of a robot."""
 NOT_ROBOTS = """aisle alarm area batch battery bay belt bin box build building cam camera cell
     charger checkpoint conveyor day dock door elevator err error floor gate goal gps gripper host
     imu item job joint lane level lidar lift line link map mission motor node obj object order
@@ -133,7 +131,9 @@ _OUTCOME_WORDS = {
     "UNSUCCESSFUL": "unsuccessful not_successful no_luck no_success",
     "FAILURE": "failure error",
     "BADLY": "unsuccessfully incorrectly wrongly improperly without_success in_vain",
-    "PARTLY": "partially partly",
+    "PARTLY": """partially partly with_errors with_an_error with_faults with_a_fault with_problems
+        with_issues""",
+    "WRONG": "wrong incorrect",
     "STARTED": "started began begun begins resumed resumes continued continues",
     "STOPPED": """stopped stops paused pauses halted cancelled canceled interrupted suspended
         postponed skipped""",
@@ -141,8 +141,8 @@ _OUTCOME_WORDS = {
 }
 _CONTENT_WORDS = {
     "ROBOTS": "robots",
-    "KIND": ROBOT_KINDS,
-    "MODEL": ROBOT_MODELS,
+    "KIND": _KINDS,
+    "MODEL": _MODELS,
     "PERSON": "operator technician engineer supervisor",
     "BATTERY": "battery",
     "BELONGING": """arm base camera connection controller fleet gripper lidar motor sensor signal

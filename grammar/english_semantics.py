@@ -2,8 +2,8 @@
 
 Each clause reports an act or an event. A clause with no robot has that of the clause before.
 
->>> from .english_parser import parse
->>> tree = parse("NAME MISHAP COMMA ABORTED the DEED")  # UGV1 slipped, aborted the climb
+>>> from .parsing import everyday_tree
+>>> tree = everyday_tree("NAME MISHAP COMMA ABORTED the DEED")  # UGV1 slipped, aborted the climb
 >>> [(atom.relation, list(atom.context)) for atom in everyday_pattern(tree)]
 [('happened_to', []), ('process', ['outcome_word', 'cause'])]
 """
@@ -14,9 +14,19 @@ from dataclasses import dataclass, field
 from itertools import combinations, product
 
 from ..errors import InputError
-from .objects import Mention, context_of, described, dispatched, mentions_in
-from .patterns import Atom, Ending, Pattern, Slot, constraint
-from .trees import Node
+from .parsing import Node
+from .semantics import (
+    Atom,
+    Ending,
+    Mention,
+    Pattern,
+    Slot,
+    constraint,
+    context_of,
+    described,
+    dispatched,
+    mentions_in,
+)
 
 # Where a clause has several of these, the first listed counts: "unsuccessfully tried" is a failure.
 _ENDINGS = {
@@ -70,11 +80,8 @@ class _Line:
         self._stand_ins = [leaf.label for leaf in tree.leaves()]
         self._clauses: list[_Clause] = []
         self._constraints: Pattern = []
-        subjects = tree.find("Subject")
-        starts_with_robot = subjects and not any(
-            clause.stop <= subjects[0].start for clause in tree.find("Active")
-        )
-        if not starts_with_robot:
+        subjects, actives = tree.find("Subject"), tree.find("Active")
+        if not subjects or any(clause.stop <= subjects[0].start for clause in actives):
             raise InputError("expected a robot before the verb")
         self._subject = subjects[0]
 
@@ -119,11 +126,13 @@ class _Line:
         particles = [at for particle in node.find("Particle") for at in particle.words]
         act = _Clause(robots, Slot("process", (*verb.words, *particles)))
         act.robots += [Slot("robot", p.find("RobotID")[0].words) for p in node.find("Partner")]
-        act.is_joint = not (self._subject.find("BOTH") or self._subject.find("NEITHER"))
+        act.is_joint = not self._subject.find("BOTH", "NEITHER")
         act.mentions = self._mentions(node)
         act.ending, act.context = self._ending(node)
         if self._subject.find("NEITHER"):
             act.ending = Ending.FAILED
+        elif node.find("WRONG") and act.ending in (Ending.UNMARKED, Ending.SUCCEEDED):
+            act.ending = Ending.UNKNOWN  # It may have picked the wrong box, or only found one.
         elif act.ending == Ending.UNMARKED:
             is_complete = "AFTER" in link or "BEFORE" in link
             if node.find("Unfinished") or (node.label == "Gerund" and not is_complete):
@@ -136,7 +145,7 @@ class _Line:
         return act
 
     def _mentions(self, node: Node) -> list[Mention]:
-        phrases = _outermost(node, ("OP", "Phrase", "Direction"))
+        phrases = node.find("OP", "Phrase", "Direction")
         mentions = mentions_in(phrases, self._stand_ins)
         if mentions and mentions[0].role == "OF":  # "the inspection of pipe 2"
             mentions[0] = mentions[0]._replace(role="")
@@ -170,7 +179,7 @@ class _Line:
         is_denied = bool(self._subject.find("NEITHER"))
         if node.find("COULD") and not is_denied:
             raise InputError("'could' does not say whether the robot did it")
-        if is_denied and not (node.find("COULD") or node.find("Did")):
+        if is_denied and not node.find("COULD", "Did"):
             raise InputError("expected what neither robot did or could do")
         is_aside = link == ["COMMA"] and self._stand_ins[node.start] == "ING"
         if node.label == "Gerund" and not (is_aside or _RELATIONS.keys() & link):
@@ -247,10 +256,3 @@ def _event(node: Node, robots: list[Slot]) -> _Clause:
     for times in node.find("Times"):
         event.context["times"] = Slot("times", times.words)
     return event
-
-
-def _outermost(node: Node, labels: tuple[str, ...]) -> list[Node]:
-    """The nodes with these labels that are under no other such node."""
-    if node.label in labels:
-        return [node]
-    return [found for child in node.children for found in _outermost(child, labels)]

@@ -1,7 +1,6 @@
 """Trees in the bracketed notation of the Penn Treebank.
 
->>> from .paper_parser import parse
->>> text = bracketed(parse("robot CODE VERB PARTICLE"), ["Robot", "r1", "took", "off"])
+>>> text = bracketed(formal_tree("robot CODE VERB PARTICLE"), ["Robot", "r1", "took", "off"])
 >>> text
 '(S (APP (RP (RobotNoun Robot) (RobotID r1)) (PP (Process took_off))))'
 >>> read_tree(text, Vocabulary())
@@ -15,10 +14,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 
 from ..errors import InputError, LimitError
-from . import english_parser, paper_parser
 from .classes import IN_PAPER
+from .parsing import LABELS, Mismatch, Node, everyday_tree, formal_tree
 from .terms import MAX_CHARACTERS
-from .trees import LABELS, Mismatch, Node
 from .vocabulary import MAX_WORDS, TOO_LONG, Vocabulary
 
 MAX_NODES = 6 * MAX_WORDS
@@ -99,10 +97,10 @@ def read_tree(text: str, vocabulary: Vocabulary) -> tuple[list[str], str]:
     if is_everyday:
         # Each leaf of an everyday tree is labelled with its word's stand-in.
         words, shape = [word for _, word in leaves], " ".join(label for label, _ in leaves)
-        places, tree = list(range(len(words))), english_parser.parse(shape)
+        places, tree = list(range(len(words))), everyday_tree(shape)
     else:
         words, shape, places = _formal_statement(leaves, vocabulary)
-        tree = paper_parser.parse(shape)
+        tree = formal_tree(shape)
     if isinstance(tree, Mismatch):
         raise InputError(tree.explain(words))
     given = {(label, places[start], places[stop - 1] + 1) for label, start, stop in constituents}

@@ -15,25 +15,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, lru_cache
+from typing import TypeVar
 
 from ..errors import LimitError
 from ..spellings import name_key
-from .classes import (
-    BY_VERB,
-    IDIOMS,
-    NOT_ROBOTS,
-    ROBOT_KINDS,
-    ROBOT_MODELS,
-    STAND_INS,
-    TASKS,
-    VERB_OF_NOUN,
-)
-from .inflection import is_participle, is_past, participle
-from .lexicon import parts_of_speech, spelled_participle
-from .mishaps import MISHAP_CLASSES
+from .classes import BY_VERB, IDIOMS, NOT_ROBOTS, ROBOTS, STAND_INS, TASKS, VERB_OF_NOUN
 from .terms import DECLARATIONS, JUNK, MAX_CHARACTERS, Term, declared
-from .words import process_key
-from .work import is_work
+from .verbs import MISHAP_CLASSES, WORK
+from .words import is_participle, is_past, participle, process_key
 
 MAX_WORDS = 250
 """Words in one statement, which also bounds the depth of its tree."""
@@ -41,9 +30,9 @@ TOO_LONG = f"a statement may have at most {MAX_WORDS} words and {MAX_CHARACTERS:
 
 _BY_KIND = {"robot": "robot", "object": "NOUN", "name": "NAME", "preposition": "PREP"}
 _PLAIN_NOUNS = frozenset(noun for noun in NOT_ROBOTS.split() if not is_participle(noun))
-_BY_STEM = dict.fromkeys(NOT_ROBOTS.split(), "ITEM") | dict.fromkeys(
-    f"r robot {ROBOT_KINDS} {ROBOT_MODELS}".split(), "NAME"
-)
+_BY_STEM = dict.fromkeys(NOT_ROBOTS.split(), "ITEM") | dict.fromkeys(ROBOTS.split(), "NAME")
+_WORK = {process_key(verb) for verb in (*WORK, *TASKS.split())}
+_WORK |= {process_key(participle(word)) for word in (*VERB_OF_NOUN, *IDIOMS)}
 _PHRASAL = declared(
     "@process turning on, switching on, powering on, plugging in, dropping off, handing over"
 )
@@ -51,8 +40,10 @@ _PHRASAL = declared(
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _PAUSE = re.compile(r"(?:[,;:.!](?!\S)|[()[\]\u2013\u2014]|\s-+\s)[\s,;:.!()[\]]*")
 _POSSESSIVE = re.compile(r"(?<=\w)'s\b", re.IGNORECASE)
+_MAY_DOUBLE = re.compile("[aeiou][^aeiouwxy]ing$")
 _REMEMBERED = 50_000
 
+T = TypeVar("T")
 Places = frozenset[tuple[int, int]]
 """For each phrase that has a word, the number of its words before that one and after it."""
 
@@ -70,10 +61,8 @@ class Vocabulary:
         # A phrase is looked for only around one long word of it, its cue: by key, and as written.
         self._phrases = dict(_built_in_phrases())
         self._cues: dict[str, Places] = {}
-        self._has_no_cue = self._cues.keys().isdisjoint
-        self._stand_ins = _Memo(self._classify)
-        self._stand_in = self._stand_ins.__getitem__
-        self._phrase_classes = _Memo(self._classify_phrase)
+        self._stand_ins = Memo(self._classify)
+        self._phrase_classes = Memo(self._classify_phrase)
         self.declare([*_PHRASAL, *terms])
 
     def declare(self, terms: Iterable[Term]) -> None:
@@ -100,19 +89,17 @@ class Vocabulary:
         statement = statement.rstrip(".!;, ")
         if len(statement) > MAX_CHARACTERS or len(words := statement.split()) > MAX_WORDS:
             raise LimitError(TOO_LONG)
-        masks = _masked(statement).split()
-        stand_ins = list(map(self._stand_in, masks))
-        shape = " ".join(stand_ins)
-        if "junk" in shape:
+        look_up = self._stand_ins.__getitem__
+        stand_ins = list(map(look_up, masks := _masked(statement).split()))
+        if "junk" in stand_ins:
             statement = _POSSESSIVE.sub(r" \g<0>", statement.replace("\u2019", "'"))
             statement = _PAUSE.sub(" , ", statement).strip(", ")
             words, masks = statement.split(), _masked(statement).split()
-            stand_ins = list(map(self._stand_in, masks))
-            shape = " ".join(stand_ins)
-        if self._has_no_cue(masks):
-            return words, shape
+            stand_ins = list(map(look_up, masks))
+        if self._cues.keys().isdisjoint(masks):
+            return words, " ".join(stand_ins)
         # In the paper's trees each word of a stimulus, such as "battery low", is a leaf.
-        kept_apart = MISHAP_CLASSES if "inhibited" in shape or "switched" in shape else ()
+        kept_apart = MISHAP_CLASSES if "inhibited" in stand_ins or "switched" in stand_ins else ()
         for start, stop, stand_in in reversed(self._phrases_in(masks)):
             if stand_in not in kept_apart:
                 words[start:stop] = ["_".join(words[start:stop])]
@@ -176,10 +163,8 @@ class Vocabulary:
                         start, stop = at - before, at + after + 1
                         if stand_in := classes["_".join(words[start:stop])]:
                             found.append((start, stop, stand_in))
-        if len(found) < 2:
-            return found
         chosen: list[tuple[int, int, str]] = []
-        for phrase in sorted(found, key=lambda phrase: (phrase[0], -phrase[1])):
+        for phrase in sorted(found, key=lambda one: (one[0], -one[1])) if found[1:] else found:
             if not chosen or chosen[-1][1] <= phrase[0]:
                 chosen.append(phrase)
         return chosen
@@ -191,13 +176,13 @@ class Vocabulary:
         return self._stand_ins[phrase] if is_term else ""
 
 
-class _Memo(dict[str, str]):
+class Memo(dict[str, T]):
     """A function's results, which are forgotten when there are too many."""
 
-    def __init__(self, function: Callable[[str], str]) -> None:
+    def __init__(self, function: Callable[[str], T]) -> None:
         self._function = function
 
-    def __missing__(self, key: str) -> str:
+    def __missing__(self, key: str) -> T:
         if len(self) > _REMEMBERED:
             self.clear()
         value = self[key] = self._function(key)
@@ -240,7 +225,39 @@ def _declared_process(text: str) -> tuple[tuple[str, ...], list[str]]:
 
 def _ing_form(words: list[str]) -> list[str]:
     verb = next((at for at, word in enumerate(words) if is_past(word) or is_participle(word)), 0)
-    return [*words[:verb], spelled_participle(words[verb]), *words[verb + 1 :]]
+    return [*words[:verb], _spelled_participle(words[verb]), *words[verb + 1 :]]
+
+
+def _spelled_participle(word: str) -> str:
+    """A verb's -ing form, with its last letter doubled where the dictionary knows no other way.
+
+    >>> [_spelled_participle(word) for word in ("transfer", "open", "began")]
+    ['transferring', 'opening', 'beginning']
+    """
+    by_rule = participle(word)
+    if by_rule == word or word.endswith(("e", "ed")) or not _MAY_DOUBLE.search(by_rule):
+        return by_rule
+    doubled = by_rule[:-3] + by_rule[-4:]
+    is_verb = ["VERB" in parts_of_speech(spelling) for spelling in (by_rule, doubled)]
+    return doubled if is_verb == [False, True] else by_rule
+
+
+def parts_of_speech(word: str) -> dict[str, tuple[str, ...]]:
+    """For each of NOUN, VERB, ADJ and ADV that a lower-case word can be, its plain forms."""
+    from lemminflect import getAllLemmas  # It imports spaCy, where that is installed.
+
+    lemmas: dict[str, tuple[str, ...]] = getAllLemmas(word)
+    return lemmas
+
+
+def is_work(verb: str) -> bool:
+    """Whether a word is a form of a verb of work, or of one that redoes or undoes it.
+
+    >>> [is_work(word) for word in ("landed", "Swept", "re-scanning", "ditched", "inpsected")]
+    [True, True, True, False, False]
+    """
+    stems = (key := name_key(verb)), re.sub("^(re|un)-?", "", key)
+    return any(process_key(participle(stem)) in _WORK for stem in stems)
 
 
 def _identifier_class(key: str) -> str:

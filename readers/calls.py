@@ -17,7 +17,8 @@ from ..records.executions import CASE, ENDS, OUTCOME_WORD, Executions, Value, co
 from ..records.identity import RELATED, value_hashes
 from ..records.times import precision_of, seconds_of
 from ..records.values import context_value, text_of
-from .logs.words import Phase, meaning, outcome_of
+from .logs.options import COLUMNS
+from .logs.words import FAILURE, SUCCESS, Phase, is_answer, meaning, outcome_of
 
 OWN_ID = "id"
 """The context key of a caller's own id for an execution."""
@@ -28,8 +29,8 @@ MAX_KEYS = 200
 def read_calls(records: Iterable[Mapping[str, Any]], zone: tzinfo = UTC) -> Executions:
     """Read executions, each with a `robot` and a `process`.
 
-    One may also have an `outcome`, a `start` or `time`, an `end` and `seconds`. Other keys
-    are context.
+    One may also have an `outcome`, a `start` or `time`, an `end` and `seconds`. With no `outcome`,
+    a key such as `status` stands for it if it says success or failure. Other keys are context.
 
     Raises:
         InputError: A name is missing, or an outcome or a time cannot be read.
@@ -54,7 +55,8 @@ def _read(
         if not name:
             raise InputError(f"an execution needs a {sort}")
     fields |= _times(given, zone)
-    if (word := context_value(given.pop("outcome", None))) is not None:
+    stated = (key for key in COLUMNS["outcome"] if key in given and _is_outcome(key, given[key]))
+    if (word := context_value(given.pop(next(stated, "outcome"), None))) is not None:
         if (outcome := outcome_of(str(word))) is None:
             raise InputError(f"{word!r} is not a known outcome; say succeeded, failed or unknown")
         fields["outcome"], given = outcome, {OUTCOME_WORD: word, **given}
@@ -63,6 +65,12 @@ def _read(
     is_placed = CASE in given or not math.isnan(fields["start"]) or not math.isnan(fields["end"])
     fields["chain"] = RELATED * is_placed
     return fields, {key: context_value(value, key) for key, value in given.items()}
+
+
+def _is_outcome(key: str, value: object) -> bool:
+    return (
+        key == "outcome" or is_answer(str(value), key) or meaning(str(value)) in (SUCCESS, FAILURE)
+    )
 
 
 def _times(given: dict[str, Any], zone: tzinfo) -> dict[str, float]:

@@ -27,6 +27,8 @@ DERIVED, REPORTS = "derived", "reports"
 """The two kinds of section in a Prolog export."""
 PREFIX = "crewlog_"
 """Goes before the name of a predicate for which the KB has a meaning of its own."""
+EXPORTED_COLUMNS = ["id", "case", "robot", "process", "start", "end", "outcome", "chain"]
+"""The first columns of a CSV export. The others have no role, whatever their headings."""
 OUTCOMES = {"succeeded": Outcome.SUCCEEDED, "failed": Outcome.FAILED, "unknown": Outcome.UNKNOWN}
 OWN_CLOCK = {"start": "clock_start", "end": "clock_end", "seconds": "took"}
 """The CSV columns for what the columns of dates cannot hold."""

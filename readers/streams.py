@@ -20,18 +20,18 @@ from ..errors import InputError, NothingToLearnError
 from ..records.evidence import Outcome, SkippedRow
 from ..records.executions import Executions
 from .formats import format_of
-from .logs.findings import Log
+from .logs.events import read_events
 from .logs.fleets import FleetReader, fleet_format
-from .logs.formats import read_cells, read_log
+from .logs.formats import digest, read_log
 from .logs.messages import RobotState, opened
 from .logs.options import LogOptions
 from .logs.resuming import Excerpt, Resume
-from .logs.sources import digested
 from .tables.frames import Record
 from .tables.json_rows import read_json_lines
 
 MAX_KEPT = 4 << 20
 """Bytes of earlier lines that may be needed to understand later ones."""
+_FOREIGN = "passes over what is neither VDA 5050 nor Open-RMF"
 
 
 class News(NamedTuple):
@@ -91,9 +91,8 @@ class StreamReader:
         self._is_table = self._is_table or self._is_log(lines)
         if not self._is_table:
             numbered = enumerate(lines.decode(errors="replace").split("\n"), first)
-            return News(
-                Executions.of([]), [], [], None, [each for each in numbered if each[1].strip()]
-            )
+            statements = [(line, text) for line, text in numbered if text.strip()]
+            return News(Executions.of([]), [], [], statements=statements)
         self._kept += lines
         self._numbers = np.append(self._numbers, np.arange(first, self._count + 1))
         return self._of_table(is_last)
@@ -114,27 +113,21 @@ class StreamReader:
             return False
 
     def _of_fleet(self, messages: list[Record], skipped: list[SkippedRow], is_last: bool) -> News:
-        others = [(line, message) for line, message in messages if not fleet_format(message)]
-        topics = [(line, str(each.get("topic", ""))[:100], each) for line, each in others]
-        skipped += [
-            SkippedRow(line, f"the payload on {topic} is not JSON")
-            for line, topic, message in topics
-            if "payload" in message
-        ]
-        notes = [
-            f"passes over what is neither VDA 5050 nor Open-RMF{topic and f' on {topic}'}"
-            for _, topic, message in topics
-            if "payload" not in message
-        ]
-        rows = self._fleet.take(messages) + (self._fleet.unfinished() if is_last else [])
+        notes = []
+        for line, message in (each for each in messages if not fleet_format(each[1])):
+            topic = str(message.get("topic", ""))[:100]
+            if "payload" in message:
+                skipped.append(SkippedRow(line, f"the payload on {topic} is not JSON"))
+            else:
+                notes.append(_FOREIGN + (topic and f" on {topic}"))
         executions = Executions.of([])
-        try:
-            if rows:
-                log = read_cells(digested("messages", self._name, rows), self._options)
-                executions, skipped = _executions(log), skipped + log.skipped
-        except InputError as error:
-            skipped += [SkippedRow(line, error.cause) for line, _ in rows]
-        remarks = self._remarks(skipped, dict.fromkeys([*notes, *self._fleet.warnings()]))
+        if rows := self._fleet.take(messages, is_last):
+            try:
+                log = read_events(digest("messages", self._name, self._options, rows))
+                executions, skipped = log.executions, skipped + log.skipped
+            except InputError as error:
+                skipped += [SkippedRow(line, error.cause) for line, _ in rows]
+        remarks = self._remarks(skipped, [*notes, *self._fleet.warnings()])
         return News(executions, self._fleet.states(), remarks)
 
     def _of_table(self, is_last: bool) -> News:
@@ -143,7 +136,7 @@ class StreamReader:
         except InputError as error:
             return self._waiting(error)
         self._options = self._options._replace(**log.conventions)
-        executions, numbers = _executions(log), self._numbers
+        executions, numbers = log.executions, self._numbers
         rows = executions.rows
         # With too much left open to carry on, all is given now, and only the header is kept.
         resume = log.resume or Resume(int(rows["line"].min()) - 1, len(numbers))
@@ -165,37 +158,21 @@ class StreamReader:
 
     def _waiting(self, error: InputError) -> News:
         """No row can be read yet. Later ones may settle how, so these are kept, within bounds."""
-        remarks = []
+        remarks, name, cause = [], self._name, error.cause
         if len(self._kept) > MAX_KEPT:
             first, *later = self._kept.split(b"\n")
             half = len(later) // 2
-            remarks = [
-                f"{self._name}: skipped {half:,} lines, as they cannot be read: {error.cause}"
-            ]
+            remarks = [f"{name}: skipped {half:,} lines, as they cannot be read: {cause}"]
             self._kept = b"\n".join([first, *later[half:]])
             self._numbers = np.delete(self._numbers, np.s_[2 : 2 + half])
         is_fault = self._kept.strip() and not isinstance(error, NothingToLearnError)
-        return News(
-            Executions.of([]), [], remarks, f"{self._name}: {error.cause}" if is_fault else None
-        )
+        return News(Executions.of([]), [], remarks, f"{name}: {cause}" if is_fault else None)
 
     def _remarks(self, skipped: Iterable[SkippedRow], notes: Iterable[str]) -> list[str]:
-        new_notes = [note for note in notes if note not in self._said]
+        new_notes = [note for note in dict.fromkeys(notes) if note not in self._said]
         self._said.update(new_notes)
-        return [
-            *(
-                f"{self._name}:{at}: skipped: {why}"
-                for at, why in sorted(skipped)
-                if at > self._read
-            ),
-            *(f"{self._name}: {note}" for note in new_notes),
-        ]
-
-
-def _executions(log: Log) -> Executions:
-    if not isinstance(log.content, Executions):
-        raise InputError("a table of facts cannot be followed; learn it from a file")
-    return log.content
+        rows = (f"{at}: skipped: {why}" for at, why in sorted(skipped) if at > self._read)
+        return [f"{self._name}:{row}" for row in rows] + [f"{self._name}: {n}" for n in new_notes]
 
 
 def _whole_objects(lines: bytes) -> tuple[bytes, bytes]:

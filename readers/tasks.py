@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -26,19 +24,20 @@ from ..records.names import Names
 from ..records.times import DAY
 from ..records.values import context_value, is_version
 from ..spellings import name_key
-from .tables.files import read_table
-from .tables.frames import table_of
+from .logs.options import COLUMNS
+from .tables.files import read_file
+from .tables.frames import numbered_rows, table_of
 from .tables.json_rows import read_json
 from .tables.table import Column, Floats, Table
-from .tables.text import suffix
-from .tables.times import times
+from .tables.text import InputFile
+from .tables.times import SPREADSHEET_1970, YEAR_2100, read_times
 from .tables.values import numbers
 
 MAX_TASKS = 20_000
 
 _HEADINGS = {
-    "task": ["task", "task id", "task name", "id", "name"],
-    "process": ["process", "activity"],
+    "task": ["task", "task id", "task name", "id", "name", "job id", "job", "order id"],
+    "process": [heading for heading in COLUMNS["process"] if heading not in ("task", "task_name")],
     "robots": ["robots", "robots needed", "team size"],
     "place": ["place", "location", "pickup"],
     "priority": ["priority"],
@@ -51,12 +50,8 @@ _HEADINGS = {
     "seconds": ["seconds", "duration"],
 }
 _ALSO_CONTEXT = ("place", "dropoff", "priority", "robots")
-_FEW, _PLAIN_NUMBER = 200, re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)
 _WRITTEN_NUMBER = re.compile(r"[-+]?\d*[,.]\d|[-+]?[1-9]\d{0,2}[ ']\d{3}")
-_SPREADSHEET_DAY_OF_1970, _NEAR_DAYS = 25569, 1000
-_LATEST_SECONDS = 4.2e9
-"""A larger number counts smaller units since 1970."""
-
+_NEAR_DAYS = 1000
 
 Tasks = File | Iterable[Task | Mapping[str, object]] | Any
 
@@ -78,26 +73,26 @@ def read_tasks(source: Tasks, known: TaskSetting) -> tuple[list[Task], list[str]
         InputError: A task cannot be used.
         LimitError: There are too many.
     """
-    if not (table := _table(source)):
+    if not (table := _table(source)).header and not table.skipped:
         return [], []
+    table = table.checked(_HEADINGS, ["task", "process"], others=True)
     if len(table.lines) > MAX_TASKS:
         raise LimitError(f"at most {MAX_TASKS:,} tasks can be allocated at once", table.source)
     contexts, unused = _contexts(table, known)
-    _refuse_misspelt_headings(unused, table)
+    missing = [key for key in _HEADINGS if key not in table.columns]
+    for heading in unused:  # A note is not enough for `exlude`, which would send the wrong robot.
+        for meant in get_close_matches(heading.casefold(), missing, n=1, cutoff=0.8):
+            cause = f"no column is read as {heading!r}; did you mean {meant!r}?"
+            raise InputError(cause, table.source)
     if column := table.columns.get("priority"):
         levels = [str(PRIORITIES.get(text.casefold(), text)) for text in column.texts]
         table.columns["priority"] = column._replace(texts=levels)
 
-    def values(key: str, read: Callable[[Column], Floats] = _numbers) -> list[float | None]:
-        if key not in table.columns or not any(table.columns[key].texts):
-            return [None] * len(table.lines)
-        return [None if math.isnan(value) else value for value in read(table.columns[key]).tolist()]
-
-    sizes, priorities, seconds = map(values, ("robots", "priority", "seconds"))
-    releases, deadlines = (
-        values(key, partial(_from_now, known=known)) for key in ("release", "deadline")
-    )
-    place = partial(_place, table, known)
+    figures: dict[str, list[float]] = {}
+    for key in ("robots", "priority", "seconds", "release", "deadline"):
+        if (column := table.columns.get(key)) and any(column.texts):
+            read = _from_now(column, known) if key in ("release", "deadline") else numbers(column)
+            figures[key] = read.tolist()
 
     names = Names(name_key)
     for row, name in enumerate(table.columns["task"].texts):
@@ -109,22 +104,27 @@ def read_tasks(source: Tasks, known: TaskSetting) -> tuple[list[Task], list[str]
     tasks = []
     for row, (line, cells) in enumerate(table.rows()):
         try:
-            pin, priority = _listed(cells.get("pin", ""), known.robots, "robot"), priorities[row]
+            given: dict[str, Any] = {
+                key: of[row] for key, of in figures.items() if not math.isnan(of[row])
+            }
+            pin = _listed(cells.get("pin", ""), known.robots, "robot")
             task = Task(
                 cells["task"],
                 cells["process"],
-                _team_size(sizes[row], len(pin)),
-                place("place", cells.get("place")),
-                1 if priority is None else priority,
-                _listed(cells.get("after", ""), names, "task"),
-                pin,
-                _listed(cells.get("exclude", ""), known.robots, "robot"),
-                place("dropoff", cells.get("dropoff")),
-                releases[row],
-                deadlines[row],
-                seconds[row],
-                contexts[row],
+                _team_size(given.pop("robots", max(len(pin), 1)), len(pin)),
+                place=cells.get("place") or None,
+                dropoff=cells.get("dropoff") or None,
+                after=_listed(cells.get("after", ""), names, "task"),
+                pin=pin,
+                exclude=_listed(cells.get("exclude", ""), known.robots, "robot"),
+                context=contexts[row],
+                **given,
             )
+            for end in (
+                end for end in ("place", "dropoff") if cells.get(end) and not known.has_map
+            ):
+                if not _context_keys(end, table.columns[end], known):
+                    raise InputError("the KB has no map; learn one first")
             if not 0 <= (task.seconds or 0) < EARLIEST_DATE:
                 raise InputError(f"seconds is how long the work takes, unlike {task.seconds:g}")
             if task.dropoff and not task.place and known.has_map:
@@ -145,36 +145,28 @@ def read_tasks(source: Tasks, known: TaskSetting) -> tuple[list[Task], list[str]
     return tasks, unused
 
 
-def _table(source: Tasks) -> Table | None:
-    read = partial(read_table, wanted=_HEADINGS, required=["task", "process"], others=True)
-    if isinstance(source, str | PathLike) and Path(source).is_fifo():
-        with Path(source).open("rb") as pipe:  # It can be read only once.
-            return _table(pipe)
+def _table(source: Tasks) -> Table:
     if hasattr(source, "read") and not hasattr(source, "columns"):
-        with TemporaryDirectory() as folder:
-            content, copy = source.read(), Path(folder, "tasks")
-            copy.write_bytes(content.encode() if isinstance(content, str) else content)
-            name = str(getattr(source, "name", "stream")).strip("<>")
-            if content.lstrip()[:1] not in ("[", "{", b"[", b"{"):
-                return read(copy, name=name)
-            return _json_table(copy, name)
-    if isinstance(source, str | PathLike) and suffix(source) in (".json", ".jsonl"):
-        return _json_table(source, str(source))
-    if isinstance(source, Iterable) and not isinstance(source, str | Mapping):
-        source = source if hasattr(source, "columns") else [_flat(row) for row in source]
-    return None if isinstance(source, list) and not source else read(source)
-
-
-def _json_table(path: File, name: str) -> Table | None:
+        content, name = source.read(), str(getattr(source, "name", "stream")).strip("<>")
+        file = InputFile(content.encode() if isinstance(content, str) else content, name)
+    elif isinstance(source, str | PathLike):  # A pipe can be read only once.
+        file = InputFile(
+            Path(source).read_bytes() if Path(source).is_fifo() else source, str(source)
+        )
+    else:
+        is_rows = isinstance(source, Iterable) and not isinstance(source, Mapping)
+        rows = map(_flat, source) if is_rows and not hasattr(source, "columns") else source
+        return table_of(numbered_rows(rows, "rows"), "rows")
+    opens_as_json = file.first_block.lstrip().startswith((b"[", b"{")) and file.suffix != ".csv"
+    if not opens_as_json and file.suffix not in (".json", ".jsonl"):
+        return read_file(file, _HEADINGS)
     skipped: list[SkippedRow] = []
-    records = [(line, _flat(row)) for line, row in read_json(path, name, skipped)]
-    for line, cause in skipped:
-        raise InputError(f"a task {cause}", name, line)
-    if not records:
-        return None
-    table = table_of(records, name).picked(_HEADINGS, others=True)
-    table.require(_HEADINGS, "task", "process")
-    return table
+    table = table_of(((line, _flat(row)) for line, row in read_json(file, skipped)), file.name)
+    return table._replace(skipped=[SkippedRow(line, f"a task {cause}") for line, cause in skipped])
+
+
+def _context_keys(field: str, column: Column, known: TaskSetting) -> set[str]:
+    return {context_key(field), context_key(column.heading)}.intersection(known.context_keys)
 
 
 def _contexts(table: Table, known: TaskSetting) -> tuple[list[dict[str, Value]], list[str]]:
@@ -184,7 +176,7 @@ def _contexts(table: Table, known: TaskSetting) -> tuple[list[dict[str, Value]],
     for field, column in table.columns.items():
         if field in _HEADINGS and field not in _ALSO_CONTEXT:
             continue
-        keys = {context_key(field), context_key(column.heading)}.intersection(known.context_keys)
+        keys = _context_keys(field, column, known)
         if not keys and field not in _HEADINGS:
             unused.append(column.heading)
         for key in sorted(keys):
@@ -203,41 +195,27 @@ def _values(column: Column, key: str) -> list[Value | None]:
     return values
 
 
-def _numbers(column: Column, *, lenient: bool = False) -> Floats:
-    """As `numbers`. A dispatcher asks about a few tasks at a time, for which Arrow is slow."""
-    texts = list(column.texts[: _FEW + 1])
-    if len(texts) <= _FEW and all(map(_PLAIN_NUMBER.fullmatch, filter(None, texts))):
-        return np.array([float(text or "nan") for text in texts])
-    return numbers(column, lenient=lenient)
-
-
-def _place(table: Table, known: TaskSetting, field: str, name: str | None) -> str | None:
-    """With no map, a place can still be context."""
-    if name and not known.has_map:
-        keys = {field, context_key(table.columns[field].heading)}
-        if keys.isdisjoint(known.context_keys):
-            raise InputError("the KB has no map; learn one first")
-    return name or None
-
-
 def _from_now(column: Column, known: TaskSetting) -> Floats:
     """Dates and small numbers, which one column may mix, as seconds from now."""
-    seconds, now = _numbers(column, lenient=True), known.now
-    today = (now if now > EARLIEST_DATE else time.time()) / DAY + _SPREADSHEET_DAY_OF_1970
+    seconds, now = numbers(column, lenient=True), known.now
+    today = (now if now > EARLIEST_DATE else time.time()) / DAY + SPREADSHEET_1970
     could_be_days = (np.abs(seconds - today) < _NEAR_DAYS) & (seconds % 10 != 0)
     if could_be_days.any() and (could_be_days | np.isnan(seconds)).all():
-        cause = (
-            "could be a spreadsheet's date or seconds; write a date, or round the seconds to tens"
-        )
+        remedy = "write a date, or round the seconds to tens"
+        cause = f"could be a spreadsheet's date or seconds; {remedy}"
         raise column.error(int(could_be_days.argmax()), cause)
+    remedy = "give dates, or seconds from now"
     is_date = ~(np.abs(seconds) < EARLIEST_DATE)
-    if not (seconds[is_date] < _LATEST_SECONDS).all():
+    if not (seconds[is_date] < YEAR_2100).all():
         is_date &= column.filled
         texts = [text if date else "" for text, date in zip(column.texts, is_date, strict=True)]
-        seconds[is_date] = times([column._replace(texts=texts)], zone=known.zone)[0, is_date]
+        [dates] = read_times([column._replace(texts=texts)], None, None, known.zone)
+        for row, error in dates.faults.items():
+            raise InputError(f"{error.cause}; {remedy}", column.source, column.lines[row])
+        seconds[is_date] = dates.seconds[is_date]
     for row in np.flatnonzero(is_date & (np.minimum(seconds, now) < EARLIEST_DATE)).tolist():
         cause = "has no date" if seconds[row] < EARLIEST_DATE else "is a date, and now is not"
-        raise column.error(row, f"{cause}; give dates, or seconds from now")
+        raise column.error(row, f"{cause}; {remedy}")
     return np.asarray(seconds - now * is_date)
 
 
@@ -255,15 +233,6 @@ def _flat(row: Any) -> Any:
     }
 
 
-def _refuse_misspelt_headings(unused: Sequence[str], table: Table) -> None:
-    """A note is not enough for `exlude`, which would send a robot that must not go."""
-    missing = [key for key in _HEADINGS if key not in table.columns]
-    for heading in unused:
-        for meant in get_close_matches(heading.casefold(), missing, n=1, cutoff=0.8):
-            cause = f"no column is read as {heading!r}; did you mean {meant!r}?"
-            raise InputError(cause, table.source)
-
-
 def _listed(text: str, names: Names, sort: str) -> tuple[str, ...]:
     """The names in a cell. It is split no further than it must be, as names may hold spaces."""
 
@@ -276,10 +245,8 @@ def _listed(text: str, names: Names, sort: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(split(text, ["\n", "[;,|]", r"\s"]))) if text else ()
 
 
-def _team_size(size: float | None, pinned: int) -> int:
-    if size is None:
-        return max(pinned, 1)
-    if size < 1 or not size.is_integer():
+def _team_size(size: float, pinned: int) -> int:
+    if size < 1 or size % 1:
         raise InputError(f"robots is the number needed together, from 1 up, not {size:g}")
     if size < pinned:
         raise InputError(f"{pinned} robots are pinned to a task that needs {size:g}")

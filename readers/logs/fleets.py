@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from ..tables.frames import Record
-from .messages import Message, Namesakes, RobotState
+from .messages import HeardRobots, Message, RobotState
 from .resuming import Memory
 from .rmf import TaskTracker, is_rmf
 from .vda5050 import VehicleTracker, is_vda5050
@@ -26,12 +26,11 @@ class FleetReader:
     """
 
     def __init__(self, owners: Mapping[str, str]) -> None:
-        self._names = Namesakes(owners)
-        self._tasks, self._vehicles = TaskTracker(self._names), VehicleTracker(self._names)
-        self._others = 0
+        self._robots, self._others = HeardRobots(owners), 0
+        self._tasks, self._vehicles = TaskTracker(self._robots), VehicleTracker(self._robots)
 
-    def take(self, messages: Iterable[Record]) -> list[Record]:
-        """Take the next messages, and give a row for each piece of work that they end."""
+    def take(self, messages: Iterable[Record], is_last: bool) -> list[Record]:
+        """A row for each piece of work that the next messages end or, if last, give an outcome."""
         rows: list[Record] = []
         for line, message in messages:
             if is_vda5050(message):
@@ -40,29 +39,16 @@ class FleetReader:
                 rows += self._tasks.take(line, message)
             else:
                 self._others += 1
-        return rows
-
-    def unfinished(self) -> list[Record]:
-        """The rows of work that has not ended, and has an outcome if no more messages come."""
-        return self._tasks.unfinished()
+        return rows + (self._tasks.unfinished() if is_last else [])
 
     def states(self) -> list[RobotState]:
         """The state of each robot that has been heard since the last call."""
-        states = [*self._vehicles.states(), *self._tasks.states()]
-        return [state._replace(group=self._names.group(state.robot)) for state in states]
+        news, self._robots.news, owners = self._robots.news, {}, self._robots.owners
+        return [news[name]()._replace(group=owners.get(name, "")) for name in sorted(news) if name]
 
     def warnings(self) -> list[str]:
         """What a user should know as soon as it shows."""
-        warnings = [
-            f"another maker or fleet has a {own}, so this one is named {name}"
-            for name, own in self._names.renamed.items()
-        ]
-        if self._vehicles.lacks_orders:
-            warnings.append(
-                "passed over work whose states give no actionType; the orders are needed too, "
-                "so include the order and instantActions topics"
-            )
-        return warnings
+        return [*self._robots.notes.values(), *self._vehicles.warnings]
 
     def notes(self) -> list[str]:
         """An account of what gave no row."""
@@ -70,5 +56,5 @@ class FleetReader:
         return [*self.warnings(), *self._tasks.notes(), *self._vehicles.notes(), *others]
 
     def memory(self) -> Memory:
-        tasks, vehicles = self._tasks.memory(), self._vehicles.memory()
-        return Memory({*tasks.carried, *vehicles.carried, *self._names.lines}, tasks.unsettled)
+        carried, unsettled = self._tasks.lines()
+        return Memory(carried | self._vehicles.lines() | self._robots.lines, unsettled)

@@ -10,32 +10,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
-from ...records.relations import Sorts
-from ..exports import restored
-from ..tables.cells import Cells
-from ..tables.table import CUT_SHORT, Table, heading_key
-from ..tables.text import Readable
-from .columns import LogColumns, pick_columns
-from .events import leave_out, read_events
-from .findings import Findings, Log
-from .options import COLUMNS, LogOptions
-from .outcomes import check_outcome_options
-from .relation_table import read_facts
-from .resuming import resume_of
-from .sources import RawLog, from_file, from_rows
+import numpy as np
 
-_EXPORTED = ("id", "case", "robot", "process", "start", "end", "outcome", "chain")
-"""The first columns of crewlog's own export. The others have no role, whatever their headings."""
+from ...aliases import File
+from ...errors import InputError
+from ...records.evidence import SkippedRow
+from ...records.relations import Sorts
+from ..tables.files import binary_table, read_file
+from ..tables.frames import Record, numbered_rows, table_of
+from ..tables.json_rows import flattened, is_json, is_json_lines, read_json
+from ..tables.table import OPEN_QUOTE, Table, Wanted, heading_key, heading_keys, likely_rows
+from ..tables.text import InputFile
+from .columns import wanted_headings
+from .events import read_events
+from .fleets import FleetReader, fleet_format
+from .log import Log
+from .messages import Message, opened, parts
+from .options import LogOptions
+from .relation_table import read_facts
+from .ros_actions import is_bag, read_bag
+from .xes import XesReader
+
+SUFFIXES = {".csv": "CSV", ".tsv": "CSV", ".xes": "XES"}
+SUFFIXES |= dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON")
+
+_TELLING_MESSAGES = 5000
+"""How many messages are looked through for one of a fleet's own kind."""
+_CELL_LINES = 20
+"""How many lines a cell may have by now, if its writer has yet to close its quote."""
+_XML = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
 
 
 def read_log(
-    source: Readable | Iterable[Mapping[str, object]] | Any,
+    source: File | bytes | Iterable[Mapping[str, object]] | Any,
     options: LogOptions = LogOptions(),  # noqa: B008
     *,
     name: str | None = None,
@@ -55,63 +70,111 @@ def read_log(
         NothingToLearnError: It is a log, but so far it reports no work.
         InputError: It cannot be read, or could be read in two ways.
     """
-    check_outcome_options(options)
-    if isinstance(source, str | PathLike):
-        raw = from_file(Path(source), name or str(source), options, owners)
-    elif isinstance(source, bytes):
-        raw = from_file(source, name or "content", options, owners)
+    if isinstance(source, str | PathLike | bytes):
+        log = _from_file(InputFile(source, name, options.encoding), options, owners)
     else:
-        raw = from_rows(source, name or "rows", options, owners)
-    return read_cells(raw, options, signatures)
+        log = _from_messages(numbered_rows(source, name := name or "rows"), name, options, owners)
+    if not log.rows:
+        log.count(0)
+    return read_events(log) if options.relation is None else read_facts(log, signatures)
 
 
-def read_cells(raw: RawLog, options: LogOptions, signatures: Mapping[str, Sorts] = {}) -> Log:
-    """Give a log's cells their meaning."""
-    table = _filled(raw.table, options.fill)
-    findings = Findings(table.source, table.lines, options.strict, table.skipped, table.notes)
-    if table.cut_short:
-        findings.skip(findings.lines == table.lines[-1], CUT_SHORT)
-    if not len(table.lines):
-        findings.check(0)
-    if options.relation is not None:
-        table = table.picked({}, others=True)
-        leave_out(LogColumns({}, list(table.columns.values())), options, findings)
-        log = read_facts(table, options.relation, signatures, findings)
-        return log._replace(account={**raw.account, **findings.account})
+def digest(
+    kind: str, name: str, options: LogOptions, rows: Iterable[Record], notes: Sequence[str] = ()
+) -> Log:
+    """The rows that a reader of messages has worked out, whose times are in seconds."""
+    table = table_of(sorted(rows, key=lambda row: row[0]), name)._replace(notes=notes)
+    log = Log(table, options._replace(time_unit="s"), kind)
+    log.is_settled = True
+    return log
 
-    if raw.is_digest:
-        options = options._replace(time_unit="s")
-    if is_export := tuple(table.header[: len(_EXPORTED)]) == _EXPORTED:
-        roles = {role: role if role in _EXPORTED else "" for role in COLUMNS}
-        options = options._replace(columns={**roles, **options.columns})
-    if raw.account["format"] == "CSV":
-        findings.conventions["header"] = raw.table.header
-    columns = pick_columns(table, options, raw.own_headings, findings.notes)
-    content, memory = read_events(columns, options, findings, is_settled=raw.is_digest or is_export)
-    return Log(
-        restored(content) if is_export else content,
-        len(table.lines),
-        content.size,
-        findings.skipped,
-        findings.notes,
-        None if raw.starts is None else resume_of(raw.starts, raw.memory or memory),
-        {**raw.account, **findings.account},
-        findings.conventions,
-        findings.closing_lines,
+
+def _from_file(file: InputFile, options: LogOptions, owners: Mapping[str, str]) -> Log:
+    name, kind, wanted = file.name, binary_table(file), wanted_headings(options)
+    if options.sheet and kind != "workbook":
+        raise InputError("is no workbook, so it has no sheets to choose from", name)
+    if is_bag(file.first_block) and not isinstance(file.path, bytes):
+        rows, notes = read_bag(Path(file.path), name, options.fill.get("robot"))
+        return digest("ROS 2 bag", name, options, rows, notes)
+    if kind:
+        return Log(read_file(file, wanted, options.sheet), options, kind)
+    known = SUFFIXES.get(file.suffix)
+    if known == "XES" or (not known and _XML.match(file.first_block)):
+        reader = XesReader(name, options.encoding)
+        log = Log(table_of(reader.events(file.blocks()), name), options, "XES")
+        log.own_headings = reader.own_headings()
+        return log
+    if known == "JSON" or (not known and is_json(file.start)):
+        skipped, lines = list[SkippedRow](), array("q")
+        log = _from_messages(_noted(read_json(file, skipped), lines), name, options, owners, "JSON")
+        log.skipped, log.notes = skipped, [*file.encoding_notes(), *log.notes]
+        starts = np.asarray(lines if is_json_lines(file.start) else [])
+    else:
+        header = () if _has_header(file.start, wanted, options.header) else options.header
+        log = Log(table := read_file(file, wanted, header=header), options, "CSV")
+        log.conventions["header"], starts = table.header, _settled_lines(table)
+    log.account["encoding"] = file.encoding
+    log.starts = starts if len(starts) and file.has_plain_lines else None
+    return log
+
+
+def _from_messages(
+    records: Iterable[Record],
+    name: str,
+    options: LogOptions,
+    owners: Mapping[str, str],
+    kind: str = "rows",
+) -> Log:
+    messages = ((line, opened(message)) for line, message in records)
+    first = list(islice(messages, _TELLING_MESSAGES))
+    if own_kind := next(filter(None, (fleet_format(message) for _, message in first)), None):
+        fleet = FleetReader(owners)
+        ended = fleet.take(chain(first, messages), is_last=True)
+        log = digest(own_kind, name, options, ended, fleet.notes())
+        log.memory = fleet.memory()
+        return log
+    wanted = wanted_headings(options)
+    processes, shared = heading_keys(wanted, "process"), heading_keys(wanted, "robot", "case")
+    rows = (
+        (line, flattened(row))
+        for line, message in chain(first, messages)
+        for row in _steps(message, processes, shared) or [message]
+    )
+    return Log(table_of(rows, name), options, kind)
+
+
+def _steps(run: Message, processes: set[str], shared: set[str]) -> list[Message]:
+    """If an object names no process, the objects in its lists that do, with its robot and case."""
+    if list not in map(type, run.values()) or _names_any(run, processes):
+        return []
+    common = {key: value for key, value in run.items() if heading_key(str(key)) in shared}
+    steps = (step for value in run.values() if isinstance(value, list) for step in parts(value))
+    return [common | step for step in steps if _names_any(step, processes)]
+
+
+def _names_any(row: Iterable[object], keys: set[str]) -> bool:
+    return not keys.isdisjoint(heading_key(str(heading)) for heading in row)
+
+
+def _has_header(start: str, wanted: Wanted, usual: Sequence[str]) -> bool:
+    """Whether a line near a CSV file's top has the robot's heading, or most of the usual ones."""
+    robots, keys = heading_keys(wanted, "robot"), set(map(heading_key, usual))
+    return not usual or any(
+        _names_any(row, robots) or 2 * len(keys.intersection(map(heading_key, row))) > len(keys)
+        for row in likely_rows(start)
     )
 
 
-def _filled(table: Table, fill: Mapping[str, str]) -> Table:
-    """The table with the user's values in the empty cells of some columns, which may be new."""
-    header, columns = list(table.header), list(table.texts)
-    for heading, value in fill.items():
-        if not str(heading).strip() or not str(value).strip():
-            raise InputError(f"cells are filled by COLUMN=VALUE, unlike {f'{heading}={value}'!r}")
-        keys = list(map(heading_key, header))
-        if heading_key(heading) in keys:
-            at = keys.index(heading_key(heading))
-            columns[at] = [text or str(value) for text in columns[at]]
-        else:
-            header.append(heading)
-            columns.append([str(value)] * len(table.lines))
-    return table._replace(header=header, texts=list(map(Cells.of, columns)))
+def _settled_lines(table: Table) -> np.ndarray:
+    """The lines of a CSV file's rows, short of a quote near its end that may yet be closed."""
+    lines = np.asarray(table.lines)
+    quotes = (line for line, cause in table.skipped if cause == OPEN_QUOTE)
+    late = next((line for line in quotes if line + _CELL_LINES > lines.max(initial=0)), None)
+    return lines[lines < late] if late else lines
+
+
+def _noted(records: Iterable[Record], lines: array[int]) -> Iterator[Record]:
+    """The records, whose lines are added to `lines` as they pass."""
+    for record in records:
+        lines.append(record[0])
+        yield record

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 Message = dict[str, Any]
@@ -34,37 +34,34 @@ class RobotState(NamedTuple):
     """Its maker or its fleet."""
 
 
-class Namesakes:
+class HeardRobots:
     """Names robots. The first of a name keeps it, and one of another fleet or maker is GROUP/NAME.
 
-    >>> names = Namesakes({"0001": "acme"})
+    >>> names = HeardRobots({"0001": "acme"})
     >>> names.name("0001", "acme", 1), names.name("0001", "bolt", 2), names.name("0001", "", 3)
     ('0001', 'bolt/0001', '0001')
-
-    Args:
-        owners: The fleet or maker of each robot that is known already.
     """
 
     def __init__(self, owners: Mapping[str, str]) -> None:
-        self._owners = dict(owners)
+        self.owners = dict(owners)
+        """The fleet or maker of each robot that is known so far."""
         self.lines: set[int] = set()
         """Where each robot's group was first named."""
-        self.renamed: dict[str, str] = {}
-        """The name of each robot that has its group in it, and its own."""
-
-    def group(self, name: str) -> str:
-        return self._owners.get(name, "")
+        self.notes: dict[str, str] = {}
+        """On each robot that has its group in its name."""
+        self.news: dict[str, Callable[[], RobotState]] = {}
+        """What gives the state of each robot that has been heard since it was last asked for."""
 
     def name(self, own: str, group: str, line: int) -> str:
         if not own or not group:
             return own
         name = f"{group}/{own}"
-        if name not in self._owners and self._owners.get(own, group) == group:
+        if name not in self.owners and self.owners.get(own, group) == group:
             name = own
         else:
-            self.renamed[name] = own
-        if name not in self._owners:
-            self._owners[name] = group
+            self.notes[name] = f"another maker or fleet has a {own}, so this one is named {name}"
+        if name not in self.owners:
+            self.owners[name] = group
             self.lines.add(line)
         return name
 
@@ -96,17 +93,10 @@ def part(message: Message, key: str) -> Message:
 
 def parts(value: object) -> list[Message]:
     """The objects in a list, or among the values of an object."""
-    members = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    )
-    return [member for member in members if isinstance(member, dict)]
+    members = list(value.values()) if isinstance(value, dict) else value
+    return [m for m in members if isinstance(m, dict)] if isinstance(members, list) else []
 
 
 def number(value: object) -> float | None:
     """A field that should hold a number."""
     return float(value) if isinstance(value, int | float) and abs(value) < 1e30 else None
-
-
-def forget_oldest(remembered: dict[str, Any], size: int) -> None:
-    while len(remembered) > size:
-        del remembered[next(iter(remembered))]

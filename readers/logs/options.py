@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, tzinfo
 from typing import NamedTuple, TypedDict
 
+from ...errors import InputError
 from ...records.times import zone_named
 
 COLUMNS = {
@@ -52,6 +53,7 @@ COLUMNS = {
         "concept:instance", "instance", "instance_id", "execution_id", "action_id", "goal_id",
         "task_id",
     ),
+    "place": (), "dropoff": (),  # Context, whose own heading may be another if the user says so.
 }  # fmt: skip
 """The columns of an event log, and the headings that each is found under, the likeliest first."""
 
@@ -70,7 +72,7 @@ class LogOptions(NamedTuple):
     leave_out: Sequence[str] = ()
     """Rows not to learn from, each as `COLUMN=VALUE`."""
     failed_if: str | None = None
-    """A column in which zero means success, and any other number failure."""
+    """A column in which zero means success, and any other number or code failure."""
     success: Sequence[str] = ()
     """More outcomes that mean success."""
     failure: Sequence[str] = ()
@@ -99,6 +101,13 @@ class LogOptions(NamedTuple):
     @property
     def zone(self) -> tzinfo:
         return zone_named(self.timezone) if self.timezone else UTC
+
+    @property
+    def named_columns(self) -> dict[str, str]:
+        """The headings that the user gave, by their roles."""
+        for key in self.columns.keys() - COLUMNS.keys():
+            raise InputError(f"a log has no {key!r} column, only {', '.join(COLUMNS)}")
+        return {**self.columns, **({"failed_if": self.failed_if} if self.failed_if else {})}
 
 
 class ReadOptions(TypedDict, total=False):

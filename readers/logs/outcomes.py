@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import InputError
 from ...records.evidence import Outcome
 from ...tabulation import counted
 from ..tables.table import BLANKS, Column, Flags, heading_key
 from ..tables.values import is_number, numbers
-from .findings import Findings
-from .options import LogOptions
+from .log import Log
 from .words import (
     ANSWERS,
     FAILURE,
     NEITHER,
-    OVER,
     SUCCESS,
     Meaning,
     Phase,
@@ -33,7 +30,17 @@ Codes = NDArray[np.int8]
 
 _SAYS_SUCCESS = re.compile(r"succe|ok$|pass|outcome|done|complet|finish|reach")
 _SAYS_FAILURE = re.compile(r"fail|error|fault|abort|crash|reject|timeout|unsucce|nok$")
+_NO_ERROR = re.compile(r"no(error|fault|failure)s?")
 _WORDS_SHOWN = 5
+_SILENT = Meaning(Phase.WHOLE)
+_IN_WORDS = {
+    SUCCESS: "success",
+    FAILURE: "failure",
+    _SILENT: "no outcome",
+    Meaning(Phase.START): "the start of an execution",
+    Meaning(Phase.RUNNING): "an execution under way",
+    Meaning(Phase.END): "the end of an execution",
+}
 
 
 class Marks(NamedTuple):
@@ -48,91 +55,66 @@ class Marks(NamedTuple):
         return np.asarray((self.phase == Phase.START) | (self.phase == Phase.RUNNING))
 
 
-def check_outcome_options(options: LogOptions) -> None:
-    for word in set(map(word_key, options.success)) & set(map(word_key, options.failure)):
-        raise InputError(f"the outcome {word!r} cannot mean both success and failure")
-
-
-def read_marks(roles: Mapping[str, Column], options: LogOptions, findings: Findings) -> Marks:
+def read_marks(log: Log) -> Marks:
     """With no lifecycle column, the outcome column gives both. Rows of no work are dropped."""
-    phase = outcome = np.zeros(len(findings.kept), np.int8)
-    if stated := roles.get("outcome"):
-        (phase, outcome), is_strange = _read_outcomes(stated, options, findings)
-        stated_outcome = outcome
-    if lifecycle := roles.get("lifecycle"):
-        (phase, implied), is_other = _read_lifecycle(lifecycle, options, findings)
+    declared = declared_meanings(log.options)
+    phase = outcome = np.zeros(log.rows, np.int8)
+    if stated := log.roles.get("outcome"):
+        given = _answers(stated, log) | declared
+        (phase, outcome), is_strange = _looked_up(
+            log, stated, lambda w: given.get(word_key(w)) or _stated(w), NEITHER
+        )
+        is_neither = outcome == Outcome.UNKNOWN
+    if lifecycle := log.roles.get("lifecycle"):
+        own = {"": _SILENT, **declared}
+        (phase, implied), is_other = _looked_up(
+            log, lifecycle, lambda w: own.get(word_key(w)) or meaning(w, is_lifecycle=True), _SILENT
+        )
         outcome = _combined(outcome, implied)
-        if others := _tally(lifecycle, is_other & findings.kept):
-            findings.notes.append(f"read as a whole execution each: {others}")
-    is_idle = ((phase == Phase.OTHER) | (phase == Phase.REASSIGN)) & findings.kept
-    if findings.drop(is_idle) and (worded := lifecycle or stated):
-        idle = _tally(worded, is_idle)
-        findings.notes.append(f"passed over rows that neither start nor complete work: {idle}")
+        _tally(log, lifecycle, is_other, "read as a whole execution each")
+    if worded := lifecycle or stated:
+        is_idle = (phase == Phase.OTHER) | (phase == Phase.REASSIGN)
+        _tally(log, worded, is_idle, "passed over rows that neither start nor complete work")
+        log.drop(is_idle)
     if stated:
-        remedy = "say what they mean with --success or --failure"
-        _report(stated, stated_outcome == Outcome.UNKNOWN, is_strange, findings, remedy)
-    if failures := roles.get("failed_if"):
-        counts = _read_failures(failures)
-        is_word = counts == Outcome.UNKNOWN
-        _report(failures, is_word, is_word, findings, "--failed-if takes a column of numbers")
-        outcome = _combined(counts, outcome)
+        is_strange &= log.kept
+        remedy = "; say what they mean with --success or --failure" * bool(is_strange.any())
+        if remedy and log.options.strict:
+            raise stated.error(int(is_strange.argmax()), f"is not a known outcome{remedy}")
+        _tally(log, stated, is_neither, "counted as neither success nor failure", remedy)
+    if failures := log.roles.get("failed_if"):
+        outcome = _combined(_read_failures(failures, log), outcome)
     return Marks(phase, outcome)
 
 
-def _read_outcomes(column: Column, options: LogOptions, findings: Findings) -> tuple[Marks, Flags]:
-    given = {**_answers(column, options, findings), **declared_meanings(options)}
-
-    def meant(word: str) -> Meaning | None:
-        unmarked = Meaning(Phase.WHOLE) if word.lower() in BLANKS else None
-        return given.get(word_key(word)) or unmarked or meaning(word)
-
-    marks, is_strange = _looked_up(column, meant, NEITHER, findings)
+def _stated(word: str) -> Meaning | None:
+    meant = _SILENT if word.lower() in BLANKS else meaning(word)
     # "Stopped" says that the work is over, but is no silence from which a success may be implied.
-    marks.outcome[(marks.phase == OVER.phase) & (marks.outcome == OVER.outcome)] = Outcome.UNKNOWN
-    return marks, is_strange
-
-
-def _read_lifecycle(column: Column, options: LogOptions, findings: Findings) -> tuple[Marks, Flags]:
-    given = {"": Meaning(Phase.WHOLE), **declared_meanings(options)}
-    return _looked_up(
-        column,
-        lambda word: given.get(word_key(word)) or meaning(word, is_lifecycle=True),
-        Meaning(Phase.WHOLE),
-        findings,
-    )
+    return NEITHER if meant == Meaning(Phase.END) else meant
 
 
 def _looked_up(
-    column: Column, meant: Callable[[str], Meaning | None], default: Meaning, findings: Findings
+    log: Log, column: Column, meant: Callable[[str], Meaning | None], default: Meaning
 ) -> tuple[Marks, Flags]:
     """What each row's word means, and which words are not known and so get the default."""
     words, positions = column.cells.distinct
-    meanings = list(map(meant, words))
+    known = list(map(meant, words))
+    meanings = [each or default for each in known]
     for word, each in zip(words[:20], meanings, strict=False):
         if word:
-            findings.account[f"{column.heading} {word[:40]!r}"] = _in_words(each or default)
-    phases, outcomes = np.array([each or default for each in meanings], np.int8).T
-    is_strange = np.array([each is None for each in meanings])
-    return Marks(phases[positions], outcomes[positions]), is_strange[positions]
+            other = "neither success nor failure" if each.outcome else "no work"
+            log.account[f"{column.heading} {word[:40]!r}"] = _IN_WORDS.get(each, other)
+    phases, outcomes = np.array(meanings, np.int8).T
+    is_strange = np.array([each is None for each in known])
+    return Marks(phases.take(positions), outcomes.take(positions)), is_strange.take(positions)
 
 
-def _in_words(meant: Meaning) -> str:
-    if meant.outcome != Outcome.UNMARKED:
-        return {SUCCESS: "success", FAILURE: "failure"}.get(meant, "neither success nor failure")
-    return {
-        Phase.WHOLE: "no outcome",
-        Phase.START: "the start of an execution",
-        Phase.RUNNING: "an execution under way",
-        Phase.END: "the end of an execution",
-    }.get(meant.phase, "no work")
-
-
-def _answers(column: Column, options: LogOptions, findings: Findings) -> dict[str, Meaning]:
+def _answers(column: Column, log: Log) -> dict[str, Meaning]:
     """What yes, no, 1 and 0 mean under this heading. Where that is in doubt, the user must say.
 
     Declaring one of a pair settles the other. Declaring other numbers makes 0 and 1 mere codes.
     """
-    heading, declared = heading_key(column.heading), declared_meanings(options)
+    heading, declared = heading_key(column.heading), declared_meanings(log.options)
     for word in declared.keys() & ANSWERS.keys():
         yes_succeeds = ANSWERS[word] == (declared[word] == SUCCESS)
         return {key: SUCCESS if yes == yes_succeeds else FAILURE for key, yes in ANSWERS.items()}
@@ -151,25 +133,32 @@ def _answers(column: Column, options: LogOptions, findings: Findings) -> dict[st
             f"or --failed-if {column.heading!r} if 0 is"
         )
     words, positions = column.cells.distinct
-    is_doubtful = np.array([word_key(word) in doubtful for word in words])[positions]
-    if column.is_usual(is_doubtful := is_doubtful & findings.kept):
+    is_doubtful = np.array([word_key(word) in doubtful for word in words]).take(positions)
+    if column.is_usual(is_doubtful := is_doubtful & log.kept):
         raise column.error(int(is_doubtful.argmax()), remedy)
     return {key: meant for key, meant in meanings.items() if key not in doubtful}
 
 
-def _read_failures(column: Column) -> Codes:
-    """Outcomes from a column that counts what went wrong, or says whether anything did."""
-    words, positions = column.cells.distinct
-    counts = [
-        str(int(ANSWERS[key])) if (key := word.lower()) in ANSWERS else word for word in words
-    ]
-    figures = column._replace(texts=column._replace(texts=counts).cells.take(positions))
-    values = numbers(figures, lenient=True)
-    return np.select(
-        [~column.filled, np.isnan(values), values != 0],
-        [Outcome.UNMARKED, Outcome.UNKNOWN, Outcome.FAILED],
-        Outcome.SUCCEEDED,
-    ).astype(np.int8)
+def _read_failures(column: Column, log: Log) -> Codes:
+    """Outcomes from a column that counts or names what went wrong, or says if anything did."""
+    declared, (words, positions) = declared_meanings(log.options), column.cells.distinct
+    counts = numbers(column, lenient=True)
+
+    def outcome(word: str) -> Outcome:
+        if word.lower() in BLANKS:
+            return Outcome.UNMARKED
+        if ANSWERS.get(key := word_key(word)) is False or _NO_ERROR.fullmatch(key):
+            return Outcome.SUCCEEDED
+        return (declared.get(key) or meaning(word) or FAILURE).outcome or Outcome.UNKNOWN
+
+    said = np.array(list(map(outcome, words)), np.int8).take(positions) * np.isnan(counts)
+    is_code = np.array([word_key(word) not in ANSWERS for word in words]).take(positions)
+    _tally(
+        log, column, is_code & (said == Outcome.FAILED), "counted as failures", "; see --success"
+    )
+    _tally(log, column, said == Outcome.UNKNOWN, "counted as neither success nor failure")
+    by_count = np.where(counts == 0, Outcome.SUCCEEDED, Outcome.FAILED)
+    return np.where(np.isnan(counts), said, by_count).astype(np.int8)
 
 
 def _combined(first: Codes, second: Codes) -> Codes:
@@ -177,23 +166,10 @@ def _combined(first: Codes, second: Codes) -> Codes:
     return np.where((first == Outcome.UNMARKED) | (second == Outcome.FAILED), second, first)
 
 
-def _report(
-    column: Column, is_neither: Flags, is_strange: Flags, findings: Findings, remedy: str
-) -> None:
-    """Say which outcomes count neither way. Strict reading refuses those that are not known."""
-    strange = np.flatnonzero(is_strange & findings.kept)
-    if len(strange) and findings.strict:
-        raise column.error(strange[0], f"is not a known outcome; {remedy}")
-    if tally := _tally(column, is_neither & findings.kept):
-        advice = f"; {remedy}" if len(strange) else ""
-        findings.notes.append(f"counted as neither success nor failure: {tally}{advice}")
-
-
-def _tally(column: Column, flagged: Flags) -> str:
-    """The commonest words of some rows, with their counts and first lines."""
-    rows = np.flatnonzero(flagged)
-    if not len(rows):
-        return ""
+def _tally(log: Log, column: Column, flagged: Flags, remark: str, advice: str = "") -> None:
+    """Note the commonest words of some rows in use, with their counts and first lines."""
+    if not len(rows := np.flatnonzero(flagged & log.kept)):
+        return
     words, positions = column.cells.take(rows).distinct
     _, firsts, counts = np.unique(positions, return_index=True, return_counts=True)
     shown = [
@@ -202,4 +178,4 @@ def _tally(column: Column, flagged: Flags) -> str:
         for at in np.argsort(-counts, kind="stable")[:_WORDS_SHOWN]
     ]
     more = f" and {len(words) - _WORDS_SHOWN:,} more" if len(words) > _WORDS_SHOWN else ""
-    return f"{column.heading} {', '.join(shown)}{more}"
+    log.notes.append(f"{remark}: {column.heading} {', '.join(shown)}{more}{advice}")

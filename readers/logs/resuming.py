@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...aliases import File
 from ..tables.table import Flags, Indices
-from ..tables.text import Readable, open_bytes
+from ..tables.text import InputFile
 
 MAX_CARRIED = 20_000
 """Past this many lines to carry, a grown log is read whole."""
@@ -55,10 +56,10 @@ class Excerpt(NamedTuple):
     """The file's line for each of the excerpt's, which count from 1."""
 
     @classmethod
-    def of(cls, path: Readable, resume: Resume) -> Excerpt:
+    def of(cls, path: File | bytes, resume: Resume) -> Excerpt:
         earlier = sorted({*range(1, min(resume.opening + 1, resume.line)), *resume.carried})
         wanted, pieces = deque(earlier), []
-        with open_bytes(path) as stream:
+        with InputFile(path).open() as stream:
             first, tail = 1, b""  # The first line of the block in hand.
             while first <= resume.line and (block := stream.read(_BLOCK) + stream.readline()):
                 breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..tables.frames import Record
-from .messages import Message, Namesakes, RobotState, number, part, parts
-from .resuming import Memory
+from .messages import HeardRobots, Message, RobotState, number, part, parts
 
 _ENDED = ("completed", "failed", "canceled", "killed", "skipped")
 _WAITING = ("uninitialized", "queued", "standby", "")
@@ -57,15 +56,14 @@ class _Task:
     @property
     def has_started(self) -> bool:
         """A task may be cancelled, or fail, while it waits in a robot's queue."""
-        state = self.state
-        if (
-            self.cause
-            or state.get("active")
-            or state.get("completed")
-            or self.outcome == "completed"
-        ):
-            return True
-        return self.waiting_line is None and "unix_millis_start_time" in state
+        has_phases = self.cause or self.state.get("active") or self.state.get("completed")
+        has_left_queue = self.waiting_line is None and "unix_millis_start_time" in self.state
+        return bool(has_phases or has_left_queue or self.outcome == "completed")
+
+    @property
+    def lines(self) -> Iterator[int]:
+        marked = self.waiting_line, self.error_line, self.outcome_line, self.end_line, self.line
+        return filter(None, marked)
 
 
 def is_rmf(message: Message) -> bool:
@@ -77,12 +75,11 @@ def is_rmf(message: Message) -> bool:
 class TaskTracker:
     """Follows the tasks of any number of fleets, and reports each once, when it ends."""
 
-    def __init__(self, names: Namesakes) -> None:
+    def __init__(self, names: HeardRobots) -> None:
         self._names = names
         self._tasks: dict[str, _Task] = {}
         self._robots: dict[str, RobotState] = {}
         self._task_of: dict[str, str] = {}
-        self._heard: set[str] = set()
 
     def take(self, line: int, message: Message) -> Iterator[Record]:
         """Take the next message, and give the rows of the tasks that it ends."""
@@ -100,7 +97,7 @@ class TaskTracker:
         task.line, task.state = line, {key: state[key] for key in state if key != "phases"}
         if task.end_line:
             return
-        task.robot = self._names.name(_robot(state), _fleet(state), line)
+        task.robot = self._names.name(_assignee(state), _assignee(state, "group"), line)
         if (status := _status(state)) not in (*_ENDED, *_ERRORS):
             task.waiting_line = line if status in _WAITING and not task.outcome_line else None
         if task.error_line is None and (cause := _error(state)) is not None:
@@ -116,11 +113,6 @@ class TaskTracker:
         """The rows of the tasks that have an outcome so far, and have not ended."""
         return [row for task in self._tasks.values() for row in _rows(task)]
 
-    def states(self) -> list[RobotState]:
-        """The state of each robot that has been heard of since the last call."""
-        heard, self._heard = self._heard, set()
-        return [self._robots[robot] for robot in sorted(heard)]
-
     def notes(self) -> list[str]:
         passed = Counter(
             _status(task.state)[:20] or "without a status"
@@ -130,8 +122,8 @@ class TaskTracker:
         counts = ", ".join(f"{count:,} {status}" for status, count in passed.most_common(12))
         return [f"passed over tasks that no robot has started and ended: {counts}"] * bool(passed)
 
-    def memory(self) -> Memory:
-        """The tasks under way, and each robot's latest, which may be sent again."""
+    def lines(self) -> tuple[set[int], set[int]]:
+        """Those of the tasks under way and of each robot's latest, and those that are unsettled."""
         by_robot = defaultdict(list)
         for task in self._tasks.values():
             by_robot[task.robot].append(task)
@@ -140,18 +132,7 @@ class TaskTracker:
         unsettled = {task.outcome_line for task in live if task.outcome_line and not task.end_line}
         # A line may list many tasks.
         live += [task for task in self._tasks.values() if task.outcome_line in unsettled]
-        lines = (
-            line
-            for task in live
-            for line in (
-                task.waiting_line,
-                task.error_line,
-                task.outcome_line,
-                task.end_line,
-                task.line,
-            )
-        )
-        return Memory(set(filter(None, lines)), unsettled)
+        return {line for task in live for line in task.lines}, unsettled
 
     def _take_fleet(self, line: int, fleet: Message) -> None:
         for own, robot in fleet["robots"].items():
@@ -182,7 +163,7 @@ class TaskTracker:
 
     def _update(self, robot: str, **fields: Any) -> None:
         self._robots[robot] = self._robots.get(robot, RobotState(robot))._replace(**fields)
-        self._heard.add(robot)
+        self._names.news[robot] = lambda: self._robots[robot]
 
 
 def _state(message: Message) -> Message:
@@ -193,12 +174,8 @@ def _status(state: Message) -> str:
     return str(state.get("status") or "").strip().lower()
 
 
-def _robot(state: Message) -> str:
-    return str(part(state, "assigned_to").get("name") or "")
-
-
-def _fleet(state: Message) -> str:
-    return str(part(state, "assigned_to").get("group") or "")
+def _assignee(state: Message, key: str = "name") -> str:
+    return str(part(state, "assigned_to").get(key) or "")
 
 
 def _is_another(known: Message, state: Message) -> bool:
@@ -208,7 +185,7 @@ def _is_another(known: Message, state: Message) -> bool:
         return True
     if _status(known) in _WAITING:
         return False
-    if _robot(known) and _robot(state) and _robot(known) != _robot(state):
+    if "" != _assignee(known) != _assignee(state) != "":
         return True
     if _status(known) in _ENDED and _status(state) == "queued":
         return True
@@ -217,9 +194,9 @@ def _is_another(known: Message, state: Message) -> bool:
 
 
 def _span(state: Message) -> tuple[float, float]:
-    start, finish = map(state.get, _TIMES)
-    start = start if isinstance(start, int | float) else float("nan")
-    return start, finish if isinstance(finish, int | float) else start
+    start, finish = (number(state.get(time)) for time in _TIMES)
+    start = float("nan") if start is None else start
+    return start, start if finish is None else finish
 
 
 def _error(state: Message) -> str | None:
@@ -249,7 +226,7 @@ def _rows(task: _Task) -> Iterator[Record]:
         "end": finish if _status(state) in _ENDED else None,  # Until then it is an estimate.
         "outcome": task.outcome,
         "task_id": booking["id"],
-        "fleet": _fleet(state),
+        "fleet": _assignee(state, "group"),
         "requester": booking.get("requester"),
         "cause": task.cause,
     }

@@ -1,6 +1,6 @@
 """ROS 2 action goals as executions, from the status arrays that their servers publish.
 
-This imports no part of ROS, so that one tracker serves both bags and live topics.
+This needs no part of ROS, and one tracker serves both live topics and bags, in sqlite3 or MCAP.
 
 >>> from types import SimpleNamespace as Message
 >>> def statuses(status):
@@ -17,10 +17,17 @@ This imports no part of ROS, so that one tracker serves both bags and live topic
 from __future__ import annotations
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from .messages import Namesakes
+from ...errors import InputError
+from ...extras import require
+from ...tabulation import counted
+from ..tables.frames import Record
+from .messages import HeardRobots
 
 STATUS_TOPIC = "/_action/status"
 """How the name of every action's status topic ends."""
@@ -39,6 +46,10 @@ _NAV2_ACTIONS = re.compile(
     "|spin|backup|wait|drive_on_heading|assisted_teleop"
 )
 _DAY = 86400
+_METADATA, _STORAGE = "metadata.yaml", (".db3", ".mcap")
+_PREEMPTED = "joined {} to the goals that took over from them"
+_UNSTARTED = "passed over {} that never started"
+_OUTSIDE = "passed over {} that did not end while it recorded"
 _NODE = re.compile(r"(.*_)?(controller|server|node|manager|moveit|nav2?|navigation)")
 _PART_OR_PLACE = re.compile(
     r"(.*_)?(arm|gripper|hand|head|torso|base|lift|manipulator|camera"
@@ -67,20 +78,18 @@ class GoalTracker:
 
     def __init__(self, unnamed: str = UNNAMED_ROBOT) -> None:
         self._unnamed = unnamed
-        self._names = Namesakes({})
+        self._names = HeardRobots({})
         self._active: dict[str, dict[bytes, _Goal]] = {}
         self._ended: dict[str, set[bytes]] = {}
-        self.preempted = 0
-        """How many goals were continued by a newer one."""
-        self.missed = 0
-        """How many had ended before their topic's first message, at an unknown time."""
-        self.unstarted = 0
-        """How many were given up while they waited in a queue."""
+        self._passed = Counter[str]()
 
-    @property
-    def running(self) -> int:
-        """How many goals have not ended yet."""
-        return sum(map(len, self._active.values()))
+    def notes(self) -> list[str]:
+        """An account of the goals that gave no row of their own."""
+        passed = self._passed + Counter({_OUTSIDE: sum(map(len, self._active.values()))})
+        return [
+            note.format(counted(count, "preempted goal" if note == _PREEMPTED else "goal"))
+            for note, count in passed.items()
+        ]
 
     def update(self, topic: str, message: Any, time: float) -> list[dict[str, Any]]:
         """Take a topic's next status array, and give the executions that it ends.
@@ -101,9 +110,11 @@ class GoalTracker:
             if entry.status in _OUTCOMES:
                 ended[goal] = _OUTCOMES[entry.status]
             if is_first and goal in ended:
-                self.missed += 1
+                self._passed[_OUTSIDE] += 1
             elif goal not in active and goal not in known:
-                start = _accepted(entry.goal_info.stamp, time) if is_first else time
+                # One that was running already tells when it began, if its server keeps our clock.
+                stamp = entry.goal_info.stamp.sec + entry.goal_info.stamp.nanosec / 1e9
+                start = stamp if is_first and stamp and 0 < time - stamp < _DAY else time
                 active[goal] = _Goal(start, start, entry.status == _ACCEPTED)
             elif entry.status == _EXECUTING and goal in active and active[goal].is_queued:
                 active[goal].start, active[goal].is_queued = time, False
@@ -117,9 +128,9 @@ class GoalTracker:
             is_replaced = newest is not over and time - newest.arrived <= PREEMPTION_SECONDS
             if ended[goal] == "aborted" and is_replaced and _NAV2_ACTIONS.fullmatch(action):
                 newest.start, newest.is_queued = min(newest.start, over.start), False
-                self.preempted += 1
+                self._passed[_PREEMPTED] += 1
             elif over.is_queued and ended[goal] != "succeeded":
-                self.unstarted += 1
+                self._passed[_UNSTARTED] += 1
             else:
                 row = {"robot": self._robot(namespace), "process": action, "start": over.start}
                 rows.append(row | {"end": time, "outcome": ended[goal], "namespace": namespace})
@@ -146,7 +157,65 @@ def robot_of(namespace: str) -> str:
     return "/".join([part for part in parts if re.search(r"\d", part)] or parts[-1:])
 
 
-def _accepted(stamp: Any, received: float) -> float:
-    """When a goal that was already running began, if its server keeps the receiver's clock."""
-    seconds: float = stamp.sec + stamp.nanosec / 1e9
-    return seconds if seconds and 0 < received - seconds < _DAY else received
+def is_bag(start: bytes) -> bool:
+    """Whether a file's first bytes are those of a bag's metadata, or of its storage."""
+    is_database = start.startswith(b"SQLite format 3") and b"serialization_format" in start
+    return is_database or start.startswith((b"\x89MCAP", b"rosbag2_bagfile_information"))
+
+
+def bag_file(path: Path) -> Path | None:
+    """The file that stands for a bag, given its folder or its one storage file. Else None.
+
+    That is its metadata, unless the recorder was killed before it wrote any.
+    """
+    if not path.is_dir() and path.suffix not in _STORAGE:
+        return None
+    folder = path if path.is_dir() else path.parent
+    storage = [file for suffix in _STORAGE for file in folder.glob(f"*{suffix}")]
+    if (folder / _METADATA).is_file() and (path.is_dir() or storage == [path]):
+        return folder / _METADATA
+    return storage[0] if path.is_dir() and len(storage) == 1 else None
+
+
+def read_bag(path: Path, name: str, robot: str | None) -> tuple[list[Record], list[str]]:
+    """A row for each goal that ended, numbered from 1 and timed by the recorder's clock, and notes.
+
+    `robot` is the robot of the actions whose namespace names none.
+    """
+    require("ros")
+    tracker = GoalTracker(robot or UNNAMED_ROBOT)
+    rows = [row for message in _statuses(path, name) for row in tracker.update(*message)]
+    spaces = defaultdict(set)
+    for row in rows:
+        spaces[row["robot"]].add(f"/{row['namespace']}")
+    notes = []
+    if robot is None and UNNAMED_ROBOT in spaces:
+        notes.append(
+            f"actions in no robot's namespace were given to {UNNAMED_ROBOT!r}; "
+            "name it with --fill robot=NAME"
+        )
+    picked = [f"{r} is {', '.join(sorted(s))}" for r, s in spaces.items() if s - {f"/{r}", "/"}]
+    if picked:
+        notes.append(f"{'; '.join(picked[:10])}; for whole namespaces, say --robot namespace")
+    return list(enumerate(rows, 1)), notes + tracker.notes()
+
+
+def _statuses(path: Path, name: str) -> Iterator[tuple[str, Any, float]]:
+    from rosbags.rosbag2 import Reader
+    from rosbags.typesys import Stores, get_typestore
+
+    types = get_typestore(Stores.LATEST)  # This message is the same in every release of ROS 2.
+    try:
+        with Reader(path.parent if path.name == _METADATA else path) as reader:
+            topics = [each for each in reader.connections if each.topic.endswith(STATUS_TOPIC)]
+            # To rosbags, no connections means all of them.
+            for topic, nanoseconds, data in reader.messages(topics) if topics else ():
+                yield topic.topic, types.deserialize_cdr(data, STATUS_TYPE), nanoseconds / 1e9
+    except Exception as error:  # Each storage and compression has errors of its own.
+        cause = f"is not a ROS 2 bag that can be read: {error!s:.200}"
+        if "end magic" in cause:
+            cause = "was cut short, or is still being recorded; mend it with `mcap recover`"
+        raise InputError(cause, name) from None
+    if not topics:
+        cause = "has no action status topics, which are hidden; record with --include-hidden-topics"
+        raise InputError(cause, name)

@@ -16,8 +16,7 @@ from typing import Any, NamedTuple
 from ...tabulation import counted
 from ..tables.frames import Record
 from ..tables.table import heading_key
-from .messages import Message, Namesakes, RobotState, forget_oldest, number, part, parts
-from .resuming import Memory
+from .messages import HeardRobots, Message, RobotState, number, part, parts
 
 _STATE_KEYS = frozenset({"actionStates", "action_states", "ActionStates", "actionState"})
 _OTHER_KEYS = frozenset({"connectionState", "connection_state", "instantActions"})
@@ -41,6 +40,10 @@ _REMEMBERED = 32
 """How many of a vehicle's actions are known again, beyond those that it lists."""
 _MAX_ORDERED = 1000
 _UUID = re.compile(r"(?i)[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}")
+_LACKS_ORDERS = (
+    "passed over work whose states give no actionType; the orders are needed too, "
+    "so include the order and instantActions topics"
+)
 
 Row = dict[str, Any]
 
@@ -142,8 +145,9 @@ class _Vehicle:
             self.arrival = state
         listed = self._listed(before)
         is_cleared = _mode(state) in _CLEARING_MODES or any(
-            action.kind in _CLEARING_ACTIONS and action.status not in _ENDED and _is_obeyed(entry)
+            action.status not in _ENDED and _status(entry) not in ("WAITING", "FAILED")
             for action, entry in listed
+            if action.kind in _CLEARING_ACTIONS
         )
         is_update = state.get("orderupdateid") != before.get("orderupdateid")
         rows = [row for each in listed for row in self._advance(*each, is_cleared, is_update)]
@@ -156,9 +160,9 @@ class _Vehicle:
         """Take an `order` or `instantActions` message."""
         for holder in [message, *parts(message.get("nodes")), *parts(message.get("edges"))]:
             node = _fields(holder).get("nodeid")
-            for action in map(_fields, parts(_first(holder, "actions", "instantactions"))):
+            for action in _objects(_first(holder, "actions", "instantactions")):
                 self.ordered[_id(action)] = _Ordered(line, _kind(action), node, holder is message)
-        forget_oldest(self.ordered, _MAX_ORDERED)
+        _forget_oldest(self.ordered, _MAX_ORDERED)
 
     def now(self, name: str) -> RobotState:
         state, order = self.state, self.order
@@ -187,18 +191,12 @@ class _Vehicle:
             since = max(since, number(_time(self.arrival)) or since)
         return known._replace(work=order.process, since=since)
 
-    def lines(self) -> set[int]:
-        """The lines that bring a new reader to where this one is."""
-        lines = {line for action in self.actions.values() for line in action.lines}
-        lines |= {self.line, *(ordered.line for ordered in self.ordered.values())}
-        return lines.union(self.order.lines if self.order else ()) - {0}
-
     def _listed(self, before: Message) -> list[tuple[_Action, Message]]:
         """Each action that the state lists, with its entry there."""
         entries = {
             _id(entry): (entry, key not in _ORDER_LISTS)
             for key in _LISTS
-            for entry in _entries(self.state.get(key))
+            for entry in _objects(self.state.get(key))
         }
         case = self.state.get("orderid")
         if case != before.get("orderid"):  # Any id but a UUID may be used again by the next order.
@@ -222,7 +220,7 @@ class _Vehicle:
                 )
             self.actions[key] = action
             listed.append((action, entry))
-        forget_oldest(self.actions, len(entries) + _REMEMBERED)
+        _forget_oldest(self.actions, len(entries) + _REMEMBERED)
         return listed
 
     def _advance(
@@ -237,16 +235,18 @@ class _Vehicle:
         if status in _ENDED:
             self.ordered.pop(action.id, None)
         if was == "WAITING" and status in (*_AT_WORK, "FINISHED"):
-            action.first_began = action.first_began or {"start": _time(state), **_situation(state)}
+            action.first_began = action.first_began or _situation(state)
         if status in _AT_WORK and was not in _AT_WORK:
-            action.began, action.failure = {"start": _time(state), **_situation(state)}, None
+            action.began, action.failure = _situation(state), None
             action.place = action.place or state.get("lastnodeid")
         if status not in (*_ENDED, "RETRIABLE") or was == "RETRIABLE":
             return
         ending, outcome = {"end": _time(state)}, "FINISHED"
         if status != "FINISHED":
             # The standard has a vehicle say FAILED of whatever it drops, for any reason.
-            errors = [error for error in _errors(state) if action.id in _refers(error, "actionid")]
+            errors = [
+                e for e in _objects(state.get("errors")) if action.id in _refers(e, "actionid")
+            ]
             never_began = was == "WAITING" and status == "FAILED" and not errors
             if never_began or (is_cleared and status == "FAILED" and not (errors and action.began)):
                 action.is_called_off, outcome = is_cleared or not is_update, "canceled"
@@ -256,14 +256,14 @@ class _Vehicle:
                 action.failure, outcome = ending, "FAILED"
         if action.began or outcome != "canceled":
             action.place = action.place or state.get("lastnodeid")
-            began = action.began or _situation(state)
+            began = action.began or _situation(state) | {"start": None}
             fields = {"process": action.kind, "case": action.case, "outcome": outcome}
             yield fields | began | {"instance": action.id} | ending
 
     def _follow_order(self, before: Message, is_cleared: bool, is_update: bool) -> list[Row]:
         """Begin, go on with or end the order that the state names."""
         state, order = self.state, self.order
-        case, nodes = state.get("orderid"), list(map(_fields, parts(state.get("nodestates"))))
+        case, nodes = state.get("orderid"), _objects(state.get("nodestates"))
         own = [each for each in self.actions.values() if each.case == case and not each.is_instant]
         unended = [action for action in own if action.status not in _ENDED]
         is_idle = not (nodes or unended)
@@ -272,7 +272,7 @@ class _Vehicle:
                 return []
             has_passed = nodes and (number(nodes[0].get("sequenceid")) or 0) > 2  # 0, 2, 4, …
             is_late = order is None and (has_passed or len(unended) < len(own))
-            began = {"start": None if is_late else _time(state), **_situation(state)}
+            began = _situation(state) | ({"start": None} if is_late else {})
             earlier = order.lines[-2:] if order else []
             order = self.order = _Order(case, began, earlier, own if order is None else [])
             before = state
@@ -341,13 +341,11 @@ def is_vda5050(message: Message) -> bool:
 class VehicleTracker:
     """Follows any number of vehicles, and reports each action and order once, when it ends."""
 
-    def __init__(self, names: Namesakes) -> None:
+    def __init__(self, names: HeardRobots) -> None:
         self._names = names
         self._vehicles: dict[str, _Vehicle] = {}
-        self._heard: set[str] = set()
         self._protocol = Counter[str]()
-        self.lacks_orders = False
-        """Some action's type is in no state, and its order was not seen."""
+        self.warnings: set[str] = set()
 
     def take(self, line: int, written: Message) -> Iterator[Record]:
         """Take the next message, and give the rows of what it ends."""
@@ -363,18 +361,13 @@ class VehicleTracker:
                 elif row["process"]:
                     yield line, {"robot": name, **row, "manufacturer": maker}
                 else:
-                    self.lacks_orders = True
+                    self.warnings.add(_LACKS_ORDERS)
         elif "connectionstate" in message:
             vehicle.is_offline = str(message["connectionstate"]).upper() != "ONLINE"
         else:
             vehicle.take_actions(line, message)
             return
-        self._heard.add(name)
-
-    def states(self) -> list[RobotState]:
-        """The state of each vehicle that has been heard since the last call."""
-        heard, self._heard = self._heard, set()
-        return [self._vehicles[name].now(name) for name in sorted(heard - {""})]
+        self._names.news[name] = lambda: vehicle.now(name)
 
     def notes(self) -> list[str]:
         notes, vehicles = [], self._vehicles.values()
@@ -389,8 +382,19 @@ class VehicleTracker:
             notes.append(f"passed over {' and '.join(waiting)} that had not ended")
         return notes
 
-    def memory(self) -> Memory:
-        return Memory({line for vehicle in self._vehicles.values() for line in vehicle.lines()})
+    def lines(self) -> set[int]:
+        """The lines that bring a new reader to where this one is."""
+        lines = set()
+        for vehicle in self._vehicles.values():
+            lines |= {vehicle.line, *(ordered.line for ordered in vehicle.ordered.values())}
+            for work in filter(None, (*vehicle.actions.values(), vehicle.order)):
+                lines.update(work.lines)
+        return lines - {0}
+
+
+def _forget_oldest(remembered: dict[str, Any], size: int) -> None:
+    while len(remembered) > size:
+        del remembered[next(iter(remembered))]
 
 
 def _fields(message: Message) -> Message:
@@ -398,8 +402,8 @@ def _fields(message: Message) -> Message:
     return {heading_key(str(key)): value for key, value in message.items()}
 
 
-def _entries(listed: object) -> list[Message]:
-    """The states of some actions. One dialect has a single object in place of the list."""
+def _objects(listed: object) -> list[Message]:
+    """The `_fields` of each object in a list. One dialect has a lone object in a list's place."""
     return list(map(_fields, [listed] if isinstance(listed, dict) else parts(listed)))
 
 
@@ -419,10 +423,6 @@ def _status(action: Message) -> str:
     return str(_first(action, "actionstatus", "state", "status")).upper()
 
 
-def _is_obeyed(action: Message) -> bool:
-    return _status(action) not in ("WAITING", "FAILED")
-
-
 def _mode(state: Message) -> str:
     return str(state.get("operatingmode")).upper()
 
@@ -440,20 +440,17 @@ def _time(state: Message) -> Any:
 
 
 def _situation(state: Message) -> Row:
+    """The fields of work that begins in a state."""
     battery = _fields(part(state, "batterystate") or part(state, "powersupply"))
     charge = _first(battery, "batterycharge", "stateofcharge")
-    return {"place": state.get("lastnodeid"), "battery": charge}
-
-
-def _errors(state: Message) -> list[Message]:
-    return list(map(_fields, parts(state.get("errors"))))
+    return {"start": _time(state), "place": state.get("lastnodeid"), "battery": charge}
 
 
 def _stopping_errors(state: Message) -> list[Message]:
     """Those that keep a vehicle from its order. UNSUPPORTED_PARAMETER only refuses a message."""
     return [
         error
-        for error in _errors(state)
+        for error in _objects(state.get("errors"))
         if str(error.get("errorlevel")).upper() in _STOPPING_LEVELS
         and error.get("errortype") != "UNSUPPORTED_PARAMETER"
     ]
@@ -463,6 +460,6 @@ def _refers(error: Message, key: str) -> set[str]:
     """The ids of one kind, such as `actionid`, that an error refers to."""
     return {
         str(reference.get("referencevalue"))
-        for reference in map(_fields, parts(error.get("errorreferences")))
+        for reference in _objects(error.get("errorreferences"))
         if heading_key(str(reference.get("referencekey"))) == key
     }

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...errors import InputError
 from ...records.evidence import Outcome
 from .options import LogOptions
 
@@ -101,15 +101,15 @@ def outcome_of(word: str) -> Outcome | None:
     return meant.outcome or Outcome.UNKNOWN
 
 
+def is_answer(word: str, heading: str) -> bool:
+    """Whether a word is a plain yes or no. A `result` of 1 may be anything."""
+    is_code = word_key(word).isdigit() and re.search("status|state|result", heading)
+    return word_key(word) in ANSWERS and not is_code
+
+
 def declared_meanings(options: LogOptions) -> dict[str, Meaning]:
     """The user's own words, by their keys."""
-    return {
-        **dict.fromkeys(map(word_key, options.success), SUCCESS),
-        **dict.fromkeys(map(word_key, options.failure), FAILURE),
-    }
-
-
-def is_known_word(word: str, options: LogOptions, answers: Collection[str] = ()) -> bool:
-    """Whether a word is an outcome, a phase, or one of these keys of `ANSWERS`."""
-    key = word_key(word)
-    return bool(meaning(word) or key in declared_meanings(options) or key in answers)
+    good, bad = set(map(word_key, options.success)), set(map(word_key, options.failure))
+    for word in good & bad:
+        raise InputError(f"the outcome {word!r} cannot mean both success and failure")
+    return dict.fromkeys(sorted(good), SUCCESS) | dict.fromkeys(sorted(bad), FAILURE)

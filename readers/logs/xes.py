@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from xml.parsers import expat
 
 from ...errors import InputError, LimitError
 from ..tables.frames import Record
 from ..tables.table import Wanted
-from ..tables.text import MAX_NESTING, Readable, read_blocks
+from ..tables.text import MAX_NESTING
 
 MAX_TAG = 1 << 20
 """Bytes in one tag or comment."""
@@ -40,11 +40,11 @@ class XesReader:
         self._parser.StartElementHandler, self._parser.EndElementHandler = self._root, self._end
         self._parser.EntityDeclHandler = self._refuse_entity
 
-    def events(self, path: Readable) -> Iterator[Record]:
+    def events(self, blocks: Iterable[bytes]) -> Iterator[Record]:
         """Each event's line and attributes. Those of its trace are among them, as `case:KEY`."""
         fed = 0
         try:
-            for block in read_blocks(path, self._name):
+            for block in blocks:
                 self._parser.Parse(block)
                 yield from self._classified()
                 fed += len(block)

@@ -2,40 +2,62 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ...aliases import File
 from ...errors import InputError, LimitError
 from ...planning.maps.layout import Layout, kept_apart
-from ..tables.files import binary_table
+from ..tables.files import binary_table, read_file
 from ..tables.table import listed
-from ..tables.text import choose_encoding, read_first_block, read_start, read_text, suffix
-from .documents import MapFile
-from .edge_list import read_edge_list
-from .graphml import read_graphml
-from .lif import read_lif
-from .nav2 import read_nav2
-from .rmf import read_nav_graph
-from .tmap2 import read_tmap2
+from ..tables.text import MAX_NESTING, InputFile
+from .edge_list import COLUMNS, read_edge_list, read_graphml
+from .fleet_maps import read_lif, read_nav2, read_nav_graph, read_tmap2
+
+
+class MapFile(NamedTuple):
+    layout: Layout
+    notes: list[str]
+    """What was assumed, or was not used."""
+    account: Mapping[str, str]
+    """How it was read, such as its format."""
+
+
+def _load_yaml(text: str) -> Any:
+    import yaml
+
+    depth = 0
+    try:
+        for event in yaml.parse(text, yaml.CSafeLoader):  # Loading recurses in C, with no limit.
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                raise LimitError(f"a map may be nested at most {MAX_NESTING} deep")
+        return yaml.load(text, yaml.CSafeLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(f"is not YAML: {cause}", line=mark and mark.line + 1) from None
+
 
 _SUFFIXES = {".graphml": "GraphML", ".geojson": "Nav2", ".tmap2": "tmap2", ".lif": "LIF"}
-_FORMATS: dict[str, tuple[str, Callable[[str, str], MapFile]]] = {
-    "GraphML": (r"<graphml\b", read_graphml),
-    "Nav2": (r'"type"\s*:\s*"Feature(Collection)?"', read_nav2),
-    "LIF": (r'"lifVersion"\s*:|"layouts"\s*:\s*\[\s*\{', read_lif),
-    "Open-RMF": (r"(?m)^(building_name|levels):", read_nav_graph),
-    "tmap2": (r"(?m)^(pointset|metric_map|nodes):", read_tmap2),
+_FORMATS: dict[str, tuple[str, Callable[[str], Any], Callable[..., tuple[Layout, list[str]]]]] = {
+    "GraphML": (r"<graphml\b", str, read_graphml),
+    "Nav2": (r'"type"\s*:\s*"Feature(Collection)?"', json.loads, read_nav2),
+    "LIF": (r'"lifVersion"\s*:|"layouts"\s*:\s*\[\s*\{', json.loads, read_lif),
+    "Open-RMF": (r"(?m)^(building_name|levels):", _load_yaml, read_nav_graph),
+    "tmap2": (r"(?m)^(pointset|metric_map|nodes):", _load_yaml, read_tmap2),
 }
-"""What shows a text to be of each format, and its reader, which is also given the file's stem."""
+"""What shows a text to be of each format, what loads it, and its reader."""
 
 
-def map_format(name: str, start: str) -> str | None:
+def map_format(file: InputFile) -> str | None:
     """The format of a map file other than an edge list, which is told by its columns."""
-    if suffix(name) in _SUFFIXES:
-        return _SUFFIXES[suffix(name)]
-    return next((kind for kind, (mark, _) in _FORMATS.items() if re.search(mark, start)), None)
+    marked = (kind for kind, (mark, *_) in _FORMATS.items() if re.search(mark, file.start))
+    return _SUFFIXES.get(file.suffix) or next(marked, None)
 
 
 def read_map(
@@ -49,31 +71,32 @@ def read_map(
 
     The notes name the places that are kept apart from those of the `known` maps.
     """
-    name = name or str(path)
-    account, guessed, kind = {}, list[str](), None
-    if not binary_table(read_first_block(path, name), name):
-        encoding, guessed = choose_encoding(path, name, encoding)
-        account["encoding"] = encoding
-        kind = map_format(name, read_start(path, name, encoding))
-    if kind:
-        layout, notes, columns = _read_document(kind, read_text(path, name, encoding), name)
-    elif suffix(name) in (".yaml", ".yml", ".json", ".xml"):
-        raise InputError(f"is none of the kinds of map: {', '.join(_FORMATS)} or CSV", name)
+    file = InputFile(path, name, encoding)
+    account = {} if binary_table(file) else {"encoding": file.encoding}
+    if kind := None if binary_table(file) else map_format(file):
+        layout, notes = _read_document(kind, file)
+        notes = file.encoding_notes() + notes
+    elif file.suffix in (".yaml", ".yml", ".json", ".xml"):
+        raise InputError(f"is none of the kinds of map: {', '.join(_FORMATS)} or CSV", file.name)
     else:
-        layout, notes, columns = read_edge_list(path, name, encoding, sheet)
+        table = read_file(file, COLUMNS, sheet).checked(COLUMNS, ["from", "to"], others=True)
+        account |= {key: repr(c.heading) for key, c in table.columns.items() if key in COLUMNS}
+        layout, notes = read_edge_list(table)
     *_, apart = kept_apart([*(other for other in known if other.scope != layout.scope), layout])
     if renamed := [new for new, own in zip(apart.places, layout.places, strict=True) if new != own]:
         notes.append(f"another map has these ids at other positions, so they are {listed(renamed)}")
     places = f"{len(layout.places):,}: {listed(layout.places[:5])}"
-    account = {"format": kind or "edge list", **account, **columns, "places": places}
-    return MapFile(layout, [*guessed, *notes], account)
+    return MapFile(layout, notes, {"format": kind or "edge list", **account, "places": places})
 
 
-def _read_document(kind: str, text: str, name: str) -> MapFile:
-    if not text.strip():
+def _read_document(kind: str, file: InputFile) -> tuple[Layout, list[str]]:
+    name, (_, load, read) = file.name, _FORMATS[kind]
+    if not (text := file.text()).strip():
         raise InputError("is empty", name)
     try:
-        return _FORMATS[kind][1](text, Path(name).name.partition(".")[0])
+        return read(load(text), Path(name).name.partition(".")[0])
+    except json.JSONDecodeError as error:
+        raise InputError(f"is not JSON: {error.msg}", name, error.lineno) from None
     except InputError as error:
         raise type(error)(error.cause, name, error.line) from None
     except RecursionError:

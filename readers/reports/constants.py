@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Container
 from itertools import count
 from typing import NamedTuple
 
-from ...grammar.classes import VERB_OF_NOUN
-from ...grammar.mishaps import EVENTS
-from ...grammar.patterns import LETTERED
-from ...grammar.vocabulary import Vocabulary
+from ...grammar.classes import COUNTS, SECONDS, VERB_OF_NOUN
+from ...grammar.semantics import LETTERED
+from ...grammar.verbs import EVENTS
+from ...grammar.vocabulary import Memo, Vocabulary
 from ...grammar.words import process_key
 from ...spellings import name_key
 
+_AMOUNT = re.compile(r"(\d+\.?\d*|[a-z]+(?=_))_?(\D*)")
 _ARTICLES = ("the", "a", "an")
 _FILLERS = (*_ARTICLES, "it", "its", "is", "are", "was", "were", "had", "got")
 
@@ -28,34 +31,27 @@ class KnownNames(NamedTuple):
 
 
 class Phrases(dict[str, dict[str, int]]):
-    """For each sort, a number for each phrase, in the order in which they are first looked up."""
+    """For each sort, the number of the constant that each phrase names, from 0 as they come.
+
+    A process is numbered by its phrase, since its name depends on the rest of the file.
+    """
 
     def __init__(self, known: KnownNames) -> None:
-        self[LETTERED] = _Lettered(self["object"], known)
+        self._known, self._kinds = known, dict[str, str]()
+        self.constants = defaultdict[str, dict[str, int]](lambda: defaultdict(count().__next__))
+        self.update({sort: self.constants[sort] for sort in ("robot", "object", "process")})
+        self[LETTERED] = Memo(lambda phrase: self["object"][self._lettered(*phrase.split())])
 
     def __missing__(self, sort: str) -> dict[str, int]:
-        return self.setdefault(sort, defaultdict(count().__next__))
+        numbers = self.constants[sort]
+        return self.setdefault(sort, Memo(lambda phrase: numbers[constant(sort, phrase)]))
 
-
-class _Lettered(dict[str, int]):
-    """Numbers "building A" as the object A, and then "area A", another thing, as area_A."""
-
-    def __init__(self, objects: dict[str, int], known: KnownNames) -> None:
-        self._objects, self._known = objects, known
-        self._kinds: dict[str, str] = {}
-
-    def __missing__(self, phrase: str) -> int:
-        noun, identifier = phrase.split()
-        key = name_key(identifier)
-        if key not in self._kinds:
+    def _lettered(self, noun: str, identifier: str) -> str:
+        """Names "building A" A, and then "area A", which is another thing, area_A."""
+        if (key := name_key(identifier)) not in self._kinds:
             self._kinds[key] = self._known.kind_of(identifier) or noun
-        is_first = _head(self._kinds[key]) == _head(noun)
-        self[phrase] = self._objects[identifier if is_first else f"{noun}_{identifier}"]
-        return self[phrase]
-
-
-def _head(noun: str) -> str:
-    return name_key(noun).rpartition("_")[2]
+        first, own = (name_key(kind).rpartition("_")[2] for kind in (self._kinds[key], noun))
+        return identifier if first == own else f"{noun}_{identifier}"
 
 
 def constant(sort: str, phrase: str) -> str:
@@ -87,10 +83,10 @@ def processes(
     verbs = {process_key(name): name for name in said}
     chosen = {}
     for name in dict.fromkeys(name for name in said if name not in known.processes):
-        verb = process_key(VERB_OF_NOUN.get(name, name))
-        candidates = [VERB_OF_NOUN.get(name, name), *_NOUNS_OF_VERB.get(verb, ())]
-        in_kb = [other for other in candidates if other in known.processes]
-        chosen[name] = in_kb[0] if in_kb else verbs.get(verb, name)
+        key = process_key(verb := VERB_OF_NOUN.get(name, name))
+        nouns = (noun for noun, its_verb in VERB_OF_NOUN.items() if process_key(its_verb) == key)
+        in_kb = (other for other in (verb, *nouns) if other in known.processes)
+        chosen[name] = next(in_kb, verbs.get(key, name))
     notes = [
         f"{name!r} is read as the process {other!r}"
         for name, other in chosen.items()
@@ -99,7 +95,17 @@ def processes(
     return [chosen.get(name, name) for name in said], notes
 
 
-_NOUNS_OF_VERB = {
-    process_key(verb): [noun for noun, its_verb in VERB_OF_NOUN.items() if its_verb == verb]
-    for verb in VERB_OF_NOUN.values()
-}
+def number_in(phrase: str) -> float:
+    """The number at the start of a phrase, or NaN.
+
+    >>> [number_in(phrase) for phrase in ("40%", "three_times", "twice", "2.5_min", "14:32")]
+    [40.0, 3.0, 2.0, 2.5, nan]
+    """
+    if not (amount := _AMOUNT.fullmatch(phrase.replace("twice", "2"))):
+        return math.nan
+    return float({"one": 1, **COUNTS}.get(amount[1]) or amount[1])
+
+
+def seconds_in(phrase: str) -> float:
+    amount = _AMOUNT.fullmatch(phrase)
+    return number_in(phrase) * SECONDS.get(amount[2], math.nan) if amount else math.nan

@@ -13,7 +13,8 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, tzinfo
-from itertools import zip_longest
+from functools import partial
+from itertools import count, repeat, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -75,76 +76,76 @@ def read_reports(
     source: str,
     *,
     terms: Sequence[Term] = (),
-    known: KnownNames | None = None,
+    known: KnownNames = KnownNames(),  # noqa: B008
     strict: bool = False,
     day_first: bool | None = None,
     unit: str | None = None,
     zone: tzinfo = UTC,
+    has_trees: bool = False,
 ) -> Reports:
     """Read statements, given the terms declared so far and the names that are `known`.
 
     A line outside the grammar is skipped or, if `strict`, raises an InputError. `day_first` and
     `unit` settle timestamps that could be read in two ways, and those with no zone are in `zone`.
+    If it `has_trees`, those are read, and the statement before a tree gives only its time.
     """
-    reader = _Reader(source, terms, known or KnownNames(), strict)
-    read, add, statements = reader.vocabulary.read, reader.collector.add, reader.statements
-    for line, text in enumerate(lines, 1):
-        text = _uncoloured(text).strip() if "\x1b" in text else text.strip()
-        if "#" in text or "/" in text or "%" in text:
+    vocabulary = Vocabulary(terms, known.processes)
+    collector = StatementCollector(vocabulary, known, trusts_verbs=has_trees)
+    statements, stamps, skipped, own_terms = {}, {}, [], []
+
+    def skip(line: int, error: InputError) -> None:
+        if strict:
+            raise type(error)(error.cause, source, line) from None
+        skipped.append(SkippedRow(line, error.cause))
+
+    lines = (re.sub(COLOUR_CODE, "", line) if "\x1b" in line else line for line in lines)
+    units = entries(lines) if has_trees else zip(count(1), map(str.strip, lines), repeat(""))
+    for line, text, tree in units:
+        if ("#" in text or "/" in text or "%" in text) and not has_trees:
             text = _COMMENT.sub("", text).rstrip()
         try:
-            if text.startswith("Robot "):  # The commonest line takes the fewest steps.
-                words, shape = read(text)
-                add(words, shape, line)
+            if text.startswith("@"):
+                vocabulary.declare(new := declared(text))
+                own_terms += new
+            elif text or tree:
+                stamp, statement = ("", text) if text.startswith("Robot ") else _stamped(text)
+                words, shape = (
+                    read_tree(tree, vocabulary) if has_trees else vocabulary.read(statement)
+                )
+                text = " ".join([stamp, *words]).lstrip() if has_trees else text
+                collector.add(words, shape, line)
                 statements[line] = text
-            elif text.startswith("@"):
-                reader.declare(text)
-            elif text:
-                stamp, statement = _stamped(text)
-                words, shape = read(statement)
-                reader.admit(line, text, stamp, words, shape)
+                if stamp:
+                    stamps[line] = stamp
         except InputError as error:
-            reader.skip(line, error)
-    return reader.reports(day_first, unit, zone)
+            skip(line, error)
+
+    seconds, unreadable, precision = np.full(max(statements, default=0) + 1, np.nan), [], None
+    if stamps:
+        column = Column("timestamp", list(stamps.values()), list(stamps), source)
+        [times] = read_times([column], day_first, unit, zone)
+        seconds[column.lines], precision = times.seconds, times.precision
+        for row, fault in times.faults.items():
+            skip(line := column.lines[row], fault)
+            unreadable.append(line)
+            del statements[line]
+    evidence, executions, notes = collector.finish(seconds, unreadable)
+    return Reports(evidence, statements, sorted(skipped), own_terms, executions, notes, precision)
 
 
-def read_treebank(
-    lines: Iterable[str],
-    source: str,
-    *,
-    terms: Sequence[Term] = (),
-    known: KnownNames | None = None,
-    strict: bool = False,
-    day_first: bool | None = None,
-    unit: str | None = None,
-    zone: tzinfo = UTC,
-) -> Reports:
-    """Read trees as `read_reports` does statements. The statement before a tree gives its time."""
-    reader = _Reader(source, terms, known or KnownNames(), strict, has_trees=True)
-    for line, statement, tree in entries(map(_uncoloured, lines)):
-        try:
-            if statement.startswith("@"):
-                reader.declare(statement)
-            else:
-                stamp, _ = _stamped(statement)
-                words, shape = read_tree(tree, reader.vocabulary)
-                reader.admit(line, " ".join([stamp, *words]).lstrip(), stamp, words, shape)
-        except InputError as error:
-            reader.skip(line, error)
-    return reader.reports(day_first, unit, zone)
+read_treebank = partial(read_reports, has_trees=True)
 
 
 def treebank(
     statements: Iterable[str],
     terms: Sequence[Term] = (),
-    known: KnownNames | None = None,
+    known: KnownNames = KnownNames(),  # noqa: B008
     comments: Iterable[str] = (),
 ) -> Iterator[str]:
     """The text of a treebank: each statement as a comment, and its tree on the next line.
 
     `comments` are lines to put above each statement.
     """
-    known = known or KnownNames()
     vocabulary = Vocabulary(terms, known.processes)
     yield from (f"# @{kind} {text}\n" for kind, text in terms)
     for text, comment in zip_longest(map(str.strip, statements), comments, fillvalue=""):
@@ -155,65 +156,8 @@ def treebank(
             warnings.warn(f"left out {text!r}: {error}", CrewlogWarning, stacklevel=2)
 
 
-def _uncoloured(line: str) -> str:
-    """Without the colour codes of output that was saved from a terminal."""
-    return re.sub(COLOUR_CODE, "", line)
-
-
 def _stamped(text: str) -> tuple[str, str]:
     """What looks like a leading timestamp, and the rest."""
     if lead := _LEAD.match(text):
         return (lead[1] or "").strip(" \t-:,"), text[lead.end() :]
     return "", text
-
-
-class _Reader:
-    def __init__(
-        self,
-        source: str,
-        terms: Sequence[Term],
-        known: KnownNames,
-        strict: bool,
-        has_trees: bool = False,
-    ) -> None:
-        self.vocabulary = Vocabulary(terms, known.processes)
-        self._source, self._strict = source, strict
-        self.collector = StatementCollector(self.vocabulary, known, trusts_verbs=has_trees)
-        self.statements: dict[int, str] = {}
-        self._stamps: dict[int, str] = {}
-        self._skipped: list[SkippedRow] = []
-        self._terms: list[Term] = []
-
-    def declare(self, directive: str) -> None:
-        terms = declared(directive)
-        self.vocabulary.declare(terms)
-        self._terms += terms
-
-    def admit(self, line: int, text: str, stamp: str, words: list[str], shape: str) -> None:
-        self.collector.add(words, shape, line)
-        self.statements[line] = text
-        if stamp:
-            self._stamps[line] = stamp
-
-    def skip(self, line: int, error: InputError) -> None:
-        if self._strict:
-            raise type(error)(error.cause, self._source, line) from None
-        self._skipped.append(SkippedRow(line, error.cause))
-
-    def reports(self, day_first: bool | None, unit: str | None, zone: tzinfo) -> Reports:
-        seconds = np.full(max(self.statements, default=0) + 1, np.nan)
-        unreadable, precision = [], None
-        if self._stamps:
-            lines = list(self._stamps)
-            column = Column("timestamp", list(self._stamps.values()), lines, self._source)
-            read = read_times([column], day_first, unit, zone)
-            [seconds[lines]], [precision] = read.seconds, read.precisions
-            for row, cause in read.faults(0, column):
-                self.skip(lines[row], column.error(row, cause))
-                unreadable.append(lines[row])
-                del self.statements[lines[row]]
-        evidence, executions, notes = self.collector.finish(seconds, unreadable)
-        skipped = sorted(self._skipped)
-        return Reports(
-            evidence, self.statements, skipped, self._terms, executions, notes, precision
-        )

@@ -11,32 +11,25 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from operator import getitem, itemgetter
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...grammar import paper_parser
-from ...grammar.atoms import formal_pattern
 from ...grammar.classes import OPERATORS
 from ...grammar.english_semantics import everyday_pattern
-from ...grammar.parsing import parsed
-from ...grammar.patterns import LETTERED, Atom, Pattern, Slot, constraint
-from ...grammar.trees import Mismatch
+from ...grammar.parsing import Mismatch, clauses, formal_tree, generalised, parsed
+from ...grammar.semantics import LETTERED, Atom, Ending, Pattern, Slot, constraint, formal_pattern
 from ...grammar.vocabulary import Vocabulary
 from ...grammar.words import process_key
-from ...records.evidence import Evidence, Rows, blank_rows
+from ...records.evidence import Evidence, Outcome, Rows, blank_rows
 from ...records.executions import ContextColumn, Executions, Floats
 from ...records.relations import RELATIONS, both_ways
 from ...spellings import name_key
-from .constants import KnownNames, Phrases, constant, processes
-from .episodes import merge_beginnings, number_in, with_measures
+from .constants import KnownNames, Phrases, number_in, processes, seconds_in
 
-Numbers = NDArray[np.int32]
+Uses = list[tuple[Atom, list[Slot], np.ndarray]]
+"""The atoms of one relation in all patterns, each with the slots and the cells of its table."""
 
-_AS_WRITTEN = ("robot", "object", LETTERED)
-"""The sorts in which each phrase is a constant."""
 _FIRST = Slot("robot", (0,)), Slot("process", (1,))
 _SECOND = Slot("robot", (2,)), Slot("process", (3,))
 
@@ -77,21 +70,6 @@ def _joiner(slot: Slot) -> Callable[[list[str]], str]:
     return lambda words: join(pick(words))
 
 
-class _Use(NamedTuple):
-    """All the uses of one atom of one pattern."""
-
-    atom: Atom
-    slots: list[Slot]
-    cells: Numbers
-
-
-class _Sort(NamedTuple):
-    """The constants of a sort, and the position among them of each phrase's."""
-
-    names: list[str]
-    positions: Numbers
-
-
 class StatementCollector:
     """Builds evidence and executions a statement at a time.
 
@@ -118,15 +96,15 @@ class StatementCollector:
             self._add_clause(table, words, line)
         elif shape in self._everyday or not self._add_formal(words, shape, line):
             self._everyday.add(shape)
-            found = parsed(words, shape, self._is_robot)
-            if found.is_formal:
-                self._add_formal(found.words, found.shape, line)
+            words, shape, tree = parsed(words, shape, self._is_robot)
+            if tree.children[0].label != "Report":  # It is formal, but for its commas.
+                self._add_formal(words, shape, line)
                 return
-            if found.shape not in self._tables:
-                self._tables[found.shape] = _Table(everyday_pattern(found.tree), self._phrases)
+            if shape not in self._tables:
+                self._tables[shape] = _Table(everyday_pattern(tree), self._phrases)
             if not self._trusts_verbs:
-                self._check_verbs(self._tables[found.shape], words)
-            self._add_clause(self._tables[found.shape], words, line)
+                self._check_verbs(self._tables[shape], words)
+            self._add_clause(self._tables[shape], words, line)
 
     def finish(
         self, times: Floats, dropped: Sequence[int] = ()
@@ -135,31 +113,31 @@ class StatementCollector:
 
         `times` has the time of each line, and `dropped` the lines to leave out after all.
         """
-        sorts, notes = self._sorts()
-        uses: dict[str, list[_Use]] = defaultdict(list)
+        names = {sort: list(numbers) for sort, numbers in self._phrases.constants.items()}
+        said, notes = processes(names["process"], self._vocabulary, self._known)
+        merged, uses = ContextColumn.of(said), defaultdict[str, Uses](list)
+        names["process"] = list(merged.texts)
         for table in (*self._tables.values(), *self._constraints.values()):
             cells = np.asarray(table.cells).reshape(-1, len(table.slots) + 1)
+            of_processes = [at for at, slot in enumerate(table.slots) if slot.sort == "process"]
+            cells[:, of_processes] = merged.codes[cells[:, of_processes]]
             for atom in table.pattern if len(cells) else ():
-                uses[atom.relation].append(_Use(atom, table.slots, cells))
-        atoms: dict[str, Rows] = {}
-        context: dict[str, ContextColumn] = {}
-        has_times = not np.isnan(times).all()
+                uses[atom.relation].append((atom, table.slots, cells))
+        atoms, contexts, has_times = {}, {}, not np.isnan(times).all()
         for relation in uses:
-            rows, columns = self._rows(relation, uses[relation], sorts, dropped)
+            atoms[relation], contexts[relation] = self._rows(uses[relation], names, dropped)
             if has_times:
-                rows["time"] = times[rows["line"]]
-            atoms[relation] = rows
-            context = columns if relation == "process" else context
-        used = {sort for relation in atoms for sort in RELATIONS[relation]}
-        names = {sort: of_sort.names for sort, of_sort in sorts.items() if sort in used}
-        evidence = Evidence({relation: RELATIONS[relation] for relation in atoms}, names, atoms)
-        executions = Executions.among(evidence)._replace(context=context)
-        kept = merge_beginnings(executions)
-        executions = with_measures(executions.take(kept))
+                atoms[relation]["time"] = times[atoms[relation]["line"]]
+        sorts = {relation: RELATIONS[relation] for relation in atoms}
+        used = {sort: names[sort] for sort in names if any(sort in of for of in sorts.values())}
+        evidence = Evidence(sorts, used, atoms)
+        executions = Executions.among(evidence)._replace(context=contexts.get("process", {}))
+        kept = _merge_beginnings(executions)
+        _read_measures(executions := executions.take(kept))
         if "process" in atoms:
             atoms["process"] = atoms["process"][kept]
-            atoms["process"]["outcome"] = executions.rows["outcome"]
-            atoms["process"]["seconds"] = executions.rows["seconds"]
+            for field in ("outcome", "seconds"):
+                atoms["process"][field] = executions.rows[field]
         return evidence.compacted() if dropped else evidence, executions, notes
 
     def _is_robot(self, word: str) -> bool:
@@ -180,7 +158,7 @@ class StatementCollector:
     def _add_formal(self, words: list[str], shape: str, line: int) -> bool:
         """Add a statement if the paper's grammar derives it, a clause at a time."""
         tables = []
-        for part in (parts := paper_parser.clauses(shape)):
+        for part in (parts := clauses(shape)):
             table = self._formal.get(part) or self._formal_table(part)
             if table is None or (len(parts) > 1 and not table.is_execution):
                 return False
@@ -199,9 +177,9 @@ class StatementCollector:
     def _formal_table(self, shape: str) -> _Table | None:
         if "robot" not in shape or "COMMA" in shape:
             return None
-        general = paper_parser.generalised(shape)
+        general = generalised(shape)
         if general not in self._formal:
-            if isinstance(tree := paper_parser.parse(general), Mismatch):
+            if isinstance(tree := formal_tree(general), Mismatch):
                 return None
             table = _Table(formal_pattern(tree, general), self._phrases)
             table.length = shape.count(" ") + 1
@@ -222,63 +200,81 @@ class StatementCollector:
         self._lines.append(line)
         return numbers
 
-    def _sorts(self) -> tuple[dict[str, _Sort], list[str]]:
-        sorts: dict[str, _Sort] = {}
-        notes: list[str] = []
-        for sort, numbers in self._phrases.items():
-            names = list(numbers)
-            numbers.clear()
-            if sort in _AS_WRITTEN:
-                sorts[sort] = _Sort(names, np.arange(len(names), dtype=np.int32))
-                continue
-            if sort == "process":
-                names, notes = processes(names, self._vocabulary, self._known)
-            else:
-                names = [constant(sort, phrase) for phrase in names]
-            numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-            sorts[sort] = _Sort(list(numbers), np.array([numbers[n] for n in names], np.int32))
-        return sorts | {LETTERED: sorts["object"]}, notes
-
     def _rows(
-        self, relation: str, uses: list[_Use], sorts: dict[str, _Sort], dropped: Sequence[int]
+        self, uses: Uses, names: dict[str, list[str]], dropped: Sequence[int]
     ) -> tuple[Rows, dict[str, ContextColumn]]:
         """A relation's rows in the order of the file, and their context."""
-        cells = np.concatenate(
-            [use.cells[:, [*map(use.slots.index, use.atom.args), -1]] for use in uses]
-        )
-        order = np.argsort(cells[:, -1], kind="stable")
-        lines = np.asarray(self._lines)
+        cells = np.concatenate([of[:, [*map(slots.index, a.args), -1]] for a, slots, of in uses])
+        order, lines = np.argsort(cells[:, -1], kind="stable"), np.asarray(self._lines)
         if dropped:
             order = order[~np.isin(lines[cells[order, -1]], dropped)]
-        keys = dict.fromkeys(key for use in uses for key in use.atom.context)
-        context = {key: _column(key, uses, sorts) for key in keys}
+        keys = dict.fromkeys(key for atom, *_ in uses for key in atom.context)
+        context = {key: _column(key, uses, names) for key in keys}
         if times := context.pop("times", None):
             repeats = np.array([*map(number_in, times.texts), 1], int)
             order = np.repeat(order, repeats[times.codes[order]])
-        rows = blank_rows(len(order), len(RELATIONS[relation]))
-        cells = cells.take(order, axis=0)
-        for column, sort in zip(cells.T, RELATIONS[relation], strict=False):
-            if sort not in _AS_WRITTEN:
-                column[:] = sorts[sort].positions[column]
+        rows, cells = blank_rows(len(order), cells.shape[1] - 1), cells.take(order, axis=0)
         rows["args"], rows["line"] = cells[:, :-1], lines[cells[:, -1]]
-        if relation == "process":
-            endings = np.array([use.atom.ending for use in uses], np.int8)
-            rows["outcome"] = np.repeat(endings, [len(use.cells) for use in uses])[order]
+        if any(endings := [np.int8(atom.ending) for atom, *_ in uses]):
+            rows["outcome"] = np.repeat(endings, [len(of) for *_, of in uses])[order]
         return rows, {key: column.take(order) for key, column in context.items()}
 
 
-def _column(key: str, uses: list[_Use], sorts: dict[str, _Sort]) -> ContextColumn:
+def _column(key: str, uses: Uses, names: dict[str, list[str]]) -> ContextColumn:
     """One key of context for each use. A target may be of either of two sorts."""
-    texts: list[str] = []
-    offsets: dict[str, int] = {}
-    codes = []
+    texts, offsets, codes = list[str](), dict[str, int](), []
     for atom, slots, cells in uses:
         if (slot := atom.context.get(key)) is None:
             codes.append(np.full(len(cells), -1, np.int32))
             continue
-        sort = "object" if slot.sort == LETTERED else slot.sort
-        if sort not in offsets:
+        if (sort := "object" if slot.sort == LETTERED else slot.sort) not in offsets:
             offsets[sort] = len(texts)
-            texts += sorts[sort].names
-        codes.append(offsets[sort] + sorts[sort].positions[cells[:, slots.index(slot)]])
+            texts += names[sort]
+        codes.append(offsets[sort] + cells[:, slots.index(slot)])
     return ContextColumn.of_texts(np.concatenate(codes), texts)
+
+
+def _read_measures(executions: Executions) -> None:
+    """Make "battery at 40%" a number, and "in 5 min" a duration up to the line's time."""
+    rows, context = executions.rows, executions.context
+    if battery := context.get("battery"):
+        levels = np.array([*map(number_in, battery.texts), np.nan])
+        context["battery"] = ContextColumn.of_numbers(levels[battery.codes])
+    if measure := context.get("measure"):
+        seconds = np.array([*map(seconds_in, measure.texts), np.nan])[measure.codes]
+        timed = ~np.isnan(seconds)
+        rows["seconds"][timed] = seconds[timed]
+        rows["end"][timed] = np.fmax(rows["start"], rows["end"])[timed]
+        rows["start"][timed] = (rows["end"] - seconds)[timed]
+        measure.codes[timed] = -1
+
+
+def _merge_beginnings(executions: Executions) -> np.ndarray:
+    """Make one execution of "started climbing" and "aborted the climb". Gives the rows to keep.
+
+    A beginning is completed, in place, by the robot's very next execution if that is of the same
+    process and names no other target or place. A beginning that stays alone has no known outcome.
+    """
+    rows, context, kept = executions.rows, executions.context, np.ones(executions.size, bool)
+    objects = [context[key].codes for key in ("target", "place") if key in context]
+    outcomes, starts, begun = rows["outcome"], rows["start"], dict[int, int]()
+    beginners = rows["robot"][outcomes == Ending.BEGUN]
+    for row in np.flatnonzero(np.isin(rows["robot"], beginners)).tolist():
+        first = begun.pop(robot := int(rows["robot"][row]), row)
+        is_other = rows["process"][first] != rows["process"][row] or starts[row] < starts[first]
+        if is_other or any(-1 != of[first] != of[row] != -1 for of in objects):
+            first = row
+        if first != row:
+            outcomes[first], kept[row] = outcomes[row], False
+            if outcomes[row] != Ending.BEGUN and rows["line"][row] != rows["line"][first]:
+                rows["end"][first], rows["seconds"][first] = (
+                    starts[row],
+                    starts[row] - starts[first],
+                )
+            for key, column in context.items():
+                if column.codes[row] >= 0 or key == "outcome_word":
+                    column.codes[first] = column.codes[row]
+        if outcomes[first] == Ending.BEGUN:
+            begun[robot] = first
+    outcomes[outcomes == Ending.BEGUN] = Outcome.UNKNOWN
+    return kept

@@ -57,23 +57,10 @@ class Cells(Sequence[str]):
         return part.to_pylist() if isinstance(index, slice) else part.as_py()
 
     @cached_property
-    def _encoded(self) -> pa.DictionaryArray:
-        return _whole(self._computed(lambda chunk: chunk.dictionary_encode()))
-
-    @cached_property
-    def dictionary(self) -> Cells:
-        """The different texts, in the order of their first use."""
-        return Cells(self._encoded.dictionary)
-
-    @cached_property
-    def codes(self) -> NDArray[np.int32]:
-        """Each cell's position in the dictionary."""
-        return _to_numpy(self._encoded.indices)
-
-    @property
     def distinct(self) -> tuple[list[str], NDArray[np.int32]]:
-        """The different texts, and each cell's position among them."""
-        return self.dictionary[:], self.codes
+        """The different texts, in the order of their first use, and each cell's position there."""
+        encoded = _whole(self._computed(lambda chunk: chunk.dictionary_encode()))
+        return encoded.dictionary.to_pylist(), _to_numpy(encoded.indices)
 
     @property
     def sizes(self) -> NDArray[np.int32]:

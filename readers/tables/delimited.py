@@ -18,36 +18,27 @@ import pyarrow.csv
 from ...errors import InputError
 from ...records.evidence import SkippedRow
 from .cells import TEXT, THREADS, Cells
-from .table import (
-    CUT_SHORT,
-    FORMULA,
-    MAX_TITLE,
-    NOT_TEXT,
-    OPEN_QUOTE,
-    Indices,
-    Table,
-    Wanted,
-    heading_key,
-    heading_keys,
-)
+from .table import CUT_SHORT, FORMULA, MAX_TITLE, NOT_TEXT, OPEN_QUOTE, Indices, Table, heading_key
+from .text import InputFile
 from .values import is_number
 
 MAX_ROW = 1 << 20
 """Bytes in one row."""
 
 _MOST_REPEATS = 1000  # That RE2 allows in a pattern.
+_WORTH_A_THREAD = 1 << 16
 _WORDS = re.compile(r"(?=.*[^\W\d_])[^;\t]*", re.DOTALL)
 
 
 def read_delimited(
-    runs: Iterator[bytes], name: str, wanted: Wanted, headless: bool, header: Sequence[str]
+    file: InputFile, known: set[str], headless: bool, header: Sequence[str]
 ) -> Table:
-    """The table in runs of whole UTF-8 lines. Given a `header`, they have none of their own."""
-    first = next(runs, b"")
+    """`known` are the keys of likely headings. Given a `header`, the file has none of its own."""
+    first, name = next(runs := file.runs(), b""), file.name
     top = [line.decode() for line in first.split(b"\n", MAX_TITLE)[:MAX_TITLE]]
     if not any(map(str.strip, top)):
         raise InputError("is empty", name)
-    separator, above = _find_header(top, heading_keys(wanted))
+    separator, above = _find_header(top, known)
     header_line, is_numbered = None, headless and _is_data(_cells(top[above], separator))
     if header:
         above = 0
@@ -60,7 +51,8 @@ def read_delimited(
     parser = _CsvParser(separator, [heading.strip() for heading in header], is_numbered)
     with ThreadPoolExecutor(THREADS) as threads:
         sound = parser.sound_rows(chain([first.split(b"\n", above)[-1]], runs), above + 1)
-        tables, numbers = zip(*threads.map(lambda rows: parser.parse(*rows), sound), strict=True)
+        mapped = threads.map if len(first) > _WORTH_A_THREAD else map
+        tables, numbers = zip(*mapped(lambda rows: parser.parse(*rows), sound), strict=True)
     texts, lines = list(map(Cells, pa.concat_tables(tables).columns)), np.concatenate(numbers).data
     return Table(name, parser.header, texts, lines, header_line, parser.skipped, parser.cut_short)
 
@@ -190,7 +182,7 @@ class _CsvParser:
         if b"".join(cells[width:]).strip(b'"\t'):
             cause = f"has {len(cells)} cells under {width} headings"
             raise InputError(f"{cause}; quote text with {self._separator!r}")
-        self.cut_short = is_last and len(cells) < width and row.strip() not in (b"", b"```")
+        self.cut_short = is_last and len(cells) < width and bool(b"".join(cells).strip(b'"` \t'))
         return self._separator.encode().join((cells + [b""] * width)[:width]) + b"\n"
 
     def parse(self, text: bytes, lines: Indices) -> tuple[pa.Table, Indices]:

@@ -12,10 +12,11 @@ from ...errors import InputError, LimitError
 from ...records.evidence import SkippedRow
 from .frames import Record
 from .table import CUT_SHORT, NOT_TEXT
-from .text import AS_NUL, Readable, read_start, read_text, read_utf8
+from .text import AS_NUL, InputFile
 
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,]*")
+_WRAPPERS = ("events", "rows", "records", "tasks", "data")
 _TOO_DEEP = "the JSON is nested too deeply"
 _CAPTURED = re.compile(r"(?:(\d[\dT:.+Z-]{7,}) )?([^\s{\[\",]*/[^\s{,]*|[\w-]+(?= \{)) (?=\S)")
 """What mosquitto_sub puts before a payload: with -v its topic, and with -F perhaps a time too."""
@@ -40,16 +41,14 @@ def is_json_lines(start: str) -> bool:
     return not text.startswith("{") or bool(re.search(r"^\{.*(\}\s*$|\Z)|^\}\s*^\{", text, re.M))
 
 
-def read_json(
-    path: Readable, name: str, skipped: list[SkippedRow], encoding: str | None = None
-) -> Iterator[Record]:
+def read_json(file: InputFile, skipped: list[SkippedRow]) -> Iterator[Record]:
     """A line that holds no object is added to `skipped`. A fault in an array is an error.
 
     A line of an MQTT capture gives `{"topic": …, "payload": …}`.
     """
-    if is_json_lines(read_start(path, name, encoding)):
-        return read_json_lines(read_utf8(path, name, encoding), skipped)
-    return _objects(_document(read_text(path, name, encoding).rstrip(), name), skipped)
+    if is_json_lines(file.start):
+        return read_json_lines(file.runs(), skipped)
+    return _objects(_document(file.text().rstrip(), file.name), skipped)
 
 
 def read_json_lines(
@@ -61,8 +60,12 @@ def read_json_lines(
 
 
 def _objects(values: Iterable[tuple[int, object]], skipped: list[SkippedRow]) -> Iterator[Record]:
+    """Each value, or else the rows in it if it is a list or a wrapper such as `{"events": […]}`."""
     for line, value in values:
-        for row in _unwrapped(value):
+        if isinstance(value, dict) and "robot" not in value and list in map(type, value.values()):
+            lists = (rows for rows in map(value.get, _WRAPPERS) if isinstance(rows, list) and rows)
+            value = next((rows for rows in lists if isinstance(rows[0], dict)), value)
+        for row in value if isinstance(value, list) else [value]:
             if isinstance(row, dict):
                 yield line, row
             else:
@@ -70,7 +73,7 @@ def _objects(values: Iterable[tuple[int, object]], skipped: list[SkippedRow]) ->
 
 
 def flattened(row: dict[str, Any], depth: int = 4) -> dict[str, Any]:
-    """A row in which the fields of nested objects are columns too.
+    """A row in which the fields of nested objects are columns too, and a ROS time is a number.
 
     >>> flattened({"robot": {"name": "ugv1"}, "time": 3})
     {'robot.name': 'ugv1', 'time': 3}
@@ -81,29 +84,17 @@ def flattened(row: dict[str, Any], depth: int = 4) -> dict[str, Any]:
         return row
     flat: dict[str, Any] = {}
     for key, value in row.items():
-        if isinstance(value, dict) and (seconds := _ros_time(value)) is not None:
-            flat[key] = seconds
-        elif isinstance(value, dict):
-            flat |= {f"{key}.{field}": each for field, each in flattened(value, depth - 1).items()}
-        else:
+        if not isinstance(value, dict):
             flat[key] = value
+            continue
+        match value:
+            case {"sec": int(s), "nanosec": int(ns)} | {"secs": int(s), "nsecs": int(ns)} if (
+                max(abs(s), abs(ns)) < 2**63
+            ):
+                flat[key] = s + ns / 1e9
+            case _:
+                flat |= {f"{key}.{name}": v for name, v in flattened(value, depth - 1).items()}
     return flat
-
-
-def _ros_time(value: dict[str, Any]) -> float | None:
-    match value:
-        case {"sec": int(whole), "nanosec": int(part)} | {"secs": int(whole), "nsecs": int(part)}:
-            return whole + part / 1e9 if max(abs(whole), abs(part)) < 2**63 else None
-    return None
-
-
-def _unwrapped(value: object) -> list[object]:
-    """The rows in a list, or in a wrapper such as `{"events": […]}`, or else the value itself."""
-    if isinstance(value, dict) and "robot" not in value and list in map(type, value.values()):
-        for key in ("events", "rows", "records", "tasks", "data"):
-            if isinstance(rows := value.get(key), list) and rows and isinstance(rows[0], dict):
-                return rows
-    return value if isinstance(value, list) else [value]
 
 
 def _lines(

@@ -9,17 +9,19 @@ from __future__ import annotations
 
 import csv
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TextIO
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...records.evidence import SkippedRow
+from ...records.executions import context_key
+from ...spellings import name_key
 
 if TYPE_CHECKING:
     from .cells import Cells
@@ -127,6 +129,13 @@ class Table(NamedTuple):
         named = (dict(zip(self.columns, row, strict=True)) for row in cells)
         return zip(self.lines, named, strict=False)
 
+    def checked(self, wanted: Wanted, required: Collection[str], *, others: bool) -> Table:
+        """As `picked`, but a bad row or the lack of a required column is an error."""
+        for line, cause in self.skipped:
+            raise InputError(cause, self.source, line)
+        (table := self.picked(wanted, others=others)).require(wanted, *required)
+        return table
+
     def require(self, wanted: Wanted, *keys: str) -> None:
         """Refuse the table unless these columns were found."""
         for key in keys:
@@ -138,12 +147,17 @@ class Table(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def heading_key(heading: str) -> str:
-    """What is left of a heading without letter case, spacing and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold()) or heading
+    """A heading's `context_key` without its gaps, so that `robotId` is `Robot ID`."""
+    return context_key(normalize("NFKC", heading).casefold()).replace("_", "") or heading
 
 
-def heading_keys(wanted: Wanted) -> set[str]:
-    return {heading_key(heading) for headings in wanted.values() for heading in headings}
+def heading_keys(wanted: Wanted, *only: str) -> set[str]:
+    return {heading_key(heading) for key in only or wanted for heading in wanted.get(key, ())}
+
+
+def likely_rows(start: str) -> list[list[str]]:
+    """The first lines of a text, split at any of the usual separators, to look for headings in."""
+    return [re.split(r"[,;\t|]", line) for line in start.split("\n", MAX_TITLE)[:MAX_TITLE]]
 
 
 def heading_words(heading: str) -> list[str]:
@@ -155,6 +169,15 @@ def listed(headings: Sequence[str]) -> str:
     """Headings, for a message."""
     shown = [repr(heading[:40]) for heading in headings if heading]
     return ", ".join(shown[:30] + ["…"] * (len(shown) > 30)) or "no columns"
+
+
+def slips(names: Iterable[str]) -> Iterator[str]:
+    """Each pair of names that differ only by a last full stop or in the width of their letters."""
+    plain: dict[str, str] = {}
+    for name in names:
+        other = plain.setdefault(name_key(normalize("NFKC", name)).rstrip("."), name)
+        if name_key(other) != name_key(name):
+            yield f"{other!r} and {name!r} look like one name; spell them alike"
 
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

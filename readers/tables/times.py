@@ -11,29 +11,31 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
+from ...errors import InputError
 from ...records.evidence import EARLIEST_DATE
 from ...records.times import DAY, LATEST_DATE
 from .table import Column, Flags, Floats
 from .values import TIME_UNITS, in_seconds, is_number, numbers, unread
 
-if TYPE_CHECKING:
-    from .cells import Cells
+YEAR_2100 = 4.2e9
+"""A larger number counts smaller units than seconds since 1970."""
+SPREADSHEET_1970 = 25569
+"""The number that spreadsheets give to its first day."""
 
 _EPOCH = datetime(1970, 1, 1)
-_YEAR_2100 = 4.2e9
 _SPREADSHEET_DAYS = (36526, 55153)  # The years 2000 to 2050, as spreadsheets number their days.
-_SPREADSHEET_1970 = 25569
 _DISORDER = 120  # Seconds by which rows may be out of order, with no change of the clocks.
 _PRECISIONS = (DAY, 60, 1, 1e-3, 1e-6)
+_ODD = "has a time zone where most times have none, or the reverse"
 
 _CLOCK = r"(?:^|,? |[T_,])(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
 _TWELVE_HOURS = re.compile(r"(?i)\d\s*[ap]\.?m")
@@ -45,23 +47,17 @@ _AROUND_OFFSET = re.compile(r"(UTC|GMT)(?=[-+])|(?<=\d\d) ?(\([\w ]+\)|\[[\w/]+\
 
 
 class Times(NamedTuple):
-    """What a table's time columns say. Each array has a row for each column."""
+    """What one time column says."""
 
     seconds: Floats
     """Since 1970, or on the file's own clock. NaN for a blank, and for whatever is no time."""
     again: Floats
     """How much later the clocks show that time once more, as they do when they go back; or 0."""
-    is_odd: Flags
-    """Which times have a zone where most have none, or the reverse. They are not read."""
-    precisions: list[float]
-    """The seconds to which each column is written: a day, a minute, a second or less."""
-    day_first: bool | None
-
-    def faults(self, at: int, column: Column) -> Iterator[tuple[int, str]]:
-        """Each row of one column that holds something and gave no time, with the cause."""
-        odd = "has a time zone where most times have none, or the reverse"
-        for row in unread(column, self.seconds[at]):
-            yield row, odd if self.is_odd[at, row] else "is not a time"
+    precision: float | None = None
+    """The seconds to which it is written: a day, a minute, a second or less."""
+    faults: Mapping[int, InputError] = {}
+    """For each row that holds something and gave no time."""
+    day_first: bool | None = None
 
 
 def times(
@@ -73,15 +69,14 @@ def times(
 ) -> Floats:
     """The seconds of `read_times`, unless some cell is neither blank nor a time."""
     read = read_times(columns, day_first, unit, zone)
-    for at, column in enumerate(columns):
-        for row, cause in read.faults(at, column):
-            raise column.error(row, cause)
-    return read.seconds
+    for fault in (fault for column in read for fault in column.faults.values()):
+        raise fault
+    return np.array([column.seconds for column in read])
 
 
 def read_times(
     columns: Sequence[Column], day_first: bool | None, unit: str | None, zone: tzinfo
-) -> Times:
+) -> list[Times]:
     """Dates that name no zone are in `zone`, and plain numbers count `unit` of `TIME_UNITS`.
 
     With no `unit` they count seconds, unless their size shows them to be ms, µs or ns since 1970.
@@ -94,7 +89,7 @@ def read_times(
         values = np.array([numbers(column, lenient=True) for column in columns])
         unit = unit or _unit(columns, values)
         if is_local := unit == "days" and _are_spreadsheet_days(values):
-            values, unit = np.round((values - _SPREADSHEET_1970) * DAY, 3), "s"
+            values, unit = np.round((values - SPREADSHEET_1970) * DAY, 3), "s"
         seconds, is_odd = in_seconds(values, unit), np.zeros(values.shape, bool)
         precisions = [_precision(np.round(1e6 * row), max(TIME_UNITS[unit], 1)) for row in seconds]
     else:
@@ -109,16 +104,20 @@ def read_times(
         seconds, again = _in_zone(seconds, zone)
         if len(columns) == 1:
             _follow_clock_back(seconds[0], again[0])
-    return Times(seconds, again, is_odd, precisions, day_first)
+    faults = (
+        {r: column.error(r, _ODD if odd[r] else "is not a time") for r in unread(column, values)}
+        for column, values, odd in zip(columns, seconds, is_odd, strict=True)
+    )
+    return list(map(partial(Times, day_first=day_first), seconds, again, precisions, faults))
 
 
 def _unit(columns: Sequence[Column], values: Floats) -> str:
     """What times that are plain numbers count, as far as their size shows it."""
     typical = np.median(values[values > 0]) if (values > 0).any() else 0
     for unit in ("s", "ms", "us", "ns"):
-        if EARLIEST_DATE <= typical * TIME_UNITS[unit] <= _YEAR_2100:
+        if EARLIEST_DATE <= typical * TIME_UNITS[unit] <= YEAR_2100:
             return unit
-    if typical > _YEAR_2100:
+    if typical > YEAR_2100:
         cause = "is too large for seconds; say what it counts with --time-unit"
     elif typical and _are_spreadsheet_days(values):
         cause = "could be a spreadsheet's date or seconds; say --time-unit days or --time-unit s"
@@ -180,7 +179,11 @@ def _dates(
         moments = [_moment(text, day_first is not False, zone) for text in days]
         zoned[at] = np.array([bool(moment and moment.tzinfo) for moment in moments])[day]
         on_twelve = np.array([bool(_TWELVE_HOURS.search(text)) for text in days])[day]
-        hour, minute, second = map(_figures, columns[at].cells.extracted(_CLOCK), (1, 0, 0))
+        figures = (cells.distinct for cells in columns[at].cells.extracted(_CLOCK))
+        hour, minute, second = (
+            np.array([float(text.replace(",", ".") or blank) for text in texts]).take(positions)
+            for (texts, positions), blank in zip(figures, (1, 0, 0), strict=True)
+        )
         hour = np.where(is_doubtful | (hour > 23), np.nan, np.where(on_twelve, hour % 12, hour))
         past_one = np.round(1e6 * (3600 * (hour - 1) + 60 * minute + second))
         microseconds[at] = np.array(list(map(_microseconds, moments)))[day] + past_one
@@ -190,11 +193,6 @@ def _dates(
 def _needs_order(date: re.Match[str] | None) -> bool:
     """Whether the order of day and month must be known. Nobody puts the month first with dots."""
     return bool(date and date[2] != "." and int(date[1]) != int(date[3]))
-
-
-def _figures(cells: Cells, blank: float) -> Floats:
-    texts, positions = cells.distinct
-    return np.array([float(text.replace(",", ".") or blank) for text in texts]).take(positions)
 
 
 def _microseconds(moment: datetime | None) -> float:

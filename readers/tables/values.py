@@ -33,6 +33,7 @@ _NUMBER = re.compile(
     r"[-+\u2212]?(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d+\.)[\d.,' \xa0\u202f]+([eE][-+]?\d+)?"
 )
 _WITH_POINT = re.compile(r"[-+]?(?=\.?\d)([1-9]\d{0,2}([, ']\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?")
+_FEW, _PLAIN = 200, re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?) ?([a-zµ]+),? ?")
 
 
@@ -43,6 +44,8 @@ def is_number(text: str) -> bool:
 
 def numbers(column: Column, *, lenient: bool = False) -> Floats:
     """A column's finite numbers, with NaN for blanks and, if lenient, for whatever is no number."""
+    if len(column.texts) <= _FEW and all(map(_PLAIN.fullmatch, filter(None, column.texts))):
+        return np.array([float(text or "nan") for text in column.texts])  # Quicker than Arrow.
     column = column._replace(texts=column.cells)
     values, rows = np.full(len(column.texts), np.nan), column.filled
     if (plain := column.cells.take(rows).floats()) is None:

@@ -8,10 +8,9 @@ from rosbags.typesys import Stores, get_typestore
 
 from crewlog import KnowledgeBase
 from crewlog.errors import InputError
-from crewlog.readers.logs.bags import bag_file
 from crewlog.readers.logs.formats import read_log
 from crewlog.readers.logs.options import LogOptions
-from crewlog.readers.logs.ros_actions import robot_of
+from crewlog.readers.logs.ros_actions import bag_file, robot_of
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 STATUSES = "action_msgs/msg/GoalStatusArray"

@@ -194,13 +194,27 @@ def test_unknown_outcomes_are_reported_and_never_guessed(read):
 def test_a_count_may_mark_failures(read):
     rows = "robot;process;Scrap;status a;x;0; a;x;0,5; a;x;; a;x;lots; a;x;0;failed a;x;2;ok"
     log = read(rows, failed_if="scrap")
-    assert field(log, "outcome") == [YES, NO, UNMARKED, UNKNOWN, NO, NO]
+    assert field(log, "outcome") == [YES, NO, UNMARKED, NO, NO, NO]
     assert "'lots'" in log.notes[0]
+
+
+def test_an_error_code_may_mark_failures(read):
+    rows = "robot,process,Error a,x, a,x,E12 a,x,NO_ERROR a,x,OK a,x,canceled a,x,W1"
+    log = read(rows, failed_if="error", success=["w1"])
+    assert field(log, "outcome") == [UNMARKED, NO, YES, YES, UNKNOWN, YES]
+    assert log.notes[0] == "counted as failures: Error 'E12' (1 row, from line 3); see --success"
 
 
 def test_a_time_that_was_never_set_is_not_1970(read):
     log = read("robot,process,start,end a,x,1710428966,1710428970 b,x,0,1710428980")
     assert field(log, "seconds") == [4, None]
+    assert log.notes[0].startswith("took no start from 1 row")
+
+
+def test_an_end_in_the_year_9999_has_not_come_yet(read):
+    log = read("robot,process,start,end a,x,2026-01-01,2026-01-02 b,x,2026-01-01,9999-12-31T23:59")
+    assert field(log, "seconds") == [86400, None]
+    assert log.notes[0].startswith("took no end from 1 row")
 
 
 def test_a_duration_stands_in_for_an_end(evidence, read):
@@ -350,10 +364,11 @@ def test_times_under_other_headings(read, table):
 
 def test_what_looks_like_a_time_or_an_outcome_is_named(read):
     log = read(
-        "robot,process,due,wait_time,verdict,error_code,state,x a,x,2025-01-06,3,failed,0,TX,1.5"
+        "robot,process,made,wait_time,verdict,error_code,state,x,due "
+        "a,x,2025-01-06,3,failed,0,TX,1.5,2025-01-07"
     )
     assert outcomes(log) == [UNMARKED]
-    assert "not read as a time: 'due', 'wait_time';" in log.notes[0]
+    assert "not read as a time: 'made', 'wait_time';" in log.notes[0]
     assert "not read as an outcome: 'verdict', 'error_code';" in log.notes[1]
 
 
@@ -365,6 +380,13 @@ def test_context_keeps_numbers_as_numbers_and_ids_as_text(read):
         "start_2": ["dock", "hall"],
         "note": ["none", None],
     }
+
+
+def test_another_column_may_be_the_place(read):
+    assert "'Zone'; see --place" in read("robot,process,Zone a,x,dock").notes[0]
+    log = read("robot,process,place,Zone a,x,3rd,dock", columns={"place": "zone"})
+    context = {key: column.values() for key, column in log.content.context.items()}
+    assert (context, log.notes) == ({"place_2": ["3rd"], "place": ["dock"]}, [])
 
 
 def test_each_row_keeps_its_own_spelling(read):

@@ -234,6 +234,10 @@ def test_a_row_caught_half_written_is_skipped(saved, last):
     assert log.skipped == [(3, "is cut short, as if it was still being written")]
 
 
+def test_an_empty_last_row_costs_no_other(saved):
+    assert read_log(saved("robot,process,cause\na,x,\nb,y,\n,")).records == 2
+
+
 def test_a_header_declares_a_relation(saved):
     path = saved("Robot 1,Payload,Robot 2\nUGV1,Box,uav\nuav,box,ugv1\nuav,,uav\n")
     log = read_log(path, LogOptions(relation="passed"))

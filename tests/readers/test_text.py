@@ -4,9 +4,18 @@ import pytest
 
 from crewlog.errors import InputError, LimitError
 from crewlog.readers.tables import text
-from crewlog.readers.tables.text import read_blocks, read_lines, read_text
+from crewlog.readers.tables.text import InputFile
 
-READERS = [read_text, lambda path: list(read_lines(path))]
+
+def read_text(*file):
+    return InputFile(*file).text()
+
+
+def read_lines(path):
+    return list(InputFile(path).lines())
+
+
+READERS = [read_text, read_lines]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -16,7 +25,7 @@ def test_encoding_line_ends_and_packing_do_not_matter(saved, encoding, ending, p
     content = "robot,process\nMüller,saisir l\u2019objet\n"
     path = saved(pack(content.replace("\n", ending).encode(encoding)))
     assert read_text(path) == content
-    assert list(read_lines(path)) == content.splitlines(keepends=True)
+    assert read_lines(path) == content.splitlines(keepends=True)
 
 
 @pytest.mark.parametrize("content", ["ñ", "a,b\nø,1\n", "Robot é1 docked", "Åsa;5°", "€"])
@@ -80,13 +89,13 @@ def test_long_lines_and_texts_are_refused(saved, monkeypatch):
     monkeypatch.setattr(text, "MAX_TEXT", 100_000)
     path = saved("short\n" + "x" * 200_000)
     with pytest.raises(LimitError, match=":2: a line may have at most 100 "):
-        list(read_lines(path))
+        read_lines(path)
     with pytest.raises(LimitError, match="at most 100,000"):
         read_text(path)
 
 
 @pytest.mark.parametrize("start", [b"", "é".encode()])
-@pytest.mark.parametrize("read", [*READERS, lambda path: list(read_blocks(path))])
+@pytest.mark.parametrize("read", [*READERS, lambda path: list(InputFile(path).blocks())])
 def test_a_gzip_bomb_is_refused(saved, monkeypatch, read, start):
     monkeypatch.setattr(text, "MAX_UNPACKED", 500_000)
     with pytest.raises(LimitError, match="unpacks to more than 500,000"):

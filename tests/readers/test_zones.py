@@ -66,7 +66,7 @@ def test_a_stream_remembers_that_the_clocks_went_back():
 
 
 def read(*texts, zone="Europe/Berlin", unit=None):
-    return read_times([Column("x", texts, range(len(texts)), "")], None, unit, ZoneInfo(zone))
+    return read_times([Column("x", texts, range(len(texts)), "")], None, unit, ZoneInfo(zone))[0]
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,7 @@ def read(*texts, zone="Europe/Berlin", unit=None):
     ],
 )
 def test_spellings_of_one_noon(text, how):
-    assert read(text, **how).seconds.tolist() == [
-        [datetime(2026, 7, 1, 12, tzinfo=UTC).timestamp()]
-    ]
+    assert read(text, **how).seconds.tolist() == [datetime(2026, 7, 1, 12, tzinfo=UTC).timestamp()]
 
 
 @pytest.mark.parametrize(
@@ -99,4 +97,4 @@ def test_spellings_of_one_noon(text, how):
     ],
 )
 def test_a_column_is_as_precise_as_it_is_written(texts, seconds):
-    assert read(*texts).precisions == [seconds]
+    assert read(*texts).precision == seconds
