@@ -20,7 +20,7 @@ from .semantics import (
     Ending,
     Mention,
     Pattern,
-    Slot,
+    WordSlot,
     constraint,
     context_of,
     described,
@@ -38,20 +38,20 @@ _ENDINGS = {
 }
 _RELATIONS = {"BEFORE": "before", "THEN": "before", "AFTER": "after"}
 _RELATIONS |= {"WHILE": "during", "DURING": "during"}
-_INTERVENTION = Slot("event", (), "intervention")
+_INTERVENTION = WordSlot("event", (), "intervention")
 
 
 @dataclass
-class _Clause:
+class _Happening:
     """What one or more robots did, or what happened to them."""
 
-    robots: list[Slot]
-    what: Slot
+    robots: list[WordSlot]
+    what: WordSlot
     """A process or an event."""
     ending: Ending = Ending.UNMARKED
     """For an event, FAILED if it ends what the robot was doing."""
     mentions: list[Mention] = field(default_factory=list)
-    context: dict[str, Slot] = field(default_factory=dict)
+    context: dict[str, WordSlot] = field(default_factory=dict)
     is_joint: bool = False
 
     @property
@@ -63,22 +63,22 @@ class _Clause:
         return self.is_act and self.ending == Ending.FAILED
 
     @property
-    def doings(self) -> list[tuple[Slot, Slot]]:
+    def doings(self) -> list[tuple[WordSlot, WordSlot]]:
         return [(robot, self.what) for robot in self.robots if self.is_act]
 
 
 def everyday_pattern(tree: Node) -> Pattern:
     """The pattern of a line, or an InputError if it has the form of a report and says nothing."""
-    return _Line(tree).pattern()
+    return _ClauseReader(tree).pattern()
 
 
-class _Line:
+class _ClauseReader:
     """Reads the clauses of a line from left to right."""
 
     def __init__(self, tree: Node) -> None:
         [self._report] = tree.children
         self._stand_ins = [leaf.label for leaf in tree.leaves()]
-        self._clauses: list[_Clause] = []
+        self._clauses: list[_Happening] = []
         self._constraints: Pattern = []
         subjects, actives = tree.find("Subject"), tree.find("Active")
         if not subjects or any(clause.stop <= subjects[0].start for clause in actives):
@@ -109,23 +109,23 @@ class _Line:
     def _add(self, node: Node, link: list[str]) -> None:
         subject = next(iter(node.find("Subject")), None)
         self._subject = subject or self._subject
-        robots = [Slot("robot", name.words) for name in self._subject.find("RobotID")]
+        robots = [WordSlot("robot", name.words) for name in self._subject.find("RobotID")]
         clause = self._act(node, robots, link) if node.find("Process") else _event(node, robots)
         self._check(node, clause, link, has_subject=subject is not None)
         if self._clauses:
             is_noun = node.children[0].label == "Mishap" and node.find("Event")[0].find("TROUBLE")
             if self._clauses[-1].is_failure and link == ["COMMA"] and is_noun:
-                self._clauses[-1].context.setdefault("cause", Slot("event", node.words))
+                self._clauses[-1].context.setdefault("cause", WordSlot("event", node.words))
                 return
             self._explain(self._clauses[-1], link, clause, node)
             self._relate(self._clauses[-1], link, clause)
         self._clauses.append(clause)
 
-    def _act(self, node: Node, robots: list[Slot], link: list[str]) -> _Clause:
+    def _act(self, node: Node, robots: list[WordSlot], link: list[str]) -> _Happening:
         [verb] = node.find("Process")
         particles = [at for particle in node.find("Particle") for at in particle.words]
-        act = _Clause(robots, Slot("process", (*verb.words, *particles)))
-        act.robots += [Slot("robot", p.find("RobotID")[0].words) for p in node.find("Partner")]
+        act = _Happening(robots, WordSlot("process", (*verb.words, *particles)))
+        act.robots += [WordSlot("robot", p.find("RobotID")[0].words) for p in node.find("Partner")]
         act.is_joint = not self._subject.find("BOTH", "NEITHER")
         act.mentions = self._mentions(node)
         act.ending, act.context = self._ending(node)
@@ -141,7 +141,7 @@ class _Line:
                 act.ending = Ending.SUCCEEDED  # "Robot r1 docked" is the paper's, and marks none.
         act.context |= self._circumstances(node)
         for occasion in node.find("Occasion") if act.is_failure else ():
-            act.context.setdefault("cause", Slot("event", occasion.children[-1].words))
+            act.context.setdefault("cause", WordSlot("event", occasion.children[-1].words))
         return act
 
     def _mentions(self, node: Node) -> list[Mention]:
@@ -154,26 +154,26 @@ class _Line:
             return [target._replace(kind=None) for target in targets[-1:]] + mentions
         return mentions
 
-    def _ending(self, node: Node) -> tuple[Ending, dict[str, Slot]]:
+    def _ending(self, node: Node) -> tuple[Ending, dict[str, WordSlot]]:
         """The outcome that a clause marks, and the context that its words for it give."""
         marks = node.find("OutcomeWord")
         for ending, labels in _ENDINGS.items():
             for leaf in (leaf for mark in marks for leaf in mark.children):
                 if leaf.label in labels.split():
-                    context = {"outcome_word": Slot("outcome_word", leaf.words)}
+                    context = {"outcome_word": WordSlot("outcome_word", leaf.words)}
                     if leaf.label == "TIMED_OUT":
-                        context["cause"] = Slot("event", leaf.words)
+                        context["cause"] = WordSlot("event", leaf.words)
                     return ending, context
         return Ending.UNMARKED, {}
 
-    def _circumstances(self, node: Node) -> dict[str, Slot]:
+    def _circumstances(self, node: Node) -> dict[str, WordSlot]:
         """Why, how often and for how long."""
         causes = [cause.children[-1] for cause in node.find("Cause")]
         found = {"cause": causes, "times": node.find("Times"), "measure": node.find("Amount")}
         sorts = {"cause": "event"}
-        return {k: Slot(sorts.get(k, k), nodes[0].words) for k, nodes in found.items() if nodes}
+        return {k: WordSlot(sorts.get(k, k), nodes[0].words) for k, nodes in found.items() if nodes}
 
-    def _check(self, node: Node, clause: _Clause, link: list[str], has_subject: bool) -> None:
+    def _check(self, node: Node, clause: _Happening, link: list[str], has_subject: bool) -> None:
         """Refuse what has the form of a report and may mean something else."""
         verbs = [self._stand_ins[c.what.words[0]] for c in (*self._clauses, clause) if c.is_act]
         is_denied = bool(self._subject.find("NEITHER"))
@@ -190,7 +190,7 @@ class _Line:
             if verbs[-1] == "SEND" and all(mention.role for mention in clause.mentions):
                 raise InputError("expected what the robot sent")
 
-    def _explain(self, earlier: _Clause, link: list[str], later: _Clause, node: Node) -> None:
+    def _explain(self, earlier: _Happening, link: list[str], later: _Happening, node: Node) -> None:
         """Let a mishap be the cause of the failure that is reported with it."""
         if earlier.robots != later.robots or earlier.is_act == later.is_act:
             return
@@ -201,7 +201,7 @@ class _Line:
         if act.is_failure and not is_sequel and "BUT" not in link:
             act.context.setdefault("cause", event.what)
 
-    def _relate(self, first: _Clause, link: list[str], second: _Clause) -> None:
+    def _relate(self, first: _Happening, link: list[str], second: _Happening) -> None:
         if "TCO" in link:
             raise InputError("this temporal constraint needs 'robot' before each robot's name")
         for relation in (_RELATIONS[word] for word in link if word in _RELATIONS):
@@ -218,19 +218,19 @@ class _Line:
             if mark and self._stand_ins[mark.words[0]] == "TRIED":
                 last.ending = Ending.FAILED
         if node.label == "Battery":
-            last.context["battery"] = Slot("battery", (node.stop - 1,))
+            last.context["battery"] = WordSlot("battery", (node.stop - 1,))
         elif node.label == "Verdict" and last.ending == Ending.BEGUN:
             last.ending, context = self._ending(node)
             last.context |= context | self._circumstances(node)
         elif node.label == "Aside" and last.is_act:
             is_cause = last.is_failure and node.find("NO") and "cause" not in last.context
-            last.context["cause" if is_cause else "remark"] = Slot("event", node.words)
+            last.context["cause" if is_cause else "remark"] = WordSlot("event", node.words)
         elif node.label == "Remark" and last.is_failure and not node.find("PERSON"):
-            last.context.setdefault("cause", Slot("event", node.words))
+            last.context.setdefault("cause", WordSlot("event", node.words))
         else:
             raise InputError("expected a remark to be the cause of a failure")
 
-    def _atoms(self, clause: _Clause) -> Pattern:
+    def _atoms(self, clause: _Happening) -> Pattern:
         if not clause.is_act:
             times = {key: slot for key, slot in clause.context.items() if key == "times"}
             return [Atom("happened_to", (r, clause.what), context=times) for r in clause.robots]
@@ -246,13 +246,15 @@ class _Line:
         return atoms
 
 
-def _event(node: Node, robots: list[Slot]) -> _Clause:
+def _event(node: Node, robots: list[WordSlot]) -> _Happening:
     if node.label == "Intervention":
-        return _Clause(robots, _INTERVENTION)
+        return _Happening(robots, _INTERVENTION)
     word = node.find("Event")[0].children[-1]
-    what = Slot("event", (), "fault") if word.label == "FAILED" else Slot("event", word.words)
+    what = (
+        WordSlot("event", (), "fault") if word.label == "FAILED" else WordSlot("event", word.words)
+    )
     ending = Ending.FAILED if word.label in ("ACCIDENT", "FAILED") else Ending.UNMARKED
-    event = _Clause(robots, what, ending)
+    event = _Happening(robots, what, ending)
     for times in node.find("Times"):
-        event.context["times"] = Slot("times", times.words)
+        event.context["times"] = WordSlot("times", times.words)
     return event

@@ -41,7 +41,7 @@ class Ending(IntEnum):
     """It is under way, and a later line may say how it ended."""
 
 
-class Slot(NamedTuple):
+class WordSlot(NamedTuple):
     """The words that name a constant or a value of context."""
 
     sort: str
@@ -55,9 +55,9 @@ class Atom(NamedTuple):
     """A relation and its arguments. One of `process` is an execution."""
 
     relation: str
-    args: tuple[Slot, ...]
+    args: tuple[WordSlot, ...]
     ending: Ending = Ending.UNMARKED
-    context: Mapping[str, Slot] = {}
+    context: Mapping[str, WordSlot] = {}
 
     @property
     def is_bare_act(self) -> bool:
@@ -67,17 +67,17 @@ class Atom(NamedTuple):
 
 
 Pattern = list[Atom]
-_NOTHING = Slot("object", (), "none")
+_NOTHING = WordSlot("object", (), "none")
 
 
 class Mention(NamedTuple):
     """A robot or an object that a statement names after a verb."""
 
-    name: Slot
+    name: WordSlot
     role: str = ""
     """The stand-in of the preposition before it, or nothing for the verb's own target."""
-    preposition: Slot = Slot("preposition", (), "of")
-    kind: Slot | None = None
+    preposition: WordSlot = WordSlot("preposition", (), "of")
+    kind: WordSlot | None = None
     identifier: str = ""
     """The stand-in of its identifier, if it has one."""
 
@@ -90,13 +90,13 @@ def formal_pattern(tree: Node, shape: str) -> Pattern:
     """The pattern of a statement that has no temporal constraint. Its main atom comes first."""
     stand_ins = shape.upper().split()
     first = {node.label: node for node in reversed(list(tree.walk()))}
-    robot = Slot("robot", first["RobotID"].words)
+    robot = WordSlot("robot", first["RobotID"].words)
     phrases = tree.find("PP", "PartPP")
-    processes = [Slot("process", phrase.children[0].words) for phrase in phrases]
+    processes = [WordSlot("process", phrase.children[0].words) for phrase in phrases]
     mentions = [mentions_in([phrase], stand_ins) for phrase in phrases]
     doings = [(robot, process) for process in processes]
     objects = [atom for atoms in map(described, doings, mentions) for atom in atoms]
-    stimulus = Slot("stimulus", first["StimulusP"].words if "StimulusP" in first else ())
+    stimulus = WordSlot("stimulus", first["StimulusP"].words if "StimulusP" in first else ())
     if "SwitchP" in first:
         return [Atom("switch", (robot, *processes, stimulus)), *objects]
     if "InhibitP" in first:
@@ -104,7 +104,7 @@ def formal_pattern(tree: Node, shape: str) -> Pattern:
     ending = Ending(("SSEP" in first) - ("FSEP" in first))
     context = context_of(mentions[0])
     if marker := first.get("SuccProcess") or first.get("FailProcess"):
-        context["outcome_word"] = Slot("outcome_word", (marker.start,))
+        context["outcome_word"] = WordSlot("outcome_word", (marker.start,))
     if stimulus.words:
         context["cause"] = stimulus._replace(sort="event")
     if ending != Ending.FAILED:
@@ -112,7 +112,7 @@ def formal_pattern(tree: Node, shape: str) -> Pattern:
     return [Atom("process", (robot, *processes), ending, context), *objects]
 
 
-def constraint(relation: str, first: tuple[Slot, ...], second: tuple[Slot, ...]) -> Pattern:
+def constraint(relation: str, first: tuple[WordSlot, ...], second: tuple[WordSlot, ...]) -> Pattern:
     """The atoms that relate two executions in time, given the robot and process of each."""
     if relation == "after":
         relation, first, second = "before", second, first
@@ -126,14 +126,14 @@ def mentions_in(nodes: Iterable[Node], stand_ins: Sequence[str]) -> list[Mention
     for node in (node for top in nodes for node in top.walk()):
         parts = {child.label: child for child in node.children}
         if node.label in _PARTICLES:
-            before = Mention(_NOTHING, stand_ins[node.start], Slot("preposition", node.words))
+            before = Mention(_NOTHING, stand_ins[node.start], WordSlot("preposition", node.words))
         elif node.label == "RobotID":
-            mentions.append(before._replace(name=Slot("robot", node.words)))
+            mentions.append(before._replace(name=WordSlot("robot", node.words)))
         elif node.label == "Direction":
-            mentions.append(Mention(Slot("object", node.words), "TO"))
+            mentions.append(Mention(WordSlot("object", node.words), "TO"))
         elif node.label == "OP" and "ObjectID" in parts:
             if part := parts.get("Part"):
-                mentions.append(before._replace(name=Slot("object", part.words)))
+                mentions.append(before._replace(name=WordSlot("object", part.words)))
                 before = Mention(_NOTHING, "OF")
             mentions.append(_named(before, parts.get("ObjNoun"), parts["ObjectID"], stand_ins))
     for at in reversed(range(len(mentions) - 1)):
@@ -141,7 +141,7 @@ def mentions_in(nodes: Iterable[Node], stand_ins: Sequence[str]) -> list[Mention
     return mentions
 
 
-def described(doing: tuple[Slot, Slot], mentions: Sequence[Mention]) -> Pattern:
+def described(doing: tuple[WordSlot, WordSlot], mentions: Sequence[Mention]) -> Pattern:
     """The atoms that relate each mention to a robot's process, or to the object before it."""
     atoms = [Atom("object_kind", (m.name, m.kind)) for m in mentions if m.kind]
     nearest = None  # In "lid l1 of box b1 on table t1", it is the box that is on the table.
@@ -161,7 +161,7 @@ def described(doing: tuple[Slot, Slot], mentions: Sequence[Mention]) -> Pattern:
     return atoms
 
 
-def context_of(mentions: Sequence[Mention]) -> dict[str, Slot]:
+def context_of(mentions: Sequence[Mention]) -> dict[str, WordSlot]:
     """An execution's target, and its place: where it was done or where it led.
 
     Failing that, the place is what a nameless target is part of, as in "the stairs of building A".
@@ -176,7 +176,7 @@ def context_of(mentions: Sequence[Mention]) -> dict[str, Slot]:
     return {key: names[0] for key, names in (("target", targets), ("place", places)) if names}
 
 
-def dispatched(robot: Slot, verb: str, mentions: Sequence[Mention]) -> Pattern:
+def dispatched(robot: WordSlot, verb: str, mentions: Sequence[Mention]) -> Pattern:
     """Who sent or requested which object, of what, to or from whom. `verb` is a stand-in."""
     relation, toward = _DISPATCHES.get(verb.removesuffix("ING"), ("", ()))
     receivers = [m.name for m in mentions if m.is_robot and m.role in toward]
@@ -190,13 +190,13 @@ def _named(
     mention: Mention, noun: Node | None, identifier: Node, stand_ins: Sequence[str]
 ) -> Mention:
     last = stand_ins[identifier.stop - 1]
-    name = Slot("object", identifier.words)
+    name = WordSlot("object", identifier.words)
     if noun is None:
         is_identifier = last in (*_CODES, "NUMBER", "LETTER")
         return mention._replace(name=name, identifier="CODE" * is_identifier)
     if last not in _CODES:
-        name = Slot("object" if last == "NUMBER" else LETTERED, (noun.stop - 1, *name.words))
-    return mention._replace(name=name, kind=Slot("kind", noun.words), identifier=last)
+        name = WordSlot("object" if last == "NUMBER" else LETTERED, (noun.stop - 1, *name.words))
+    return mention._replace(name=name, kind=WordSlot("kind", noun.words), identifier=last)
 
 
 def _qualified(thing: Mention, whole: Mention) -> Mention:
@@ -205,5 +205,5 @@ def _qualified(thing: Mention, whole: Mention) -> Mention:
     is_inside = whole.role == "AT" and whole.identifier and not thing.identifier
     if thing.is_robot or whole.is_robot or not (is_part or is_inside):
         return thing
-    name = Slot("object", whole.name.words + thing.name.words)
-    return thing._replace(name=name, kind=thing.kind or Slot("kind", thing.name.words))
+    name = WordSlot("object", whole.name.words + thing.name.words)
+    return thing._replace(name=name, kind=thing.kind or WordSlot("kind", thing.name.words))

@@ -56,7 +56,7 @@ def read_ontology(text: str, source: str) -> Ontology:
         InputError: The text is neither Turtle nor RDF/XML, or has no triple.
     """
     graph = _parsed(text, source)
-    constants = _Constants(hashlib.sha256(text.encode()).hexdigest()[:8])
+    constants = _NodeNames(hashlib.sha256(text.encode()).hexdigest()[:8])
     triples = dict.fromkeys(tuple(constants[node] for node in triple) for triple in graph)
     if not triples:
         raise InputError("there is no triple to learn from", source)
@@ -88,7 +88,7 @@ def _parsed(text: str, source: str) -> Graph:
         raise InputError(f"bad {'RDF/XML' if is_xml else 'Turtle'}: {error}", source) from None
 
 
-class _Constants(dict[Node, str | int | float]):
+class _NodeNames(dict[Node, str | int | float]):
     """The constant for each node. A blank one is told from other files' by `tag`."""
 
     def __init__(self, tag: str) -> None:

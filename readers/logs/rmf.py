@@ -25,7 +25,7 @@ _MAX_TASKS = 50_000
 
 
 @dataclass
-class _Task:
+class _TrackedTask:
     line: int
     state: Message
     """The latest, without its bulky phases, and its line."""
@@ -77,7 +77,7 @@ class TaskTracker:
 
     def __init__(self, names: HeardRobots) -> None:
         self._names = names
-        self._tasks: dict[str, _Task] = {}
+        self._tasks: dict[str, _TrackedTask] = {}
         self._robots: dict[str, RobotState] = {}
         self._task_of: dict[str, str] = {}
 
@@ -91,7 +91,7 @@ class TaskTracker:
         if task and _is_another(task.state, state):
             yield from _rows(task)
             task = None
-        task = self._tasks[key] = task or _Task(line, state)
+        task = self._tasks[key] = task or _TrackedTask(line, state)
         if len(self._tasks) > _MAX_TASKS:
             yield from _rows(self._tasks.pop(next(iter(self._tasks))))
         task.line, task.state = line, {key: state[key] for key in state if key != "phases"}
@@ -149,7 +149,7 @@ class TaskTracker:
                     faulted=status == "error",
                 )
 
-    def _note_work(self, key: str, task: _Task) -> None:
+    def _note_work(self, key: str, task: _TrackedTask) -> None:
         """A task that waits, or that ends after its robot took up another, changes nothing."""
         if not task.robot or _status(task.state) in _WAITING:
             return
@@ -212,7 +212,7 @@ def _seconds(milliseconds: object) -> float | None:
     return None if (count := number(milliseconds)) is None else count / 1000
 
 
-def _rows(task: _Task) -> Iterator[Record]:
+def _rows(task: _TrackedTask) -> Iterator[Record]:
     """The task's row, if it has one and that has not been given."""
     if task.end_line or not task.outcome_line or not task.has_started:
         return

@@ -58,7 +58,7 @@ _PART_OR_PLACE = re.compile(
 
 
 @dataclass
-class _Goal:
+class _ActiveGoal:
     arrived: float
     start: float
     """When its work began or, if it took over from other goals, when that of the first did."""
@@ -79,7 +79,7 @@ class GoalTracker:
     def __init__(self, unnamed: str = UNNAMED_ROBOT) -> None:
         self._unnamed = unnamed
         self._names = HeardRobots({})
-        self._active: dict[str, dict[bytes, _Goal]] = {}
+        self._active: dict[str, dict[bytes, _ActiveGoal]] = {}
         self._ended: dict[str, set[bytes]] = {}
         self._passed = Counter[str]()
 
@@ -115,7 +115,7 @@ class GoalTracker:
                 # One that was running already tells when it began, if its server keeps our clock.
                 stamp = entry.goal_info.stamp.sec + entry.goal_info.stamp.nanosec / 1e9
                 start = stamp if is_first and stamp and 0 < time - stamp < _DAY else time
-                active[goal] = _Goal(start, start, entry.status == _ACCEPTED)
+                active[goal] = _ActiveGoal(start, start, entry.status == _ACCEPTED)
             elif entry.status == _EXECUTING and goal in active and active[goal].is_queued:
                 active[goal].start, active[goal].is_queued = time, False
         self._ended[topic] = set(ended)  # A server goes on listing a goal after it has ended.

@@ -58,7 +58,7 @@ class _Ordered(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Action:
+class _ActionState:
     id: str
     kind: str
     case: Any
@@ -91,7 +91,7 @@ class _Order:
     began: Row
     lines: list[int] = field(default_factory=list)
     """Where the vehicle's state changed, up to the order's end."""
-    actions: list[_Action] = field(default_factory=list)
+    actions: list[_ActionState] = field(default_factory=list)
     destination: Any = None
     travels: bool = False
     has_started: bool = False
@@ -100,7 +100,7 @@ class _Order:
     """Nothing of it is left to do. A vehicle keeps an order that has failed."""
 
     @property
-    def pick(self) -> _Action | None:
+    def pick(self) -> _ActionState | None:
         """The first, if it is a transport."""
         first = {action.kind: action for action in reversed(self.actions)}
         return first.get("pick") if "drop" in first else None
@@ -130,7 +130,7 @@ class _Vehicle:
         """Its first state at its last node."""
         self.is_offline = False
         self.order: _Order | None = None
-        self.actions: dict[str, _Action] = {}
+        self.actions: dict[str, _ActionState] = {}
         self.ordered: dict[str, _Ordered] = {}
         self._seen: list[Any] = []
 
@@ -191,7 +191,7 @@ class _Vehicle:
             since = max(since, number(_time(self.arrival)) or since)
         return known._replace(work=order.process, since=since)
 
-    def _listed(self, before: Message) -> list[tuple[_Action, Message]]:
+    def _listed(self, before: Message) -> list[tuple[_ActionState, Message]]:
         """Each action that the state lists, with its entry there."""
         entries = {
             _id(entry): (entry, key not in _ORDER_LISTS)
@@ -215,7 +215,7 @@ class _Vehicle:
                 lines = [ordered.line, *(action.lines[-1:] if action else ())]
                 # An instant action stays listed, so it may have ended during any earlier order.
                 is_old = is_instant and not before and _status(entry) in _ENDED
-                action = _Action(
+                action = _ActionState(
                     key, kind, None if is_old else case, ordered.node, is_instant, lines
                 )
             self.actions[key] = action
@@ -224,7 +224,7 @@ class _Vehicle:
         return listed
 
     def _advance(
-        self, action: _Action, entry: Message, is_cleared: bool, is_update: bool
+        self, action: _ActionState, entry: Message, is_cleared: bool, is_update: bool
     ) -> Iterator[Row]:
         """Give an action its new status, and the row of the attempt that this ends."""
         was, status, state = action.status, _status(entry), self.state

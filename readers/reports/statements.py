@@ -18,7 +18,15 @@ from ...errors import InputError
 from ...grammar.classes import OPERATORS
 from ...grammar.english_semantics import everyday_pattern
 from ...grammar.parsing import Mismatch, clauses, formal_tree, generalised, parsed
-from ...grammar.semantics import LETTERED, Atom, Ending, Pattern, Slot, constraint, formal_pattern
+from ...grammar.semantics import (
+    LETTERED,
+    Atom,
+    Ending,
+    Pattern,
+    WordSlot,
+    constraint,
+    formal_pattern,
+)
 from ...grammar.vocabulary import Vocabulary
 from ...grammar.words import process_key
 from ...records.evidence import Evidence, Outcome, Rows, blank_rows
@@ -27,17 +35,17 @@ from ...records.relations import RELATIONS, both_ways
 from ...spellings import name_key
 from .constants import KnownNames, Phrases, number_in, processes, seconds_in
 
-Uses = list[tuple[Atom, list[Slot], np.ndarray]]
+Uses = list[tuple[Atom, list[WordSlot], np.ndarray]]
 """The atoms of one relation in all patterns, each with the slots and the cells of its table."""
 
-_FIRST = Slot("robot", (0,)), Slot("process", (1,))
-_SECOND = Slot("robot", (2,)), Slot("process", (3,))
+_FIRST = WordSlot("robot", (0,)), WordSlot("process", (1,))
+_SECOND = WordSlot("robot", (2,)), WordSlot("process", (3,))
 
 
-class _Table:
+class _UseTable:
     """A row for each use of a pattern: the number of the phrase in each slot, and of the use."""
 
-    def __init__(self, pattern: Pattern, phrases: Phrases, first: Sequence[Slot] = ()) -> None:
+    def __init__(self, pattern: Pattern, phrases: Phrases, first: Sequence[WordSlot] = ()) -> None:
         self.pattern = [
             atom._replace(args=args)
             for atom in pattern
@@ -60,7 +68,7 @@ class _Table:
         )
 
 
-def _joiner(slot: Slot) -> Callable[[list[str]], str]:
+def _joiner(slot: WordSlot) -> Callable[[list[str]], str]:
     if not slot.words:
         return lambda _: slot.fixed
     join = ("_" if slot.sort in ("robot", "object") else " ").join
@@ -79,11 +87,11 @@ class StatementCollector:
     def __init__(self, vocabulary: Vocabulary, known: KnownNames, trusts_verbs: bool) -> None:
         self._vocabulary, self._known, self._trusts_verbs = vocabulary, known, trusts_verbs
         self._phrases = Phrases(known)
-        self._tables: dict[str, _Table] = {}
+        self._tables: dict[str, _UseTable] = {}
         """One for each pattern, by its most general shape."""
-        self._formal: dict[str, _Table] = {}
+        self._formal: dict[str, _UseTable] = {}
         """That of each shape that the paper's grammar derives."""
-        self._constraints: dict[str, _Table] = {}
+        self._constraints: dict[str, _UseTable] = {}
         """That of each word that joins two clauses."""
         self._everyday: set[str] = set()
         """Shapes that the paper's grammar does not derive."""
@@ -101,7 +109,7 @@ class StatementCollector:
                 self._add_formal(words, shape, line)
                 return
             if shape not in self._tables:
-                self._tables[shape] = _Table(everyday_pattern(tree), self._phrases)
+                self._tables[shape] = _UseTable(everyday_pattern(tree), self._phrases)
             if not self._trusts_verbs:
                 self._check_verbs(self._tables[shape], words)
             self._add_clause(self._tables[shape], words, line)
@@ -143,7 +151,7 @@ class StatementCollector:
     def _is_robot(self, word: str) -> bool:
         return word in self._phrases["robot"] or self._is_in_kb(word)
 
-    def _check_verbs(self, table: _Table, words: list[str]) -> None:
+    def _check_verbs(self, table: _UseTable, words: list[str]) -> None:
         """Refuse a bare verb that neither the vocabulary nor an earlier line has as a process."""
         said, process = self._phrases["process"], self._vocabulary.process
         for verb in table.bare_verbs:
@@ -174,24 +182,24 @@ class StatementCollector:
             previous = numbers
         return True
 
-    def _formal_table(self, shape: str) -> _Table | None:
+    def _formal_table(self, shape: str) -> _UseTable | None:
         if "robot" not in shape or "COMMA" in shape:
             return None
         general = generalised(shape)
         if general not in self._formal:
             if isinstance(tree := formal_tree(general), Mismatch):
                 return None
-            table = _Table(formal_pattern(tree, general), self._phrases)
+            table = _UseTable(formal_pattern(tree, general), self._phrases)
             table.length = shape.count(" ") + 1
             self._tables[general] = self._formal[general] = table
         return self._formal.setdefault(shape, self._formal[general])
 
-    def _constraint(self, operator: str) -> _Table:
+    def _constraint(self, operator: str) -> _UseTable:
         pattern = constraint(OPERATORS[name_key(operator)], _FIRST, _SECOND)
-        table = self._constraints[operator] = _Table(pattern, self._phrases, _FIRST + _SECOND)
+        table = self._constraints[operator] = _UseTable(pattern, self._phrases, _FIRST + _SECOND)
         return table
 
-    def _add_clause(self, table: _Table, words: list[str], line: int) -> list[int]:
+    def _add_clause(self, table: _UseTable, words: list[str], line: int) -> list[int]:
         for joiner in table.joiners:
             words.append(joiner(words))
         numbers = list(map(getitem, table.phrases, table.pick(words)))
