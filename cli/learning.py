@@ -33,6 +33,8 @@ _COLUMNS = (
     "outcome",
     "lifecycle",
     "instance",
+    "place",
+    "dropoff",
 )
 
 
@@ -51,7 +53,7 @@ _READING_OPTIONS = (
         help="A column of text, even where it looks like numbers.",
     ),
     click.option(
-        "--failed-if", metavar="COLUMN", help="A column where any number but 0 is a failure."
+        "--failed-if", metavar="COLUMN", help="A column where any code but 0 is a failure."
     ),
     click.option("--success", metavar="WORD", multiple=True, help="An outcome that means success."),
     click.option("--failure", metavar="WORD", multiple=True, help="An outcome that means failure."),
