@@ -38,7 +38,7 @@ _ENDINGS = {
 }
 _RELATIONS = {"BEFORE": "before", "THEN": "before", "AFTER": "after"}
 _RELATIONS |= {"WHILE": "during", "DURING": "during"}
-_INTERVENTION = WordSlot("event", (), "intervention")
+_INTERVENTION, _FAULT = (WordSlot("event", (), name) for name in ("intervention", "fault"))
 
 
 @dataclass
@@ -250,9 +250,7 @@ def _event(node: Node, robots: list[WordSlot]) -> _Happening:
     if node.label == "Intervention":
         return _Happening(robots, _INTERVENTION)
     word = node.find("Event")[0].children[-1]
-    what = (
-        WordSlot("event", (), "fault") if word.label == "FAILED" else WordSlot("event", word.words)
-    )
+    what = _FAULT if word.label == "FAILED" else WordSlot("event", word.words)
     ending = Ending.FAILED if word.label in ("ACCIDENT", "FAILED") else Ending.UNMARKED
     event = _Happening(robots, what, ending)
     for times in node.find("Times"):

@@ -270,6 +270,7 @@ def _node(tree: lark.Tree[lark.Token], leaf: Callable[[lark.Token], Node]) -> No
     return Node(_label(tree.data), children[0].start, children[-1].stop, tuple(children))
 
 
+@cache
 def _label(rule: str) -> str:
     """The label for a name in a grammar, such as RobotID for robot_id."""
     return LABELS.get(rule.lower().replace("_", "")) or rule.title().replace("_", "")

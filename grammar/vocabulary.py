@@ -91,15 +91,15 @@ class Vocabulary:
             raise LimitError(TOO_LONG)
         look_up = self._stand_ins.__getitem__
         stand_ins = list(map(look_up, masks := _masked(statement).split()))
-        if "junk" in stand_ins:
+        if "junk" in (shape := " ".join(stand_ins)):
             statement = _POSSESSIVE.sub(r" \g<0>", statement.replace("\u2019", "'"))
             statement = _PAUSE.sub(" , ", statement).strip(", ")
             words, masks = statement.split(), _masked(statement).split()
-            stand_ins = list(map(look_up, masks))
+            shape = " ".join(stand_ins := list(map(look_up, masks)))
         if self._cues.keys().isdisjoint(masks):
-            return words, " ".join(stand_ins)
+            return words, shape
         # In the paper's trees each word of a stimulus, such as "battery low", is a leaf.
-        kept_apart = MISHAP_CLASSES if "inhibited" in stand_ins or "switched" in stand_ins else ()
+        kept_apart = MISHAP_CLASSES if "inhibited" in shape or "switched" in shape else ()
         for start, stop, stand_in in reversed(self._phrases_in(masks)):
             if stand_in not in kept_apart:
                 words[start:stop] = ["_".join(words[start:stop])]
@@ -163,8 +163,10 @@ class Vocabulary:
                         start, stop = at - before, at + after + 1
                         if stand_in := classes["_".join(words[start:stop])]:
                             found.append((start, stop, stand_in))
+        if len(found) < 2:
+            return found
         chosen: list[tuple[int, int, str]] = []
-        for phrase in sorted(found, key=lambda one: (one[0], -one[1])) if found[1:] else found:
+        for phrase in sorted(found, key=lambda one: (one[0], -one[1])):
             if not chosen or chosen[-1][1] <= phrase[0]:
                 chosen.append(phrase)
         return chosen

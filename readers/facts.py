@@ -45,7 +45,16 @@ class Facts(NamedTuple):
     """What its own facts report, which leaves out the reports of an export."""
 
     def check_sorts(self, names: Constants) -> None:
-        _check_sorts(self.evidence, self.source, names)
+        """Swapped arguments would otherwise make up a robot and a process."""
+        for relation, sorts in self.evidence.sorts.items():
+            rows = self.evidence.atoms[relation]
+            for at, sort in (each for each in enumerate(sorts) if each[1] in _MISTAKEN_FOR):
+                for index, row in zip(*np.unique(rows["args"][:, at], True), strict=True):
+                    name, other = self.evidence.names[sort][index], _MISTAKEN_FOR[sort]
+                    if name not in names[sort] and names[other].is_spelled(name):
+                        cause = f"argument {at + 1} of {relation} is a {sort}"
+                        line = int(rows["line"][row]) if self.source else None
+                        raise InputError(f"{cause}, but {name} is a {other}", self.source, line)
 
 
 def declaration(relation: str, sorts: Sorts) -> str:
@@ -121,21 +130,6 @@ def fact_evidence(
                 collector.add(name, mirror, line, *timing)
                 implied[name, mirror, timing] += 1
     return collector.evidence()
-
-
-def _check_sorts(evidence: Evidence, source: str, names: Constants) -> None:
-    """Swapped arguments would otherwise make up a robot and a process."""
-    for relation, sorts in evidence.sorts.items():
-        rows = evidence.atoms[relation]
-        for position, sort in enumerate(sorts):
-            if (other := _MISTAKEN_FOR.get(sort)) is None:
-                continue
-            for index, row in zip(*np.unique(rows["args"][:, position], True), strict=True):
-                name = evidence.names[sort][index]
-                if name not in names[sort] and names[other].is_spelled(name):
-                    cause = f"argument {position + 1} of {relation} is a {sort}"
-                    line = int(rows["line"][row]) if source else None
-                    raise InputError(f"{cause}, but {name} is a {other}", source, line)
 
 
 def _timings(text: str) -> dict[int, Timing]:

@@ -11,7 +11,8 @@ import math
 import re
 from collections import defaultdict
 from decimal import Decimal
-from typing import NamedTuple
+from functools import cache
+from itertools import count
 from urllib.parse import unquote
 from xml.sax import SAXParseException
 
@@ -40,24 +41,34 @@ _NAMES_SHOWN = 5
 logging.getLogger("rdflib").addHandler(logging.NullHandler())
 
 
-class Ontology(NamedTuple):
-    clauses: list[Clause]
-    notes: list[str]
-
-
-def read_ontology(text: str, source: str) -> Ontology:
-    """The triples of a text, each once.
+def read_ontology(text: str, source: str) -> tuple[list[Clause], list[str]]:
+    """The triples of a text, each once, and notes.
 
     >>> turtle = "@prefix : <http://example.org/> . :ugv1 a :Rover ; :mass 12.5 ."
-    >>> [clause.text for clause in read_ontology(turtle, "team.ttl").clauses]
+    >>> [clause.text for clause in read_ontology(turtle, "team.ttl")[0]]
     ["triple(ugv1, type, 'Rover').", 'triple(ugv1, mass, 12.5).']
 
     Raises:
         InputError: The text is neither Turtle nor RDF/XML, or has no triple.
     """
-    graph = _parsed(text, source)
-    constants = _NodeNames(hashlib.sha256(text.encode()).hexdigest()[:8])
-    triples = dict.fromkeys(tuple(constants[node] for node in triple) for triple in graph)
+    graph, iris, nodes = _parsed(text, source), defaultdict(set), count()
+    tag = hashlib.sha256(text.encode()).hexdigest()[:8]  # Tells its blank nodes from other files'.
+
+    @cache
+    def constant(node: Node) -> str | int | float:
+        if isinstance(node, Literal):
+            if isinstance(value := node.value, float | Decimal) and math.isfinite(value):
+                return float(value)
+            return value if type(value) is int else str(node)
+        number = next(nodes)
+        if isinstance(node, BNode):
+            return f"_:{tag}_{number}"
+        name = unquote(re.split(r"[#/:]", (iri := str(node)).rstrip("#/"))[-1])
+        name = name if _REASONED_WITH.get(name, iri) == iri else iri
+        iris[name].add(iri)
+        return name
+
+    triples = dict.fromkeys(tuple(map(constant, triple)) for triple in graph)
     if not triples:
         raise InputError("there is no triple to learn from", source)
     clauses = [Clause(0, source, 0, fact_text("triple", t), "triple", t) for t in triples]
@@ -65,9 +76,9 @@ def read_ontology(text: str, source: str) -> Ontology:
     notes = []
     if imports := [str(iri) for iri in graph.objects(None, OWL.imports)]:
         notes.append(f"it imports {_some(imports)}; nothing is fetched, so learn such files too")
-    if merged := [name for name, iris in constants.iris.items() if len(iris) > 1]:
+    if merged := [name for name, of_name in iris.items() if len(of_name) > 1]:
         notes.append(f"resources with the same local name are one constant: {_some(merged)}")
-    return Ontology(clauses, notes)
+    return clauses, notes
 
 
 def _parsed(text: str, source: str) -> Graph:
@@ -86,36 +97,6 @@ def _parsed(text: str, source: str) -> Graph:
         raise InputError(f"bad Turtle: {error._why}", source, error.lines + 1) from None
     except Exception as error:  # Its parsers raise whatever a text that ends early runs them into.
         raise InputError(f"bad {'RDF/XML' if is_xml else 'Turtle'}: {error}", source) from None
-
-
-class _NodeNames(dict[Node, str | int | float]):
-    """The constant for each node. A blank one is told from other files' by `tag`."""
-
-    def __init__(self, tag: str) -> None:
-        self._tag = tag
-        self.iris: dict[str, set[str]] = defaultdict(set)
-        """The resources that have each local name."""
-
-    def __missing__(self, node: Node) -> str | int | float:
-        if isinstance(node, BNode):
-            return self.setdefault(node, f"_:{self._tag}_{len(self)}")
-        if isinstance(node, Literal):
-            return _value(node)
-        iri = str(node)
-        name = unquote(re.split(r"[#/:]", iri.rstrip("#/"))[-1])
-        if _REASONED_WITH.get(name, iri) != iri:
-            name = iri
-        self.iris[name].add(iri)
-        return self.setdefault(node, name)
-
-
-def _value(literal: Literal) -> str | int | float:
-    value = literal.value
-    if type(value) is int:
-        return value
-    if isinstance(value, float | Decimal) and math.isfinite(value):
-        return float(value)
-    return str(literal)
 
 
 def _some(names: list[str]) -> str:

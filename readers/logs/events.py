@@ -136,7 +136,9 @@ def _groups(column: Column | None, count: int) -> Indices:
     if column is None:
         return np.broadcast_to(np.intp(-1), count)
     values, positions = column.cells.distinct
-    return np.where(are_missing(values), 0, np.arange(1, len(values) + 1)).take(positions)
+    return np.where(are_missing(values), 0, np.arange(len(values), dtype=np.int32) + 1).take(
+        positions
+    )
 
 
 def _fields(spans: Spans, marks: Marks, timing: Timing) -> Fields:

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...tabulation import counted
 from ..tables.frames import Record
@@ -48,24 +48,15 @@ _LACKS_ORDERS = (
 Row = dict[str, Any]
 
 
-class _Ordered(NamedTuple):
-    """What an `order` or `instantActions` message says of an action. A state need not repeat it."""
-
-    line: int = 0
-    kind: str = ""
-    node: Any = None
-    is_instant: bool = False
-
-
 @dataclass(eq=False)
 class _ActionState:
     id: str
-    kind: str
-    case: Any
-    place: Any
-    is_instant: bool
-    lines: list[int]
+    kind: str = ""
+    place: Any = None
+    is_instant: bool = False
+    lines: list[int] = field(default_factory=list)
     """Where it was ordered, and where its status changed."""
+    case: Any = None
     status: str = ""
     began: Row | None = None
     """The fields of its row that were known as its latest attempt began."""
@@ -131,7 +122,8 @@ class _Vehicle:
         self.is_offline = False
         self.order: _Order | None = None
         self.actions: dict[str, _ActionState] = {}
-        self.ordered: dict[str, _Ordered] = {}
+        self.ordered: dict[str, _ActionState] = {}
+        """What orders have said of actions, which a state need not repeat."""
         self._seen: list[Any] = []
 
     def take(self, line: int, state: Message) -> list[Row]:
@@ -161,7 +153,8 @@ class _Vehicle:
         for holder in [message, *parts(message.get("nodes")), *parts(message.get("edges"))]:
             node = _fields(holder).get("nodeid")
             for action in _objects(_first(holder, "actions", "instantactions")):
-                self.ordered[_id(action)] = _Ordered(line, _kind(action), node, holder is message)
+                key, kind = _id(action), _kind(action)
+                self.ordered[key] = _ActionState(key, kind, node, holder is message, [line])
         _forget_oldest(self.ordered, _MAX_ORDERED)
 
     def now(self, name: str) -> RobotState:
@@ -207,17 +200,15 @@ class _Vehicle:
             }
         listed = []
         for key, (entry, is_instant) in entries.items():
-            ordered = self.ordered.get(key, _Ordered())
+            ordered = self.ordered.get(key) or _ActionState(key)
             kind, action = _kind(entry) or ordered.kind, self.actions.pop(key, None)
             if not action or action.gives_way_to(kind, _status(entry), case):
                 kind = kind or str(_first(entry, "actiondescription", "actiondescriptor"))
                 is_instant |= ordered.is_instant or bool(_PROTOCOL.fullmatch(kind))
-                lines = [ordered.line, *(action.lines[-1:] if action else ())]
+                lines = [*ordered.lines, *(action.lines[-1:] if action else ())]
                 # An instant action stays listed, so it may have ended during any earlier order.
-                is_old = is_instant and not before and _status(entry) in _ENDED
-                action = _ActionState(
-                    key, kind, None if is_old else case, ordered.node, is_instant, lines
-                )
+                its_case = None if is_instant and not before and _status(entry) in _ENDED else case
+                action = _ActionState(key, kind, ordered.place, is_instant, lines, its_case)
             self.actions[key] = action
             listed.append((action, entry))
         _forget_oldest(self.actions, len(entries) + _REMEMBERED)
@@ -384,12 +375,11 @@ class VehicleTracker:
 
     def lines(self) -> set[int]:
         """The lines that bring a new reader to where this one is."""
-        lines = set()
-        for vehicle in self._vehicles.values():
-            lines |= {vehicle.line, *(ordered.line for ordered in vehicle.ordered.values())}
-            for work in filter(None, (*vehicle.actions.values(), vehicle.order)):
-                lines.update(work.lines)
-        return lines - {0}
+        vehicles = self._vehicles.values()
+        work = (
+            w for v in vehicles for w in (*v.ordered.values(), *v.actions.values(), v.order) if w
+        )
+        return {line for each in work for line in each.lines} | {v.line for v in vehicles if v.line}
 
 
 def _forget_oldest(remembered: dict[str, Any], size: int) -> None:

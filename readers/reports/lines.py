@@ -98,9 +98,10 @@ def read_reports(
             raise type(error)(error.cause, source, line) from None
         skipped.append(SkippedRow(line, error.cause))
 
-    lines = (re.sub(COLOUR_CODE, "", line) if "\x1b" in line else line for line in lines)
-    units = entries(lines) if has_trees else zip(count(1), map(str.strip, lines), repeat(""))
+    uncoloured = partial(re.sub, COLOUR_CODE, "")
+    units = entries(map(uncoloured, lines)) if has_trees else zip(count(1), lines, repeat(""))
     for line, text, tree in units:
+        text = uncoloured(text).strip() if "\x1b" in text else text.strip()
         if ("#" in text or "/" in text or "%" in text) and not has_trees:
             text = _COMMENT.sub("", text).rstrip()
         try:

@@ -7,7 +7,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import chain, pairwise
 from statistics import median_high
 
@@ -26,7 +26,7 @@ MAX_ROW = 1 << 20
 """Bytes in one row."""
 
 _MOST_REPEATS = 1000  # That RE2 allows in a pattern.
-_WORTH_A_THREAD = 1 << 16
+_RUNS_AHEAD = 4  # Reading is quicker than parsing, and would fill the memory with runs that wait.
 _WORDS = re.compile(r"(?=.*[^\W\d_])[^;\t]*", re.DOTALL)
 
 
@@ -49,10 +49,13 @@ def read_delimited(
         header, header_line = _cells("\n".join(top[above:]), separator), above + 1
 
     parser = _CsvParser(separator, [heading.strip() for heading in header], is_numbered)
-    with ThreadPoolExecutor(THREADS) as threads:
-        sound = parser.sound_rows(chain([first.split(b"\n", above)[-1]], runs), above + 1)
-        mapped = threads.map if len(first) > _WORTH_A_THREAD else map
-        tables, numbers = zip(*mapped(lambda rows: parser.parse(*rows), sound), strict=True)
+    sound = parser.sound_rows(chain([first.split(b"\n", above)[-1]], runs), above + 1)
+    opening, jobs = next(sound), list[Future[tuple[pa.Table, Indices]]]()
+    with ThreadPoolExecutor(THREADS) as threads:  # A file of one run starts none.
+        for rows in sound:
+            jobs.append(threads.submit(parser.parse, *rows))
+            wait(jobs[:-_RUNS_AHEAD][-1:])
+        tables, numbers = zip(parser.parse(*opening), *(job.result() for job in jobs), strict=True)
     texts, lines = list(map(Cells, pa.concat_tables(tables).columns)), np.concatenate(numbers).data
     return Table(name, parser.header, texts, lines, header_line, parser.skipped, parser.cut_short)
 
