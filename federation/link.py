@@ -15,7 +15,7 @@ MAX_NAME = 100
 POLL_SECONDS = 0.02
 
 
-class Connection:
+class NodeConnection:
     """One node, which is asked one thing at a time. The first is its site's name."""
 
     def __init__(self, ask: Callable[[bytes], bytes]) -> None:
@@ -49,8 +49,8 @@ class SiteLink:
         self, nodes: Nodes, timeout: float, invited: Collection[str], say: Callable[[str], None]
     ) -> None:
         self._nodes, self._timeout, self._invited, self._say = nodes, timeout, invited, say
-        self._sites: dict[str, Connection] = {}
-        self._unnamed: list[Connection] = []
+        self._sites: dict[str, NodeConnection] = {}
+        self._unnamed: list[NodeConnection] = []
         self._greeted: set[str] = set()
 
     def gather(self, count: int) -> list[str]:
@@ -68,7 +68,7 @@ class SiteLink:
 
         One that still owes an earlier reply is not waited for.
         """
-        asked: dict[str, Connection] = {}
+        asked: dict[str, NodeConnection] = {}
         deadline = time.monotonic() + self._timeout
         while True:
             for site, connection in self._sites.items():
@@ -85,14 +85,14 @@ class SiteLink:
         """Ask new connections for their names, and admit those that have answered."""
         new = {node: ask for node, ask in self._nodes().items() if node not in self._greeted}
         self._greeted.update(new)
-        self._unnamed += map(Connection, new.values())
+        self._unnamed += map(NodeConnection, new.values())
         time.sleep(POLL_SECONDS)
         for connection in list(self._unnamed):
             if (greeting := connection.reply) is not None:
                 self._unnamed.remove(connection)
                 self._admit(greeting.get("site"), connection)
 
-    def _admit(self, name: object, connection: Connection) -> None:
+    def _admit(self, name: object, connection: NodeConnection) -> None:
         if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME):
             connection.dismiss(f"a site's name is 1 to {MAX_NAME} printable characters")
         elif self._invited and name not in self._invited:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import InputError
@@ -17,7 +17,7 @@ _LAYERS: dict[str, Key] = {"sensor": name_key, "robot": name_key, "task": proces
 
 
 class Platform(NamedTuple):
-    """Each layer as keys of names. A layer that was only inferred rules nothing out."""
+    """Each layer as keys of names. A layer that is not `declared` rules nothing out."""
 
     sensors: list[str]
     robots: list[str]
@@ -26,34 +26,17 @@ class Platform(NamedTuple):
 
     @classmethod
     def of(cls, holdings: Holdings) -> Platform:
-        """From facts such as `platform(task, sorting)`, and else from what the KB holds."""
-        told: dict[str, list[str]] = {}
+        """From facts such as `platform(task, sorting)`. Only the robot types are ever inferred."""
+        told: dict[str, set[str]] = {layer: set() for layer in _LAYERS}
         for clause in holdings.platform:
             layer, name = map(str, clause.args)
             if layer not in _LAYERS:
                 cause = f"a platform declares a sensor, robot or task, not {layer}"
                 raise InputError(cause, clause.source, clause.line)
-            told.setdefault(layer, []).append(name)
-        declared = cls._from(told, sorted(told))
-        policies = {
-            name: shown.encoding.sensed
-            for name, shown in holdings.demonstrations.items()
-            if declared.does(name) and declared.senses(shown.features)
-        }
-        inferred = {
-            "sensor": [feature for features in policies.values() for feature in features],
-            "robot": [re.sub(r"[\d_ -]+$", "", robot) for robot in holdings.robots],
-            "task": [*policies, *holdings.processes],
-        }
-        return cls._from(inferred | told, sorted(told))
-
-    @classmethod
-    def _from(cls, layers: Mapping[str, list[str]], declared: list[str]) -> Platform:
-        sensors, robots, tasks = (
-            sorted({key(name) for name in layers.get(layer, ()) if name})
-            for layer, key in _LAYERS.items()
-        )
-        return cls(sensors, robots, tasks, declared)
+            told[layer].add(_LAYERS[layer](name))
+        types = {name_key(re.sub(r"[\d_ -]+$", "", robot)) for robot in holdings.robots} - {""}
+        sensors, robots, tasks = (sorted(told[layer]) for layer in _LAYERS)
+        return cls(sensors, robots or sorted(types), tasks, sorted(filter(told.get, told)))
 
     def does(self, task: str) -> bool:
         return "task" not in self.declared or process_key(task) in self.tasks

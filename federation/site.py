@@ -39,18 +39,16 @@ class Site:
         self._kb, self._epsilon, self._say = kb, epsilon, say
         holdings = kb.holdings()
         self._taught = [name for name, shown in holdings.demonstrations.items() if len(shown)]
-        if not share_policies:
-            holdings = holdings._replace(demonstrations={})
-            if self._taught:
-                say(
-                    f"Policies stay here: {', '.join(self._taught)}. --share-policies would send "
-                    "updates of them, which have no privacy guarantee"
-                )
+        if self._taught and not share_policies:
+            say(
+                f"Policies stay here: {', '.join(self._taught)}. --share-policies would send "
+                "updates of them, which have no privacy guarantee"
+            )
         platform = Platform.of(holdings)
         self._processes = {
             name: key for name, key in holdings.processes.items() if platform.does(name)
         }
-        self._policies = PolicySite(holdings.demonstrations, platform)
+        self._policies = PolicySite(holdings.demonstrations if share_policies else {}, platform)
         self.has_finished = False
         self.kept: SharedRun | None = None
         """What it stored at the end of the run, if anything."""

@@ -206,15 +206,12 @@ def library(settings: Mapping[str, Any] | None = None) -> dict[str, Controller]:
     """
     settings = settings or {}
     parameters = {name: [field.name for field in fields(kind)] for name, kind in BUILT_IN.items()}
-    chosen: dict[str, dict[str, Any]] = {name: {} for name in BUILT_IN}
-    for key in sorted(settings, key=lambda key: "." in key):
-        owner, _, parameter = key.rpartition(".")
-        takers = [
-            name for name in BUILT_IN if owner in ("", name) and parameter in parameters[name]
-        ]
-        if not takers:
-            known = "; ".join(f"{name} has {', '.join(own)}" for name, own in parameters.items())
-            raise InputError(f"no controller has the setting {key}: {known}")
-        for name in takers:
-            chosen[name][parameter] = settings[key]
+    keys = {key for name, own in parameters.items() for of in own for key in (of, f"{name}.{of}")}
+    if unknown := [key for key in settings if key not in keys]:
+        known = "; ".join(f"{name} has {', '.join(own)}" for name, own in parameters.items())
+        raise InputError(f"no controller has the setting {unknown[0]}: {known}")
+    chosen = {
+        name: {of: settings[key] for of in own for key in (of, f"{name}.{of}") if key in settings}
+        for name, own in parameters.items()
+    }
     return {name: kind(**chosen[name]) for name, kind in BUILT_IN.items()}

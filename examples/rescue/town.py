@@ -17,7 +17,7 @@ MAPPING_SECONDS = 40
 EXPLORING_SECONDS = 120
 
 
-class Robot(NamedTuple):
+class Traits(NamedTuple):
     speed: float
     ways_in: frozenset[str]
     entering: str
@@ -32,11 +32,11 @@ class Robot(NamedTuple):
 
 _STAIRS, _AIR = frozenset({"stairs"}), frozenset({"window", "roof_hole"})
 ROBOTS = {
-    "ugv1": Robot(1, _STAIRS, "climbing", fails=0.5, map_worth=0.6, carries_on=0.15),
-    "ugv2": Robot(1, _STAIRS, "climbing", fails=0.15, map_worth=0.5, carries_on=0.95),
-    "ugv3": Robot(1, _STAIRS, "climbing", fails=0.3, map_worth=0.6, carries_on=0.6),
-    "ugv4": Robot(1, _STAIRS, "climbing", fails=0.25, map_worth=0.6, carries_on=0.4),
-    "uav1": Robot(3, _AIR, "flying", fails=0.1, map_worth=0.2, carries_on=0.8),
+    "ugv1": Traits(1, _STAIRS, "climbing", fails=0.5, map_worth=0.6, carries_on=0.15),
+    "ugv2": Traits(1, _STAIRS, "climbing", fails=0.15, map_worth=0.5, carries_on=0.95),
+    "ugv3": Traits(1, _STAIRS, "climbing", fails=0.3, map_worth=0.6, carries_on=0.6),
+    "ugv4": Traits(1, _STAIRS, "climbing", fails=0.25, map_worth=0.6, carries_on=0.4),
+    "uav1": Traits(3, _AIR, "flying", fails=0.1, map_worth=0.2, carries_on=0.8),
 }
 
 

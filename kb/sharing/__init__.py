@@ -1,9 +1,8 @@
 """All that a federated run sees of a KB: what it holds, what it releases and what it keeps."""
 
 from ..storage.parts import DEFAULT_EPSILON
-from .holdings import Holdings
 from .receiving import SharedRun
-from .releasing import Outgoing, PrivacySpent, check_epsilon
+from .releasing import Holdings, Outgoing, PrivacySpent, check_epsilon
 from .tallies import EPSILON_RANGE, Tallies
 
 __all__ = [

@@ -23,12 +23,14 @@ from numpy.typing import NDArray
 
 from ...errors import LimitError
 from ...extras import require
+from ...imitation.demonstrations import Demonstrations
 from ...records.arrays import positions_in
 from ...records.identity import text_hashes
 from ...tabulation import counted
-from ..estimates.shared_tallies import row_labels
+from ..behaviour.policies import all_stored
+from ..estimates.shared_tallies import KIND, row_labels
 from ..storage.journal import Journal
-from ..storage.parts import Release, Released
+from ..storage.parts import Clause, Release, Released
 from ..storage.world import World
 from .accounts import Accounts
 from .tallies import EPSILON_RANGE, LAYERS, Tallies, layers_of
@@ -42,6 +44,28 @@ outnumber the counts that its noise invents, and noise alone starts one in about
 
 _DRAFT = "draft"
 """The name of the release that a dry run showed. It has not left."""
+
+
+class Holdings(NamedTuple):
+    """The names and demonstrations with which a KB takes part. It has no number from the logs."""
+
+    robots: list[str]
+    """The kind of each, or its name if none is known."""
+    processes: dict[str, str]
+    """The key of each process, by its spelling."""
+    demonstrations: dict[str, Demonstrations]
+    """By the name of each policy."""
+    platform: list[Clause]
+    """The `platform/2` facts."""
+
+    @classmethod
+    def of(cls, world: World) -> Holdings:
+        return cls(
+            [label.removeprefix(KIND) for label in row_labels(world)],
+            {name: world.names["process"].key(name) for name in world.names["process"]},
+            {kept.name: kept.shown for kept in all_stored(world).values()},
+            [c for c in world.clauses.values() if (c.name, len(c.args)) == ("platform", 2)],
+        )
 
 
 class Outgoing(NamedTuple):

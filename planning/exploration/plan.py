@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from ...errors import LimitError
 from ...tabulation import tabulated
 from ..maps.layout import Seconds
 from .exact import MOST_GOALS, optimal_tours
-from .legs import Legs, Tour
+from .legs import Legs
 
 if TYPE_CHECKING:
     from ..maps.graph import Ways
@@ -87,10 +87,22 @@ def plan(
         for robot in reversed(team)
         if not robot.ready and not robot.visits.get(robot.start)
     }
-    usable = np.any([_alone(travel, robot, goals, closed).usable for robot in team], axis=0)
-    stops = [goal for goal, can in zip(goals, usable, strict=True) if can and goal not in underfoot]
-    legs = _legs(travel, team, stops, closed, progress)
-    tours = _tours(legs, deadline, progress)
+    ends = [_first_and_last(travel, robot, goals, closed) for robot in team]
+    kept = np.isfinite(np.sum(ends, axis=1)).any(0) & np.array(
+        [g not in underfoot for g in goals], bool
+    )
+    stops = list(compress(goals, kept))
+    tables = _tables(travel, team, stops, progress)
+    legs = [
+        Legs(first[kept], table, last[kept])
+        for (first, last), table in zip(ends, tables, strict=True)
+    ]
+    if len(stops) <= MOST_GOALS:
+        tours = optimal_tours(legs)
+    else:
+        from .search import short_tours
+
+        tours = short_tours(legs, deadline, progress)
 
     routes, shares, times = {}, {}, {}
     for robot, its_legs, tour in zip(team, legs, tours, strict=True):
@@ -105,44 +117,31 @@ def plan(
     return Plan(max(times.values()), routes, left_out, shares, times)
 
 
-def _tours(legs: Sequence[Legs], deadline: float | None, progress: Progress | None) -> list[Tour]:
-    if len(legs[0].first) <= MOST_GOALS:
-        return optimal_tours(legs)
-    from .search import short_tours
-
-    return short_tours(legs, deadline, progress)
-
-
-def _alone(travel: Travel, robot: Explorer, goals: Sequence[str], closed: bool) -> Legs:
-    """A robot's first and last legs, with nothing between."""
+def _first_and_last(
+    travel: Travel, robot: Explorer, goals: Sequence[str], closed: bool
+) -> tuple[Seconds, Seconds]:
+    """The seconds to each goal from a robot's start, and from each goal to the end of its tour."""
     ways, start = travel.ways(robot.name), travel.number(robot.start)
     numbers = [travel.number(goal) for goal in goals]
     first = robot.ready + ways.tree(start).seconds[numbers] + _visits(robot, goals)
-    last = ways.tree_to(start).seconds[numbers] if closed else np.zeros(len(goals))
-    return Legs(first, np.zeros((0, 0)), last)
+    return first, ways.tree_to(start).seconds[numbers] if closed else np.zeros(len(goals))
 
 
-def _legs(
-    travel: Travel,
-    team: Sequence[Explorer],
-    goals: Sequence[str],
-    closed: bool,
-    progress: Progress | None,
-) -> list[Legs]:
+def _tables(
+    travel: Travel, team: Sequence[Explorer], goals: Sequence[str], progress: Progress | None
+) -> Iterator[Seconds]:
+    """Each robot's seconds from goal to goal. Robots of a kind get the same array."""
     numbers = np.array([travel.number(goal) for goal in goals], int)
     tables: dict[tuple[Ways, bytes], Seconds] = {}
-    legs = []
     for robot in team:
         ways, visits = travel.ways(robot.name), _visits(robot, goals)
-        kind = ways, visits.tobytes()
-        if kind not in tables:
+        if (kind := (ways, visits.tobytes())) not in tables:
             if (len(tables) + 1) * len(goals) ** 2 > MAX_LEGS:
                 raise LimitError(f"kinds of robot times goals squared may be at most {MAX_LEGS:,}")
             if progress:
                 progress(f"ways of {robot.name}", 0)
             tables[kind] = ways.between(numbers, numbers) + visits
-        legs.append(_alone(travel, robot, goals, closed)._replace(between=tables[kind]))
-    return legs
+        yield tables[kind]
 
 
 def _visits(robot: Explorer, goals: Sequence[str]) -> Seconds:

@@ -18,7 +18,7 @@ from crewlog.federation.site import Site
 LEAVES = {
     "processes",
     *(f"tallies.{name}" for name in ("robots", "processes", "epsilon", "counts")),
-    *(f"platform.{name}" for name in ("sensors", "robots", "tasks")),
+    "platform.robots",
     *(
         f"policies.{name}"
         for name in ["name", "features", "behaviours", "rows", "centre", "spread", "known"]
