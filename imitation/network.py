@@ -10,6 +10,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,12 +41,10 @@ def random_vector(widths: Sequence[int], seed: int) -> NDArray[np.float32]:
 
 def layers_of(vector: Any, widths: Sequence[int]) -> Layers:
     """The weights and biases in a numpy or JAX vector."""
-    layers, start = [], 0
-    for inputs, outputs in pairwise(widths):
-        block = vector[start : start + (inputs + 1) * outputs].reshape(inputs + 1, outputs)
-        layers.append((block[:-1], block[-1]))
-        start += block.size
-    return layers
+    shapes = [shape for m, n in pairwise(widths) for shape in ((m, n), (n,))]
+    parts = vector.__array_namespace__().split(vector, np.cumsum([*map(math.prod, shapes)])[:-1])
+    arrays = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    return list(zip(arrays[::2], arrays[1::2], strict=True))
 
 
 def logits(layers: Layers, inputs: Any) -> Any:

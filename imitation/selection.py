@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -68,23 +67,27 @@ def best_recipe(shown: Demonstrations, hidden: Sequence[int] | None, seed: int) 
         return Recipe(hidden=hidden)
 
     def tried(recipe: Recipe) -> Recipe:
-        agrees = agreement_in_play(recipe.fit(early, seed), late)
-        return recipe._replace(mistakes=int(np.count_nonzero(~agrees)))
+        """With its mistakes and, for a tree, the size that makes fewest."""
+        policy = recipe.fit(early, seed)
+        sizes = {recipe.leaves: policy}
+        if isinstance(policy, TreePolicy):
+            sizes = {size: policy.pruned(max(size, len(policy.behaviours))) for size in LEAVES}
+        mistakes = {size: int((~agreement_in_play(of, late)).sum()) for size, of in sizes.items()}
+        size = min(mistakes, key=mistakes.__getitem__)
+        return recipe._replace(leaves=size, mistakes=mistakes[size])
 
-    def remembering(*recipes: Recipe) -> Recipe:
-        """The best of some recipes, with as much memory as plainly helps."""
-        best = min(map(tried, recipes), key=attrgetter("mistakes"))
+    def remembering(recipe: Recipe) -> Recipe:
+        """With as much memory as plainly helps."""
+        best = tried(recipe)
         for forgets in ((AGE,), ()) if LAST in shown.encoding.names else ():
             most = best.mistakes - max(best.mistakes / 3, _FEWEST_SAVED, len(late) / 100)
-            if most >= 0:
-                others = (tried(recipe._replace(forgets=forgets)) for recipe in recipes)
-                other = min(others, key=attrgetter("mistakes"))
-                best = other if other.mistakes <= most else best
+            if most >= 0 and (other := tried(recipe._replace(forgets=forgets))).mistakes <= most:
+                best = other
         return best
 
     if hidden is not None:
         return remembering(Recipe(hidden=hidden))
-    tree = remembering(*(Recipe(leaves=leaves) for leaves in LEAVES))
+    tree = remembering(Recipe())
     if not tree.mistakes or not is_installed("learn"):
         return tree
     network = remembering(Recipe(hidden=HIDDEN))

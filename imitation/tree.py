@@ -7,7 +7,7 @@ nearest ones that were shown on either side. So the tree is unsure where it was 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +62,12 @@ class TreePolicy(Policy):
                 node["high"] = np.fmin.reduce(right, initial=np.finfo("f4").max)
         weights = tree.value[:, 0] * tree.weighted_n_node_samples[:, None]
         return cls(shown.features, shown.behaviours, nodes, weights)
+
+    def pruned(self, leaves: int) -> TreePolicy:
+        """The tree as it was at this size: it grew by its best split, two nodes at a time."""
+        nodes = self.nodes[: 2 * leaves - 1].copy()
+        nodes["column"][nodes["left"] >= len(nodes)] = -1
+        return replace(self, nodes=nodes, weights=self.weights[: len(nodes)])
 
     def __str__(self) -> str:
         return f"a decision tree of {len(list(self.rules()))} rules"

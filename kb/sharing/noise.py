@@ -9,6 +9,7 @@ Two data sets are neighbours if one has a record that the other lacks.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from opendp.domains import atom_domain, vector_domain
@@ -20,12 +21,14 @@ from opendp.transformations import make_count, make_count_by_categories
 enable_features("contrib")  # OpenDP keeps these constructors behind this switch.
 
 
+@lru_cache(4)  # Finding the scale takes far longer than drawing noise.
 def private_histogram(cells: int, epsilon: float) -> Any:
     """A measurement that counts how often each cell is named, with discrete Laplace noise."""
     counts = make_count_by_categories(*_records(), list(range(cells)), null_category=False)
     return _with_noise(counts, epsilon)
 
 
+@lru_cache(4)
 def private_count(epsilon: float) -> Any:
     """A measurement that counts records, with discrete Laplace noise."""
     return _with_noise(make_count(*_records()), epsilon)

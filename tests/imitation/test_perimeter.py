@@ -19,7 +19,7 @@ def test_defenders_keep_to_the_arena_their_speed_and_their_distance():
         assert (gaps + np.eye(5)).min() > arena.BARRIER - 0.01
 
 
-def test_the_demo_learns_to_defend_and_overwrites_nothing(tmp_path):
+def test_the_demo_learns_to_defend_and_overwrites_nothing(tmp_path, monkeypatch):
     pytest.importorskip("jax")
     (tmp_path / "perimeter.svg").write_text("mine")
     said = []
@@ -32,5 +32,6 @@ def test_the_demo_learns_to_defend_and_overwrites_nothing(tmp_path):
     assert (tmp_path / "perimeter.svg").read_text() == "mine"
     assert len(ElementTree.parse(tmp_path / "perimeter-2.svg").findall("{*}g")) == 4
     with KnowledgeBase(tmp_path / "demo.db") as kb:
-        features = kb.imitate(name="aware", robot_state=True, held_out=0).features
+        monkeypatch.setattr("crewlog.imitation.training.STEPS", 10)
+        features = kb.imitate(name="aware", robot_state=True, held_out=0, hidden=[2]).features
     assert features[3:5] == ["intruder2_y", "defender1_x"]

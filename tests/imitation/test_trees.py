@@ -163,6 +163,16 @@ def test_playing_many_steps_at_once_is_playing_them_one_by_one(seed):
         last, age = choice, age + 1 if choice == last else 1
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_pruned_tree_is_the_one_that_would_have_grown_to_that_size(seed):
+    rng = np.random.default_rng(seed)
+    states = np.where(rng.random((300, 3)) < 0.1, np.nan, rng.random((300, 3)).round(1))
+    shown = Demonstrations.of("xyz", states, rng.choice(["a", "b", "c"], 300))
+    for leaves in (2, 7, 48):
+        pruned, grown = TreePolicy.grown(shown, 48).pruned(leaves), TreePolicy.grown(shown, leaves)
+        np.testing.assert_array_equal(pruned.log_chances(states), grown.log_chances(states))
+
+
 def test_text_is_a_feature_in_any_letter_case_and_a_new_one_is_doubted(kb):
     assert kb.imitate(list(driving()), name="drive").features == ["ground", "gap"]
     choices = kb.policy("drive").choose([["STAIRS", 1], ["wet_grass", 1], ["gravel", 0.1]])
