@@ -91,19 +91,17 @@ class PolicySite:
         how = {"stiffness": stiffness, "force": force, "meta": "meta" in settings.schemes}
         for own in map(shown.__getitem__, _groups(shown.teachers)):
             weights, targets = np.ones(len(own)), own.targets(task["behaviours"])
-            rng = np.random.default_rng([zlib.crc32(targets.tobytes()), settings.seed, number])
+            rng = _rng(targets, settings.seed, number)
             start = networks[cluster := favourite(networks, own, weights)]
             end = _descended(start, own, weights, settings.steps, task["rows"], rng, **how)
             update: Message = {"cluster": cluster, "update": end.vector - start.vector}
             if "teacher-weighting" in settings.schemes:
                 update["profile"] = profile(own.choices(start), targets, len(start.behaviours))
             if "parameter-weighting" in settings.schemes:  # U of equation 10.
-                fisher = fisher_information(
-                    end, own[rng.choice(len(own), 4 * BATCH, p=weights / len(own))]
-                )
-                update["sensitivity"] = _blurred(
-                    (fisher / (fisher.mean() + 1e-30)).clip(2**-4, 2**4)
-                )
+                drawn = rng.choice(len(own), 4 * BATCH, p=weights / len(own))
+                fisher = fisher_information(end, own[drawn])
+                relative = fisher / (fisher.mean() + 1e-30)
+                update["sensitivity"] = _blurred(relative.clip(2**-4, 2**4))
             yield update
 
     def _own(self, task: Message) -> str | None:
@@ -138,9 +136,7 @@ def _learned(name: str, shown: Demonstrations, task: Message, settings: Settings
     for rows, weight in zip(_groups(shown.teachers), task["trust"], strict=False):
         trust[rows], clusters[rows] = weight, favourite(networks, shown[rows], emphasis[rows])
     usual = np.bincount(clusters, trust).argmax()
-    teachers = {
-        teacher: shown.teachers == teacher for teacher in np.unique(shown.teachers).tolist()
-    }
+    teachers = {who: shown.teachers == who for who in np.unique(shown.teachers).tolist()}
     weights = {teacher: round(float(trust[rows][0]), 2) for teacher, rows in teachers.items()}
     best = shown[2 * trust.round(2) >= max(weights.values())]
     if not _suits(networks[usual], best):
@@ -167,9 +163,7 @@ def _tuned(
         return after_few_shots(start, shown)
     stiffness = LOYALTY / max(rows, 5) ** 2
     steps = TUNING_STEPS * int(_blurred(rows / 200).clip(1, 8))
-    rng = np.random.default_rng(
-        [zlib.crc32(shown.targets(start.behaviours).tobytes()), settings.seed]
-    )
+    rng = _rng(shown.targets(start.behaviours), settings.seed)
     spring = {"stiffness": stiffness, "force": stiffness * start.vector}
     return _descended(start, shown, weights, steps, rows, rng, **spring)
 
@@ -190,6 +184,11 @@ def _descended(
     return descend(
         start, shown, weights, Descent(rates, BATCH, 0.03, prior_strength(rows), **how), rng
     )
+
+
+def _rng(targets: Array, *seeds: int) -> np.random.Generator:
+    """Each teacher has batches of their own, whatever the order of the sites."""
+    return np.random.default_rng([zlib.crc32(targets.tobytes()), *seeds])
 
 
 def _suits(policy: NetworkPolicy, shown: Demonstrations) -> bool:

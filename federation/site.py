@@ -84,18 +84,14 @@ class Site:
         policies: dict[str, Policy] = {}
         trust = {}
         for name, policy, personal, weights, suits in self._policies.learned(result["policies"]):
-            stayed = not weights and name_key(name) in map(name_key, self._taught)
-            if stayed or not suits:
-                why = (
-                    "the one here took no part"
-                    if stayed
-                    else "it does not fit the demonstrations here"
-                )
-                models.append(f"policy {name} (declined: {why})")
-                continue
-            policies |= {name: policy} | {f"{name}@{who}": own for who, own in personal.items()}
-            models.append(f"policy {name}")
-            trust[name] = weights
+            if not weights and name_key(name) in map(name_key, self._taught):
+                models.append(f"policy {name} (declined: the one here took no part)")
+            elif not suits:
+                models.append(f"policy {name} (declined: it does not fit the demonstrations here)")
+            else:
+                policies |= {name: policy} | {f"{name}@{who}": own for who, own in personal.items()}
+                models.append(f"policy {name}")
+                trust[name] = weights
         if models:
             run = SharedRun(result["sites"], result["rounds"], models, trust)
             self._kb.keep_shared(run, others, policies)
