@@ -14,10 +14,12 @@ from mcp.server.stdio import stdio_server
 
 from ..aliases import File
 from ..kb.knowledge_base import KnowledgeBase
-from .limits import MAX_TOOL_ANSWER
+from .jobs import Refits
 from .operations import OPERATIONS, Operation
-from .refits import Refits
 from .workers import Reply, Workers
+
+MAX_TOOL_ANSWER = 200_000
+"""Bytes in an answer to a language model."""
 
 _INSTRUCTIONS = (
     "crewlog knows what a team of robots has done, and answers who should do what next. `info` "
@@ -86,8 +88,8 @@ def _tool(operation: Operation) -> types.Tool:
 
 
 def _result(reply: Reply) -> types.CallToolResult:
-    if reply.status != 200:
-        return _failure(reply.value["error"])
+    if reply.error:
+        return _failure(reply.error)
     if len(reply.body) > MAX_TOOL_ANSWER:
         return _failure(f"the answer is longer than {MAX_TOOL_ANSWER:,} bytes; ask for less")
     texts = [reply.body.decode().strip(), *(f"Warning: {text}" for text in reply.warnings)]

@@ -21,8 +21,9 @@ from ..plain import to_json
 from ..review.result import Kind
 from .feeds import Feed
 from .fleet import LiveFleet
-from .limits import MAX_SECONDS
-from .refits import Refits
+from .guard import WRITING_PATHS
+from .jobs import Refits
+from .workers import GRACE_SECONDS, MAX_SECONDS, Reply
 
 REVIEW_SECONDS = 10.0
 """The least time between two reviews for `/metrics`. Slow ones are made less often."""
@@ -70,14 +71,12 @@ class Monitor:
             registry=registry,
         )
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
+        self._last_change: tuple[float, str | None] = 0, None
+        """When a client last asked for one, and why the KB could not be written."""
         self._review: dict[str, Any] | None = None
         self._reviewing: asyncio.Task[None] | None = None
         self._reviewed_version, self._next_review = "", 0.0
         registry.register(self)
-
-    def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests(route, status).inc()
-        self._seconds(route).observe(seconds)
 
     def open_request_log(self, file: str) -> None:
         """Add a line for each request to this file, or with `-` to standard error."""
@@ -88,8 +87,14 @@ class Monitor:
         log.handleError = lambda record: None  # type: ignore[method-assign]  # On a full disk.
         self._request_log = log
 
-    def log_request(self, scope: Mapping[str, Any], role: str, status: int, seconds: float) -> None:
+    def note_request(
+        self, scope: Mapping[str, Any], route: str, role: str, reply: Reply, seconds: float
+    ) -> None:
         """Neither the body nor the query is logged, since they may hold data or a key."""
+        self._requests(route, reply.status).inc()
+        self._seconds(route).observe(seconds)
+        if route in WRITING_PATHS and reply.status in (200, 503):
+            self._last_change = time.monotonic(), reply.error
         if self._request_log:
             line = {
                 "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -97,24 +102,22 @@ class Monitor:
                 "role": role,
                 "method": scope["method"],
                 "path": scope["path"][:200],
-                "status": status,
+                "status": reply.status,
                 "seconds": round(seconds, 6),
             }
             with suppress(OSError):  # After a rotation, the new file may be impossible to make.
                 self._request_log.handle(logging.makeLogRecord({"msg": to_json(line)}))
 
     def health(self) -> Health:
-        feeds = self._feed_statuses()
-        errors = {feed.name: feed.error for feed in feeds}
-        errors["the robots' state"] = self._fleet.error
-        errors["the refit"] = self._refits.error
-        errors["the last change"] = self._workers.changes.error
+        errors = {job.name: job.error for job in (*self._feeds, self._fleet, self._refits)}
+        if time.monotonic() < self._last_change[0] + GRACE_SECONDS:
+            errors["the last change"] = self._last_change[1]
         reasons = [
             error if error.startswith(name) else f"{name}: {error}"
             for name, error in errors.items()
             if error
         ]
-        return Health("degraded" if reasons else "ok", reasons, feeds)
+        return Health("degraded" if reasons else "ok", reasons, self._feed_statuses())
 
     def status(self) -> LiveStatus:
         return LiveStatus(self._version(), self._feed_statuses())
@@ -129,10 +132,10 @@ class Monitor:
     def collect(self) -> Iterator[Metric]:
         is_degraded = self.health().status != "ok"
         yield GaugeMetricFamily("crewlog_degraded", "1 while /health is 503", is_degraded)
-        feeds, refits = {feed.name: feed for feed in self._feeds}, self._refits
+        feeds, refits, now = {of.name: of for of in self._feeds}, self._refits, time.monotonic()
         for name, about, value in (
             ("up", "0 while it is failing", lambda feed: not feed.error),
-            ("age_seconds", "Since it last brought anything", lambda feed: feed.age),
+            ("age_seconds", "Since it last brought anything", lambda feed: now - feed.heard),
             ("waiting", "Executions that are read but not stored", lambda feed: feed.waiting),
             ("remarks_total", "Rows skipped, and other remarks", lambda feed: feed.remark_count),
         ):
@@ -143,10 +146,8 @@ class Monitor:
             yield from _review_metrics(self._review)
 
     def _feed_statuses(self) -> list[FeedStatus]:
-        return [
-            FeedStatus(feed.name, round(feed.age, 3), feed.age > self._fleet.stale, feed.error)
-            for feed in self._feeds
-        ]
+        ages = ((feed, round(time.monotonic() - feed.heard, 3)) for feed in self._feeds)
+        return [FeedStatus(of.name, age, age > self._fleet.stale, of.error) for of, age in ages]
 
     def _version(self) -> str:
         try:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import asyncio
+import hashlib
 import logging
 import os
-import queue
+import secrets
 import ssl
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,11 +21,9 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from ..errors import InputError
 from ..readers.streams import StreamReader
-from .feeds import GATHER_SECONDS
+from .feeds import GATHER_SECONDS, StreamFeed
 from .fleet import LiveFleet
 from .guard import is_loopback
-from .limits import GRACE_SECONDS
-from .stream_feed import StreamFeed
 
 VDA_5050_TOPICS = tuple(
     f"+/{version}/+/+/{topic}"
@@ -34,7 +31,7 @@ VDA_5050_TOPICS = tuple(
     for topic in ("state", "order", "instantActions", "connection")
 )
 KEEPALIVE_SECONDS = 15
-LONGEST_RECONNECT_SECONDS = 2
+RECONNECT_SECONDS = 1
 
 _NOT_YET = "not connected yet"
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -43,11 +40,12 @@ _log = logging.getLogger(__name__)
 
 
 class MqttFeed(StreamFeed):
-    """The messages of a broker, through any number of lost connections.
+    """The messages of a broker, which keeps those of QoS 1 or 2 while the feed is away.
 
     Args:
         url: `mqtt://HOST[:PORT]`, or `mqtts://` for TLS.
         topics: Topic filters, in place of `VDA_5050_TOPICS`.
+        kb: The KB's file, beside which the feed keeps what the broker knows it by.
         fleet: As for any feed.
         options: As for any feed.
 
@@ -56,84 +54,89 @@ class MqttFeed(StreamFeed):
     """
 
     def __init__(
-        self, url: str, topics: Sequence[str], fleet: LiveFleet, options: Mapping[str, Any]
+        self,
+        url: str,
+        topics: Sequence[str],
+        kb: Path,
+        fleet: LiveFleet,
+        options: Mapping[str, Any],
     ) -> None:
-        scheme, self._host, self._port = _address(url)
-        host = f"[{self._host}]" if ":" in self._host else self._host
-        super().__init__(f"{scheme}://{host}:{self._port}", fleet, options)
+        scheme, host, port = _address(url)
+        shown = f"[{host}]" if ":" in host else host
+        super().__init__(f"{scheme}://{shown}:{port}", fleet, options)
         self._topics = topics or VDA_5050_TOPICS
-        self._client = _client(scheme == "mqtts", self._host)
         for topic in self._topics:
             try:
-                self._client.subscribe(topic)  # With no connection, this only checks it.
+                Client(CallbackAPIVersion.VERSION2).subscribe(topic)  # This only checks it.
             except ValueError:
                 cause = f"{topic!r} is no topic filter; + is a whole level, and # the last one"
                 raise InputError(cause) from None
+        self._client = _client(_client_id(kb, self._topics), scheme == "mqtts", host)
+        self._client.connect_async(host, port, KEEPALIVE_SECONDS)
         self._errors["connecting"] = _NOT_YET
 
-    async def wait_until_listening(self) -> None:
-        deadline = time.monotonic() + GRACE_SECONDS
-        while self._errors.get("connecting") == _NOT_YET and time.monotonic() < deadline:
-            await asyncio.sleep(GATHER_SECONDS)
+    @property
+    def is_ready(self) -> bool:
+        return self._errors.get("connecting") != _NOT_YET
 
     def _listen(self, reader: StreamReader) -> None:
-        client, inbox = self._client, queue.SimpleQueue[MQTTMessage]()
-        client.on_message = lambda _client, _data, message: inbox.put(message)
-        client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
-        client.on_connect_fail, client.on_disconnect = self._on_connect_fail, self._on_disconnect
-        client.connect_async(self._host, self._port, KEEPALIVE_SECONDS)
-        client.loop_start()
-        try:
-            while not self._stopping.wait(GATHER_SECONDS):
-                self._read_inbox(reader, inbox)
-        finally:
-            client.disconnect()
-            client.loop_stop()
-        self._read_inbox(reader, inbox)
-
-    def _read_inbox(self, reader: StreamReader, inbox: queue.SimpleQueue[MQTTMessage]) -> None:
-        messages = [inbox.get() for _ in range(inbox.qsize())]
-        for is_retained, run in groupby(messages, lambda message: message.retain):
-            pairs = [(message.topic, bytes(message.payload)) for message in run]
-            if is_retained:  # The broker sends one for each filter that it matches.
-                read = partial(reader.read_messages, dict.fromkeys(pairs))
-                self._pass_on(read, stored_at=time.time())
+        self._client.on_connect, self._client.on_subscribe = self._on_connect, self._on_subscribe
+        while not self._stopping.is_set():
+            self._why_closed = "the connection was lost; trying again"
+            try:
+                self._client.reconnect()
+            except OSError as error:
+                self._why_closed = f"cannot connect: {error}"
             else:
-                self._pass_on(partial(reader.read_messages, pairs))
+                self._read_until_closed(reader)
+            if not self._stopping.is_set():
+                self._from_thread(self._set_error, "connecting", self._why_closed)
+                self._stopping.wait(RECONNECT_SECONDS)
 
-    # paho calls these in a thread of its own.
+    def _read_until_closed(self, reader: StreamReader) -> None:
+        """The client runs in this thread, so all that it acknowledges is passed on."""
+        client, inbox, has_failed = self._client, list[MQTTMessage](), False
+        client.on_message = lambda _client, _data, message: inbox.append(message)
+        while not (has_failed or self._stopping.is_set()):
+            deadline = time.monotonic() + GATHER_SECONDS
+            while not has_failed and (left := deadline - time.monotonic()) > 0:
+                has_failed = bool(client.loop(left))
+            for is_retained, run in groupby(inbox, lambda message: message.retain):
+                pairs = [(message.topic, bytes(message.payload)) for message in run]
+                # The broker sends a retained message once for each filter that it matches.
+                distinct = dict.fromkeys(pairs) if is_retained else pairs
+                self._pass_on(self._read(reader.read_messages, distinct), is_retained=is_retained)
+            inbox.clear()
+        client.disconnect()
 
-    def _on_connect(
-        self, client: Client, _data: Any, _flags: Any, code: ReasonCode, _: Any
-    ) -> None:
+    def _on_connect(self, _: Client, _data: Any, _flags: Any, code: ReasonCode, __: Any) -> None:
         if code.is_failure:
-            self._fail(f"the broker refused the connection: {code}")
+            self._why_closed = f"the broker refused the connection: {code}"
         else:
-            client.subscribe([(topic, 1) for topic in self._topics])
+            self._client.subscribe([(topic, 1) for topic in self._topics])
 
-    def _on_subscribe(
-        self, _client: Client, _data: Any, _id: int, codes: list[ReasonCode], _: Any
-    ) -> None:
+    def _on_subscribe(self, _: Client, _data: Any, _id: int, codes: Any, __: Any) -> None:
         if refused := [t for t, code in zip(self._topics, codes, strict=False) if code.is_failure]:
-            self._fail(f"the broker refused the topics {', '.join(refused)}")
+            reason = f"the broker refused the topics {', '.join(refused)}"
+            self._from_thread(self._set_error, "connecting", reason)
         else:
             self._from_thread(self._errors.pop, "connecting", None)
-            self._from_thread(_log.info, "Following %s", self.name)
+            _log.info("Following %s", self.name)
 
-    def _on_connect_fail(self, _client: Client, _data: Any) -> None:
-        self._fail(f"cannot connect: {sys.exception()}")  # paho calls this as it handles the error.
 
-    def _on_disconnect(self, *_: Any) -> None:
-        self._from_thread(self._note_disconnection)
+def _client_id(kb: Path, topics: Sequence[str]) -> str:
+    """The same in each run with these topics, and unlike that of any other KB or its backup.
 
-    def _note_disconnection(self) -> None:
-        """A refusal ends in a disconnection too, and is the better reason."""
-        reason = self._errors.get("connecting", "")
-        if not self._stopping.is_set() and "refused the connection" not in reason:
-            self._set_error("connecting", "the connection was lost; trying again")
-
-    def _fail(self, reason: str) -> None:
-        self._from_thread(self._set_error, "connecting", reason)
+    A session keeps its subscriptions, so other topics need another. Any broker takes 23 letters.
+    """
+    file = kb.with_name(f"{kb.name}-mqtt")
+    try:
+        if not file.exists():
+            file.write_text(secrets.token_hex(16))
+        digest = hashlib.sha256(file.read_bytes() + repr(sorted(topics)).encode())
+    except OSError as error:
+        raise InputError(f"cannot keep the broker's session: {error.strerror}", str(file)) from None
+    return f"crewlog{digest.hexdigest()[:16]}"
 
 
 def _address(url: str) -> tuple[str, str, int]:
@@ -151,14 +154,13 @@ def _address(url: str) -> tuple[str, str, int]:
     raise InputError(f"{url!r} is no broker; write mqtt://HOST[:PORT], or mqtts:// for TLS")
 
 
-def _client(is_encrypted: bool, host: str) -> Client:
+def _client(client_id: str, is_encrypted: bool, host: str) -> Client:
     """With the account and the certificates that the environment gives."""
     username, password, ca, certificate, key = (
         os.environ.get(f"CREWLOG_MQTT_{name}") or None
         for name in ("USERNAME", "PASSWORD", "CA", "CERT", "KEY")
     )
-    client = Client(CallbackAPIVersion.VERSION2)
-    client.reconnect_delay_set(1, LONGEST_RECONNECT_SECONDS)
+    client = Client(CallbackAPIVersion.VERSION2, client_id, clean_session=False)
     if password and not username:
         raise InputError("CREWLOG_MQTT_PASSWORD goes with CREWLOG_MQTT_USERNAME")
     if username:

@@ -24,9 +24,8 @@ from ..planning.missions.plan import PlanSummary
 from ..planning.replay.result import Replay
 from ..readers.logs.options import ReadOptions
 from ..review.result import Review
-from .limits import MAX_REPLAY_SECONDS, MAX_SECONDS
 from .schemas import Request, request_model
-from .workers import Reply, Workers
+from .workers import MAX_SECONDS, Reply, Workers
 
 
 @dataclass(frozen=True)
@@ -61,15 +60,22 @@ class Operation:
         try:
             arguments = self.request.model_validate_json(body or b"{}").arguments()
         except ValidationError as error:
-            causes = (
-                f"{'.'.join(map(str, cause['loc'][:3])) or 'the body'}: {cause['msg']}"
-                for cause in error.errors()[:5]
-            )
-            return Reply.error(422, "; ".join(causes), "InputError")
+            causes = dict.fromkeys(map(self._cause, error.errors()))
+            return Reply.refusal(422, "; ".join(list(causes)[:5]), "InputError")
         is_timed = "seconds" in arguments and "seconds" in self.request.model_fields
         seconds = arguments["seconds"] if is_timed else self.seconds
         reply: Reply = await getattr(workers, self.worker).request(self.name, arguments, seconds)
         return reply
+
+    def _cause(self, error: Mapping[str, Any]) -> str:
+        """What is wrong with a request. Context is often put where another method takes it."""
+        place, fields = error["loc"][:3], self.request.model_fields
+        if not place or place[0] in fields:
+            return f"{'.'.join(map(str, place)) or 'the body'}: {error['msg']}"
+        if error["type"] != "extra_forbidden":
+            return f"{place[0]}: must be a text, a number or a list; give each key as a field"
+        hint = "; context goes under given" * ("given" in fields)
+        return f"{place[0]}: no such field, only {', '.join(fields)}{hint}"
 
 
 _Rows = list[dict[str, Any]]
@@ -99,7 +105,7 @@ OPERATIONS = {
         Operation("executions", "reports", _Rows),
         Operation("review", "reports", Review),
         Operation("info", "reports", Overview),
-        Operation("replay", "replays", Replay, seconds=MAX_REPLAY_SECONDS),
+        Operation("replay", "replays", Replay, seconds=600),
         Operation("record", "changes", str, {"id": "object | None"}),
         Operation("tell", "changes", Told, {"rules": ""}),
         Operation("update_robots", "changes", int),

@@ -12,9 +12,8 @@ from ..errors import SetupError
 from ..plain import to_json
 from ..readers.logs.ros_actions import STATUS_TOPIC, STATUS_TYPE, GoalTracker
 from ..readers.streams import StreamReader
-from .feeds import POLL_SECONDS
+from .feeds import POLL_SECONDS, StreamFeed
 from .fleet import LiveFleet
-from .stream_feed import StreamFeed
 
 DISCOVERY_SECONDS = 0.5
 
@@ -51,7 +50,7 @@ class RosFeed(StreamFeed):
 
         def take(topic: str, message: Any) -> None:
             for row in tracker.update(topic, message, time.time()):
-                self._pass_on(partial(reader.read, f"{to_json(row)}\n".encode()))
+                self._pass_on(self._read(reader.read, f"{to_json(row)}\n".encode()))
 
         def discover() -> None:
             for topic, types in node.get_topic_names_and_types():

@@ -11,14 +11,16 @@ from urllib.parse import parse_qsl
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from .guard import Guard, Role
-from .limits import MAX_BODY, MAX_SECONDS
 from .monitoring import Monitor
 from .openapi import description
 from .operations import OPERATIONS
-from .workers import Reply, Workers
+from .workers import MAX_SECONDS, Reply, Workers
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
+
+MAX_BODY = 8 << 20
+"""Bytes in a request."""
 
 _HTML = "text/html; charset=utf-8"
 _HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff"))
@@ -31,7 +33,9 @@ _PAGE_HEADERS = (
     (b"referrer-policy", b"same-origin"),
 )
 _STATUS_HEADERS = {401: (b"www-authenticate", b"Bearer"), 503: (b"retry-after", b"1")}
-_PAGES = ("/", "/health", "/metrics", "/openapi.json", "/status")
+_TOO_LONG = Reply.refusal(413, f"a request may have at most {MAX_BODY >> 20} MB", "LimitError")
+_METHODS = dict.fromkeys(("/", "/health", "/metrics", "/openapi.json", "/status"), "GET")
+_METHODS |= {f"/{name}": "POST" for name in OPERATIONS}
 
 
 class Routes:
@@ -39,7 +43,6 @@ class Routes:
 
     def __init__(self, workers: Workers, guard: Guard, monitor: Monitor) -> None:
         self._workers, self._guard, self._monitor = workers, guard, monitor
-        self._methods = dict.fromkeys(_PAGES, "GET") | {f"/{name}": "POST" for name in OPERATIONS}
 
     async def __call__(
         self, scope: Message, receive: Receive, send: Callable[[Message], Awaitable[None]]
@@ -47,27 +50,15 @@ class Routes:
         started, path, headers = time.perf_counter(), scope["path"], dict(scope["headers"])
         query = dict(parse_qsl(scope["query_string"].decode("latin-1"))) if path == "/" else {}
         role = self._guard.role(headers, query.get("key", ""))
-        reply = (
-            self._guard.refusal(role, path, headers)
-            or self._misdirection(scope["method"], path)
-            or _too_long(int(headers.get(b"content-length", 0)))
-            or await self._answer(path, query, receive)
-        )
+        reply = self._guard.refusal(role, path, headers) or _refusal(scope["method"], path, headers)
+        reply = reply or await self._answer(path, query, receive)
         if path == "/" and reply.status != 200:
             reply = self._problem_page(reply, role)
-        fields = self._response_headers(reply, path)
+        fields = _response_headers(reply, path)
         await send({"type": "http.response.start", "status": reply.status, "headers": fields})
         await send({"type": "http.response.body", "body": reply.body})
-        seconds = time.perf_counter() - started
-        self._monitor.count_request(path if path in self._methods else "", reply.status, seconds)
-        self._monitor.log_request(scope, role, reply.status, seconds)
-
-    def _misdirection(self, method: str, path: str) -> Reply | None:
-        if path not in self._methods:
-            return Reply.error(404, "Not Found; GET /openapi.json lists the routes", "Refused")
-        if method.replace("HEAD", "GET") != self._methods[path]:
-            return Reply.error(405, f"this route takes {self._methods[path]}", "Refused")
-        return None
+        route, seconds = path if path in _METHODS else "", time.perf_counter() - started
+        self._monitor.note_request(scope, route, role, reply, seconds)
 
     async def _answer(self, path: str, query: Mapping[str, str], receive: Receive) -> Reply:
         match path:
@@ -82,10 +73,14 @@ class Routes:
                 return Reply(200, await self._monitor.metrics(), (), CONTENT_TYPE_PLAIN_0_0_4)
             case "/openapi.json":
                 return Reply.of(description())
-        body = await _body(receive)
-        if isinstance(body, Reply):
-            return body
-        return await OPERATIONS[path[1:]].call(self._workers, body)
+        body = bytearray()  # It is JSON, whatever `curl -d` calls it.
+        while (message := await receive())["type"] == "http.request":
+            body += message["body"]
+            if len(body) > MAX_BODY:
+                return _TOO_LONG
+            if not message["more_body"]:
+                return await OPERATIONS[path[1:]].call(self._workers, bytes(body))
+        return Reply.refusal(400, "the connection was closed")
 
     async def _report(self, query: Mapping[str, str]) -> Reply:
         period = {end: query[end] for end in ("since", "until") if end in query}
@@ -94,7 +89,7 @@ class Routes:
         return Reply(200, reply.value.encode(), (), _HTML) if reply.status == 200 else reply
 
     def _problem_page(self, refusal: Reply, role: Role) -> Reply:
-        cause = html.escape(refusal.value["error"])
+        cause = html.escape(refusal.error or "")
         if role == "stranger":
             cause = (
                 "This link's key is not the service's. Open the Report link that crewlog serve "
@@ -107,37 +102,27 @@ class Routes:
         )
         return Reply(refusal.status, page.encode(errors="replace"), (), _HTML)
 
-    def _response_headers(self, reply: Reply, path: str) -> list[tuple[bytes, bytes]]:
-        headers = [
-            (b"content-type", reply.media_type.encode()),
-            (b"content-length", b"%d" % len(reply.body)),
-            *_HEADERS,
-        ]
-        if reply.warnings:
-            said = ascii("; ".join(reply.warnings)[:2000])[1:-1]
-            headers.append((b"crewlog-warning", said.encode()))
-        if reply.status in _STATUS_HEADERS:
-            headers.append(_STATUS_HEADERS[reply.status])
-        if reply.status == 405:
-            headers.append((b"allow", self._methods[path].encode()))
-        if reply.media_type == _HTML:
-            headers += _PAGE_HEADERS
-        return headers
+
+def _refusal(method: str, path: str, headers: Mapping[bytes, bytes]) -> Reply | None:
+    if path not in _METHODS:
+        return Reply.refusal(404, "Not Found; GET /openapi.json lists the routes")
+    if method.replace("HEAD", "GET") != _METHODS[path]:
+        return Reply.refusal(405, f"this route takes {_METHODS[path]}")
+    return _TOO_LONG if int(headers.get(b"content-length", 0)) > MAX_BODY else None
 
 
-def _too_long(size: int) -> Reply | None:
-    if size > MAX_BODY:
-        return Reply.error(413, f"a request may have at most {MAX_BODY >> 20} MB", "LimitError")
-    return None
-
-
-async def _body(receive: Receive) -> bytes | Reply:
-    """All of a request's body, or why not. It is JSON, whatever `curl -d` calls it."""
-    pieces, size = [], 0
-    while (message := await receive())["type"] == "http.request":
-        pieces.append(message["body"])
-        if refusal := _too_long(size := size + len(message["body"])):
-            return refusal
-        if not message["more_body"]:
-            return b"".join(pieces)
-    return Reply.error(400, "the connection was closed", "Refused")
+def _response_headers(reply: Reply, path: str) -> list[tuple[bytes, bytes]]:
+    headers = [
+        (b"content-type", reply.media_type.encode()),
+        (b"content-length", b"%d" % len(reply.body)),
+        *_HEADERS,
+    ]
+    if reply.warnings:
+        headers.append((b"crewlog-warning", ascii("; ".join(reply.warnings)[:2000])[1:-1].encode()))
+    if reply.status in _STATUS_HEADERS:
+        headers.append(_STATUS_HEADERS[reply.status])
+    if reply.status == 405:
+        headers.append((b"allow", _METHODS[path].encode()))
+    if reply.media_type == _HTML:
+        headers += _PAGE_HEADERS
+    return headers

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, create_model
 
-from .limits import MAX_SECONDS
+from .workers import MAX_SECONDS
 
 Cell = str | bool | int | float | None
 

@@ -20,21 +20,20 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..errors import InputError, StoreError
 from ..kb.knowledge_base import KnowledgeBase
-from .feeds import Feed
+from .feeds import GATHER_SECONDS, Feed, PipeFeed
 from .file_feed import FileFeed
 from .fleet import LiveFleet
 from .guard import Guard, is_loopback
-from .limits import GRACE_SECONDS, IDLE_SECONDS, MAX_CONNECTIONS
+from .jobs import Refits
 from .monitoring import Monitor
 from .mqtt_feed import MqttFeed
-from .pipe_feed import PipeFeed
-from .refits import Refits
 from .ros_feed import RosFeed
 from .routes import Routes
-from .workers import Workers
+from .workers import GRACE_SECONDS, Workers
 
-SHORTEST_OPEN_TOKEN = 16
-"""Characters in a token that other machines may try to guess."""
+MAX_CONNECTIONS = 1000
+IDLE_SECONDS = 30
+"""How long a connection may be silent while none of its requests is being answered."""
 
 _log = logging.getLogger(__name__)
 
@@ -72,9 +71,16 @@ def serve(path: str, settings: ServeOptions, options: Mapping[str, Any]) -> None
     """
     given_token, file = os.environ.get("CREWLOG_TOKEN"), Path(path).absolute()
     token = given_token or secrets.token_urlsafe(24)
-    guard, workers = _guard(settings, token), Workers.of(file)
+    is_local = is_loopback(settings.host) and not settings.behind_tls_proxy
+    if not (is_local or settings.tls_cert or settings.behind_tls_proxy):
+        raise InputError(
+            f"listening on {settings.host} would send the token unencrypted; give --tls-cert and "
+            "--tls-key, or say --behind-tls-proxy if a proxy supplies TLS"
+        )
+    guard = Guard(token, os.environ.get("CREWLOG_READ_TOKEN"), is_local=is_local)
+    workers = Workers.of(file)
     fleet, refits = LiveFleet(workers, settings.stale), Refits(workers)
-    feeds = list(_feeds(settings, fleet, options))
+    feeds = list(_feeds(file, settings, fleet, options))
     monitor = Monitor(file, feeds, fleet, refits)
     routes = Routes(workers, guard, monitor)
     server = uvicorn.Server(configuration(routes, settings.tls_cert, settings.tls_key))
@@ -94,24 +100,9 @@ def serve(path: str, settings: ServeOptions, options: Mapping[str, Any]) -> None
             runner.run(_run(server, listener, feeds, fleet, refits, greeting))
 
 
-def _guard(settings: ServeOptions, token: str) -> Guard:
-    read_token = os.environ.get("CREWLOG_READ_TOKEN")
-    is_local = is_loopback(settings.host) and not settings.behind_tls_proxy
-    if not (is_local or settings.tls_cert or settings.behind_tls_proxy):
-        raise InputError(
-            f"listening on {settings.host} would send the token unencrypted; give --tls-cert and "
-            "--tls-key, or say --behind-tls-proxy if a proxy supplies TLS"
-        )
-    if read_token == token:
-        raise InputError("the read-only token is the same as the one that can change the KB")
-    if not is_local and any(t and len(t) < SHORTEST_OPEN_TOKEN for t in (token, read_token)):
-        raise InputError(
-            f"a token for other machines needs {SHORTEST_OPEN_TOKEN} characters or more"
-        )
-    return Guard(token, read_token, is_local=is_local)
-
-
-def _feeds(settings: ServeOptions, fleet: LiveFleet, options: Mapping[str, Any]) -> Iterator[Feed]:
+def _feeds(
+    kb: Path, settings: ServeOptions, fleet: LiveFleet, options: Mapping[str, Any]
+) -> Iterator[Feed]:
     namesakes = Counter[str]()
     for file in dict.fromkeys(map(Path, settings.follow)):
         if str(file) == "-":
@@ -125,7 +116,7 @@ def _feeds(settings: ServeOptions, fleet: LiveFleet, options: Mapping[str, Any])
         number = f" ({namesakes[file.name]})" if namesakes[file.name] > 1 else ""
         yield FileFeed(file.name + number, file, fleet, options)
     if settings.mqtt is not None:
-        yield MqttFeed(settings.mqtt, settings.topic, fleet, options)
+        yield MqttFeed(settings.mqtt, settings.topic, kb, fleet, options)
     if settings.ros:
         yield RosFeed(fleet)
 
@@ -196,15 +187,14 @@ async def _run(
     workers = fleet.workers
     if feeds:
         await fleet.restore()
-    jobs = [*(feed.run() for feed in feeds), fleet.run(), refits.run()]
-    tasks = list(map(asyncio.create_task, jobs))
+    tasks = [asyncio.create_task(job.run()) for job in (*feeds, fleet, refits)]
     for task in tasks:
         task.add_done_callback(stop_on_fault)
     try:
-        await workers.questions.call("warm_up", {})
-        workers.searches.call("warm_up", {})
-        for feed in feeds:
-            await feed.wait_until_listening()
+        await workers.questions.call("warm_up")
+        workers.searches.call("warm_up")
+        while not (server.should_exit or all(feed.is_ready for feed in feeds)):
+            await asyncio.sleep(GATHER_SECONDS)
         _log.info("%s", greeting)
         await server.serve([listener])
     finally:

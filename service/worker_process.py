@@ -22,11 +22,19 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from ..errors import CrewlogError, CrewlogWarning, InputError, LimitError, SetupError, StoreError
+from ..errors import (
+    CrewlogError,
+    CrewlogWarning,
+    InputError,
+    LimitError,
+    NothingToLearnError,
+    SetupError,
+    StoreError,
+)
 from ..kb.knowledge_base import KnowledgeBase
 from ..plain import plain, to_json
 from . import deliveries
-from .limits import MAX_ANSWER
+from .workers import MAX_ANSWER
 
 Arguments = dict[str, Any]
 
@@ -68,12 +76,25 @@ class Calls:
 
     def follow(self, file: str, **options: Any) -> object:
         """The remarks on what is new. They name far more skipped rows than a terminal is shown."""
-        learned, remarks = self.kb.follow(file, **options), []
+        try:
+            learned, remarks = self.kb.follow(file, **options), []
+        except NothingToLearnError:
+            return None
         for source in learned.sources:
             named, rest = source.skipped[:_SKIPS_NAMED], source.skipped[_SKIPS_NAMED:]
             remarks += [f"{source.source}:{line}: skipped: {cause}" for line, cause in named]
             remarks += source._replace(skipped=rest).remarks()
         return remarks + learned.notes
+
+    def keep_states(self, states: list[Arguments]) -> list[str]:
+        """Store the states that can be used, and give a remark on each of the others."""
+        try:
+            self.kb.update_robots(states)
+        except InputError as error:
+            if len(states) == 1:
+                return [f"skipped the state of {states[0]['robot']!r}: {error}"]
+            return self.keep_states(states[::2]) + self.keep_states(states[1::2])
+        return []
 
     def receive(self, **delivery: Any) -> object:
         return deliveries.receive(self.kb, **delivery)
@@ -85,9 +106,10 @@ class Calls:
         plan = self.kb.plan(goal, **options)
         return plan.behaviour_tree() if format else plan
 
-    def refit(self) -> object:
+    def refit(self) -> None:
         os.nice(10)
-        return self.kb.learn()
+        with suppress(NothingToLearnError):
+            self.kb.learn()
 
     def warm_up(self) -> object:
         """Start Prolog and load the models, so that the first question need not."""
@@ -156,23 +178,16 @@ def _line(status: int, said: Sequence[str], body: bytes) -> bytes:
     return b"%d\t%b\t%b\n" % (status, _encoded(said) if said else b"", body)
 
 
-def _arrivals() -> Iterator[list[tuple[str, Arguments]]]:
-    """All the requests that have come in, each time that some have."""
-    pending = bytearray()
-    while data := os.read(0, 1 << 20):
-        pending += data
-        if b"\n" in data:
-            *lines, pending = pending.split(b"\n")
-            yield list(map(json.loads, lines))
-
-
 def serve(path: str, out: BinaryIO) -> None:
     with KnowledgeBase(path, create=False, auto_refit=False) as kb:
-        calls = Calls(kb)
-        for requests in _arrivals():
-            for reply in replies(calls, requests):
-                out.write(reply)
-                out.flush()
+        calls, pending = Calls(kb), bytearray()
+        while data := os.read(0, 1 << 20):
+            pending += data
+            if b"\n" in data:
+                *lines, pending = pending.split(b"\n")
+                for reply in replies(calls, [json.loads(line.decode()) for line in lines]):
+                    out.write(reply)
+                    out.flush()
 
 
 if __name__ == "__main__":

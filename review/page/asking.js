@@ -89,7 +89,7 @@ function shownReplay({ observed, baseline, proposed, saved, by_finding: findings
     ["on_time", "On time", (share) => `${(100 * share).toFixed(1)}%`],
   ];
   const rows = figures
-    .filter(([name]) => saved[name])
+    .filter(([name]) => saved[name] && (replay.has_durations || !["busy", "on_time"].includes(name)))
     .map(([name, label, shown]) => [
       label,
       ...[observed[name], baseline[name], proposed[name], saved[name].estimate].map(shown),

@@ -236,3 +236,19 @@ def test_a_retained_row_counts_once(serve, broker):
         service.process.terminate()
         service.process.wait()
         publish("jobs/next", {**job, "id": 2}, retain=True)
+
+
+def test_rows_that_are_published_while_the_service_is_away_are_kept(serve, broker):
+    url, publish = broker
+    job = {"robot": "r1", "process": "tow", "outcome": "ok"}
+    service = serve("--mqtt", url, "--topic", "jobs/#")
+    publish("jobs/r1", job)
+    service.has(1)
+    service.process.terminate()
+    service.process.wait()
+    for _ in range(50):
+        publish("jobs/r1", job)
+    service = serve("--mqtt", url, "--topic", "jobs/#")
+    publish("jobs/r2", {**job, "robot": "r2"})
+    service.eventually(lambda: service("query", goal="process(r2, _)"))
+    assert len(service("executions")) == 52

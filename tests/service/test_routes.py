@@ -22,8 +22,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from crewlog import CrewlogError, KnowledgeBase
 from crewlog.cli.main import main
 from crewlog.plain import plain
-from crewlog.service import limits
 from crewlog.service.operations import OPERATIONS
+from crewlog.service.routes import MAX_BODY
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = int(os.environ.get("CREWLOG_EXAMPLES", 25))
@@ -103,7 +103,8 @@ def test_changes_are_in_the_next_answer_and_on_the_disk(service):
     ("name", "body", "status", "message"),
     [
         ("who", {"process": "graspng"}, 400, "did you mean 'grasping'"),
-        ("who", {"proces": "grasping"}, 422, "proces: Extra inputs"),
+        ("who", {"proces": "grasping"}, 422, "proces: no such field.*under given"),
+        ("success", {"robot": "a", "process": "b", "given": {}}, 422, "^given: [^:]*as a field$"),
         ("query", {"goal": "shell('true')"}, 400, "shell"),
         ("query", {"goal": "open('log.csv', read, S)"}, 400, "open"),
         ("query", {"goal": "true", "seconds": 1e6}, 422, "seconds"),
@@ -133,7 +134,7 @@ def test_a_broken_body_is_refused(service, content):
 
 
 def test_a_long_body_is_refused_whether_or_not_it_says_its_length(service):
-    body = b" " * (limits.MAX_BODY + 1)
+    body = b" " * (MAX_BODY + 1)
     for content in (body, iter([body])):
         assert service.client.post("/who", content=content).status_code == 413
 
