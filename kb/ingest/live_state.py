@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from ...errors import InputError
 from ...prolog.terms import fact_text
 from ...records.times import seconds_of
+from ..maps.namesakes import place_of_node
 from ..storage.journal import Journal
 from ..storage.parts import TOLD, Clause
 from ..storage.world import World
@@ -24,7 +25,9 @@ def update_robots(journal: Journal, robots: Iterable[Mapping[str, object]]) -> i
     wanted: dict[tuple[str, str], tuple[str, object]] = {}
     for state in robots:
         robot = _name("robot", state.get("robot"))
-        for key in state.keys() - {"robot"}:
+        if "position" in state:
+            state = {**state, "at": _place(world, robot, state.get("at"), state["position"])}
+        for key in state.keys() - {"robot", "position"}:
             wanted[world.names["robot"].key(robot), key] = robot, state[key]
     begun, ended = [], []
     for (_, key), (robot, value) in wanted.items():
@@ -36,6 +39,15 @@ def update_robots(journal: Journal, robots: Iterable[Mapping[str, object]]) -> i
     remove_clauses(journal, ended)
     add_clauses(journal, begun, now)
     return len(begun) + len(ended)
+
+
+def _place(world: World, robot: str, node: object, position: object) -> str | None:
+    """The map's name for the node at which a vehicle says it is."""
+    match position:
+        case None | [int() | float(), int() | float()]:
+            told = [str(fact.args[1]) for fact in world.alike(_fact("at", (robot, "")))]
+            return place_of_node(world, _name("at", node), position, "".join(told[-1:]))
+    raise InputError(f"position of {robot} is {position!r}, and must be x and y")
 
 
 def _fact(name: str, args: tuple[str | float, ...]) -> Clause:
