@@ -316,7 +316,8 @@ class KnowledgeBase:
         Args:
             robots: Each has its name as `robot`, and any of `at`, `battery` and `free_at`, which
                 None ends; and of `busy`, `faulted`, `manual`, `offline` and `retired`, which are
-                true or false.
+                true or false. With `position`, which is x and y or None, `at` is a node id that
+                several LIF files may have.
 
         Returns:
             How many facts began or ceased to hold. Saying the same again stores nothing.
