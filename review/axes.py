@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..records.arrays import Positions
-from ..records.executions import Floats
+from ..records.executions import CASE, Floats
 from .history import PREVIOUS_PROCESS, WEEK, Labels, WorkHistory, categories
 
 _NUMBER_BINS = 16
@@ -40,14 +40,12 @@ class Axis(NamedTuple):
     """How many of the values one cluster may have."""
 
 
-def axes_of(
-    history: WorkHistory, response: Floats, keys: Sequence[str], first: int | None
-) -> list[Axis]:
-    """Time, if there is a period that begins at `first`, and the keys that can be scanned."""
+def axes_of(history: WorkHistory, response: Floats, first: int | None) -> list[Axis]:
+    """Time, if there is a period that begins at `first`, and then the keys that can be scanned."""
     axes = [] if first is None else [_time_axis(history, first)]
     covered = np.fmax.reduce(history.time) - np.fmin.reduce(history.time)
-    for key in keys:
-        if not covered < _CYCLES * _CYCLE_SECONDS.get(key, 0):
+    for key in history.context:
+        if key != CASE and not covered < _CYCLES * _CYCLE_SECONDS.get(key, 0):
             axes += _context_axes(history, key, response)
     return axes
 

@@ -33,10 +33,9 @@ def key_roles(
     history: WorkHistory, beforehand: Collection[str], afterwards: Collection[str]
 ) -> KeyRoles:
     """What each key of the context is good for. What the user has settled comes first."""
-    keys, decided = KeyRoles([], [], []), history.decided
-    failed = history.failed[decided]
-    for key, whole in history.context.items():
-        column = whole.take(decided)
+    keys, decided = KeyRoles([], [], []), history.take(history.decided)
+    failed = decided.failed
+    for key, column in decided.context.items():
         if key in (CASE, "outcome_code"):
             continue
         if key not in beforehand and _is_cause(history, key):
@@ -63,8 +62,7 @@ def _typical(column: ContextColumn) -> str:
 def _is_cause(history: WorkHistory, key: str) -> bool:
     """Whether a key is named like a cause, or says something only of failures."""
     column = history.context[key]
-    is_measured = (np.nan_to_num(column.numbers) % 1).any()
-    if key == OUTCOME_WORD or (_CAUSE_KEY.search(key) and not is_measured):
+    if key == OUTCOME_WORD or (_CAUSE_KEY.search(key) and not (column.numbers % 1 > 0).any()):
         return True
     failed = history.failed
     spoken, succeeded = _says_something(history, key), history.decided & ~failed
@@ -94,4 +92,4 @@ def commonest_causes(period: WorkHistory, keys: list[str], cite: Cite) -> list[C
 def _says_something(history: WorkHistory, key: str) -> Flags:
     column = history.context[key]
     texts = np.array([*(text.lower() not in _NOTHING_WRONG for text in column.texts), False])
-    return np.asarray(texts[column.codes] | (np.nan_to_num(column.numbers) != 0))
+    return np.asarray(texts[column.codes] | (np.abs(column.numbers) > 0))

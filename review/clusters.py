@@ -1,110 +1,156 @@
 """Finds the clusters of executions that fail more, or take longer, than their like.
 
-It is a forward selection. Each round scans every axis, and takes the clusters that pass the
-threshold into the baseline, best first, so that one trouble is not found again under another name.
+It is a forward selection. Each round scans every axis for leads, refines them, and takes those that
+pass the threshold into the baseline, so that one trouble is not found again under another name.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ..records.executions import Floats
-from .history import WorkHistory
-from .search import PROMISING, Cluster, Search
-from .statistics import Baseline, Bursts
+from .axes import Axis
+from .scan import OPEN_RANGES, best_bins
+from .search import PROMISING, Cluster, Limit, Region, Search
+from .statistics import Bursts, contrast, odds_ratio
+from .subjects import Subject, condition_of
 
 _ROUNDS = 6
-_RIVALS = 4
-"""The best leads of so many keys are always refined, since a conjunction shows faintly alone."""
 _PER_ROUND = 60
+_FAINT = 6.0
+"""A key's best lead is refined if it is this near the threshold, as a conjunction shows faintly."""
+_MOST_UNITS = 150
+"""Robots, processes or pairs that are scanned alone: those that are the most uneven."""
 _MIN_EFFECT = 1.3
 """The odds ratio that a cluster in context needs. In a long log, even a slight misfit is sure."""
-_STILL_HOLDS = 0.7
-"""A cluster left with less than this share of its ratio by better ones is sought anew."""
 
 
-def clusters(search: Search, first: int = 0) -> list[Cluster]:
+class _Accepted(NamedTuple):
+    cluster: Cluster
+    subject: Subject
+    expected: Floats
+    """Of its members, before it was found."""
+
+
+def clusters(search: Search, first: int = 0) -> list[Subject]:
     """The clusters that chance does not explain, the plainest first.
 
     Args:
         search: What to look for, and where.
         first: Where the period begins, if one of the axes is time.
     """
-    found: list[Cluster] = []
-    unexplained: list[Floats] = []
+    found: list[_Accepted] = []
     for _ in range(_ROUNDS):
         known = len(found)
         for cluster in _candidates(search, first):
-            if cluster.margin > 0 and (None in cluster.limits or cluster.effect > _MIN_EFFECT):
-                found.append(cluster)
-                unexplained.append(search.baseline.expected[cluster.members])
+            effect = odds_ratio(cluster.inside) / odds_ratio(cluster.whole - cluster.inside)
+            if cluster.margin > 0 and (None in cluster.region.limits or effect > _MIN_EFFECT):
+                expected = search.baseline.expected[cluster.members]
+                found.append(_Accepted(cluster, _subject(search, cluster), expected))
                 search.explain(cluster)
         if len(found) == known:
             break
-    return list(_distinct(_beyond_bursts(search.history, search.baseline, found, unexplained)))
+    distinct: list[_Accepted] = []
+    for one in _beyond_bursts(search, found):
+        if not any(_repeats(one.cluster, earlier.cluster) for earlier in distinct):
+            distinct.append(one)
+    return [one.subject for one in distinct]
 
 
 def _candidates(search: Search, first: int) -> Iterator[Cluster]:
     """Each is measured against the baseline as it is when its turn comes."""
-    leads = search.leads(first)[:_PER_ROUND]
-    keys = [lead.axis.key for lead in leads]
-    best = [keys.index(key) for key in dict.fromkeys(keys)][:_RIVALS]
-    rivals = [search.refined(search.cluster_of(leads[at])) for at in best]
-    rivals.sort(key=lambda cluster: -cluster.margin)
-    rest = (lead for at, lead in enumerate(leads) if at not in best)
-    others = [search.cluster_of(lead) for lead in rest if lead.margin > -PROMISING]
-    yield from rivals[:1]
-    for cluster in (*rivals[1:], *others):
-        now = search.measured(cluster.robots, cluster.process, cluster.limits)
-        if now.margin > -PROMISING and now.ratio > _STILL_HOLDS * cluster.ratio:
-            yield search.refined(now)
+    leads = [lead for axis in search.axes for lead in _leads(search, axis, first)]
+    keys: set[str | None] = set()
+    for _, key, region in sorted(leads, key=lambda lead: -lead[0])[:_PER_ROUND]:
+        if (cluster := search.measured(region)).margin > -(PROMISING if key in keys else _FAINT):
+            keys.add(key)
+            yield search.refined(cluster)
 
 
-def _beyond_bursts(
-    history: WorkHistory, baseline: Baseline, found: list[Cluster], unexplained: list[Floats]
-) -> list[Cluster]:
+def _leads(search: Search, axis: Axis, first: int) -> Iterator[tuple[float, str | None, Region]]:
+    """The best bins of an axis for all robots, and for each robot, process or pair, with margins.
+
+    A lasting trouble shows best in all the executions, and a new one from `first` on.
+    """
+    scopes = [Region({}, is_unexplained=axis.key is None and not search.unexplained.all())]
+    if first and axis.key is not None:
+        time = search.axes[0]
+        recent = Limit(time, OPEN_RANGES, np.arange(time.bins) >= time.labels[first])
+        scopes.append(Region({None: recent}))
+    for scope in scopes:
+        rows = search.rows(scope) if scope.is_unexplained else slice(first * len(scope.limits), None)
+        robots, table = search.table(axis, rows, search.history.robot)
+        tables = [([scope], table.sum(axis=1, keepdims=True))]
+        if len(robots) > 1:
+            tables.append(([scope._replace(robots=(robot,)) for robot in robots], table))
+        if search.processes > 1:
+            processes, table = search.table(axis, rows, search.history.process)
+            tables.append(([scope._replace(process=int(of)) for of in processes], table))
+        if axis.key is None and min(search.robots, search.processes) > 1:
+            pairs, table = search.table(axis, rows, search.pair)
+            units = zip(search.robot_of[pairs], search.process_of[pairs].tolist(), strict=True)
+            tables.append(([scope._replace(robots=(r,), process=p) for r, p in units], table))
+        for regions, table in tables * bool(len(robots)):
+            chosen = np.arange(len(regions))
+            if len(regions) > _MOST_UNITS:
+                unevenness = np.abs(contrast(table, table.sum(axis=2, keepdims=True))).sum(axis=1)
+                chosen = np.argsort(-unevenness)[:_MOST_UNITS]
+            scores, penalties, bins = best_bins(axis, table[:, chosen], search.precision)
+            margins = scores - search.threshold(regions[0].limited(Limit(axis, 0, bins[0])))
+            for at in np.flatnonzero(margins > -_FAINT):
+                limit = Limit(axis, penalties[at], bins[at])
+                yield margins[at], axis.key, regions[chosen[at]].limited(limit)
+
+
+def _subject(search: Search, cluster: Cluster) -> Subject:
+    """A cluster in the terms of the log."""
+    history, region, members = search.history, cluster.region, cluster.members
+    context = {
+        key: condition_of(column, search.rows(region.without(key)), members)
+        for key, column in history.context.items()
+        if key in region.limits
+    }
+    among = search.rows(region.without(None))
+    later = among[among > members[-1]]
+    return Subject(
+        region.robots and sorted(history.robots[robot] for robot in region.robots),
+        None if region.process is None else history.processes[region.process],
+        context,
+        since=float(history.time[members[0]]) if among[0] < members[0] else None,
+        until=float(history.time[later[0]]) if len(later) else None,
+    )
+
+
+def _beyond_bursts(search: Search, found: list[_Accepted]) -> list[_Accepted]:
     """The clusters that still stand out, given how far executions fail together.
 
-    That is measured on the residuals. Spells stay in them, since where spells are common one more
-    is no news. So does each cluster that is dropped, which may bring down another.
+    That is measured on the residuals. Spells, which both began and ended, stay in them, since where
+    spells are common one more is no news. So does each cluster that is dropped, which may bring
+    down another.
     """
-    kept, bursts = list(range(len(found))), Bursts(history)
+    kept, bursts = dict(enumerate(of.cluster for of in found)), Bursts(search.history)
     while kept:
-        expected = baseline.expected.copy()
-        for number in reversed(range(len(found))):
-            if number not in kept or _is_spell(found[number]):
-                expected[found[number].members] = unexplained[number]
-        residuals = baseline.response - expected
-        sure = [n for n in kept if bursts.allow(found[n].strength, found[n].members, residuals)]
-        if sure == kept:
+        expected = search.baseline.expected.copy()
+        for number, (cluster, subject, before) in reversed(list(enumerate(found))):
+            if number not in kept or None not in (subject.since, subject.until):
+                expected[cluster.members] = before
+        residuals = search.baseline.response - expected
+        sure = {
+            number: of
+            for number, of in kept.items()
+            if bursts.allow(of.ratio / of.threshold, of.members, residuals)
+        }
+        if len(sure) == len(kept):
             break
         kept = sure
     return [found[number] for number in kept]
 
 
-def _is_spell(cluster: Cluster) -> bool:
-    """Whether it is a stretch of time that both began and ended."""
-    return None in cluster.limits and not cluster.limits[None].holds[[0, -1]].any()
-
-
-def _distinct(found: Sequence[Cluster]) -> Iterator[Cluster]:
-    """Without those that mostly repeat a plainer one with the same keys.
-
-    A second limit on one amount says nothing new, but a further change in time does.
-    """
-    kept: list[Cluster] = []
-    for cluster in found:
-        if not any(_repeats(cluster, earlier) for earlier in kept):
-            kept.append(cluster)
-            yield cluster
-
-
 def _repeats(cluster: Cluster, earlier: Cluster) -> bool:
-    size = max if None in cluster.limits else min
-    return bool(
-        cluster.limits.keys() == earlier.limits.keys()
-        and 2 * np.isin(cluster.members, earlier.members).sum()
-        > size(len(cluster.members), len(earlier.members))
-    )
+    """A second limit on one amount says nothing new, but a further change in time does."""
+    keys, sizes = cluster.region.limits.keys(), (len(cluster.members), len(earlier.members))
+    shared = np.isin(cluster.members, earlier.members).sum()
+    return keys == earlier.region.limits.keys() and 2 * shared > (max if None in keys else min)(sizes)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from ..records.executions import Floats
 from .axes import axes_of
 from .clusters import clusters
-from .findings import MIN_ODDS_RATIO, Found, Inquiry, apart, compared, is_worse
-from .history import PREVIOUS_PROCESS, Period, WorkHistory
+from .findings import Found, Inquiry, apart
+from .history import PREVIOUS_PROCESS, Period, Totals, WorkHistory, alike
 from .outliers import PROCESS_ODDS, outliers
-from .result import Kind, Totals
 from .search import Search
 from .statistics import Baseline
 from .subjects import Subject
-from .wording import share
+from .wording import percent, share
+
+MIN_ODDS_RATIO = 1.5
+"""A smaller difference is not worth a reader's time, however sure it is."""
 
 _MOST_INSIDE = 0.85
 """Failures cannot be said to gather in a context that nearly all the work has."""
@@ -27,19 +28,18 @@ _ROBOTS_OWN = frozenset([PREVIOUS_PROCESS, "battery"])
 _FAILS, _FAILED = ("fails more often", "fail more often"), ("failed more often",) * 2
 
 
-def failures(inquiry: Inquiry, keys: Sequence[str]) -> list[Found]:
+def failures(inquiry: Inquiry) -> list[Found]:
     history = inquiry.history.take(inquiry.history.decided)
     first, failed = inquiry.first_of(history), history.failed.astype(float)
     if first == history.size or not failed.any():
         return []
-    axes = axes_of(history, failed, keys, first if inquiry.period else None)
+    axes = axes_of(history, failed, first if inquiry.period else None)
     baseline = Baseline(failed, history.process, history.robot, history.pair)
-    found = clusters(Search(history, baseline, axes), first)
-    subjects = _joined(history, (Subject.of(history, cluster) for cluster in found))
+    subjects = _joined(history, clusters(Search(history, baseline, axes), first))
     troubles = [_trouble(inquiry, subject) for subject in subjects]
     troubles += [_lagging(inquiry, of) for of in outliers(history, first, subjects)]
     mended = [_better(inquiry, of, inquiry.period) for of in subjects if inquiry.period]
-    return [*apart(filter(None, troubles)), *filter(None, mended)]
+    return [*apart(troubles), *filter(None, mended)]
 
 
 def _joined(history: WorkHistory, subjects: Iterable[Subject]) -> list[Subject]:
@@ -63,38 +63,38 @@ def _is_same_work(history: WorkHistory, one: Subject, other: Subject) -> bool:
 
 
 def _trouble(inquiry: Inquiry, subject: Subject) -> Found | None:
-    """A stretch of failures is news if it lasts, or if it began in the period."""
-    period, since, until = inquiry.period, subject.since, subject.until
+    """Against the like work: at other times, or if it has a context, outside that in the period.
+
+    A stretch of failures is news if it lasts, or if it began in the period.
+    """
+    history, period, since, until = inquiry.history, inquiry.period, subject.since, subject.until
     if period and until is not None and (since is None or since < period.since):
         return None
-    return _hot_spot(inquiry, subject) if subject.context else _worse(inquiry, subject)
-
-
-def _worse(inquiry: Inquiry, subject: Subject) -> Found | None:
-    inside, lasts = subject.holds(inquiry.history), subject.until is None
-    these, usual = inquiry.totals(inside), inquiry.totals(inquiry.like(inside) & ~inside)
-    if not is_worse(these, usual):
+    now = inquiry.in_period(subject) if subject.context else subject
+    inside, around = now.holds(history), alike(history.pair, subject.holds(history))
+    if subject.context:
+        around &= now._replace(context={}).holds(history)
+    these, others = history.totals(inside), history.totals(around & ~inside)
+    is_nearly_all = subject.context and inside.sum() > _MOST_INSIDE * around.sum()
+    if is_nearly_all or not _is_worse(these, others):
         return None
-    detail = f"{compared(these, usual)} {'before' if lasts else 'at other times'}."
-    return _found(inquiry, "worse", subject, subject, usual, detail)
-
-
-def _hot_spot(inquiry: Inquiry, subject: Subject) -> Found | None:
-    history, now = inquiry.history, inquiry.in_period(subject)
-    inside = now.holds(history)
-    around = now._replace(context={}).holds(history) & inquiry.like(subject.holds(history))
-    these, others = inquiry.totals(inside), inquiry.totals(around & ~inside)
-    if inside.sum() > _MOST_INSIDE * around.sum() or not is_worse(these, others):
-        return None
-    detail = f"{compared(these, others)} otherwise."
-    if inquiry.period:
-        is_new = subject.since is not None
-        before = subject.during(None, subject.since if is_new else inquiry.period.since)
+    when = "otherwise" if subject.context else "before" if until is None else "at other times"
+    detail = f"{_compared(these, others)} {when}."
+    if subject.context and period:
+        before = subject.during(None, period.since if since is None else since)
         named = before._replace(robots=inquiry.robots_of(now))
-        if (earlier := inquiry.totals(named.holds(history))).decided:
+        if (earlier := history.totals(named.holds(history))).decided:
             rate = share(earlier.failed, earlier.decided)
-            detail += f" Before {'then' if is_new else 'this period'}, {rate} did."
-    return _found(inquiry, "context", subject, now, others, detail)
+            detail += f" Before {'this period' if since is None else 'then'}, {rate} did."
+    return inquiry.found(
+        "context" if subject.context else "worse",
+        subject,
+        now,
+        others=others,
+        headline=_FAILS if until is None else _FAILED,
+        detail=detail,
+        rule=_rule(history, subject),
+    )
 
 
 def _lagging(inquiry: Inquiry, subject: Subject) -> Found | None:
@@ -103,17 +103,21 @@ def _lagging(inquiry: Inquiry, subject: Subject) -> Found | None:
     inside, is_process = now.holds(history), subject.robots is None
     peers = inquiry.in_period(Subject()).holds(history) & ~inside
     if not is_process:
-        peers &= np.isin(history.process, np.unique(history.process[inside]))
-    these, others = inquiry.totals(inside), inquiry.totals(peers)
-    if not is_worse(these, others, PROCESS_ODDS if is_process else MIN_ODDS_RATIO):
+        peers &= alike(history.process, inside)
+    these, others = history.totals(inside), history.totals(peers)
+    if not _is_worse(these, others, PROCESS_ODDS if is_process else MIN_ODDS_RATIO):
         return None
-    headline, whose = f"Failures gather in {subject.process}", "at other processes"
-    if not is_process:
-        verb = "mostly fails" if these.failed > these.succeeded else "fails more than its like"
-        headline = inquiry.headline(subject, now, (verb, verb))
-        whose = "by other robots at the same work"
-    detail = f"{compared(these, others)} {whose}."
-    return _found(inquiry, "context", subject, now, others, detail, headline)
+    verb = "mostly fails" if these.failed > these.succeeded else "fails more than its like"
+    whose = "at other processes" if is_process else "by other robots at the same work"
+    return inquiry.found(
+        "context",
+        subject,
+        now,
+        others=others,
+        headline=f"Failures gather in {subject.process}" if is_process else (verb, verb),
+        detail=f"{_compared(these, others)} {whose}.",
+        rule=_rule(history, subject),
+    )
 
 
 def _better(inquiry: Inquiry, subject: Subject, period: Period) -> Found | None:
@@ -124,57 +128,34 @@ def _better(inquiry: Inquiry, subject: Subject, period: Period) -> Found | None:
     if since is not None and until < period.since and until - since < period.length / 2:
         return None
     after, history = subject.during(until, None), inquiry.history
-    now, before = (inquiry.totals(of.holds(history)) for of in (after, subject))
-    if not is_worse(before, now):
+    now, before = (history.totals(of.holds(history)) for of in (after, subject))
+    if not _is_worse(before, now):
         return None
-    found = inquiry.found(
-        "better",
-        after,
-        after,
-        others=before,
-        headline=inquiry.headline(after, after, ("fails less often", "fail less often")),
-        detail=f"{compared(now, before)} before.",
-        losses=_extra_failures(inquiry, before),
-    )
+    verbs, detail = ("fails less often", "fail less often"), f"{_compared(now, before)} before."
+    found = inquiry.found("better", after, after, others=before, headline=verbs, detail=detail)
     return found if found.finding.cost < 0 else None
 
 
-def _found(
-    inquiry: Inquiry,
-    kind: Kind,
-    subject: Subject,
-    these: Subject,
-    usual: Totals,
-    detail: str,
-    headline: str = "",
-) -> Found:
-    lasts = subject.until is None
-    return inquiry.found(
-        kind,
-        subject,
-        these,
-        others=usual,
-        headline=headline or inquiry.headline(subject, these, _FAILS if lasts else _FAILED),
-        detail=detail,
-        losses=_extra_failures(inquiry, usual),
-        rule=subject.rule() if lasts and _others_do_better(inquiry, subject) else None,
-    )
-
-
-def _extra_failures(inquiry: Inquiry, usual: Totals) -> Floats:
-    history = inquiry.history
-    return np.where(history.decided, history.failed - (usual.failure_rate or 0), np.nan)
-
-
-def _others_do_better(inquiry: Inquiry, subject: Subject) -> bool:
-    """Whether other robots have done each of the same jobs, and failed clearly less."""
-    history, inside = inquiry.history, subject.holds(inquiry.history)
+def _rule(history: WorkHistory, subject: Subject) -> str | None:
+    """If it lasts, and other robots have done each of the same jobs and failed clearly less."""
+    inside = subject.holds(history)
     job = {key: of for key, of in subject.context.items() if key not in _ROBOTS_OWN}
     others = subject._replace(robots=None, context=job).holds(history) & ~inside & history.decided
-    processes = np.unique(history.process[inside])
-    others &= np.isin(history.process, processes)
-    return (
-        len(np.unique(history.robot[inside | others])) > 1
-        and len(np.unique(history.process[others])) == len(processes)
-        and is_worse(inquiry.totals(inside), inquiry.totals(others))
+    others &= alike(history.process, inside)
+    would_help = (
+        subject.until is None
+        and np.ptp(history.robot[inside | others]) > 0
+        and alike(history.process, others)[inside].all()
+        and _is_worse(history.totals(inside), history.totals(others))
     )
+    return subject.rule() if would_help else None
+
+
+def _is_worse(these: Totals, others: Totals, odds_ratio: float = MIN_ODDS_RATIO) -> bool:
+    return these.failed * others.succeeded > odds_ratio * others.failed * these.succeeded
+
+
+def _compared(these: Totals, others: Totals) -> str:
+    """Two failure rates in words, to be followed by what the others are."""
+    usual = f"{percent(others.failed, others.decided)} of {others.decided:,}"
+    return f"{share(these.failed, these.decided)} failed, against {usual}"

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,23 +34,49 @@ Cite = Callable[[Positions], list[str]]
 def categories(column: ContextColumn) -> tuple[Labels, list[Value]]:
     """A label for each execution's value, -1 for none, and the value of each label."""
     labels, is_number = column.codes.astype(np.intp), ~np.isnan(column.numbers)
-    numbers, of_number = np.unique(column.numbers[is_number], return_inverse=True)
-    labels[is_number] = len(column.texts) + of_number
+    numbers = np.unique(given := column.numbers[is_number])
+    labels[is_number] = len(column.texts) + np.searchsorted(numbers, given)
     return labels, [*column.texts, *(plain_number(number) or 0 for number in numbers.tolist())]
 
 
-class WorkHistory(NamedTuple):
+def alike(labels: Labels, flags: Flags) -> Flags:
+    """All the executions that share a label, such as their process, with a flagged one."""
+    return (np.bincount(labels[flags], minlength=labels.max(initial=0) + 1) > 0)[labels]
+
+
+class Totals(NamedTuple):
+    """What some executions add up to."""
+
+    executions: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    seconds: float | None = None
+    """The time that they took. None if none was timed."""
+    failed_seconds: float | None = None
+    """The part of it that went on failures."""
+
+    @property
+    def decided(self) -> int:
+        return self.succeeded + self.failed
+
+    @property
+    def failure_rate(self) -> float | None:
+        return self.failed / self.decided if self.decided else None
+
+
+@dataclass(frozen=True)
+class WorkHistory:
     """Executions in columns, oldest first. Those with no time come last."""
 
     robots: Sequence[str]
     processes: Sequence[str]
     row: Positions
     """What the caller knows each execution by."""
-    robot: NDArray[np.integer]
-    process: NDArray[np.integer]
+    robot: Labels
+    process: Labels
     time: Floats
     seconds: Floats
-    outcome: NDArray[np.integer]
+    outcome: Labels
     context: Mapping[str, ContextColumn]
     zone: tzinfo = UTC
     """In which times are read and shown."""
@@ -57,40 +85,52 @@ class WorkHistory(NamedTuple):
     def size(self) -> int:
         return len(self.row)
 
-    @property
+    @cached_property
     def failed(self) -> Flags:
         return np.asarray(self.outcome == Outcome.FAILED)
 
-    @property
+    @cached_property
     def decided(self) -> Flags:
         """Which are known to have succeeded or to have failed."""
         return np.asarray(np.abs(self.outcome) == Outcome.SUCCEEDED)
 
-    @property
+    @cached_property
     def end(self) -> Floats:
         return np.asarray(self.time + np.nan_to_num(self.seconds))
 
-    @property
+    @cached_property
     def pair(self) -> Positions:
         """A number for each execution's robot and process together."""
         return self.robot.astype(np.intp) * len(self.processes) + self.process
 
-    def take(self, rows: Selection) -> WorkHistory:
-        return WorkHistory(
-            self.robots,
-            self.processes,
-            self.row[rows],
-            self.robot[rows],
-            self.process[rows],
-            self.time[rows],
-            self.seconds[rows],
-            self.outcome[rows],
-            {key: column.take(rows) for key, column in self.context.items()},
-            self.zone,
-        )
+    def with_keys(self, keys: Iterable[str] = ()) -> WorkHistory:
+        return replace(self, context={key: self.context[key] for key in keys})
 
-    def between(self, since: float, until: float) -> WorkHistory:
-        return self.take(slice(*np.searchsorted(self.time, [since, until])))
+    def take(self, rows: Selection) -> WorkHistory:
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            rows = slice(None) if rows.all() else np.flatnonzero(rows)
+        columns = (self.row, self.robot, self.process, self.time, self.seconds, self.outcome)
+        taken: list[Any] = [column[rows] for column in columns]
+        taken += [{key: column.take(rows) for key, column in self.context.items()}, self.zone]
+        return WorkHistory(self.robots, self.processes, *taken)
+
+    def during(self, period: Period | None) -> WorkHistory:
+        return self.take(slice(*np.searchsorted(self.time, period))) if period else self
+
+    def totals_by(self, labels: Labels, groups: int) -> list[Totals]:
+        """The totals of each group, given each execution's group."""
+        failed, seconds = self.failed, np.nan_to_num(self.seconds)
+        weights = (None, self.decided & ~failed, failed, ~np.isnan(self.seconds))
+        counts = [np.bincount(labels, each, groups).astype(int).tolist() for each in weights]
+        times = [np.bincount(labels, each, groups).tolist() for each in (seconds, seconds * failed)]
+        return [
+            Totals(executions, successes, failures, *(spent if timed else ()))
+            for executions, successes, failures, timed, *spent in zip(*counts, *times, strict=True)
+        ]
+
+    def totals(self, rows: Selection = slice(None)) -> Totals:
+        chosen = self.with_keys().take(rows)
+        return chosen.totals_by(np.zeros(chosen.size, np.intp), 1)[0]
 
 
 class Period(NamedTuple):
@@ -106,7 +146,7 @@ class Period(NamedTuple):
         Raises:
             InputError: A time is unreadable, or the period is empty or cannot be applied.
         """
-        timed, zone = history._replace(context={}).take(~np.isnan(history.time)), history.zone
+        timed, zone = history.with_keys().take(~np.isnan(history.time)), history.zone
         latest = _end_of_work(timed) if timed.size else 0.0
         start, end = (
             None if time is None else seconds_of(time, lambda: latest, zone=zone)

@@ -10,12 +10,10 @@ import numpy as np
 
 from ..records.arrays import Positions
 from ..tabulation import counted
-from .findings import Found
-from .history import Cite, Period, WorkHistory
-from .result import LINES_CITED, Finding
+from .findings import Found, Inquiry
+from .history import Period, WorkHistory
 from .statistics import FALSE_ALARMS
 from .subjects import Subject
-from .totals import totals
 from .wording import listing, moment
 
 Idleness = Literal["stopped", "starved", "absent"]
@@ -28,29 +26,26 @@ _MOST_APART = 3
 """Robots that have stopped get a finding each, unless there are more than this."""
 
 
-def idleness(
-    history: WorkHistory, period: Period, excused: Collection[str], cite: Cite
-) -> Iterator[Found]:
-    """Among a history that ends with the period. It has no cost, since others did the work."""
-    first = int(np.searchsorted(history.time, period.since))
-    if first == history.size:
+def idleness(inquiry: Inquiry, period: Period, excused: Collection[str]) -> Iterator[Found]:
+    """It has no cost, since others did the work."""
+    history = inquiry.history
+    if inquiry.first_of(history) == history.size:
         return
-    bounds = np.cumsum(np.bincount(history.robot, minlength=len(history.robots)))
-    own_rows = np.split(np.argsort(history.robot, kind="stable"), bounds[:-1])
-    groups: dict[Idleness, list[int]] = {"stopped": [], "starved": [], "absent": []}
-    for robot, rows in enumerate(own_rows):
-        if history.robots[robot] not in excused and (how := _how_idle(history, period, rows)):
-            groups[how].append(robot)
+    groups: dict[Idleness, list[str]] = {"stopped": [], "starved": [], "absent": []}
+    for robot, name in enumerate(history.robots):
+        rows = np.flatnonzero(history.robot == robot)
+        if name not in excused and (how := _how_idle(history, period, rows)):
+            groups[how].append(name)
     for how, robots in groups.items():
         is_apart = how == "stopped" and len(robots) <= _MOST_APART
         for some in filter(None, [[robot] for robot in robots] if is_apart else [robots]):
-            yield _found(history, period, how, some, cite)
+            yield _found(inquiry, how, sorted(some))
 
 
 def _how_idle(history: WorkHistory, period: Period, rows: Positions) -> Idleness | None:
     if not len(rows):
         return "absent"
-    surprising, last = math.log(len(history.robots) / FALSE_ALARMS), _last_end(history, rows)
+    surprising, last = math.log(len(history.robots) / FALSE_ALARMS), history.end[rows].max()
     first = int(np.searchsorted(history.time, period.since))
     rest = history.size - np.searchsorted(history.time, last, side="right")
     gaps = np.diff(rows, prepend=rows[0] - 1 if len(rows) > 2 else -1)
@@ -65,47 +60,32 @@ def _how_idle(history: WorkHistory, period: Period, rows: Positions) -> Idleness
     return "starved" if gets_little else None
 
 
-def _last_end(history: WorkHistory, rows: Positions) -> float:
-    return float((history.time[rows] + np.nan_to_num(history.seconds[rows])).max())
-
-
-def _found(
-    history: WorkHistory, period: Period, how: Idleness, robots: list[int], cite: Cite
-) -> Found:
-    first = int(np.searchsorted(history.time, period.since))
-    rows, is_one = np.flatnonzero(np.isin(history.robot, robots)), len(robots) == 1
-    names = sorted(history.robots[robot] for robot in robots)
-    now, earlier = totals(history, rows[rows >= first]), totals(history, rows[rows < first])
+def _found(inquiry: Inquiry, how: Idleness, robots: list[str]) -> Found:
+    history, these, is_one = inquiry.history, inquiry.in_period(Subject(robots)), len(robots) == 1
+    own, first = Subject(robots).holds(history), inquiry.first_of(history)
+    earlier = history.totals(np.flatnonzero(own[:first]))
     since, done = None, counted(history.size - first, "execution")
     if how == "stopped":
-        since = _last_end(history, rows)
+        since = float(history.end[own].max())
         done = counted(int((history.time > since).sum()), "execution")
         words = f"{'has' if is_one else 'have'} had no work since {moment(since, history.zone)}"
         detail = f"The others have done {done} since."
     elif how == "starved":
         words = f"{'gets' if is_one else 'get'} little work"
         detail = (
-            f"{'It' if is_one else 'They'} did {now.executions:,} of this period's {done}, "
-            f"against {earlier.executions:,} of {first - rows[0]:,} before."
+            f"{'It' if is_one else 'They'} did {own[first:].sum():,} of this period's {done}, "
+            f"against {earlier.executions:,} of {first - own.argmax():,} before."
         )
     else:
         words = "had no work in this period or the one before"
         detail = f"The others did {done} in this one."
-    shown = history.row[rows[::-1][:LINES_CITED]]
-    finding = Finding(
+    return inquiry.found(
         "idle",
-        names,
-        process=None,
-        context={},
-        since=since,
-        until=None,
-        cost=0,
-        headline=f"{listing(names)} {words}",
-        detail=detail,
-        these=now,
+        Subject(robots, since=since),
+        these,
         others=earlier,
-        lines=cite(shown),
-        goal=Subject(names).during(*period).goal(),
-        rule=None,
+        headline=f"{listing(robots)} {words}",
+        detail=detail,
+        losses=np.zeros(history.size),
+        shown=own,
     )
-    return Found(finding, shown, shown[:0], np.zeros(0))

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from ..records.arrays import Flags
-from ..records.executions import Floats
+from ..records.executions import CASE, Floats
 from .history import Labels, WorkHistory
 from .statistics import FALSE_ALARMS, Baseline, Bursts, contrast, odds_ratio
 from .subjects import Subject
@@ -34,14 +34,15 @@ def outliers(history: WorkHistory, first: int, known: Sequence[Subject]) -> Iter
         known: The troubles that were found, whose executions are left out.
     """
     is_free = ~np.any([np.zeros(history.size, bool), *(of.holds(history) for of in known)], axis=0)
-    rest, in_period = history.take(is_free), (np.arange(history.size) >= first)[is_free]
+    rest, in_period = history.with_keys({CASE} & {*history.context}).take(is_free), (np.arange(history.size) >= first)[is_free]
     if not rest.failed[in_period].any():
         return
     own = Baseline(rest.failed.astype(float), rest.process, rest.robot, rest.pair)
     residuals, bursts = own.response - own.expected, Bursts(rest)
     is_open = np.ones(rest.size, bool)  # Those of an outlier are no measure for the next.
     for sort, is_counted in product(("robot", "pair", "process"), (True, in_period)):
-        units, labels = np.unique(getattr(rest, sort), return_inverse=True)
+        units = np.unique(getattr(rest, sort))
+        labels = np.searchsorted(units, getattr(rest, sort))
         strata, used = rest.process.astype(np.intp) * (sort != "process"), is_open & is_counted
         tallies = _against_peers(rest.failed[used], labels[used], strata[used], len(units))
         needed = math.log(6 * len(units) / FALSE_ALARMS)

@@ -10,7 +10,7 @@ from ..records.evidence import EARLIEST_DATE
 from ..records.executions import Value
 from ..records.times import zone_named
 from ..tabulation import counted, tabulated
-from .history import Period
+from .history import Period, Totals
 from .wording import citations, moment, percent, share, span
 
 Kind = Literal["worse", "better", "slower", "context", "idle"]
@@ -19,26 +19,6 @@ Condition = list[Value] | dict[str, float]
 
 LINES_CITED = 20
 _LINES_PRINTED = 3
-
-
-class Totals(NamedTuple):
-    """What some executions add up to."""
-
-    executions: int = 0
-    succeeded: int = 0
-    failed: int = 0
-    seconds: float | None = None
-    """The time that they took. None if none was timed."""
-    failed_seconds: float | None = None
-    """The part of it that went on failures."""
-
-    @property
-    def decided(self) -> int:
-        return self.succeeded + self.failed
-
-    @property
-    def failure_rate(self) -> float | None:
-        return self.failed / self.decided if self.decided else None
 
 
 class Finding(NamedTuple):

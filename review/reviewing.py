@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
+from ..records.executions import CASE
 from .causes import commonest_causes, key_roles
 from .failures import failures
 from .findings import Found, Inquiry
@@ -13,7 +15,16 @@ from .history import Cite, Period, WorkHistory
 from .idleness import idleness
 from .result import Review, RobotTotals
 from .slowdowns import slowdowns
-from .totals import totals, totals_by
+
+
+class Reviewed(NamedTuple):
+    review: Review
+    found: list[Found]
+    """The review's findings, with their executions."""
+    history: WorkHistory
+    excused: Collection[str]
+    effects: set[str]
+    """The keys that say how an attempt failed, or may be an effect of that."""
 
 
 def review(
@@ -23,7 +34,7 @@ def review(
     excused: Collection[str] = (),
     beforehand: Collection[str] = (),
     afterwards: Collection[str] = (),
-) -> tuple[Review, list[Found]]:
+) -> Reviewed:
     """Find what changed in a period and where it fails.
 
     Args:
@@ -33,21 +44,17 @@ def review(
         excused: The robots that are not expected to work.
         beforehand: The keys that are known to be given before an attempt.
         afterwards: Those that are known only after it.
-
-    Returns:
-        The review, and its findings with their executions.
     """
-    compared = history.between(*period.with_past) if period else history
-    current = history.between(*period) if period else history
-    before = history.between(*period.before) if period else history.take(slice(0))
+    compared, current = history.during(period and period.with_past), history.during(period)
+    before = history.during(period.before) if period else history.take(slice(0))
     keys = key_roles(compared, beforehand, afterwards)
-
-    inquiry = Inquiry(compared, period, cite)
-    found = failures(inquiry, keys.reasons) + slowdowns(inquiry, keys.reasons)
-    found += idleness(compared, period, excused, cite) if period else []
+    scanned = compared.with_keys(key for key in history.context if key in (*keys.reasons, CASE))
+    inquiry = Inquiry(scanned, period, cite)
+    found = failures(inquiry) + slowdowns(inquiry)
+    found += idleness(inquiry, period, excused) if period else []
     found.sort(key=lambda of: -of.finding.cost)
 
-    by_robot = (totals_by(of, of.robot, len(history.robots)) for of in (current, before))
+    by_robot = (of.totals_by(of.robot, len(history.robots)) for of in (current, before))
     robots = [
         RobotTotals(robot, now, then)
         for robot, now, then in zip(history.robots, *by_robot, strict=True)
@@ -60,11 +67,12 @@ def review(
         [of.finding for of in found],
         commonest_causes(current, keys.causes, cite),
         robots,
-        totals(current),
-        totals(before),
+        current.totals(),
+        before.totals(),
         undated=int(np.isnan(history.time).sum()) if period else 0,
         later=int((history.time >= period.until).sum()) if period else 0,
         suspects=keys.suspects,
         timezone=str(history.zone),
     )
-    return whole, found
+    effects = {*keys.causes, *(suspect.key for suspect in keys.suspects)}
+    return Reviewed(whole, found, history, excused, effects)

@@ -8,48 +8,34 @@ The subset search follows Neill, "Fast subset scan for spatial pattern detection
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
-from ..records.arrays import Flags
+from ..records.arrays import Flags, Positions
 from ..records.executions import Floats
 from .axes import Axis
+from .history import Labels
 from .statistics import contrast, log_subsets
 
 OPEN_RANGES, CLOSED_RANGES = math.log(20), math.log(1000)
 """The penalties for a threshold and for a range with two ends. Neighbouring ranges hold nearly the
 same executions, so these are effective numbers of choices, which `benchmarks/review.py` checks."""
-_ALTERNATIONS = 4
 
 
-class Picks(NamedTuple):
-    """For each row of a table, its best bins."""
-
-    score: Floats
-    penalty: Floats
-    bins: Flags
-
-
-class Block(NamedTuple):
-    """Some rows of a table, and the bins in which they together stand out."""
-
-    score: float
-    units: Flags
-    bins: Picks
-
-
-def best_bins(axis: Axis, table: Floats, precision: float, whole: Floats | None = None) -> Picks:
+def best_bins(axis: Axis, table: Floats, precision: float, whole: Floats | None = None) -> tuple[Floats, Floats, Flags]:
     """For each row of tallies of shape (3, rows, bins), the range or the set that scores best.
 
     It is contrasted with the rest of its row, or of the tallies `whole`.
+
+    Returns:
+        Each row's score, the penalty that is in that, and its bins.
     """
     whole = table.sum(axis=2, keepdims=True) if whole is None else whole.reshape(3, 1, 1)
     rows = np.arange(table.shape[1])
     if axis.numbers is not None:
         sums = np.concatenate([np.zeros_like(whole), table.cumsum(axis=2)], axis=2)
-        starts, ends = np.triu_indices(axis.bins + 1, 1)
-        penalties = np.where((starts == 0) | (ends == axis.bins), OPEN_RANGES, CLOSED_RANGES)
+        starts, ends, penalties = _ranges(axis.bins)
         scores = precision * contrast(sums[..., ends] - sums[..., starts], whole) - penalties
         best, bins = scores.argmax(axis=1), np.arange(axis.bins)
         chosen = (starts[best, None] <= bins) & (bins < ends[best, None])
@@ -61,7 +47,13 @@ def best_bins(axis: Axis, table: Floats, precision: float, whole: Floats | None 
         scores = precision * contrast(sums, whole) - penalties
         best, chosen = scores.argmax(axis=1), np.zeros(table.shape[1:], bool)
         chosen[rows[:, None], order] = np.arange(order.shape[1]) <= best[:, None]
-    return Picks(scores[rows, best], penalties[best], chosen)
+    return scores[rows, best], penalties[best], chosen
+
+
+@cache
+def _ranges(bins: int) -> tuple[Positions, Positions, Floats]:
+    starts, ends = np.triu_indices(bins + 1, 1)
+    return starts, ends, np.where((starts == 0) | (ends == bins), OPEN_RANGES, CLOSED_RANGES)
 
 
 def best_units(inside: Floats, whole: Floats, precision: float) -> tuple[float, Flags]:
@@ -80,38 +72,34 @@ def best_units(inside: Floats, whole: Floats, precision: float) -> tuple[float, 
     return float(scores[best]), units
 
 
-def best_block(axis: Axis, table: Floats, precision: float, units: Flags) -> Block:
-    """Starting from some rows, choose the bins for the rows and the rows for the bins in turn."""
-    for _ in range(_ALTERNATIONS):
-        picks = best_bins(axis, table[:, units].sum(axis=1, keepdims=True), precision)
-        inside, previous = table[..., picks.bins[0]].sum(axis=2), units
-        score, units = best_units(inside, table.sum(axis=2), precision)
-        if (units == previous).all():
-            break
-    return Block(score - picks.penalty[0], units, picks)
-
-
 def sharpened(
-    numbers: Floats, tallies: Floats, whole: Floats, inside: Flags, is_open: Flags
+    numbers: Floats, labels: Labels, tallies: Floats, whole: Floats, bins: Flags
 ) -> tuple[float, float]:
     """Move the ends of a range from the edges of bins to the numbers at which it stands out most.
 
     Args:
         numbers: Each execution's number.
-        tallies: Each execution's own, of shape (3, executions).
+        labels: Its bin, or -1.
+        tallies: Its own, of shape (3, executions).
         whole: The tallies with the rest of which the range is contrasted.
-        inside: Which are in the range.
-        is_open: Whether the range has no lower end, and whether no upper end.
+        bins: Those of the range. It is open at an end of the axis.
 
     Returns:
         The least and the greatest number of the range, infinite where it is open.
     """
-    distinct, levels = np.unique(numbers, return_inverse=True)
-    sums = np.array([np.bincount(levels + 1, each).cumsum() for each in tallies])
-    start, end, whole = levels[inside].min(), levels[inside].max() + 1, whole[:, None]
-    if not is_open[0]:
-        start = contrast(sums[:, [end]] - sums[:, :end], whole).argmax()
-    if not is_open[1]:
-        end = start + 1 + contrast(sums[:, start + 1 :] - sums[:, [start]], whole).argmax()
-    low = distinct[start] if start else -np.inf
-    return low, distinct[end - 1] if end < len(distinct) else np.inf
+    ends, inside = [-math.inf, math.inf], np.append(bins, False)[labels]
+    for side, sign in ((0, -1), (1, 1)):
+        if bins[-side]:
+            continue
+        edge = np.flatnonzero(bins)[-side]
+        is_near = (labels >= 0) & ((labels == edge) | (labels == edge + sign))
+        near = np.flatnonzero(is_near & (numbers >= ends[0]))
+        distinct, levels = np.unique(sign * numbers[near], return_inverse=True)
+        if not len(near):
+            ends[side] = sign * (sign * numbers[inside]).max()
+            continue
+        sums = np.array([np.bincount(levels, each[near]).cumsum() for each in tallies])
+        sums += (tallies @ (inside & ~is_near))[:, None]
+        ends[side] = sign * distinct[contrast(sums, whole[:, None]).argmax()]
+        inside = (inside | is_near) & (sign * numbers <= sign * ends[side])
+    return ends[0], ends[1]

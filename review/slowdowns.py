@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ..tabulation import counted
 from .axes import Axis, axes_of
 from .clusters import clusters
 from .findings import Found, Inquiry, apart
-from .history import WorkHistory
+from .history import WorkHistory, alike
 from .search import Search
 from .statistics import RANK_PRECISION, Baseline, group_ranks
 from .subjects import Subject
@@ -27,22 +26,22 @@ _FEW_NUMBERS = 10
 """So many whole numbers may be names, such as floors. More are an amount, such as a load."""
 
 
-def slowdowns(inquiry: Inquiry, keys: Sequence[str]) -> list[Found]:
+def slowdowns(inquiry: Inquiry) -> list[Found]:
     is_timed = (inquiry.history.seconds > 0) & ~inquiry.history.failed
     history = inquiry.history.take(is_timed)
     if (first := inquiry.first_of(history)) == history.size:
         return []
     every = np.ones(history.size, bool)
-    axes = axes_of(history, every / 2, keys, first if inquiry.period else None)
+    axes = axes_of(history, every / 2, first if inquiry.period else None)
     excess = _excess(history, every)
     slow = {axis.key for axis in axes if _has_a_slow_name(history, axis, excess)}
     for labels in (axis.labels + 1 for axis in axes if axis.key not in {None, *slow}):
         excess -= (np.bincount(labels, excess) / np.maximum(np.bincount(labels), 1))[labels]
     ranks = group_ranks(excess.round(9), history.pair)
     search = Search(history, Baseline(ranks, history.pair), axes, 1, RANK_PRECISION)
-    subjects = (Subject.of(history, cluster) for cluster in clusters(search, first))
+    subjects = clusters(search, first)
     news = (of for of in subjects if of.since is not None or of.robots or of.context.keys() & slow)
-    return list(apart(filter(None, (_slower(inquiry, of, is_timed) for of in news))))
+    return list(apart(_slower(inquiry, of, is_timed) for of in news))
 
 
 def _has_a_slow_name(history: WorkHistory, axis: Axis, excess: Floats) -> bool:
@@ -61,7 +60,7 @@ def _slower(inquiry: Inquiry, subject: Subject, is_timed: Flags) -> Found | None
         return None
     inside = subject.holds(history) & is_timed
     around = subject.during(None, None) if is_new else subject._replace(context={})
-    others = around.holds(history) & is_timed & inquiry.like(inside) & ~inside
+    others = around.holds(history) & is_timed & alike(history.pair, inside) & ~inside
     excess = _excess(history, others)
     if np.isnan(excess[inside]).all():
         return None
@@ -78,8 +77,8 @@ def _slower(inquiry: Inquiry, subject: Subject, is_timed: Flags) -> Found | None
         "slower",
         subject,
         these,
-        others=inquiry.totals(others),
-        headline=inquiry.headline(subject, these, verbs),
+        others=history.totals(others),
+        headline=verbs,
         detail=(
             f"{counted(int((these.holds(history) & is_timed).sum()), 'execution')} typically took "
             f"{factor - 1:,.0%} longer than the same work {when}, "

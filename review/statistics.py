@@ -11,7 +11,7 @@ and the sum that was expected.
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -42,9 +42,8 @@ def contrast(inside: Floats, whole: Floats) -> Floats:
 
 
 def _divergence(tallies: Floats) -> Floats:
-    size, observed, expected = tallies
-    rest, expected_rest = (np.maximum(size - part, _TINY) for part in (observed, expected))
-    observed, expected = np.maximum(observed, _TINY), np.maximum(expected, _TINY)
+    rest, expected_rest = np.maximum(tallies[0] - tallies[1:], _TINY)
+    observed, expected = np.maximum(tallies[1:], _TINY)
     return np.asarray(observed * np.log(observed / expected) + rest * np.log(rest / expected_rest))
 
 
@@ -73,11 +72,11 @@ def group_ranks(values: Floats, groups: Labels) -> Floats:
     >>> group_ranks(np.array([5.0, 9, 2, 2]), np.array([0, 0, 1, 1])).tolist()
     [0.25, 0.75, 0.5, 0.5]
     """
-    distinct, levels = np.unique(values, return_inverse=True)
+    step = np.ptp(values) + 2
     cells, of_value, ties = np.unique(
-        groups * len(distinct) + levels, return_inverse=True, return_counts=True
+        groups * step + (values - values.min() + 1), return_inverse=True, return_counts=True
     )
-    sizes, group = np.bincount(groups), cells // len(distinct)
+    sizes, group = np.bincount(groups), (cells // step).astype(int)
     below = np.cumsum(ties) - ties / 2 - (np.cumsum(sizes) - sizes)[group]
     return np.asarray((below / sizes[group])[of_value])
 
@@ -96,6 +95,10 @@ class Baseline:
         weights = (None, self.response[rows], self.expected[rows])
         return np.array([np.bincount(labels, each, groups) for each in weights], float)
 
+    def each(self, rows: Positions) -> Floats:
+        """The tallies of each of some executions alone."""
+        return np.array([np.ones(len(rows)), self.response[rows], self.expected[rows]])
+
     def fit(self, rows: Selection, labels: Labels) -> None:
         """Move the odds of each group of some executions to those that were observed."""
         ratio, expected = odds_ratio(self.tallies(rows, labels))[labels], self.expected[rows]
@@ -106,11 +109,13 @@ class Bursts:
     """How far executions fail together: in a robot's runs of consecutive ones, or by the case."""
 
     def __init__(self, history: WorkHistory) -> None:
-        runs = np.empty(history.size, np.intp)
+        self._history = history
+
+    @cached_property
+    def _groupings(self) -> list[Labels]:
+        history, runs = self._history, np.empty(self._history.size, np.intp)
         runs[np.argsort(history.robot, kind="stable")] = np.arange(history.size) // _RUN
-        self._groupings: list[Labels] = [runs]
-        if CASE in history.context:
-            self._groupings.append(categories(history.context[CASE])[0])
+        return [runs, *(categories(of)[0] for key, of in history.context.items() if key == CASE)]
 
     def runs(self, rows: Positions) -> int:
         return len(np.unique(self._groupings[0][rows]))

@@ -23,7 +23,6 @@ from ..records.arrays import Flags, Positions
 from ..records.executions import ContextColumn, Value, plain_number
 from .history import WorkHistory, categories
 from .result import Condition
-from .search import Cluster
 from .wording import amount, listing
 
 
@@ -35,29 +34,6 @@ class Subject(NamedTuple):
     context: dict[str, Condition] = {}  # noqa: RUF012 - It is never changed.
     since: float | None = None
     until: float | None = None
-
-    @classmethod
-    def of(cls, history: WorkHistory, cluster: Cluster) -> Subject:
-        robots, process, members = cluster.robots, cluster.process, cluster.members
-        subject = cls(
-            None if robots is None else sorted(history.robots[robot] for robot in robots),
-            None if process is None else history.processes[process],
-        )
-        scope, context = subject.holds(history), {}
-        for key, limit in cluster.limits.items():
-            rest = (other.holds for other in cluster.limits.values() if other is not limit)
-            among = np.flatnonzero(np.logical_and.reduce([scope, *rest]))
-            if key is not None:
-                context[key] = _condition(history.context[key], among, members)
-                continue
-            later = among[among > members[-1]]
-            subject = subject._replace(
-                since=float(history.time[members[0]]) if among[0] < members[0] else None,
-                until=float(history.time[later[0]]) if len(later) else None,
-            )
-        return subject._replace(
-            context={key: context[key] for key in history.context if key in context}
-        )
 
     def during(self, since: float | None, until: float | None) -> Subject:
         """The same work at another time."""
@@ -86,7 +62,7 @@ class Subject(NamedTuple):
     @property
     def circumstances(self) -> str:
         """The process and the context in words."""
-        conditions = [f"{key} is {in_words(condition)}" for key, condition in self.context.items()]
+        conditions = [f"{key} is {_in_words(condition)}" for key, condition in self.context.items()]
         parts = (("at", self.process), ("when", " and ".join(conditions)))
         return " ".join(f"{word} {part}" for word, part in parts if part)
 
@@ -136,7 +112,7 @@ def _one_of(variable: str, values: Sequence[Value]) -> str:
     return f"memberchk({variable}, [{', '.join(map(shown, values))}])"
 
 
-def _condition(column: ContextColumn, among: Positions, members: Positions) -> Condition:
+def condition_of(column: ContextColumn, among: Positions, members: Positions) -> Condition:
     """A range where the members are one of more than two numbers, and otherwise their values."""
     numbers, own = column.numbers[among], column.take(members)
     ends = {"min": float(own.numbers.min()), "max": float(own.numbers.max())}  # NaN with a text.
@@ -159,7 +135,7 @@ def _holds(column: ContextColumn, condition: Condition) -> Flags:
     return np.asarray(texts[column.codes] | np.isin(column.numbers, numbers))
 
 
-def in_words(condition: Condition) -> str:
+def _in_words(condition: Condition) -> str:
     if isinstance(condition, list):
         return listing(condition, "or")
     forms = {"min": "{min} or more", "max": "{max} or less"}

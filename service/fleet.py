@@ -45,8 +45,8 @@ class _Robot:
     def take(self, state: RobotState, *, is_live: bool) -> None:
         """A battery moves by whole percents, so that jitter is no change."""
         facts: dict[str, Any] = {"faulted": state.faulted, "manual": state.manual}
-        if state.at and state.at != self.facts.get("at"):
-            self.facts["at"] = state.at
+        if state.at:
+            self.facts |= {"at": state.at, "position": state.position}
         if state.battery is not None and abs(state.battery - self.facts.get("battery", -9)) >= 1:
             facts["battery"] = min(max(round(state.battery), 0), 100)
         if state.offline is not None:  # It reports even when idle, so silence means offline.
@@ -142,7 +142,7 @@ class LiveFleet(BackgroundJob):
                     changed.append({"robot": name, **robot.facts})
             if changed:
                 reply = await self._store("keep_states", {"states": changed})
-                self._remark([reply.error] if reply.error else reply.value)
+                self._remark([reply.error] if reply.error else reply.value + list(reply.warnings))
 
     async def _estimate_end(self, name: str, robot: _Robot) -> None:
         if work := robot.work:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from paho.mqtt.publish import single
 
-from crewlog import KnowledgeBase
+from crewlog import CrewlogWarning, KnowledgeBase
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "service"
 ENVIRONMENT = {
@@ -252,3 +252,22 @@ def test_rows_that_are_published_while_the_service_is_away_are_kept(serve, broke
     publish("jobs/r2", {**job, "robot": "r2"})
     service.eventually(lambda: service("query", goal="process(r2, _)"))
     assert len(service("executions")) == 52
+
+
+def test_a_node_that_two_layouts_have_is_the_one_where_the_vehicle_is(tmp_path):
+    def places():
+        return {answer["R"]: answer["P"] for answer in kb.query("at(R, P)")}
+
+    with KnowledgeBase() as kb:
+        for vendor, y in (("tuggers", 0), ("forklifts", 50)):
+            nodes = [{"nodeId": f"N{x}", "nodePosition": {"x": x, "y": y}} for x in (1, 2)]
+            edges = [{"startNodeId": "N1", "endNodeId": "N2"}]
+            file = tmp_path / f"{vendor}.lif"
+            file.write_text(json.dumps({"layouts": [{"nodes": nodes, "edges": edges}]}))
+            kb.learn(file)
+        robots = {"tug": (1, 0.2), "fork": (1, 49.8), "blind": None}
+        with pytest.warns(CrewlogWarning, match="may be N1 or forklifts/N1"):
+            kb.update_robots({"robot": r, "at": "N1", "position": at} for r, at in robots.items())
+        assert places() == {"tug": "N1", "fork": "forklifts/N1"}
+        kb.update_robots({"robot": r, "at": "N2", "position": None} for r in ("tug", "fork"))
+        assert places() == {"tug": "N2", "fork": "forklifts/N2"}
