@@ -14,7 +14,7 @@ import numpy as np
 from ..records.executions import Floats
 from .axes import Axis
 from .scan import OPEN_RANGES, best_bins
-from .search import PROMISING, Cluster, Limit, Region, Search
+from .search import PROMISING, Cluster, Restriction, Region, Search
 from .statistics import Bursts, contrast, odds_ratio
 from .subjects import Subject, condition_of
 
@@ -78,10 +78,12 @@ def _leads(search: Search, axis: Axis, first: int) -> Iterator[tuple[float, str 
     scopes = [Region({}, is_unexplained=axis.key is None and not search.unexplained.all())]
     if first and axis.key is not None:
         time = search.axes[0]
-        recent = Limit(time, OPEN_RANGES, np.arange(time.bins) >= time.labels[first])
+        recent = Restriction(time, OPEN_RANGES, np.arange(time.bins) >= time.labels[first])
         scopes.append(Region({None: recent}))
     for scope in scopes:
-        rows = search.rows(scope) if scope.is_unexplained else slice(first * len(scope.limits), None)
+        rows = (
+            search.rows(scope) if scope.is_unexplained else slice(first * len(scope.limits), None)
+        )
         robots, table = search.table(axis, rows, search.history.robot)
         tables = [([scope], table.sum(axis=1, keepdims=True))]
         if len(robots) > 1:
@@ -99,9 +101,9 @@ def _leads(search: Search, axis: Axis, first: int) -> Iterator[tuple[float, str 
                 unevenness = np.abs(contrast(table, table.sum(axis=2, keepdims=True))).sum(axis=1)
                 chosen = np.argsort(-unevenness)[:_MOST_UNITS]
             scores, penalties, bins = best_bins(axis, table[:, chosen], search.precision)
-            margins = scores - search.threshold(regions[0].limited(Limit(axis, 0, bins[0])))
+            margins = scores - search.threshold(regions[0].limited(Restriction(axis, 0, bins[0])))
             for at in np.flatnonzero(margins > -_FAINT):
-                limit = Limit(axis, penalties[at], bins[at])
+                limit = Restriction(axis, penalties[at], bins[at])
                 yield margins[at], axis.key, regions[chosen[at]].limited(limit)
 
 
@@ -153,4 +155,6 @@ def _repeats(cluster: Cluster, earlier: Cluster) -> bool:
     """A second limit on one amount says nothing new, but a further change in time does."""
     keys, sizes = cluster.region.limits.keys(), (len(cluster.members), len(earlier.members))
     shared = np.isin(cluster.members, earlier.members).sum()
-    return keys == earlier.region.limits.keys() and 2 * shared > (max if None in keys else min)(sizes)
+    return keys == earlier.region.limits.keys() and 2 * shared > (max if None in keys else min)(
+        sizes
+    )

@@ -75,8 +75,9 @@ def _trouble(inquiry: Inquiry, subject: Subject) -> Found | None:
     if subject.context:
         around &= now._replace(context={}).holds(history)
     these, others = history.totals(inside), history.totals(around & ~inside)
-    is_nearly_all = subject.context and inside.sum() > _MOST_INSIDE * around.sum()
-    if is_nearly_all or not _is_worse(these, others):
+    if subject.context and inside.sum() > _MOST_INSIDE * around.sum():
+        return None if since is None else _trouble(inquiry, subject._replace(context={}))
+    if not _is_worse(these, others):
         return None
     when = "otherwise" if subject.context else "before" if until is None else "at other times"
     detail = f"{_compared(these, others)} {when}."

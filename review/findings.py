@@ -74,7 +74,7 @@ class Inquiry(NamedTuple):
             subject: What it is about, with the times at which that began and ended.
             these: The part of the subject that is counted.
             others: What that is compared with.
-            headline: What it is in words, or else the verbs that say it of one robot and of several.
+            headline: What it is in words, or the verbs that say it of one robot and of several.
             detail: Its figures, in words.
             losses: What each of the history's executions would cost, or NaN if it cannot be judged.
                 By default, how much more it failed than `others`.
@@ -98,7 +98,9 @@ class Inquiry(NamedTuple):
             subject.since,
             subject.until,
             cost=round(float(losses[charged].sum()), 1),
-            headline=headline if isinstance(headline, str) else self._said(subject, robots, headline),
+            headline=headline
+            if isinstance(headline, str)
+            else self._said(subject, robots, headline),
             detail=detail,
             these=history.totals(flags),
             others=others,

@@ -34,7 +34,10 @@ def outliers(history: WorkHistory, first: int, known: Sequence[Subject]) -> Iter
         known: The troubles that were found, whose executions are left out.
     """
     is_free = ~np.any([np.zeros(history.size, bool), *(of.holds(history) for of in known)], axis=0)
-    rest, in_period = history.with_keys({CASE} & {*history.context}).take(is_free), (np.arange(history.size) >= first)[is_free]
+    rest, in_period = (
+        history.with_keys({CASE} & {*history.context}).take(is_free),
+        (np.arange(history.size) >= first)[is_free],
+    )
     if not rest.failed[in_period].any():
         return
     own = Baseline(rest.failed.astype(float), rest.process, rest.robot, rest.pair)

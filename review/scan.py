@@ -23,7 +23,9 @@ OPEN_RANGES, CLOSED_RANGES = math.log(20), math.log(1000)
 same executions, so these are effective numbers of choices, which `benchmarks/review.py` checks."""
 
 
-def best_bins(axis: Axis, table: Floats, precision: float, whole: Floats | None = None) -> tuple[Floats, Floats, Flags]:
+def best_bins(
+    axis: Axis, table: Floats, precision: float, whole: Floats | None = None
+) -> tuple[Floats, Floats, Flags]:
     """For each row of tallies of shape (3, rows, bins), the range or the set that scores best.
 
     It is contrasted with the rest of its row, or of the tallies `whole`.

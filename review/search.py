@@ -31,7 +31,7 @@ _MOST_STEPS = 10
 
 
 @dataclass(frozen=True)
-class Limit:
+class Restriction:
     """A condition along one axis: some of its bins, or else a range of its numbers."""
 
     axis: Axis
@@ -49,7 +49,7 @@ class Limit:
 class Region(NamedTuple):
     """The executions of some robots, at one process or any, for which all of some limits hold."""
 
-    limits: dict[str | None, Limit]
+    limits: dict[str | None, Restriction]
     """By key, and None for time."""
     robots: tuple[int, ...] | None = None
     """None for all."""
@@ -57,7 +57,7 @@ class Region(NamedTuple):
     is_unexplained: bool = False
     """It leaves out the contexts that were found before. There, one more trouble may not show."""
 
-    def limited(self, limit: Limit) -> Region:
+    def limited(self, limit: Restriction) -> Region:
         return self._replace(limits={**self.limits, limit.axis.key: limit})
 
     def without(self, key: str | None) -> Region:
@@ -183,7 +183,7 @@ class Search:
         margins = np.maximum(scores - self.threshold(alone) + limit.penalty, 0)
         if margins.sum() <= max(cluster.margin, 0):
             return None
-        return self.measured(alone.limited(Limit(limit.axis, penalties[best], bins[best])))
+        return self.measured(alone.limited(Restriction(limit.axis, penalties[best], bins[best])))
 
     def _without_misfit(self, cluster: Cluster, key: str | None) -> Cluster | None:
         """Without the value that other robots than the cluster's would fit far better, if any."""
@@ -202,7 +202,7 @@ class Search:
         if max(misfits) < _MISFIT:
             return None
         bins[np.flatnonzero(bins)[np.argmax(misfits)]] = False
-        limit = Limit(axis, log_subsets(axis.choices, int(bins.sum()))[-1], bins)
+        limit = Restriction(axis, log_subsets(axis.choices, int(bins.sum()))[-1], bins)
         return self.measured(self._with_best_robots(region.limited(limit)))
 
     def _without_bystander(self, cluster: Cluster) -> Cluster | None:
@@ -253,7 +253,9 @@ class Search:
         units = best_units(inside, whole, self.precision)[1]
         return region._replace(robots=None if units.all() else tuple(robots[units]))
 
-    def _best_limits(self, cluster: Cluster, key: str | None, region: Region) -> Iterator[Limit]:
+    def _best_limits(
+        self, cluster: Cluster, key: str | None, region: Region
+    ) -> Iterator[Restriction]:
         """The best limit on each axis of a key, given the others, if it may improve the cluster."""
         is_new = key not in region.limits
         rows = cluster.members if is_new else self.rows(region.without(key))
@@ -267,7 +269,7 @@ class Search:
             if (not is_new or gain > -PROMISING) and table[0, 0, bins].any():
                 numbers = None if axis.numbers is None else axis.numbers[rows]
                 ends = None if numbers is None else sharpened(numbers, labels, own, whole, bins)
-                yield Limit(axis, penalty, bins, ends)
+                yield Restriction(axis, penalty, bins, ends)
 
     def _pairs_among(self, rows: Positions) -> Flags:
         return np.bincount(self.pair[rows], minlength=len(self.robot_of)) > 0

@@ -29,6 +29,8 @@ _PRIOR_EXECUTIONS = 4
 _RUN = 20
 _FEW_GROUPS = 20
 _MAX_DISPERSION = 10.0
+_MEASURED = 30_000
+"""Executions that suffice to measure the usual dispersion."""
 RANK_PRECISION = 3
 """The variance of a failure at even odds, 1/4, over that of a rank, 1/12."""
 
@@ -126,11 +128,12 @@ class Bursts:
 
     def of(self, rows: Positions, residuals: Floats) -> float:
         """The dispersion of some executions. Where they lie in few groups, the others' tells it."""
-        others, found = residuals.copy(), 1.0
+        others, found, latest = residuals.copy(), 1.0, slice(-_MEASURED, None)
         others[rows] = 0
         for labels in self._groupings:
             groups = len(np.unique(labels[rows]))
-            own, usual = _excess(residuals[rows], labels[rows]), _excess(others, labels)
+            own = _excess(residuals[rows], labels[rows])
+            usual = _excess(others[latest], labels[latest])
             found = max(found, 1 + (groups * own + _FEW_GROUPS * usual) / (groups + _FEW_GROUPS))
         return found
 

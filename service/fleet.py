@@ -28,7 +28,7 @@ _KNOWN_ROBOTS = (
 
 
 @dataclass
-class _Robot:
+class _LiveRobot:
     heard: float
     facts: dict[str, Any] = field(default_factory=dict)
     """As `update_robots` takes them."""
@@ -94,7 +94,7 @@ class LiveFleet(BackgroundJob):
         """The KB's."""
         self.owners: dict[str, str] = {}
         """The maker or fleet of each robot that the KB knew at the start."""
-        self._robots: dict[str, _Robot] = {}
+        self._robots: dict[str, _LiveRobot] = {}
         self._has_news = asyncio.Event()
 
     async def restore(self) -> None:
@@ -106,7 +106,7 @@ class LiveFleet(BackgroundJob):
                 if group:
                     self.owners[name] = group
                 if "Live" in answer:
-                    self._robots[name] = _Robot(time.time(), {"live_robot": group})
+                    self._robots[name] = _LiveRobot(time.time(), {"live_robot": group})
 
     def update(self, states: Iterable[RobotState], *, written: float | None = None) -> None:
         """Take the robots' latest states.
@@ -118,7 +118,7 @@ class LiveFleet(BackgroundJob):
         """
         now = time.time()
         for state in states:
-            robot = self._robots.setdefault(state.robot, _Robot(now))
+            robot = self._robots.setdefault(state.robot, _LiveRobot(now))
             robot.heard = now if written is None else min(robot.heard, written)
             robot.take(state, is_live=written is None)
             if now > robot.stored_at + RESEND_SECONDS:
@@ -144,7 +144,7 @@ class LiveFleet(BackgroundJob):
                 reply = await self._store("keep_states", {"states": changed})
                 self._remark([reply.error] if reply.error else reply.value + list(reply.warnings))
 
-    async def _estimate_end(self, name: str, robot: _Robot) -> None:
+    async def _estimate_end(self, name: str, robot: _LiveRobot) -> None:
         if work := robot.work:
             question = {"robot": name, "process": work[0]}
             reply = await self.workers.questions.call("duration", question, MAX_SECONDS)

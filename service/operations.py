@@ -24,7 +24,7 @@ from ..planning.missions.plan import PlanSummary
 from ..planning.replay.result import Replay
 from ..readers.logs.options import ReadOptions
 from ..review.result import Review
-from .schemas import Request, request_model
+from .schemas import RequestBody, request_model
 from .workers import MAX_SECONDS, Reply, Workers
 
 
@@ -45,7 +45,7 @@ class Operation:
         return self.worker == "changes"
 
     @cached_property
-    def request(self) -> type[Request]:
+    def request(self) -> type[RequestBody]:
         return request_model(self.name, getattr(KnowledgeBase, self.name), self.hints)
 
     @property

@@ -39,7 +39,7 @@ _JSON_FORMS: dict[str, Any] = {
 _SECONDS = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
 
 
-class Request(BaseModel):
+class RequestBody(BaseModel):
     """The keyword arguments of a method. A field that is left out or null takes its default."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
@@ -52,14 +52,16 @@ class Request(BaseModel):
         return given | (self.model_extra or {})  # The library says what it makes of a null there.
 
 
-class OpenRequest(Request):
+class OpenRequest(RequestBody):
     """For a method that takes any other keyword too: as context, or as a goal's variable."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Cell | list[Cell]] = Field(init=False)
 
 
-def request_model(name: str, method: Callable[..., Any], hints: Mapping[str, str]) -> type[Request]:
+def request_model(
+    name: str, method: Callable[..., Any], hints: Mapping[str, str]
+) -> type[RequestBody]:
     """The body of a request to a method.
 
     Args:
@@ -85,7 +87,7 @@ def request_model(name: str, method: Callable[..., Any], hints: Mapping[str, str
     others = parameters.keys() - named.keys() - hints.keys()
     return create_model(
         f"{name.title().replace('_', '')}Request",
-        __base__=OpenRequest if others else Request,
+        __base__=OpenRequest if others else RequestBody,
         __doc__=" ".join(f"Any other field ({key}): {descriptions.get(key)}" for key in others),
         **fields,
     )

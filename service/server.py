@@ -121,7 +121,7 @@ def _feeds(
         yield RosFeed(fleet)
 
 
-class _Connection(HttpToolsProtocol):
+class _TimedHttp(HttpToolsProtocol):
     """Is closed when idle. uvicorn alone waits for ever for a first or an unfinished request."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -145,7 +145,7 @@ def configuration(
     """How uvicorn is to run an ASGI application."""
     config = uvicorn.Config(
         application,
-        http=_Connection,
+        http=_TimedHttp,
         lifespan="off",
         ws="none",
         log_config=None,

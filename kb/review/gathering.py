@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from ...records.arrays import Positions
 from ...records.evidence import EARLIEST_DATE
 from ...records.executions import times_of
 from ...records.times import Time
-from ...review.findings import Found
-from ...review.history import Cite, Period, WorkHistory
-from ...review.result import Review
-from ...review.reviewing import review
+from ...review.history import Period, WorkHistory
+from ...review.reviewing import Reviewed, review
 from ..estimates.context import (
     afterwards_keys,
     beforehand_keys,
@@ -26,28 +24,8 @@ from ..query.logic import Solve
 from ..storage.world import World
 
 
-class Reviewed(NamedTuple):
-    review: Review
-    found: list[Found]
-    """The review's findings, with their rows of the world's executions."""
-    history: WorkHistory
-    retired: set[str]
-    cite: Cite
-
-
-def reviewed(
-    world: World,
-    solve: Solve,
-    since: Time | None,
-    until: Time | None,
-    source_name: Callable[[str], str] = str,
-) -> Reviewed:
-    """Review a period, and cite each source by `source_name` of its name."""
-
-    def cite(rows: Positions) -> list[str]:
-        places = (reports[0] for reports in world.ledger.places(rows))
-        return [f"{source_name(source)}:{line}" for source, line in places]
-
+def reviewed(world: World, solve: Solve, since: Time | None, until: Time | None) -> Reviewed:
+    """See `KnowledgeBase.review`. The history's `row` counts among the world's executions."""
     robots, retired = dict.fromkeys(world.names["robot"]), set()
     if world.clauses:  # Only then is Prolog needed.
         robots |= dict.fromkeys(answer["R"] for answer in solve(world, "sort_of(R, robot)"))
@@ -55,8 +33,13 @@ def reviewed(
     history, afterwards = _history(world, list(robots)), afterwards_keys(world)
     beforehand = {*beforehand_keys(world), *unlogged_keys(world)} - afterwards
     period = Period.of(history, since, until)
-    whole, found = review(history, period, cite, retired, beforehand, afterwards)
-    return Reviewed(whole, found, history, retired, cite)
+    return review(history, period, partial(cited, world), retired, beforehand, afterwards)
+
+
+def cited(world: World, rows: Positions, names: Mapping[str, str] = {}) -> list[str]:
+    """The source and line of some executions. `names` has other names for sources."""
+    places = (reports[0] for reports in world.ledger.places(rows))
+    return [f"{names.get(source, source)}:{line}" for source, line in places]
 
 
 def _history(world: World, robots: list[str]) -> WorkHistory:
@@ -76,4 +59,5 @@ def _history(world: World, robots: list[str]) -> WorkHistory:
         {key: context_column(world, key) for key in context_keys(world)},
         world.zone,
     )
-    return history.take(np.argsort(times, kind="stable"))
+    is_sorted = (np.diff(times) >= 0).all()
+    return history if is_sorted else history.take(np.argsort(times, kind="stable"))

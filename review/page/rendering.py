@@ -17,19 +17,20 @@ from ...records.evidence import EARLIEST_DATE
 from ...records.times import zone_named
 from ...tabulation import counted
 from .. import wording
-from .content import PageContent
+from ..result import Review
 
-MOST_FINDINGS = 100
 _LONGEST_NAME, _LONGEST_TEXT = 200, 2000
 _SCRIPTS = ("view.js", "charts.js", "map.js")
 _LIVE_SCRIPTS = ("asking.js", "following.js")
 
 
-def render(content: PageContent) -> str:
-    zone = zone_named(content.review.timezone)
-    script = "".join(map(_own_file, _SCRIPTS + _LIVE_SCRIPTS * content.live))
+def render(review: Review, *, live: bool, **content: object) -> str:
+    zone = zone_named(review.timezone)
+    script = "".join(map(_own_file, _SCRIPTS + _LIVE_SCRIPTS * live))
     return _template().render(
-        content._asdict(),
+        content,
+        review=review,
+        live=live,
         moment=partial(wording.moment, zone=zone),
         local_time=lambda time: f"{datetime.fromtimestamp(time, zone):%Y-%m-%dT%H:%M}",
         script=Markup(script),
@@ -51,7 +52,7 @@ def _template() -> jinja2.Template:
         {name: getattr(wording, name) for name in ("percent", "span")},
         counted=counted,
         EARLIEST_DATE=EARLIEST_DATE,
-        MOST_FINDINGS=MOST_FINDINGS,
+        MOST_FINDINGS=100,
         styles=Markup(_own_file("page.css")),
     )
     environment.filters.update(

@@ -8,19 +8,16 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from types import SimpleNamespace
+from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 
-from ...records.executions import CASE, Floats
-from ..history import WorkHistory, categories
-from ..result import Review, Totals
-from ..totals import totals_by
-
-if TYPE_CHECKING:
-    import networkx as nx
+from ...records.executions import Floats
+from ..history import Totals
 
 MOST_PLACES, MOST_WAYS = 2000, 4000
 _FEW_PLACES, _PIVOTS = 150, 30
@@ -28,108 +25,13 @@ _FLATTEST = 4
 """A picture is at most this many times as wide as it is high, or as high as it is wide."""
 
 
-class Place(NamedTuple):
-    name: str
-    x: float
-    y: float
-    is_named: bool
-    """Whether its file names it. If not, its name is only its coordinates."""
-    is_visited: bool
-    robots: Sequence[str]
-    lift: str
-    lift_to: list[str]
-    """The other levels to which a way leads from here."""
-    work: Totals
-
-
-class Way(NamedTuple):
-    source: int
-    target: int
-    """These two count among the site's places."""
+class _Way(NamedTuple):
+    source: str
+    target: str
     is_two_way: bool
     kind: int
     """The number of the access that it needs, or of the robot whose route it is."""
     is_blocked: bool = False
-
-
-class Line(NamedTuple):
-    x1: float
-    y1: float
-    x2: float
-    y2: float
-    heading: int | None
-    """Degrees clockwise from the right; None if it may be taken both ways."""
-    way: Way
-
-
-class Level(NamedTuple):
-    name: str
-    aspect: float
-    """Width over height."""
-    places: list[Place]
-    ways: list[Line]
-    routes: list[Line]
-
-    @property
-    def failed(self) -> int:
-        return sum(place.work.failed for place in self.places)
-
-    @property
-    def blocked(self) -> int:
-        return sum(line.way.is_blocked for line in self.ways)
-
-
-class SiteDrawing(NamedTuple):
-    levels: list[Level]
-    places: list[str]
-    accesses: list[str]
-    """What the ways need. The first is empty, for those that are open to all."""
-    places_left_out: int
-    ways_left_out: int
-
-
-class RouteCosts(NamedTuple):
-    """What the page's script finds routes on."""
-
-    edges: list[tuple[int, int]]
-    """Between the site's places."""
-    seconds: list[list[float | None]]
-    """Along each edge, for each way of moving; None where it may not be taken."""
-    robots: dict[str, int]
-    """How each moves. The first way of moving is nobody's, and takes every edge at a speed of 1."""
-
-
-class Whereabouts(NamedTuple):
-    """The period's work at each place, by one key of its context."""
-
-    key: str
-    places: dict[str, Totals]
-
-
-def whereabouts(
-    history: WorkHistory, review: Review, spelling: Callable[[str], str | None]
-) -> Whereabouts:
-    """By the key that a finding is about, or else that which places the most failures.
-
-    Args:
-        history: All the executions.
-        review: The period's.
-        spelling: Gives the map's name for a value, or None if it is no place.
-    """
-    current, found = history.between(*review.span) if review.span else history, []
-    blamed = {key for finding in review.findings for key in finding.context}
-    for key in (key for key in history.context if key != CASE):
-        labels, values = categories(current.context[key].compacted())
-        if len(values) > 10 * MOST_PLACES:
-            continue
-        numbers: dict[str | None, int] = {None: 0}
-        places = [numbers.setdefault(spelling(str(value)), len(numbers)) for value in values]
-        if 2 * np.count_nonzero(places) > len(places):
-            work = totals_by(current, np.array([*places, 0])[labels], len(numbers))
-            at = {place: work[number] for place, number in numbers.items() if place}
-            rank = (key in blamed, sum(of.failed for of in at.values()), key == "place")
-            found.append((rank, Whereabouts(key, at)))
-    return max(found, key=lambda one: one[0])[1] if found else Whereabouts("", {})
 
 
 def site(
@@ -139,7 +41,7 @@ def site(
     visited: Collection[str],
     work: Mapping[str, Totals],
     blocked: Collection[tuple[str, str]],
-) -> SiteDrawing:
+) -> SimpleNamespace:
     """Draw a map whose places may have `x`, `y`, `level` and `lift`, and its edges an `access`."""
     failing = sorted((place for place in work if work[place].failed), key=lambda p: -work[p].failed)
     wanted = dict.fromkeys([*failing, *robots_at, *(p for route in routes for p in route), *graph])
@@ -154,7 +56,7 @@ def site(
             needs[source, target].add(access or "")
         else:
             lifts[source].add(level_of[target] + " (blocked)" * ((source, target) in blocked))
-    accesses, ways = {"": 0}, []
+    accesses, ways = {"": 0}, []  # The first is for the ways that are open to all.
     for (source, target), need in needs.items():
         is_blocked, back = (source, target) in blocked, (target, source)
         is_two_way = needs.get(back) == need and (back in blocked) == is_blocked
@@ -162,53 +64,69 @@ def site(
             kind = accesses.setdefault(
                 "" if "" in need else " or ".join(sorted(need)), len(accesses)
             )
-            ways.append(Way(number[source], number[target], is_two_way, kind, is_blocked))
+            ways.append(_Way(source, target, is_two_way, kind, is_blocked))
     ways.sort(key=lambda way: not way.is_blocked)
     legs = [
-        Way(number[source], number[target], False, robot)
+        _Way(source, target, False, robot)
         for robot, route in enumerate(routes)
         for source, target in pairwise(route)
         if source in number and target in number
     ]
 
-    levels = []
-    for level in sorted(set(level_of.values()), key=lambda name: (len(name), name)):
+    def level_drawn(level: str) -> SimpleNamespace:
         names = [place for place in shown if level_of[place] == level]
         points, aspect = _fitted(_positions(graph, names))
-        at = {number[name]: point for name, point in zip(names, points.tolist(), strict=True)}
-        nameless = re.compile(re.escape(level) + r"(_-?\d+\.\d{3}){2}")
+        at = dict(zip(names, points.tolist(), strict=True))
+        nameless = re.compile(re.escape(level) + r"(_-?\d+\.\d{3}){2}")  # Only its coordinates.
         places = [
-            Place(
-                name,
-                x,
-                y,
-                not nameless.fullmatch(name),
-                name in visited,
-                robots_at.get(name, ()),
-                graph.nodes[name].get("lift", ""),
-                sorted(lifts[name]),
-                work.get(name, Totals()),
+            SimpleNamespace(
+                name=name,
+                x=x,
+                y=y,
+                is_named=not nameless.fullmatch(name),
+                is_visited=name in visited,
+                robots=robots_at.get(name, ()),
+                lift=graph.nodes[name].get("lift", ""),
+                lift_to=sorted(lifts[name]),
+                failed=work.get(name, Totals()).failed,
             )
-            for name, (x, y) in zip(names, at.values(), strict=True)
+            for name, (x, y) in at.items()
         ]
-        drawn_ways, drawn_legs = (list(_lines(of[:MOST_WAYS], at, aspect)) for of in (ways, legs))
-        levels.append(Level(level, aspect, places, drawn_ways, drawn_legs))
-    ways_left_out = sum(max(len(of) - MOST_WAYS, 0) for of in (ways, legs))
-    return SiteDrawing(levels, shown, list(accesses), len(graph) - len(shown), ways_left_out)
+        lines = [list(_lines(of[:MOST_WAYS], at, number, aspect)) for of in (ways, legs)]
+        return SimpleNamespace(
+            name=level,
+            aspect=aspect,
+            places=places,
+            ways=lines[0],
+            routes=lines[1],
+            failed=sum(place.failed for place in places),
+            blocked=sum(line.way.is_blocked for line in lines[0]),
+        )
+
+    levels = sorted(set(level_of.values()), key=lambda name: (len(name), name))
+    return SimpleNamespace(
+        levels=list(map(level_drawn, levels)),
+        places=shown,
+        accesses=list(accesses),
+        places_left_out=len(graph) - len(shown),
+        ways_left_out=sum(max(len(of) - MOST_WAYS, 0) for of in (ways, legs)),
+    )
 
 
-def _lines(ways: Sequence[Way], at: Mapping[int, Sequence[float]], aspect: float) -> Iterator[Line]:
+def _lines(
+    ways: Sequence[_Way], at: Mapping[str, list[float]], number: Mapping[str, int], aspect: float
+) -> Iterator[SimpleNamespace]:
+    """Those of a level. A heading is in degrees, clockwise from the right."""
     for way in ways:
         if way.source in at and way.target in at:
             (x1, y1), (x2, y2) = at[way.source], at[way.target]
             heading = round(math.degrees(math.atan2(y2 - y1, (x2 - x1) * aspect)))
-            yield Line(x1, y1, x2, y2, None if way.is_two_way else heading, way)
+            ends = f"{number[way.source]} {number[way.target]}"
+            yield SimpleNamespace(x1=x1, y1=y1, x2=x2, y2=y2, heading=heading, ends=ends, way=way)
 
 
 def _positions(graph: nx.MultiDiGraph[str], places: Sequence[str]) -> Floats:
     """Where the files put the places, or else a layout by the edges, with its long side across."""
-    import networkx as nx
-
     nodes = [graph.nodes[place] for place in places]
     points = np.array([(node.get("x", np.nan), node.get("y", np.nan)) for node in nodes], float)
     if not np.isnan(points).any():

@@ -12,8 +12,7 @@ import numpy as np
 from ...records.evidence import EARLIEST_DATE
 from ...records.executions import Floats
 from ...records.times import DAY, wall_clock
-from ..history import Period, WorkHistory
-from ..result import Totals
+from ..history import Period, Totals, WorkHistory
 from ..wording import moment
 
 _MOST_STEPS = 60
@@ -114,6 +113,17 @@ def rise(now: Totals, before: Totals) -> float | None:
     pooled = (now.failed + before.failed) / (now.decided + before.decided)
     variance = pooled * (1 - pooled) * (1 / now.decided + 1 / before.decided)
     return (now.failure_rate - before.failure_rate) / math.sqrt(variance) if variance else 0
+
+
+def ticks(seconds: float) -> list[float]:
+    """At most five round numbers from 0 on.
+
+    >>> ticks(130)
+    [0, 50, 100]
+    """
+    power = 10 ** math.floor(math.log10(seconds / 5))
+    step = next(power * times for times in (1, 2, 5, 10) if seconds / (power * times) < 5)
+    return [step * number for number in range(int(seconds / step) + 1)]
 
 
 def _shown(times: Floats, zone: tzinfo) -> Floats:

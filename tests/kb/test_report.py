@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import pytest
 
 from crewlog.examples.rescue.story import play
-from crewlog.review.page import fleet
+from crewlog.kb.review.report import robots
 
 HOSTILE = '</script><img src="x">'
 
@@ -85,8 +85,8 @@ def test_the_best_choice_may_be_busy_but_not_retired_or_forbidden(kb):
 
 
 def test_what_is_cut_is_counted_and_is_never_the_trouble(kb, monkeypatch):
-    monkeypatch.setattr(fleet, "MOST_ROBOTS", 5)
-    monkeypatch.setattr(fleet, "MOST_PROCESSES", 2)
+    monkeypatch.setattr(robots, "MOST_ROBOTS", 5)
+    monkeypatch.setattr(robots, "MOST_PROCESSES", 2)
     fine = [(f"r{n}", process, "ok") for n in range(12) for process in ("a", "b", "c")] * 5
     kb.learn(tried(*fine, ("rare", "seldom", "failed")))
     html = kb.report()

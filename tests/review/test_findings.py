@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+from collections import Counter
 
 import pytest
 from click.testing import CliRunner
@@ -468,3 +469,25 @@ def test_wear_since_saturday_is_no_trouble_with_weekends(kb, fleet, seed):
 
     findings = found(kb, fleet(worn, seed=seed))
     assert about(findings)[0] == ("worse", ["r2"], None, {})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wear_is_found_plainly_on_a_robot_that_has_another_trouble(kb, fleet, seed):
+    def both(row, day):
+        is_weak = row["robot"] in ("r1", "r2") and row["battery"] < 45
+        row["risk"] = 0.5 if is_weak or (row["robot"] == "r2" and day > 26) else 0.04
+
+    weak, worn = found(kb, fleet(both, seed=seed))
+    assert (weak.robots, list(weak.context)) == (["r1", "r2"], ["battery"])
+    assert about([worn]) == [("worse", ["r2"], None, {})]
+
+
+def test_a_robot_with_a_little_bad_luck_is_not_named_with_a_worn_one(kb, fleet):
+    done = Counter()
+
+    def worn(row, day):
+        done[row["robot"]] += 1
+        of_twenty = {"r1": 3, "r2": 8}.get(row["robot"], 1) if day > 24 else 1
+        row["risk"] = float(done[row["robot"]] * of_twenty % 20 < of_twenty)
+
+    assert about(found(kb, fleet(worn))) == [("worse", ["r2"], None, {})]

@@ -1,6 +1,8 @@
 """The scan on its own, against exhaustive search and against chance."""
 
 import math
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -43,9 +45,9 @@ def executions(risk, seed, size=4000):
 
 def subjects(history):
     failed = history.failed.astype(float)
-    axes = axes_of(history, failed, list(history.context), 3000)
+    axes = axes_of(history, failed, 3000)
     search = Search(history, Baseline(failed, history.robot), axes)
-    return [Subject.of(history, cluster) for cluster in clusters(search, 3000)]
+    return clusters(search, 3000)
 
 
 def test_the_contrast_is_the_binomial_likelihood_ratio():
@@ -62,8 +64,8 @@ def test_the_best_values_and_the_best_robots_are_those_of_an_exhaustive_search(s
     whole, penalties = table.sum(axis=1), log_subsets(7, 7)
     best = max(contrast(table[:, of].sum(1), whole) - penalties[len(of) - 1] for of in subsets(7))
     padded = np.pad(table, ((0, 0), (0, 1)))[:, None]
-    picks = best_bins(Axis("place", np.zeros(0, int), 8, choices=7), padded, 1)
-    assert picks.score[0] == pytest.approx(best)
+    scores, *_ = best_bins(Axis("place", np.zeros(0, int), 8, choices=7), padded, 1)
+    assert scores[0] == pytest.approx(best)
 
     wholes, penalties = table + tallies([0.05] * 7, 800, seed), [*penalties[:-1], 0]
     table[2], wholes[2] = wholes[1] / 5, wholes[1]
@@ -77,12 +79,10 @@ def test_the_best_values_and_the_best_robots_are_those_of_an_exhaustive_search(s
 def test_a_range_is_sharpened_to_the_numbers_at_which_failures_begin_and_end():
     numbers = np.arange(100.0)
     own = np.array([np.ones(100), (numbers >= 37) & (numbers <= 52), np.full(100, 0.16)])
-    coarse = (numbers >= 30) & (numbers < 60)
-    assert sharpened(numbers, own, own.sum(axis=1), coarse, np.array([False, False])) == (37, 52)
-    assert sharpened(numbers, own, own.sum(axis=1), numbers >= 30, np.array([False, True])) == (
-        37,
-        math.inf,
-    )
+    labels, bins = np.arange(100) // 10, np.arange(10)
+    ends = partial(sharpened, numbers, labels, own, own.sum(axis=1))
+    assert ends((bins >= 3) & (bins < 6)) == ends(bins == 4) == (37, 52)
+    assert ends(bins >= 3) == (37, math.inf)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -103,7 +103,7 @@ def test_chance_alone_seldom_makes_a_cluster():
 
 
 def test_failures_that_come_in_fours_count_as_a_quarter():
-    history = executions(lambda **_: 0, 0)._replace(robot=np.zeros(4000, int))
+    history = replace(executions(lambda **_: 0, 0), robot=np.zeros(4000, int))
     failed, rows = np.random.default_rng(0).random(4000) < 0.2, np.arange(2000)
     assert Bursts(history).of(rows, failed - 0.2) == pytest.approx(1, abs=0.3)
     assert Bursts(history).of(rows, failed[:1000].repeat(4) - 0.2) == pytest.approx(4, abs=1)

@@ -1,31 +1,35 @@
-"""The page as a whole."""
+"""The page as a whole. Each key that it gives the templates is a variable there."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import PurePath
+from types import SimpleNamespace
 
 import numpy as np
 
+from ....records.arrays import Positions
 from ....records.evidence import EARLIEST_DATE
-from ....records.executions import CASE, Value
+from ....records.executions import CASE, Value, plain_number
 from ....records.times import Time
-from ....review.history import categories
-from ....review.page.content import PageContent, SourceRow
-from ....review.page.executions import Lister, Surroundings
-from ....review.page.fleet import fleet
-from ....review.page.rendering import MOST_FINDINGS, render
+from ....review.history import Period, WorkHistory, categories
+from ....review.page.rendering import render
+from ....review.result import LINES_CITED, Cause
+from ....review.reviewing import Reviewed
+from ....review.subjects import Subject
 from ...estimates.context import OUTCOME_KEYS, afterwards_keys
 from ...ingest.results import records_in_words
 from ...query.logic import Logic
 from ...storage.world import World
-from ..gathering import Reviewed, reviewed
+from ..gathering import cited, reviewed
 from ..overview import sources
 from .behaviour import behaviours
-from .robots import prospects, states
+from .robots import fleet, states
 
-_MOST_KEYS, _MOST_VALUES = 12, 50
+_KEYS_LISTED, _KEYS_ASKED, _VALUES_OFFERED = 8, 12, 50
+_SHORTEST_GAP = 3600
 
 
 def page(
@@ -34,48 +38,87 @@ def page(
     """See `KnowledgeBase.report`."""
     known = sources(world)
     short = _short_names([source.name for source in known])
-    found = reviewed(world, logic.solve, since, until, lambda name: short.get(name, name))
+    found = reviewed(world, logic.solve, since, until)
     review, history = found.review, found.history
     logged = [
         key
         for key in world.executions.keys
         if key not in OUTCOME_KEYS and not (history.context[key].numbers > EARLIEST_DATE).any()
     ]
-    lister = Lister(history, logged, found.cite)
-    shown = fleet(history, review, found.retired, lister)
-    robot_states, site = states(world, logic.solve), None
+    positions, robot_states, site = np.argsort(history.row), states(world, logic.solve), None
     if world.places:
         from .site import map_section
 
         site = map_section(world, logic, found, robot_states)
-    content = PageContent(
-        title,
-        live,
-        review,
-        Surroundings.of(history, review.span) if review.span else None,
-        [lister.listed(of.shown, list(of.finding.context)) for of in found.found[:MOST_FINDINGS]],
-        [lister.of_cause(cause, review.span) for cause in review.causes],
-        _askable(world, found, logged) if live else {},
-        shown,
-        robot_states,
-        prospects(world, logic.solve, found, shown),
-        site,
-        *behaviours(world, short),
-        [SourceRow(short[s.name], records_in_words(s.kind, s.records), s.skipped) for s in known],
+
+    def listed(rows: Positions, first_keys: Sequence[str] = ()) -> Iterator[SimpleNamespace]:
+        """Some of the world's executions, with the first few keys that each has."""
+        chosen, keys = history.take(positions[rows]), dict.fromkeys([*first_keys, *logged])
+        values = {key: chosen.context[key].values() for key in keys}
+        words = np.select(
+            [chosen.failed, chosen.decided], ["failed", "succeeded"], "outcome unknown"
+        )
+        for at, line in enumerate(cited(world, rows, short)):
+            given = [(key, of[at]) for key, of in values.items() if of[at] is not None]
+            yield SimpleNamespace(
+                time=plain_number(chosen.time.item(at)),
+                robot=chosen.robots[chosen.robot[at]],
+                process=chosen.processes[chosen.process[at]],
+                outcome=str(words[at]),
+                seconds=plain_number(chosen.seconds.item(at)),
+                context=given[:_KEYS_LISTED],
+                line=line,
+            )
+
+    return render(
+        title=title,
+        live=live,
+        review=review,
+        found=found.found,
+        surroundings=review.span and _surroundings(history, review.span),
+        listed=listed,
+        rows_of_cause=partial(_rows_of_cause, history.during(review.span)),
+        keys=_askable(world, found, logged) if live else {},
+        fleet=fleet(world, logic.solve, found),
+        states=robot_states,
+        map=site,
+        sources=[(short[s.name], records_in_words(s.kind, s.records), s.skipped) for s in known],
+        **behaviours(world, short),
     )
-    return render(content)
+
+
+def _rows_of_cause(history: WorkHistory, cause: Cause) -> Positions:
+    flags = Subject(context={cause.key: [cause.value]}).holds(history) & history.failed
+    return history.row[flags][::-1][:LINES_CITED]
+
+
+def _surroundings(history: WorkHistory, period: Period) -> SimpleNamespace:
+    """The nearest periods that have executions, and any gap that takes up half of this one."""
+    timed = history.with_keys().take(~np.isnan(history.time))
+    (since, until), length = period, period.length
+    before, after = timed.time[timed.time < since], timed.time[timed.time >= until]
+    around = SimpleNamespace(latest=float(timed.end.max()), earlier=None, later=None, gap=None)
+    if len(before):
+        end = since if before[-1] >= since - length else float(before[-1]) + 1
+        around.earlier = Period(end - length, end)
+    if len(after):
+        start = until if after[0] < until + length else float(after[0])
+        around.later = Period(start, start + length)
+    starts, ends = np.append(since, np.maximum.accumulate(timed.end)), np.append(timed.time, until)
+    within = np.minimum(ends, until) - np.maximum(starts, since)
+    if 2 * within[at := within.argmax()] >= length > _SHORTEST_GAP:
+        around.gap = Period(float(starts[at]), float(ends[at]))
+    return around
 
 
 def _askable(world: World, found: Reviewed, logged: Sequence[str]) -> dict[str, list[Value]]:
     """The keys that are known before an attempt, those of findings first, and their usual texts."""
-    review, askable = found.review, {}
-    named = [key for finding in review.findings for key in finding.context]
-    later = {CASE, *afterwards_keys(world), *(cause.key for cause in review.causes)}
-    later |= {suspect.key for suspect in review.suspects}
-    for key in [key for key in dict.fromkeys([*named, *logged]) if key not in later][:_MOST_KEYS]:
+    named = [key for finding in found.review.findings for key in finding.context]
+    later, askable = {CASE, *afterwards_keys(world), *found.effects}, {}
+    for key in [key for key in dict.fromkeys([*named, *logged]) if key not in later][:_KEYS_ASKED]:
         column = found.history.context[key]
         labels, values = categories(column.take(column.codes >= 0))
-        commonest = np.argsort(-np.bincount(labels), kind="stable")[:_MOST_VALUES]
+        commonest = np.argsort(-np.bincount(labels), kind="stable")[:_VALUES_OFFERED]
         askable[key] = sorted((values[at] for at in commonest), key=str)
     return askable
 
