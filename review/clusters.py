@@ -14,7 +14,7 @@ import numpy as np
 from ..records.executions import Floats
 from .axes import Axis
 from .scan import OPEN_RANGES, best_bins
-from .search import PROMISING, Cluster, Restriction, Region, Search
+from .search import PROMISING, Cluster, Region, Restriction, Search
 from .statistics import Bursts, contrast, odds_ratio
 from .subjects import Subject, condition_of
 
