@@ -482,12 +482,20 @@ def test_wear_is_found_plainly_on_a_robot_that_has_another_trouble(kb, fleet, se
     assert about([worn]) == [("worse", ["r2"], None, {})]
 
 
-def test_a_robot_with_a_little_bad_luck_is_not_named_with_a_worn_one(kb, fleet):
+def test_wear_is_found_though_no_failure_follows_another(kb, fleet):
     done = Counter()
 
     def worn(row, day):
         done[row["robot"]] += 1
-        of_twenty = {"r1": 3, "r2": 8}.get(row["robot"], 1) if day > 24 else 1
+        of_twenty = 8 if row["robot"] == "r2" and day > 24 else 1
         row["risk"] = float(done[row["robot"]] * of_twenty % 20 < of_twenty)
 
     assert about(found(kb, fleet(worn))) == [("worse", ["r2"], None, {})]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_robot_that_got_a_little_worse_is_not_named_with_a_worn_one(kb, fleet, seed):
+    def worn(row, day):
+        row["risk"] = {"r1": 0.15, "r2": 0.5}.get(row["robot"], 0.03) if day > 23 else 0.03
+
+    assert found(kb, fleet(worn, robots=4, per_day=50, seed=seed))[0].robots == ["r2"]
