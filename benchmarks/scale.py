@@ -60,8 +60,10 @@ def process_cost(*args):
     )  # A child's peak starts from its parent's, so the parent has to be small.
     started = time.perf_counter()
     command = [sys.executable, "-S", "-c", launcher, sys.executable, "-m", "crewlog", *args]
-    kilobytes = int(subprocess.check_output(command))
-    return time.perf_counter() - started, kilobytes / 1e6
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - started, int(done.stdout) / 1e6
 
 
 def measure(name, lines, file):

@@ -170,8 +170,7 @@ def _add_growth(
         if not any(part.encode() == kept.encode() for kept in world.parts(type(part))):
             journal.add(replace(part, source=updated.key))
     added = add_reports(journal, news, updated.key, mission, source.seed)
-    result = _result(journal.world, updated, reading, added)
-    return result._replace(notes=[*result.notes, *notes])
+    return _result(journal.world, updated, reading, added, notes)
 
 
 def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSource:
@@ -222,13 +221,13 @@ def _add_whole(journal: Journal, content: Content, current: bool) -> LearnedSour
     if outdated and world is not journal.world:
         added = _since(world, journal.world, added, source)
 
-    result = _result(journal.world, source, reading, added)
+    result = _result(journal.world, source, reading, added, [*notes, *on_forgotten])
     has_grown = clash != "replace" and reading.kind not in REPLACING_KINDS and result.records > 0
     if outdated and not (has_grown and all(old.options == options for old in outdated)):
         return result._replace(status="replaced", records=reading.records)
     is_all_new = result.records == reading.records and not outdated
     status: Status = "new" if is_all_new else "grew" if result.records > 0 else "unchanged"
-    return result._replace(status=status, notes=[*result.notes, *notes, *on_forgotten])
+    return result._replace(status=status)
 
 
 def _outdated(world: World, content: Content, reading: Reading) -> tuple[list[Source], list[str]]:
@@ -363,7 +362,9 @@ def _keep_ids(world: World, new: Executions, replaced: Source, content: Content)
     _inherit_ids(new, old.take(~is_dated(times_of(old.rows))), work_hashes)
 
 
-def _result(world: World, source: Source, reading: Reading, added: Added) -> LearnedSource:
+def _result(
+    world: World, source: Source, reading: Reading, added: Added, more: list[str]
+) -> LearnedSource:
     """What a reading added, and what it assumed or overruled."""
     rows, is_known = added.reported.executions.rows, added.known_from >= 0
     records = added.gained if reading.kind == "log" else reading.records
@@ -398,7 +399,7 @@ def _result(world: World, source: Source, reading: Reading, added: Added) -> Lea
         if key != source.key:
             name = world.source_name(int(key) or None)
             known[name] = known.get(name, 0) + int(count)
-    skipped = list(reading.skipped)
+    skipped, notes = list(reading.skipped), notes + more
     return LearnedSource(source.name, source.kind, "grew", records, skipped, notes, known=known)
 
 
