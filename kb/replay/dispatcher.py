@@ -14,8 +14,7 @@ from ...planning.maps.travel import Travel
 from ...planning.replay.log import WorkLog
 from ...planning.replay.simulation import Dispatcher, SimulatedRobot, Try
 from ...prolog.terms import Term, term_text
-from ...records.clauses import Clause
-from ...records.evidence import Outcome
+from ...records.evidence import Clause, Outcome
 from ...records.executions import CASE, ContextColumn, Executions, blank_executions
 from ...records.reports import Reported
 from ..dispatch.eligibility import ABSENCES, words_in_rules
