@@ -16,8 +16,7 @@ import numpy as np
 from ..errors import InputError
 from ..prolog.clauses import read_program
 from ..prolog.terms import Term, fact_text
-from ..records.clauses import Clause
-from ..records.evidence import OUTCOME_RELATIONS, Collector, Evidence
+from ..records.evidence import OUTCOME_RELATIONS, Clause, Collector, Evidence
 from ..records.names import Constants
 from ..records.relations import Sorts, both_ways
 from ..records.reports import Reported

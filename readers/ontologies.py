@@ -22,7 +22,7 @@ from rdflib.term import Node
 
 from ..errors import InputError
 from ..prolog.terms import fact_text
-from ..records.clauses import Clause
+from ..records.evidence import Clause
 
 _REASONED_WITH = {
     str(term).rpartition("#")[2]: str(term)
