@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
@@ -164,6 +164,26 @@ class SkippedRow(NamedTuple):
 
     line: int
     cause: str
+
+
+class Clause(NamedTuple):
+    """A rule, state or a user's own fact, which is no evidence; and where it was written."""
+
+    id: int
+    """0 until it is stored."""
+    source: str
+    line: int
+    text: str
+    """The clause in Prolog."""
+    name: str | None = None
+    args: tuple[str | int | float, ...] = ()
+    """With `name`, the parts of a ground fact whose arguments are all atomic."""
+
+    def index_key(self, key: Callable[[str], str]) -> tuple[object, ...]:
+        """A fact's predicate and first argument, or a rule's text, however they are spelled."""
+        if self.name is None:
+            return ("".join(self.text.split()).removesuffix("."),)
+        return self.name, len(self.args), self.args and key(str(self.args[0]))
 
 
 class Collector:

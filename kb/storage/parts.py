@@ -19,7 +19,7 @@ from ...grammar.terms import DECLARATIONS, names_in
 from ...mdrs.tensors.table import LogTable
 from ...planning.maps.layout import EDGE, Fleet, Layout
 from ...prolog.clauses import declares_operators
-from ...records.clauses import Clause as Clause
+from ...records.evidence import Clause as Clause
 from ...records.evidence import Evidence, row_type
 from ...records.executions import ContextColumn, Executions, Texts
 from ...records.names import Declaration, Names
