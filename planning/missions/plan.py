@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from ...errors import CrewlogWarning, InputError, LimitError
 from . import drawing
+from .bounds import is_nearly_best
 from .drawing import Fork, NextAttempt
 from .formulas import TRUE
 from .model import NEGLIGIBLE, Situation
@@ -65,7 +66,7 @@ class MissionPlan:
     @cached_property
     def chance(self) -> float:
         """The probability that the goal is reached, and by the deadline if there is one."""
-        if self.optimal or self.deadline is not None or not self._decision.branch:
+        if self._graph.is_whole or self.deadline is not None or not self._decision.branch:
             return self._decision.chance
         from .exact_chance import exact_chance
 
@@ -85,10 +86,10 @@ class MissionPlan:
         deadline = self._graph.ticks.deadline
         return None if deadline is None else deadline - self.elapsed
 
-    @property
+    @cached_property
     def optimal(self) -> bool:
-        """False if the search was cut short. The figures are then estimates."""
-        return self._graph.is_whole
+        """False if the search was cut short, and no bound shows the plan to be nearly the best."""
+        return self._graph.is_whole or is_nearly_best(self._graph, self._situation, self.elapsed)
 
     @property
     def done(self) -> bool:

@@ -8,7 +8,7 @@ left, or else by trying its open actions in turn.
 from __future__ import annotations
 
 import heapq
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -38,6 +38,12 @@ class Branch(NamedTuple):
     approach: float
     delays: tuple[Delay, Delay]
     ends: tuple[Vertex, Vertex]
+
+    def before(self, value_of: Callable[[Vertex], Floats]) -> Floats:
+        """The value of taking it, from those of its ends."""
+        (failing, succeeding), (failure, success) = self.delays, self.ends
+        value = self.chance * succeeding.before(value_of(success))
+        return value + (1 - self.chance) * failing.before(value_of(failure))
 
 
 class BestBranch(NamedTuple):
@@ -108,31 +114,51 @@ class StateGraph:
         self.is_whole = self._grow(start, effort)
         self._is_growing = False
         # Chance comes first. But where values are rough, a trifle of it must not outweigh time.
-        lengths = 1e9 if self.is_whole else 1 if deadline is None else 30
-        self._worth = lengths * max(min(start.goal.cost, deadline or 1e9), 1e-6)
+        self._lengths = 1e9 if self.is_whole else 1 if deadline is None else 30
+        self._length = max(min(start.goal.cost, deadline or 1e9), 1e-6)
 
     def best(self, situation: Situation, elapsed: float) -> BestBranch:
         if (left := self.ticks.left(elapsed)) < 0:
             return BestBranch(None, 0.0, 0.0)
-        vertex = self._vertex(situation)
-        branches = vertex.branches or [self._branch(vertex, m) for m in vertex.order[:LOOKAHEAD]]
-        best, chance, seconds = None, float(situation.goal is TRUE), 0.0
-        for branch in branches:
-            value = self._through(branch)[:, left]
-            if self._is_better(value, np.array([chance, seconds])):
-                best, (chance, seconds) = branch, value.tolist()
-        return BestBranch(best, min(chance, 1.0), seconds)
+        branches = self.options(vertex := self.vertex(situation))
+        best, picks = self.best_of(vertex, map(self.through, branches))
+        (chance, seconds), pick = best[:, left].tolist(), picks.item(left)
+        return BestBranch(branches[pick] if pick >= 0 else None, min(chance, 1.0), seconds)
+
+    def options(self, vertex: Vertex) -> list[Branch]:
+        """The branches among which a plan chooses."""
+        return vertex.branches or [self.branch(vertex, m) for m in vertex.order[:LOOKAHEAD]]
+
+    def through(self, branch: Branch) -> Floats:
+        return branch.before(self._value)
+
+    def best_of(
+        self, vertex: Vertex, values: Iterable[Floats], lengths: float | None = None
+    ) -> tuple[Floats, np.ndarray]:
+        """For each number of ticks left, the best of some values, and its position or -1 to stop.
+
+        A sure success is worth so many `lengths` of the mission. But any chance is better than
+        stopping, and no chance is worth any time.
+        """
+        worth = (lengths or self._lengths) * self._length
+        best, picks = np.zeros((2, self.ticks.size)), np.full(self.ticks.size, -1)
+        best[0] = vertex.situation.goal is TRUE
+        for position, value in enumerate(values):
+            gain = worth * (value[0] - best[0]) - (value[1] - best[1])
+            is_better = (value[0] > NEGLIGIBLE) & ((best[0] == 0) | (gain > 1e-15 * worth))
+            best, picks[is_better] = np.where(is_better, value, best), position
+        return best, picks
 
     # Growing
 
     def _grow(self, start: Situation, effort: int) -> bool:
         """Whether the graph was grown whole."""
-        self._vertex(start, 1.0)
+        self.vertex(start, 1.0)
         while self._queue and self._spent < effort:
             priority, _, vertex = heapq.heappop(self._queue)
             looked = len(vertex.branches)
             for move in vertex.order if vertex.proxy else vertex.order[looked : looked + 1]:
-                vertex.branches.append(self._branch(vertex, move, -priority))
+                vertex.branches.append(self.branch(vertex, move, -priority))
                 self._spent += 1
             if len(vertex.branches) < len(vertex.order):
                 self._push(vertex, -priority * _NEXT_MOVE)
@@ -142,7 +168,7 @@ class StateGraph:
         if self._is_growing:
             heapq.heappush(self._queue, (-priority, next(self._turns), vertex))
 
-    def _vertex(self, situation: Situation, priority: float = 0.0) -> Vertex:
+    def vertex(self, situation: Situation, priority: float = 0.0) -> Vertex:
         """A situation's vertex. A new one is joined to the graph by a line of successes.
 
         Only a failure lowers the priority, so the last steps get as much thought as the first.
@@ -178,14 +204,14 @@ class StateGraph:
             return None
         return alike[distances.index(min(distances))]
 
-    def _branch(self, vertex: Vertex, move: int, priority: float = 0.0) -> Branch:
+    def branch(self, vertex: Vertex, move: int, priority: float = 0.0) -> Branch:
         model, moves, now = self.model, vertex.moves, vertex.situation
         number, chance = moves.actions.item(move), moves.chances.item(move)
         action, approach = model.actions[number], moves.approach.item(move)
         failing = self.ticks.log_normal(approach, action.failure)
         succeeding = self.ticks.log_normal(approach + model.drive(action), action.success)
-        success = self._vertex(model.after(now, number, True, succeeding.mean), priority)
-        failure = self._vertex(
+        success = self.vertex(model.after(now, number, True, succeeding.mean), priority)
+        failure = self.vertex(
             model.after(now, number, False, failing.mean), priority * (1 - chance)
         )
         return Branch(number, chance, approach, (failing, succeeding), (failure, success))
@@ -205,14 +231,10 @@ class StateGraph:
     def _evaluated(self, vertex: Vertex) -> Floats:
         if vertex.proxy and not vertex.branches:
             return self.ticks.shifted(self._value(vertex.proxy), vertex.lag(vertex.proxy))
-        best = np.zeros((2, self.ticks.size))
-        best[0] = vertex.situation.goal is TRUE
-        for value in self._candidates(vertex):
-            best = np.where(self._is_better(value, best), value, best)
-        return best
+        return self.best_of(vertex, self._candidates(vertex))[0]
 
     def _candidates(self, vertex: Vertex) -> Iterator[Floats]:
-        yield from map(self._through, vertex.branches)
+        yield from map(self.through, vertex.branches)
         if vertex.on_success and not vertex.branches:
             shares, seconds, in_vain = self.model.run_through(vertex.moves)
             chance = shares.sum()
@@ -220,13 +242,3 @@ class StateGraph:
             value = chance * delay.before(self._value(vertex.on_success))
             value[1] += (1 - chance) * in_vain
             yield value
-
-    def _through(self, branch: Branch) -> Floats:
-        (failing, succeeding), (failure, success) = branch.delays, branch.ends
-        value = branch.chance * succeeding.before(self._value(success))
-        return value + (1 - branch.chance) * failing.before(self._value(failure))
-
-    def _is_better(self, value: Floats, best: Floats) -> np.ndarray:
-        """Any chance is better than stopping, and no chance is worth any time."""
-        gain = self._worth * (value[0] - best[0]) - (value[1] - best[1])
-        return np.asarray((value[0] > NEGLIGIBLE) & ((best[0] == 0) | (gain > 1e-15 * self._worth)))

@@ -54,6 +54,15 @@ def mapped(kb, tmp_path):
     return kb
 
 
+def test_four_robots_that_can_stand_in_for_each_other_still_get_an_optimal_plan(kb):
+    for robot, wins in (("amr3", 8), ("amr4", 7)):
+        kb.learn(rows(robot, "picking", wins, 30) + rows(robot, "towing", wins, 60, place="aisle"))
+    plan = kb.plan("deliver", deadline=150, tries=2)
+    assert not plan._graph.is_whole
+    assert plan.optimal
+    assert "cut short" not in str(plan)
+
+
 def test_with_one_try_the_chance_is_that_of_prob(kb):
     kb.tell(
         """

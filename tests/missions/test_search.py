@@ -13,6 +13,7 @@ import pytest
 
 from crewlog.errors import InputError, LimitError
 from crewlog.planning.missions import plan as plans
+from crewlog.planning.missions.bounds import CHANCE_GAP
 from crewlog.planning.missions.formulas import FALSE, Formulas
 from crewlog.planning.missions.model import LONGEST, Action, LogNormal, MissionModel, Situation
 from crewlog.planning.missions.plan import MissionPlan
@@ -154,16 +155,19 @@ def test_small_missions_are_optimal(deadline):
 
 
 def test_a_search_that_is_cut_short_says_so_and_loses_little():
-    regrets = []
-    for seed in range(30):
+    regrets = {True: [], False: []}
+    for seed, effort in [*product(range(30), [20]), *product(range(10), [3])]:
         mission = random_mission(seed, size=6)
-        whole, short = (planned(*mission, 80, effort) for effort in (EFFORT, 20))
-        if not short.optimal:
-            assert "cut short" in str(short)
-            regrets.append(whole.chance - followed(short)[0])
-    assert len(regrets) > 10
-    assert min(regrets) > -1e-9
-    assert fmean(regrets) < 0.01
+        whole, short = (planned(*mission, 80, each) for each in (EFFORT, effort))
+        if not short._graph.is_whole:
+            assert ("cut short" in str(short)) != short.optimal
+            regrets[short.optimal].append((effort, whole.chance - followed(short)[0]))
+    usual = [regret for effort, regret in [*regrets[True], *regrets[False]] if effort == 20]
+    assert len(usual) > 10
+    assert min(usual) > -1e-9
+    assert fmean(usual) < 0.01
+    most = {optimal: max(regret for _, regret in each) for optimal, each in regrets.items()}
+    assert most[True] <= CHANCE_GAP < most[False]
 
 
 def test_with_no_deadline_the_chance_is_exact_however_short_the_search():
