@@ -22,7 +22,7 @@ _ONE_THREAD = 2**18
 """OpenBLAS starts no threads, which stall on a busy machine, for so many multiplications."""
 
 
-class _Layout(NamedTuple):
+class _SlicePlan(NamedTuple):
     """How the features enter a slice with certain unbound modes."""
 
     varying: list[tuple[Feature, list[int], slice, list[int]]]
@@ -55,7 +55,7 @@ class Strengths:
             if layer.any():
                 self._features.append(feature)
                 self._layer[feature.name] = layer
-        self._layouts: dict[tuple[int, ...], _Layout] = {}
+        self._plans: dict[tuple[int, ...], _SlicePlan] = {}
         self._blocks: dict[tuple[str, Pattern], tuple[int, Floats]] = {}
         self._cached = 0
         self._shape: tuple[int, ...] = ()
@@ -82,13 +82,13 @@ class Strengths:
         """The strengths of a slice, in row-major order."""
         self._resize(shape)
         free = tuple(unbound(pattern))
-        layout, sizes = self._layout(free, shape), [shape[mode] for mode in free]
-        values = np.empty((layout.of_varying.shape[1], *sizes))
-        for feature, own_sizes, rows, broadcast in layout.varying:
+        plan, sizes = self._plan(free, shape), [shape[mode] for mode in free]
+        values = np.empty((plan.of_varying.shape[1], *sizes))
+        for feature, own_sizes, rows, broadcast in plan.varying:
             values[rows] = self._block(feature, pattern, own_sizes).reshape(broadcast)
-        fixed = [self._block(feature, pattern, own_sizes) for feature, own_sizes in layout.fixed]
-        offsets = layout.of_fixed @ np.concatenate([np.zeros(0), *fixed])
-        return self._forward(layout.of_varying, values.reshape(-1, math.prod(sizes)), offsets)
+        fixed = [self._block(feature, pattern, own_sizes) for feature, own_sizes in plan.fixed]
+        offsets = plan.of_fixed @ np.concatenate([np.zeros(0), *fixed])
+        return self._forward(plan.of_varying, values.reshape(-1, math.prod(sizes)), offsets)
 
     def bounds(self, pattern: Pattern, mode: int, shape: tuple[int, ...]) -> Floats:
         """For each constant of an unbound mode, an upper bound on the strengths of its slice."""
@@ -112,7 +112,7 @@ class Strengths:
     def _resize(self, shape: tuple[int, ...]) -> None:
         """Drop what was kept for a tensor of another shape."""
         if shape != self._shape:
-            self._shape, self._layouts, self._blocks, self._cached = shape, {}, {}, 0
+            self._shape, self._plans, self._blocks, self._cached = shape, {}, {}, 0
 
     def _forward(self, layer: Floats, values: Floats, offsets: Floats) -> Floats:
         """From values of shape (rows, atoms), and what other features add to the first layer."""
@@ -143,9 +143,9 @@ class Strengths:
             self._cached += block.size + 64
         return block
 
-    def _layout(self, free: tuple[int, ...], shape: tuple[int, ...]) -> _Layout:
-        if layout := self._layouts.get(free):
-            return layout
+    def _plan(self, free: tuple[int, ...], shape: tuple[int, ...]) -> _SlicePlan:
+        if plan := self._plans.get(free):
+            return plan
         varying, fixed, row = [], [], 0
         for feature in self._features:
             sizes, width = [shape[mode] for mode in feature.modes], len(feature.default)
@@ -156,8 +156,8 @@ class Strengths:
                 varying.append((feature, sizes, slice(row, row + width), broadcast))
                 row += width
         of_varying, of_fixed = (self._columns([each[0] for each in of]) for of in (varying, fixed))
-        layout = self._layouts[free] = _Layout(varying, of_varying, fixed, of_fixed)
-        return layout
+        plan = self._plans[free] = _SlicePlan(varying, of_varying, fixed, of_fixed)
+        return plan
 
     def _columns(self, features: Sequence[Feature]) -> Floats:
         """The first layer's weights for these features, of shape (1 + units, values)."""

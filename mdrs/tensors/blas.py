@@ -15,7 +15,7 @@ from functools import cache
 from typing import Any
 
 
-class _Limit:
+class _SharedLimit:
     """The limit is the whole process's, so the first user sets it and the last one lifts it."""
 
     def __init__(self) -> None:
@@ -23,7 +23,7 @@ class _Limit:
         self.controller: Any = None
 
 
-_limit = _Limit()
+_limit = _SharedLimit()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: setattr(_limit, "lock", threading.Lock()))
 
