@@ -10,13 +10,11 @@ import resource
 import statistics
 import tempfile
 from datetime import datetime, timedelta
-from itertools import islice
 from pathlib import Path
 
-from harness import DATA, apart, chosen, duration, table, timed
+from harness import DATA, apart, chosen, duration, spread, table, timed
 
 XES = DATA / "logs" / "bpic2012.xes.gz"
-REPEATS = 3
 MILLION = 1_000_000
 ISO, DAY_FIRST = "%Y-%m-%dT%H:%M:%S.%fZ", "%d/%m/%Y %H:%M:%S"
 
@@ -54,11 +52,11 @@ def measured(read, *args):
     return *read(*args), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
-def side_by_side(peer, path, *args):
+def side_by_side(peer, path, *args, repeats=3):
     """The median times and peak memory of the peer and crewlog, which take turns."""
     runs = [
         (apart(measured, peer, path, *args), apart(measured, with_crewlog, path))
-        for _ in range(REPEATS)
+        for _ in range(repeats)
     ]
     theirs, ours = (statistics.median(run[side][1] for run in runs) for side in (0, 1))
     memory = [f"{megabytes} MB" for _, _, megabytes in runs[0]]
@@ -89,16 +87,16 @@ def simulated(count, spelling=ISO, has_context=False):
         yield row
 
 
-def with_lifecycle(executions):
-    for row in executions:
+def lifecycle_rows(count):
+    for row in simulated(count // 2):
         start, end, outcome = row.pop("start"), row.pop("end"), row.pop("outcome")
         yield {**row, "time": start, "lifecycle": "start", "outcome": ""}
         yield {**row, "time": end, "lifecycle": "complete", "outcome": outcome}
 
 
-def as_vehicle_states(executions):
+def vehicle_states(count):
     """Ten VDA 5050 states for each execution, as `mosquitto_sub -F %J` prints them."""
-    for number, row in enumerate(executions):
+    for number, row in enumerate(simulated(count // 10)):
         ending = "FINISHED" if row["outcome"] == "success" else "FAILED"
         for status, time in [("RUNNING", row["start"])] * 7 + [(ending, row["end"])] * 3:
             action = {"actionId": number, "actionType": row["process"], "actionStatus": status}
@@ -107,90 +105,86 @@ def as_vehicle_states(executions):
             yield {"topic": topic, "payload": {**state, "actionStates": [action]}}
 
 
-def write(path, rows):
-    if path.suffix == ".parquet":
-        import pyarrow.csv
-        import pyarrow.parquet
+LOGS = {
+    "iso.csv": (simulated, MILLION),
+    "context.csv": (simulated, MILLION, ISO, True),
+    "day_first.csv": (simulated, MILLION, DAY_FIRST),
+    "ten.csv": (simulated, 10),
+    "small.csv": (simulated, 2000),
+    "lifecycle.csv": (lifecycle_rows, MILLION),
+    "iso.jsonl": (simulated, MILLION),
+    "vehicles.jsonl": (vehicle_states, MILLION),
+}
+"""What makes the rows of each file, and its arguments."""
 
-        typed = pyarrow.csv.read_csv(write(path.with_suffix(".csv"), rows))
-        pyarrow.parquet.write_table(typed, path)
-    elif path.suffix == ".jsonl":
-        with path.open("w") as stream:
+
+def write(path):
+    make, *args = LOGS[path.name]
+    rows = make(*args)
+    with path.open("w", newline="") as stream:
+        if path.suffix == ".jsonl":
             stream.writelines(f"{json.dumps(row)}\n" for row in rows)
-    else:
-        with path.open("w", newline="") as stream:
-            [first], writer = islice(rows, 1), csv.writer(stream)
+        else:
+            first, writer = next(rows), csv.writer(stream)
             writer.writerows((first, first.values()))
             writer.writerows(row.values() for row in rows)
+
+
+def as_parquet(source):
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    path = source.with_suffix(".parquet")
+    pyarrow.parquet.write_table(pyarrow.csv.read_csv(source), path)
     return path
 
 
-def written(path, make, *args):
-    """Run apart, since a child process starts with its parent's peak memory."""
-    return write(path, make(*args))
+def written(folder, *names):
+    """The paths of some files. Other processes write them, as a child inherits its peak memory."""
+    paths = [Path(folder, name) for name in names]
+    spread(write, [path for path in paths if not path.exists()])
+    return paths
 
 
-def lifecycle_rows(count):
-    return with_lifecycle(simulated(count // 2))
-
-
-def vehicle_states(count):
-    return as_vehicle_states(simulated(count // 10))
-
-
-def beside_pandas(name, spelling, has_context=False):
-    with tempfile.TemporaryDirectory() as folder:
-        path = write(Path(folder, "log.csv"), simulated(MILLION, spelling, has_context))
-        row = name, *side_by_side(with_pandas, path, spelling)
+def beside_pandas(folder):
+    logs = {
+        "iso.csv": ("ISO dates", ISO),
+        "context.csv": ("ISO dates, five context columns", ISO),
+        "day_first.csv": ("Day-first dates", DAY_FIRST),
+    }
+    paths = zip(written(folder, *logs), logs.values(), strict=True)
     header = ["Log", "pandas", "crewlog", "Speed", "pandas memory", "crewlog memory"]
-    table("A million simulated CSV rows", header, [row])
+    rows = ((name, *side_by_side(with_pandas, path, spelling)) for path, (name, spelling) in paths)
+    table("A million simulated CSV rows", header, rows)
 
 
-def alone(*logs):
-    def rows(folder):
-        for name, suffix, make, count in logs:
-            path = apart(written, Path(folder, f"log{suffix}"), make, count)
-            records, seconds, megabytes = apart(measured, with_crewlog, path)
-            yield name, f"{count:,}", f"{records:,}", duration(seconds), f"{megabytes} MB"
+def other_logs(folder):
+    logs = {
+        "ten.csv": "CSV",
+        "small.csv": "CSV",
+        "lifecycle.csv": "CSV, start and complete rows",
+        "iso.csv": "Parquet",
+        "iso.jsonl": "JSON Lines",
+        "vehicles.jsonl": "VDA 5050 capture",
+    }
 
-    with tempfile.TemporaryDirectory() as folder:
-        table("Simulated logs", ["Log", "Rows", "Executions", "Time", "Peak memory"], rows(folder))
+    def row(path):
+        name, count = logs[path.name], LOGS[path.name][1]
+        if name == "Parquet":
+            path = apart(as_parquet, path)
+        records, seconds, megabytes = apart(measured, with_crewlog, path)
+        return name, f"{count:,}", f"{records:,}", duration(seconds), f"{megabytes} MB"
 
-
-def iso():
-    beside_pandas("ISO dates", ISO)
-
-
-def context():
-    beside_pandas("ISO dates, five context columns", ISO, has_context=True)
-
-
-def day_first():
-    beside_pandas("Day-first dates", DAY_FIRST)
+    header = ["Log", "Rows", "Executions", "Time", "Peak memory"]
+    table("Simulated logs", header, map(row, written(folder, *logs)))
 
 
-def tables():
-    alone(
-        ("CSV", ".csv", simulated, 10),
-        ("CSV", ".csv", simulated, 2000),
-        ("CSV, start and complete rows", ".csv", lifecycle_rows, MILLION),
-        ("Parquet", ".parquet", simulated, MILLION),
-    )
-
-
-def json_lines():
-    alone(("JSON Lines", ".jsonl", simulated, MILLION))
-
-
-def vda5050():
-    alone(("VDA 5050 capture", ".jsonl", vehicle_states, MILLION))
-
-
-def xes():
+def xes(_folder):
     header = ["Log", "pm4py", "crewlog", "Speed", "pm4py memory", "crewlog memory"]
-    table("XES", header, [(XES.name, *side_by_side(with_pm4py, XES))])
+    table("XES", header, [(XES.name, *side_by_side(with_pm4py, XES, repeats=1))])
 
 
 if __name__ == "__main__":
-    for part in chosen(iso, context, day_first, tables, json_lines, vda5050, xes):
-        part()
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in chosen(beside_pandas, other_logs, xes):
+            part(scratch)

@@ -31,7 +31,7 @@ STIMULI = ["smoke", "low battery", "wifi connection lost"]
 OPERATORS = ["before", "after", "during", "equal", "meets", "overlaps"]
 
 
-def simulated(count: int, stamped: bool = False) -> list[str]:
+def simulated(count: int) -> list[str]:
     """Statements of every kind, in which no object is named twice."""
     rng = random.Random(0)
     identifiers = iter(range(10**9))
@@ -68,10 +68,11 @@ def simulated(count: int, stamped: bool = False) -> list[str]:
             text += f" {rng.choice(OPERATORS)} {execution()}"
         return text
 
-    def stamp(second: int) -> str:
-        return time.strftime("%Y-%m-%d %H:%M:%S ", time.gmtime(second)) if stamped else ""
+    return [f"{statement().capitalize().strip()}.\n" for _ in range(count)]
 
-    return [f"{stamp(n)}{statement().capitalize().strip()}.\n" for n in range(count)]
+
+def stamped(lines: list[str]) -> list[str]:
+    return [time.strftime("%Y-%m-%d %H:%M:%S ", time.gmtime(n)) + s for n, s in enumerate(lines)]
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -109,7 +110,7 @@ def speed():
         ("crewlog", lines, lambda some: read_reports(some, "", strict=True)),
         (
             "crewlog, with timestamps",
-            simulated(1_000_000, stamped=True),
+            stamped(lines),
             lambda some: read_reports(some, "", strict=True),
         ),
         (

@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, tzinfo
 from functools import partial
-from itertools import count, repeat, zip_longest
+from itertools import count, pairwise, repeat, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from ...errors import CrewlogWarning, InputError
 from ...grammar.parsing import parsed
 from ...grammar.terms import Term, declared
 from ...grammar.treebank import bracketed, entries, read_tree
-from ...grammar.vocabulary import Vocabulary
+from ...grammar.vocabulary import MAX_WORDS, Vocabulary
 from ...records.evidence import Evidence, SkippedRow
 from ...records.executions import Executions
 from ..tables.table import Column
@@ -119,7 +119,7 @@ def read_reports(
                 if stamp:
                     stamps[line] = stamp
         except InputError as error:
-            skip(line, error)
+            skip(line, _with_advice(error, text, known))
 
     seconds, unreadable, precision = np.full(max(statements, default=0) + 1, np.nan), [], None
     if stamps:
@@ -155,6 +155,14 @@ def treebank(
             yield f"{comment}# {text.expandtabs(1)}\n{bracketed(tree, words)}\n"
         except InputError as error:
             warnings.warn(f"left out {text!r}: {error}", CrewlogWarning, stacklevel=2)
+
+
+def _with_advice(error: InputError, text: str, known: KnownNames) -> InputError:
+    """A process of two words must be declared, even if the KB has it."""
+    for pair in map(" ".join, pairwise(text.rstrip(".").split()[:MAX_WORDS])):
+        if pair in known.processes:
+            return type(error)(f"{error.cause}; for the process {pair!r}, say '@process {pair}'")
+    return error
 
 
 def _stamped(text: str) -> tuple[str, str]:

@@ -161,6 +161,12 @@ def test_a_rare_verb_is_a_process_once_it_is_known_to_be():
     assert summary(read("r1 shucked", known=KnownNames(processes={"shucking"}))) == "r1 +shucking"
 
 
+def test_a_known_process_of_two_words_is_pointed_out_and_can_be_declared():
+    line, known = "r1 failed cart tow", KnownNames(processes={"cart tow"})
+    assert "'@process cart tow'" in read_reports([line], "", known=known).skipped[0].cause
+    assert summary(read(f"@process cart tow\n{line}", known=known)) == "r1 -carting_tow"
+
+
 def test_a_closing_remark_is_kept():
     reports = read("r1 searched room 2, no victims found\nr1 photographed the roof, 12 images")
     assert reports.executions.context["remark"].values() == ["no_victims_found", "12_images"]

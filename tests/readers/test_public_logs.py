@@ -68,13 +68,16 @@ def test_production_without_its_artificial_rows(data, evidence, name):
     )
 
 
-def test_bpic2012(data, evidence):
+def test_bpic2012(data):
     path = data / "logs" / "bpic2012.xes.gz"
     executions, nameless, events = Counter(), 0, 0
+    attributes = re.compile(
+        r'key="(org:resource|concept:name|lifecycle:\w+)" value="([^"]*)'
+    ).findall
     for trace in gzip.decompress(path.read_bytes()).decode().split("<trace>")[1:]:
         running = Counter()
         for text in trace.split("<event>")[1:]:
-            event = dict(re.findall(r'key="(.*?)" value="(.*?)"', text))
+            event = dict(attributes(text))
             step = event.get("org:resource"), event["concept:name"].lower()
             events += 1
             if step[0] is None:
@@ -89,4 +92,6 @@ def test_bpic2012(data, evidence):
                     executions[step] += 1
     log = read_log(path)
     assert (log.rows, len(log.skipped)) == (events, nameless) == (262_200, 18_010)
-    assert counts(evidence(log), "process") == executions
+    robots, processes, rows, _ = log.content
+    pairs = rows[["robot", "process"]].tolist()
+    assert Counter((robots[r], processes[p].lower()) for r, p in pairs) == executions
