@@ -24,7 +24,7 @@ _KEYWORDS = """robot the a from to of due_to completed successfully failed faile
 _RESERVED = {*OPERATORS, *_KEYWORDS.split()}
 
 
-class Term(NamedTuple):
+class DeclaredTerm(NamedTuple):
     """Words that act as one, of one of `KINDS`; or names between commas, of `DECLARATIONS`."""
 
     kind: str
@@ -41,11 +41,11 @@ def names_in(listed: str) -> list[str]:
     return [name.strip() for name in next(csv.reader([line], skipinitialspace=True))]
 
 
-def declared(directive: str) -> list[Term]:
+def declared(directive: str) -> list[DeclaredTerm]:
     """The terms on a directive line.
 
-    >>> declared("@process spot welding, plugging in")
-    [Term(kind='process', text='spot welding'), Term(kind='process', text='plugging in')]
+    >>> [tuple(term) for term in declared("@process spot welding, plugging in")]
+    [('process', 'spot welding'), ('process', 'plugging in')]
     """
     if len(directive) > MAX_CHARACTERS:
         raise LimitError(f"a directive may have at most {MAX_CHARACTERS:,} characters")
@@ -54,7 +54,7 @@ def declared(directive: str) -> list[Term]:
         names = names_in(listed)
         if len(set(names)) < 2 or not all(names):
             raise InputError(f"expected two or more names between commas after @{kind}")
-        return [Term(kind.lower(), listed.strip())]
+        return [DeclaredTerm(kind.lower(), listed.strip())]
     if kind.lower() not in KINDS:
         kinds = ", @".join((*KINDS, *DECLARATIONS))
         raise InputError(f"expected one of @{kinds}, found {'@' + kind[:40]!r}")
@@ -65,4 +65,4 @@ def declared(directive: str) -> list[Term]:
             raise InputError(f"expected terms between commas after @{kind}, found {found!r}")
         if STAND_INS.get(name_key(" ".join(words)), "other") in _RESERVED:
             raise InputError(f"{' '.join(words)!r} has a meaning in the grammar already")
-    return [Term(kind.lower(), " ".join(words)) for words in phrases]
+    return [DeclaredTerm(kind.lower(), " ".join(words)) for words in phrases]

@@ -2,7 +2,7 @@
 
 A word that the paper's grammar names stands for itself. Any other stands for its class.
 
->>> vocabulary = Vocabulary([Term("object", "fire extinguisher")])
+>>> vocabulary = Vocabulary([DeclaredTerm("object", "fire extinguisher")])
 >>> words, shape = vocabulary.read("Robot r1 put fire extinguisher f2 on top of table B.")
 >>> words
 ['Robot', 'r1', 'put', 'fire_extinguisher', 'f2', 'on_top_of', 'table', 'B']
@@ -20,7 +20,7 @@ from typing import TypeVar
 from ..errors import LimitError
 from ..spellings import name_key
 from .classes import BY_VERB, IDIOMS, NOT_ROBOTS, ROBOTS, STAND_INS, TASKS, VERB_OF_NOUN
-from .terms import DECLARATIONS, JUNK, MAX_CHARACTERS, Term, declared
+from .terms import DECLARATIONS, JUNK, MAX_CHARACTERS, DeclaredTerm, declared
 from .verbs import MISHAP_CLASSES, WORK
 from .words import is_participle, is_past, participle, process_key
 
@@ -54,7 +54,7 @@ class Vocabulary:
     `processes` are those that a KB has already, which a statement may name by a noun.
     """
 
-    def __init__(self, terms: Iterable[Term] = (), processes: Container[str] = ()) -> None:
+    def __init__(self, terms: Iterable[DeclaredTerm] = (), processes: Container[str] = ()) -> None:
         self._terms = dict(STAND_INS)
         self._known = processes
         self._processes: dict[tuple[str, ...], list[str]] = {}
@@ -65,7 +65,7 @@ class Vocabulary:
         self._phrase_classes = Memo(self._classify_phrase)
         self.declare([*_PHRASAL, *terms])
 
-    def declare(self, terms: Iterable[Term]) -> None:
+    def declare(self, terms: Iterable[DeclaredTerm]) -> None:
         for kind, text in (term for term in terms if term.kind not in DECLARATIONS):
             if kind == "process":
                 stems, words = _declared_process(text)

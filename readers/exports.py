@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..grammar.terms import Term, declared
+from ..grammar.terms import DeclaredTerm, declared
 from ..prolog.clauses import read_program
 from ..records.arrays import repeats_before
 from ..records.evidence import Collector, Outcome
@@ -106,7 +106,7 @@ def split_export(text: str) -> tuple[str, str]:
     return _SECTION.sub(lambda match: "\n" * match[0].count("\n"), text), reports
 
 
-def exported_terms(text: str) -> list[Term]:
+def exported_terms(text: str) -> list[DeclaredTerm]:
     """The terms and names that the KB of a Prolog export had declared."""
     directives = re.findall(r"^% (@\w+ .*)", split_export(text)[1], re.M)
     return [term for directive in directives for term in declared(directive)]

@@ -21,7 +21,7 @@ import numpy as np
 
 from ...errors import CrewlogWarning, InputError
 from ...grammar.parsing import parsed
-from ...grammar.terms import Term, declared
+from ...grammar.terms import DeclaredTerm, declared
 from ...grammar.treebank import bracketed, entries, read_tree
 from ...grammar.vocabulary import MAX_WORDS, Vocabulary
 from ...records.evidence import Evidence, SkippedRow
@@ -61,7 +61,7 @@ class Reports(NamedTuple):
     statements: dict[int, str]
     """The admitted statement on each line, with its timestamp."""
     skipped: list[SkippedRow]
-    terms: list[Term]
+    terms: list[DeclaredTerm]
     """The terms that the file declares."""
     executions: Executions
     """One for each `process/2` atom of the evidence."""
@@ -75,7 +75,7 @@ def read_reports(
     lines: Iterable[str],
     source: str,
     *,
-    terms: Sequence[Term] = (),
+    terms: Sequence[DeclaredTerm] = (),
     known: KnownNames = KnownNames(),  # noqa: B008
     strict: bool = False,
     day_first: bool | None = None,
@@ -134,12 +134,9 @@ def read_reports(
     return Reports(evidence, statements, sorted(skipped), own_terms, executions, notes, precision)
 
 
-read_treebank = partial(read_reports, has_trees=True)
-
-
 def treebank(
     statements: Iterable[str],
-    terms: Sequence[Term] = (),
+    terms: Sequence[DeclaredTerm] = (),
     known: KnownNames = KnownNames(),  # noqa: B008
     comments: Iterable[str] = (),
 ) -> Iterator[str]:

@@ -212,16 +212,3 @@ def cleaned(text: str) -> str:
     """Text without colour codes or stray marks, and with its accents composed."""
     is_plain = text.isascii() and "\x1b" not in text
     return text if is_plain else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-
-
-def read_lines(path: File, name: str | None = None, encoding: str | None = None) -> Iterator[str]:
-    return InputFile(path, name, encoding).lines()
-
-
-def read_text(path: File, name: str | None = None, encoding: str | None = None) -> str:
-    return InputFile(path, name, encoding).text()
-
-
-def choose_encoding(path: File, name: str, given: str | None) -> tuple[str, list[str]]:
-    file = InputFile(path, name, given)
-    return file.encoding, file.encoding_notes()

@@ -1,12 +1,14 @@
 """Reports in everyday English."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from crewlog.readers.reports.constants import KnownNames
-from crewlog.readers.reports.lines import read_reports, read_treebank, treebank
+from crewlog.readers.reports.lines import read_reports, treebank
 
+read_treebank = partial(read_reports, has_trees=True)
 SIGNS = {-1: "-", 0: "", 1: "+", 2: "?"}
 LABELLED = Path(__file__).parents[2] / "benchmarks" / "field_lines" / "development.txt"
 

@@ -1,17 +1,19 @@
 import random
 import re
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from nltk import Tree
 from nltk.corpus.reader import BracketParseCorpusReader
 
 from crewlog.errors import CrewlogWarning, InputError, LimitError
-from crewlog.grammar.terms import Term
+from crewlog.grammar.terms import DeclaredTerm
 from crewlog.grammar.treebank import is_treebank
 from crewlog.grammar.vocabulary import MAX_WORDS
-from crewlog.readers.reports.lines import read_reports, read_treebank, treebank
+from crewlog.readers.reports.lines import read_reports, treebank
 
+read_treebank = partial(read_reports, has_trees=True)
 MEANINGS = {
     "Robot r1 docked": "process(r1,docking)",
     "Robot spot1 inspected valve v3": "process(spot1,inspecting) target(spot1,inspecting,v3)",
@@ -287,7 +289,9 @@ def test_declared_terms():
 
 
 def test_a_declared_noun_does_not_capture_a_verb():
-    reports = read("Robot r1 charged station s1", terms=[Term("object", "charging station")])
+    reports = read(
+        "Robot r1 charged station s1", terms=[DeclaredTerm("object", "charging station")]
+    )
     assert atoms(reports) == ["process(r1,charging)", "target(r1,charging,s1)"]
 
 
