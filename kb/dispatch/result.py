@@ -127,11 +127,11 @@ def read_previous(previous: Previous) -> dict[str, Held]:
     """By the key of each task's name. From an answer, its JSON, or a mapping of tasks to robots."""
     source, data = None, previous
     if isinstance(previous, str | PathLike):
-        from ...readers.tables.text import read_text
+        from ...readers.tables.text import InputFile
 
         source = str(previous)
         try:
-            data = json.loads(read_text(previous))
+            data = json.loads(InputFile(previous).text())
         except (json.JSONDecodeError, RecursionError) as error:
             cause = "is not JSON; save an allocation with allocate --json"
             raise InputError(cause, source, getattr(error, "lineno", None)) from None
