@@ -68,9 +68,8 @@ def _read(
 
 
 def _is_outcome(key: str, value: object) -> bool:
-    return (
-        key == "outcome" or is_answer(str(value), key) or meaning(str(value)) in (SUCCESS, FAILURE)
-    )
+    word = str(value)
+    return key == "outcome" or is_answer(word, key) or meaning(word) in (SUCCESS, FAILURE)
 
 
 def _times(given: dict[str, Any], zone: tzinfo) -> dict[str, float]:

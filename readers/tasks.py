@@ -101,12 +101,12 @@ def read_tasks(source: Tasks, known: TaskSetting) -> tuple[list[Task], list[str]
         if names.add(name) != row:
             raise table.columns["task"].error(row, "is used twice")
 
+    ends = () if known.has_map else table.columns.keys() & {"place", "dropoff"}
+    unmapped = [end for end in ends if not _context_keys(end, table.columns[end], known)]
     tasks = []
     for row, (line, cells) in enumerate(table.rows()):
         try:
-            given: dict[str, Any] = {
-                key: of[row] for key, of in figures.items() if not math.isnan(of[row])
-            }
+            given: Any = {key: of[row] for key, of in figures.items() if not math.isnan(of[row])}
             pin = _listed(cells.get("pin", ""), known.robots, "robot")
             task = Task(
                 cells["task"],
@@ -120,11 +120,8 @@ def read_tasks(source: Tasks, known: TaskSetting) -> tuple[list[Task], list[str]
                 context=contexts[row],
                 **given,
             )
-            for end in (
-                end for end in ("place", "dropoff") if cells.get(end) and not known.has_map
-            ):
-                if not _context_keys(end, table.columns[end], known):
-                    raise InputError("the KB has no map; learn one first")
+            if any(map(cells.get, unmapped)):
+                raise InputError("the KB has no map; learn one first")
             if not 0 <= (task.seconds or 0) < EARLIEST_DATE:
                 raise InputError(f"seconds is how long the work takes, unlike {task.seconds:g}")
             if task.dropoff and not task.place and known.has_map:
@@ -150,9 +147,8 @@ def _table(source: Tasks) -> Table:
         content, name = source.read(), str(getattr(source, "name", "stream")).strip("<>")
         file = InputFile(content.encode() if isinstance(content, str) else content, name)
     elif isinstance(source, str | PathLike):  # A pipe can be read only once.
-        file = InputFile(
-            Path(source).read_bytes() if Path(source).is_fifo() else source, str(source)
-        )
+        path = Path(source)
+        file = InputFile(path.read_bytes() if path.is_fifo() else path, str(source))
     else:
         is_rows = isinstance(source, Iterable) and not isinstance(source, Mapping)
         rows = map(_flat, source) if is_rows and not hasattr(source, "columns") else source

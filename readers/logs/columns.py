@@ -65,9 +65,8 @@ def assign_roles(log: Log) -> None:
     for heading in filter(None, named.values()):
         log.named(heading)
     worded = [role for role in ("outcome", "lifecycle") if role not in named]
-    for role, column in table.picked(
-        {r: wanted[r] for r in wanted if r not in worded}
-    ).columns.items():
+    by_heading = table.picked({role: wanted[role] for role in wanted if role not in worded})
+    for role, column in by_heading.columns.items():
         if role in named or role not in _TIMES or not _holds_names(column):
             roles[role] = column
     for role in worded:
@@ -107,7 +106,7 @@ def assign_roles(log: Log) -> None:
 
 
 def note_look_alikes(log: Log, unused: Sequence[Column]) -> None:
-    """Name the columns that look like a time or an outcome, and were not read as one."""
+    """Name the columns that look like a time, a place or an outcome, and were not read as one."""
     times, outcomes = [], []
     for column in unused:
         texts, key = column.sample(), heading_key(column.heading)
@@ -115,21 +114,20 @@ def note_look_alikes(log: Log, unused: Sequence[Column]) -> None:
             continue
         words = set(heading_words(column.heading))
         is_timed = words & _TIME_HINTS or _key_word(column.heading) in ("start", "end")
+        known = (text[0].isalpha() and _is_known(text, log) for text in texts)
         if _mostly(map(_DATE.search, texts)) or (is_timed and not _holds_names(column)):
             times.append(column.heading)
-        elif _OUTCOME_HINT.search(key) or _mostly(
-            t[0].isalpha() and _is_known(t, log) for t in texts
-        ):
+        elif _OUTCOME_HINT.search(key) or _mostly(known):
             outcomes.append(column.heading)
-    if times:
-        advice = "see --start, --end and --duration. Replay reads `release` and `deadline`"
-        log.notes.append(f"not read as a time: {listed(times)}; {advice}")
     keys = {heading_key(column.heading): column.heading for column in unused}
-    if "place" not in {*keys, *log.roles} and (places := [keys[k] for k in _PLACES if k in keys]):
-        log.notes.append(f"not read as the place of maps and tasks: {listed(places)}; see --place")
-    if outcomes:
-        advice = "see --outcome and --failed-if"
-        log.notes.append(f"not read as an outcome: {listed(outcomes)}; {advice}")
+    has_place = "place" in keys or "place" in log.roles
+    for headings, role, advice in (
+        (times, "a time", "--start, --end and --duration. Replay reads `release` and `deadline`"),
+        ([keys[key] for key in _PLACES if key in keys and not has_place], "a place", "--place"),
+        (outcomes, "an outcome", "--outcome and --failed-if"),
+    ):
+        if headings:
+            log.notes.append(f"not read as {role}: {listed(headings)}; see {advice}")
 
 
 def _with_known_words(log: Log, headings: Sequence[str], role: str) -> Column | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,12 +59,16 @@ class _Named(NamedTuple):
         numbers = np.where(is_nobody, -1, list(map(Names(key_function(sort)).add, spellings)))
         return cls(spellings, spelled, numbers.astype(np.int32).take(spelled))
 
+    def at(self, rows: Callable[[np.ndarray], np.ndarray]) -> ContextColumn:
+        return ContextColumn.of_texts(rows(self.spelled), self.spellings).compacted()
+
 
 def read_events(log: Log) -> Log:
     """Fill in a log's executions, and what must be read again to understand later rows."""
     if is_export := log.table.header[: len(EXPORTED_COLUMNS)] == EXPORTED_COLUMNS:
         own = {role: role if role in EXPORTED_COLUMNS else "" for role in COLUMNS}
         log.options = log.options._replace(columns={**own, **log.options.columns})
+        log.is_settled = True
     assign_roles(log)
     log.leave_out()
     roles, trust_ids = log.roles, bool(log.options.columns.get("instance"))
@@ -75,9 +80,8 @@ def read_events(log: Log) -> Log:
     case, instance = (_groups(roles.get(role), log.rows) for role in ("case", "instance"))
     timing = read_timing(log)
     used = ["robot", "process", "case", *timing.roles, "outcome", "lifecycle", "failed_if"]
-    log.account |= {
-        role: repr(roles[role].heading) for role in (*used, "instance") if role in roles
-    }
+    shown = (role for role in (*used, "instance", "place", "dropoff") if role in roles)
+    log.account |= {role: repr(roles[role].heading) for role in shown}
     marks = read_marks(log)
     keys = Keys(case, robots.constants, processes.constants, instance)
     spans = find_spans(keys, marks, timing, log.kept, trust_ids=trust_ids)
@@ -86,21 +90,14 @@ def read_events(log: Log) -> Log:
     log.closing_lines = spans.at_closing(log.lines)
 
     fields = _fields(spans, marks, timing) | {"line": spans.at_first(log.lines)}
-    if (
-        not (log.is_settled or is_export)
-        and "end" in timing.roles
-        and np.isnan(timing.seconds).any()
-    ):
+    if not log.is_settled and "end" in timing.roles and np.isnan(timing.seconds).any():
         _heed_missing_times(fields, spans, log)
     at_robot = spans.at_closing if (marks.phase == Phase.REASSIGN).any() else spans.at_first
-    robot = ContextColumn.of_texts(at_robot(robots.spelled), robots.spellings).compacted()
-    process = ContextColumn.of_texts(
-        spans.at_first(processes.spelled), processes.spellings
-    ).compacted()
+    robot, process = robots.at(at_robot), processes.at(spans.at_first)
     context = read_context(log, others := log.besides(used), spans)
     if "instance" in roles and (ids := context.get(context_key(roles["instance"].heading))):
         fields["instance"] = value_hashes(ids)
-        if log.is_settled or is_export:  # A capture may open with actions that ended long before.
+        if log.is_settled:  # A capture may open with actions that ended long before it did.
             fields["end_precision"][np.isnan(fields["start"]) & (fields["end"] > 0)] = Precision.DAY
     fields |= {"robot": robot.codes, "process": process.codes}
     _relate(fields, spans.at_first(case), log)
@@ -136,9 +133,8 @@ def _groups(column: Column | None, count: int) -> Indices:
     if column is None:
         return np.broadcast_to(np.intp(-1), count)
     values, positions = column.cells.distinct
-    return np.where(are_missing(values), 0, np.arange(len(values), dtype=np.int32) + 1).take(
-        positions
-    )
+    numbers = np.arange(1, len(values) + 1, dtype=np.int32)
+    return np.where(are_missing(values), 0, numbers).take(positions)
 
 
 def _fields(spans: Spans, marks: Marks, timing: Timing) -> Fields:
@@ -159,11 +155,8 @@ def _fields(spans: Spans, marks: Marks, timing: Timing) -> Fields:
             end_precision = end_precision or timing.start_precision
         end, seconds = (np.where(phase == Phase.RUNNING, np.nan, each) for each in (end, seconds))
         fields["running"] = spans.at_closing(marks.opens) & np.isnan(seconds) & ~is_decided(fields)
-    for side, times, step in (
-        ("start", start, timing.start_precision),
-        ("end", end, end_precision),
-    ):
-        fields[f"{side}_precision"] = np.int8(Precision.of_step(step)) * ~np.isnan(times)
+    fields["start_precision"] = np.int8(timing.start_precision) * ~np.isnan(start)
+    fields["end_precision"] = np.int8(end_precision) * ~np.isnan(end)
     return fields | {"start": start, "end": end, "seconds": seconds}
 
 
@@ -184,10 +177,9 @@ def _heed_missing_times(fields: Fields, spans: Spans, log: Log) -> None:
     is_unended = (fields["outcome"] == Outcome.UNMARKED) & has_start & ~has_end & has_outcomes
     fields["outcome"][is_unstarted | is_unended] = Outcome.UNKNOWN
     fields["running"] |= is_unended
-    for flags, lack in ((is_unstarted, "failed with no start"), (is_unended, "gave no end")):
-        log.note(
-            flags.sum(), "execution", f"counted as neither success nor failure: {{}} that {lack}"
-        )
+    neither = "counted as neither success nor failure: {} that "
+    log.note(is_unstarted.sum(), "execution", neither + "failed with no start")
+    log.note(is_unended.sum(), "execution", neither + "gave no end")
 
 
 def _memory(

@@ -152,10 +152,9 @@ def _read_failures(column: Column, log: Log) -> Codes:
         return (declared.get(key) or meaning(word) or FAILURE).outcome or Outcome.UNKNOWN
 
     said = np.array(list(map(outcome, words)), np.int8).take(positions) * np.isnan(counts)
-    is_code = np.array([word_key(word) not in ANSWERS for word in words]).take(positions)
-    _tally(
-        log, column, is_code & (said == Outcome.FAILED), "counted as failures", "; see --success"
-    )
+    is_answer = np.array([word_key(word) in ANSWERS for word in words]).take(positions)
+    is_code = (said == Outcome.FAILED) & ~is_answer
+    _tally(log, column, is_code, "counted as failures", "; see --success")
     _tally(log, column, said == Outcome.UNKNOWN, "counted as neither success nor failure")
     by_count = np.where(counts == 0, Outcome.SUCCEEDED, Outcome.FAILED)
     return np.where(np.isnan(counts), said, by_count).astype(np.int8)

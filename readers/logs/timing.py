@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...records.evidence import EARLIEST_DATE, SkippedRow
+from ...records.executions import Precision
 from ...records.times import DAY, LATEST_DATE
 from ..tables.table import Column, Floats
 from ..tables.times import Times, read_times
@@ -24,9 +25,9 @@ class Timing(NamedTuple):
     seconds: Floats
     roles: list[str]
     """Those of the columns that were used."""
-    start_precision: float | None
-    end_precision: float | None
-    """The seconds to which `start` and `end` are written. One that is worked out has none."""
+    start_precision: Precision
+    end_precision: Precision
+    """How finely `start` and `end` are written. One that is worked out has none."""
     again: Floats
     """How much later the clocks showed each start once more, as they do when they go back; or 0."""
 
@@ -63,7 +64,8 @@ def read_timing(log: Log) -> Timing:
     if "time" in read:
         start = np.where(np.isnan(end), either(start, time.seconds), start)
     again = unknown.again if "end" in read else first.again
-    return Timing(start, end, seconds, used, first.precision, last.precision, again)
+    precisions = Precision.of_step(first.precision), Precision.of_step(last.precision)
+    return Timing(start, end, seconds, used, *precisions, again)
 
 
 def latest_start(start: Floats, again: Floats, end: Floats) -> Floats:
@@ -101,9 +103,8 @@ def _read_durations(column: Column, log: Log) -> Floats:
         log.notes.append(f"read {column.heading} as seconds")
     if rows := unread(column, seconds):
         first = column.error(rows[0], "is no length of time such as 90, 0:01:30 or 1m 30s")
-        log.note(
-            len(rows), "row", f"took no duration from {{}}; on line {first.line}, {first.cause}"
-        )
+        example = f"on line {first.line}, {first.cause}"
+        log.note(len(rows), "row", "took no duration from {}; " + example)
     return seconds
 
 

@@ -235,9 +235,7 @@ class _Vehicle:
         ending, outcome = {"end": _time(state)}, "FINISHED"
         if status != "FINISHED":
             # The standard has a vehicle say FAILED of whatever it drops, for any reason.
-            errors = [
-                e for e in _objects(state.get("errors")) if action.id in _refers(e, "actionid")
-            ]
+            errors = [error for error in _errors(state) if action.id in _refers(error, "actionid")]
             never_began = was == "WAITING" and status == "FAILED" and not errors
             if never_began or (is_cleared and status == "FAILED" and not (errors and action.began)):
                 action.is_called_off, outcome = is_cleared or not is_update, "canceled"
@@ -375,11 +373,11 @@ class VehicleTracker:
 
     def lines(self) -> set[int]:
         """The lines that bring a new reader to where this one is."""
-        vehicles = self._vehicles.values()
-        work = (
-            w for v in vehicles for w in (*v.ordered.values(), *v.actions.values(), v.order) if w
-        )
-        return {line for each in work for line in each.lines} | {v.line for v in vehicles if v.line}
+        lines: set[int] = set()
+        for vehicle in self._vehicles.values():
+            work = (*vehicle.ordered.values(), *vehicle.actions.values(), vehicle.order)
+            lines.update([vehicle.line], *(each.lines for each in work if each))
+        return lines - {0}
 
 
 def _forget_oldest(remembered: dict[str, Any], size: int) -> None:
@@ -436,11 +434,15 @@ def _situation(state: Message) -> Row:
     return {"start": _time(state), "place": state.get("lastnodeid"), "battery": charge}
 
 
+def _errors(state: Message) -> list[Message]:
+    return _objects(state.get("errors"))
+
+
 def _stopping_errors(state: Message) -> list[Message]:
     """Those that keep a vehicle from its order. UNSUPPORTED_PARAMETER only refuses a message."""
     return [
         error
-        for error in _objects(state.get("errors"))
+        for error in _errors(state)
         if str(error.get("errorlevel")).upper() in _STOPPING_LEVELS
         and error.get("errortype") != "UNSUPPORTED_PARAMETER"
     ]

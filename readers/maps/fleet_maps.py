@@ -62,10 +62,8 @@ def read_lif(document: Item, stem: str) -> tuple[Layout, list[str]]:
             for end in ends:
                 served[end] |= set(kinds) - {""} or types
         restricted += bool(by_type) and [*map(set, ways.values())] != [types]
-        loads = (way.get("loadRestriction") or {} for way in by_type.values())
-        by_load += not all(
-            load.get("loaded", True) and load.get("unloaded", True) for load in loads
-        )
+        loads = [way.get("loadRestriction") or {} for way in by_type.values()]
+        by_load += not all(load.get(key, True) for load in loads for key in ("loaded", "unloaded"))
 
     stations = [station for layout in layouts for station in layout.get("stations") or ()]
     notes = [note for station in stations for note in _add_station(sketch, station, served)]

@@ -110,10 +110,11 @@ def read_reports(
                 own_terms += new
             elif text or tree:
                 stamp, statement = ("", text) if text.startswith("Robot ") else _stamped(text)
-                words, shape = (
-                    read_tree(tree, vocabulary) if has_trees else vocabulary.read(statement)
-                )
-                text = " ".join([stamp, *words]).lstrip() if has_trees else text
+                if has_trees:
+                    words, shape = read_tree(tree, vocabulary)
+                    text = " ".join([stamp, *words]).lstrip()
+                else:
+                    words, shape = vocabulary.read(statement)
                 collector.add(words, shape, line)
                 statements[line] = text
                 if stamp:

@@ -275,10 +275,8 @@ def _merge_beginnings(executions: Executions) -> np.ndarray:
         if first != row:
             outcomes[first], kept[row] = outcomes[row], False
             if outcomes[row] != Ending.BEGUN and rows["line"][row] != rows["line"][first]:
-                rows["end"][first], rows["seconds"][first] = (
-                    starts[row],
-                    starts[row] - starts[first],
-                )
+                rows["end"][first] = starts[row]
+                rows["seconds"][first] = starts[row] - starts[first]
             for key, column in context.items():
                 if column.codes[row] >= 0 or key == "outcome_word":
                     column.codes[first] = column.codes[row]

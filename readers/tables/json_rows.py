@@ -84,17 +84,20 @@ def flattened(row: dict[str, Any], depth: int = 4) -> dict[str, Any]:
         return row
     flat: dict[str, Any] = {}
     for key, value in row.items():
-        if not isinstance(value, dict):
+        if isinstance(value, dict) and (seconds := _ros_time(value)) is not None:
+            flat[key] = seconds
+        elif isinstance(value, dict):
+            flat |= {f"{key}.{field}": each for field, each in flattened(value, depth - 1).items()}
+        else:
             flat[key] = value
-            continue
-        match value:
-            case {"sec": int(s), "nanosec": int(ns)} | {"secs": int(s), "nsecs": int(ns)} if (
-                max(abs(s), abs(ns)) < 2**63
-            ):
-                flat[key] = s + ns / 1e9
-            case _:
-                flat |= {f"{key}.{name}": v for name, v in flattened(value, depth - 1).items()}
     return flat
+
+
+def _ros_time(value: dict[str, Any]) -> float | None:
+    match value:
+        case {"sec": int(whole), "nanosec": int(part)} | {"secs": int(whole), "nsecs": int(part)}:
+            return whole + part / 1e9 if max(abs(whole), abs(part)) < 2**63 else None
+    return None
 
 
 def _lines(

@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any, AnyStr
 
@@ -118,11 +118,9 @@ class InputFile:
             return self._given_encoding
         sample = self.first_block
         if is_text := re.match(rb"[\t\x1b -~]*([\r\n]|\Z)", sample) and b"\0" not in sample[:4]:
-            lines = (line for b in self.blocks() if not b.isascii() for line in b.splitlines())
-            sound = (
-                line for line in lines if not (line.isascii() or re.search(rb"[\0-\10]", line))
-            )
-            accented = list(islice(sound, 200))
+            blocks = (block for block in self.blocks() if not block.isascii())
+            lines = (line for block in blocks for line in block.splitlines() if not line.isascii())
+            accented = list(islice(filterfalse(re.compile(rb"[\0-\x08]").search, lines), 200))
             if not accented or "\0" not in accented[0].decode("utf-8", AS_NUL):
                 return "utf-8"
             sample = b"\n".join([sample.partition(b"\n")[0], *accented])
