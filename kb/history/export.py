@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.terms import Term
+from ...grammar.terms import DeclaredTerm
 from ...prolog.terms import quote, term_text
 from ...readers.exports import (
     COARSE,
@@ -76,7 +76,7 @@ def _treebank(world: World) -> Iterator[str]:
             statements.setdefault(tuple(ids.get(line, (0, len(statements)))), text)
     if not statements:
         raise InputError("a treebank is made of statements, and this KB has learned none")
-    terms = [Term(*term) for part in world.parts(Terms) for term in part.terms]
+    terms = [DeclaredTerm(*term) for part in world.parts(Terms) for term in part.terms]
     known = KnownNames(world.names["robot"], world.names["process"])
     implied = set(world.executions["id"][world.executions["implied"]].tolist())
     comments = (

@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.terms import Term, declared, names_in
+from ...grammar.terms import DeclaredTerm, declared, names_in
 from ...prolog.clauses import read_program
 from ...prolog.terms import quote
 from ...readers.formats import is_prolog
@@ -139,7 +139,7 @@ def _cutoff(world: World, before: Time) -> float:
     return cutoff
 
 
-def _forget_terms(journal: Journal, terms: Sequence[Term]) -> int:
+def _forget_terms(journal: Journal, terms: Sequence[DeclaredTerm]) -> int:
     """Take back what a directive declared, wherever it did."""
     gone, count = {_meaning(*term) for term in terms}, 0
     for part in journal.world.parts(Terms):

@@ -12,9 +12,9 @@ from typing import Any, TextIO, get_args
 
 from ...errors import InputError
 from ...readers.formats import Format
-from ...readers.logs.bags import bag_file
 from ...readers.logs.options import COLUMNS, LogOptions
 from ...readers.logs.resuming import Excerpt, Resume
+from ...readers.logs.ros_actions import bag_file
 from ...readers.tables.frames import numbered_rows
 from ...records.evidence import SkippedRow
 from .add_source import Clash, Content

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from ...errors import InputError
-from ...grammar.terms import Term
+from ...grammar.terms import DeclaredTerm
 from ...planning.maps.layout import Layout
 from ...readers.exports import exported_terms, restore_treebank
 from ...readers.facts import Facts, read_facts
@@ -21,8 +21,8 @@ from ...readers.logs.options import LogOptions
 from ...readers.logs.resuming import Resume
 from ...readers.maps.formats import read_map
 from ...readers.reports.constants import KnownNames
-from ...readers.reports.lines import Reports, read_reports, read_treebank
-from ...readers.tables.text import choose_encoding, read_lines, read_text
+from ...readers.reports.lines import Reports, read_reports
+from ...readers.tables.text import InputFile
 from ...records.evidence import Outcome, SkippedRow
 from ...records.executions import CASE, ENDS, OUTCOME_WORD, Executions, Precision
 from ...records.relations import Sorts
@@ -79,7 +79,7 @@ class Known(NamedTuple):
 
     sources: Sequence[Source]
     signatures: Mapping[str, Sorts]
-    terms: Sequence[Term]
+    terms: Sequence[DeclaredTerm]
     """The multi-word terms that have been declared."""
     operators: Sequence[str]
     """The directives that may have declared Prolog operators."""
@@ -92,7 +92,7 @@ class Known(NamedTuple):
 
     @classmethod
     def of(cls, world: World) -> Known:
-        terms = [Term(*term) for part in world.parts(Terms) for term in part.terms]
+        terms = [DeclaredTerm(*term) for part in world.parts(Terms) for term in part.terms]
         operators = [text for part in world.parts(Clauses) for text in part.operators]
         robots, processes = (world.names[sort].copy() for sort in ("robot", "process"))
         names = KnownNames(robots, processes, world.derived(ObjectKinds))
@@ -175,40 +175,41 @@ def read_file(
             path, name, options.encoding, options.sheet, known.layouts
         )
         return Reading("map", len(layout.edges), parts=[Map(layout)], notes=notes, account=account)
-    encoding, notes = choose_encoding(path, name, options.encoding)
+    file = InputFile(path, name, options.encoding)
+    notes = file.encoding_notes()
     try:
-        reading = _read_text(known, path, name, options._replace(encoding=encoding), kind)
+        reading = _read_text(known, file, options, kind)
     except InputError as error:  # A wrong guess at the encoding may be the cause.
         cause = ". The file ".join([error.cause, *notes])
         raise type(error)(cause, error.source, error.line) from None
-    account = {"format": kind, "encoding": encoding}
+    account = {"format": kind, "encoding": file.encoding}
     return reading._replace(notes=[*notes, *reading.notes], account=account)
 
 
-def _read_text(known: Known, path: Path, name: str, options: LogOptions, kind: Format) -> Reading:
+def _read_text(known: Known, file: InputFile, options: LogOptions, kind: Format) -> Reading:
     match kind:
         case "rules":
-            return _read_prolog(read_text(path, name, options.encoding), name, known)
+            return _read_prolog(file.text(), file.name, known)
         case "ontology":
             from ...readers.ontologies import read_ontology  # rdflib is slow to import.
 
-            triples, notes = read_ontology(read_text(path, name, options.encoding), name)
+            triples, notes = read_ontology(file.text(), file.name)
             return Reading("rules", len(triples), parts=[Clauses.of(triples)], notes=notes)
         case _:
-            read = read_treebank if kind == "treebank" else read_reports
-            reports = read(
-                read_lines(path, name, options.encoding),
-                name,
+            reports = read_reports(
+                file.lines(),
+                file.name,
                 terms=known.terms,
                 known=known.names,
                 strict=options.strict,
                 day_first=options.day_first,
                 unit=options.time_unit,
                 zone=options.zone,
+                has_trees=kind == "treebank",
             )
-            reading = _kept(reports, name)
+            reading = _kept(reports, file.name)
             if kind == "treebank":
-                restore_treebank(reading.reported, read_lines(path, name, options.encoding))
+                restore_treebank(reading.reported, file.lines())
             return reading
 
 

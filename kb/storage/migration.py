@@ -22,8 +22,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ...grammar.inflection import participle
-from ...grammar.words import process_key
+from ...grammar.words import participle, process_key
 from ...prolog.terms import term_text
 from ...records.arrays import Flags, is_among, positions_in
 from ...records.evidence import Collector, Evidence, Outcome, blank_rows, row_type
