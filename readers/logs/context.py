@@ -13,7 +13,6 @@ import numpy as np
 from ...errors import InputError
 from ...records.executions import CASE, OUTCOME_WORD, ContextColumn, context_key
 from ...records.values import is_version
-from ..tables.cells import Cells
 from ..tables.table import Column, Flags, Floats
 from ..tables.values import MAX_NUMBER, numbers
 from .lifecycle import Spans
@@ -69,7 +68,7 @@ def are_missing(texts: Sequence[str]) -> Flags:
 
 
 def _values(column: Column, spans: Spans, is_text_only: bool, log: Log) -> ContextColumn:
-    if not is_text_only and (measured := _measurements(column.cells)) is not None:
+    if not is_text_only and (measured := _measurements(column)) is not None:
         return ContextColumn.of_numbers(spans.at_first(measured))
     texts, positions = column.cells.distinct
     distinct = column._replace(texts=texts)
@@ -89,8 +88,9 @@ def _values(column: Column, spans: Spans, is_text_only: bool, log: Log) -> Conte
     return found._replace(numbers=values.take(codes)) if is_number.any() else found
 
 
-def _measurements(cells: Cells) -> Floats | None:
+def _measurements(column: Column) -> Floats | None:
     """The numbers of a long column in which all differ, which a dictionary would only slow."""
+    cells = column.cells
     if len(set(cells[:1000])) < 1000 or (values := cells.floats()) is None:
         return None
     is_plain = np.abs(values).max() <= MAX_NUMBER and not cells.matches(_IDENTIFIER).any()

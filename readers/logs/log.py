@@ -12,7 +12,6 @@ from ...records.evidence import Evidence, SkippedRow
 from ...records.executions import Executions
 from ...spellings import name_key
 from ...tabulation import counted
-from ..tables.cells import Cells
 from ..tables.table import CUT_SHORT, Column, Flags, Indices, Table, Wanted, heading_key, listed
 from .options import LogOptions
 from .resuming import Memory, Resume
@@ -110,6 +109,8 @@ class Log:
 
 def _filled(table: Table, fill: Mapping[str, str]) -> Table:
     """The table with the user's values in the empty cells of some columns, which may be new."""
+    from ..tables.cells import Cells  # Arrow is slow to import, and `tell` needs none.
+
     header, columns = list(table.header), list(table.texts)
     for heading, value in fill.items():
         if not str(heading).strip() or not str(value).strip():

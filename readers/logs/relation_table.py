@@ -11,7 +11,6 @@ from ...errors import InputError
 from ...records.evidence import Evidence, blank_rows
 from ...records.relations import RELATIONS, Sorts
 from ...spellings import name_key
-from ..tables.cells import Cells
 from ..tables.table import Column, heading_key, listed
 from .log import Log
 from .options import COLUMNS
@@ -49,7 +48,8 @@ def read_facts(log: Log, signatures: Mapping[str, Sorts]) -> Log:
     for sort in dict.fromkeys(sorts):
         places = [place for place, other in enumerate(sorts) if other == sort]
         cells = zip(*(columns[place].cells.take(kept) for place in places), strict=True)
-        names[sort], numbers = Cells.of([text for row in cells for text in row]).distinct
+        of_sort = columns[0]._replace(texts=[text for row in cells for text in row])
+        names[sort], numbers = of_sort.cells.distinct
         rows["args"][:, places] = numbers.reshape(len(kept), len(places))
     log.content = Evidence({relation: sorts}, names, {relation: rows})
     return log
