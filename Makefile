@@ -43,9 +43,11 @@ ros-test: swipl
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(VENV)/ros/bin/pytest tests/service/test_running.py -k ros_action'
 
 # `make bench ONLY="prolog reading"` runs some of them.
-ONLY ?= $(filter-out harness,$(basename $(notdir $(wildcard benchmarks/*.py))))
+ONLY ?= $(filter-out harness outcome_sets,$(basename $(notdir $(wildcard benchmarks/*.py))))
 bench: swipl $(VENV)/bench
-	@for name in $(ONLY); do $(BIN)/python benchmarks/$$name.py || exit; done
+	@for name in $(ONLY); do \
+	printf '\n## %s, from %s\n' $$name "$$(date +%T)"; $(BIN)/python benchmarks/$$name.py || failed="$$failed $$name"; done; \
+	[ -z "$$failed" ] || { echo "These failed:$$failed" >&2; exit 1; }
 
 swipl:
 	@command -v swipl >/dev/null && exit; \

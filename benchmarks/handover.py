@@ -125,5 +125,5 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["test"]:
+    for part in sys.argv[1:] or PARTS:
         PARTS[part]()
