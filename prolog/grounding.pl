@@ -209,10 +209,9 @@ unfolded(tnot(Goal), \+ Goal).
 unfolded(forall(Condition, Action), \+ ( Condition, \+ Action )).
 unfolded(_^Goal, Goal).
 unfolded($(Goal), Goal).
-unfolded(call(Goal), Goal).
-unfolded(call(Closure, A), Goal) :-         extended(Closure, [A], Goal).
-unfolded(call(Closure, A, B), Goal) :-      extended(Closure, [A, B], Goal).
-unfolded(call(Closure, A, B, C), Goal) :-   extended(Closure, [A, B, C], Goal).
+unfolded(Call, Goal) :-
+    Call =.. [call, Closure|Arguments],
+    extended(Closure, Arguments, Goal).
 unfolded(select_uniform(Id, Items, Item, Rest), select_weighted(Id, Ones, Items, Item, Rest)) :-
     once(same_length(Items, Ones)),
     maplist(=(1), Ones).
@@ -430,12 +429,9 @@ new_choice(Id, Expressions, Heads, Scope, First) :-
     ;   true
     ),
     Scope = scope(Run, _, _),
-    maplist(head_atom(Run), Heads, Atoms),
+    findall(Atom, ( member(_, Heads), new_atom(Run, Atom) ), Atoms),
     Atoms = [First|_],
     note(Run, choice(Atoms, Probabilities, Heads, Id)).
-
-head_atom(Run, _, Atom) :-
-    new_atom(Run, Atom).
 
 evaluated(Expression, Value) :-
     (   number(Expression)

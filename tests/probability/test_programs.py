@@ -67,6 +67,7 @@ def chance(kb, goal, given=None):
         ("0.5::a. first(X) :- ( member(X, [1, 2]), ! ; X = 3 ).", "a, first(_X), _X > 1", 0),
         ("0.5::a. 0.1::b :- prob(a, P), P > 0.4.", "a, b", 0.05),
         (WEATHER, "wet, not rain", 0.42),
+        ("0.5::p(_, _, _, _).", "call(p, 1, 2, 3, 4)", 0.5),
         (WEATHER + "dry :- not wet.", "dry", 0.28),
         (WEATHER + "0.5::\\+wet :- leak.", "wet", 0.42),
         (WEATHER + "\\+ wet :- rain. wet.", "wet", 0.7),
