@@ -113,12 +113,23 @@ goal(Goal0, Scope, Goal) :-
     ->  Goal = crewlog_guard:checked(Goal0)
     ;   Goal0 = Module:Inner
     ->  qualified(Module, Inner, Scope, Goal)
+    ;   compiled_inline(Goal0, Same)
+    ->  ( Same = crewlog_guard:_ -> Goal = Same ; goal(Same, Scope, Goal) )
     ;   callable(Goal0)
     ->  functor(Goal0, Name, Arity),
         treatment(Name, Arity, Scope, Treatment),
         treated(Treatment, Goal0, Scope, Goal)
     ;   Goal = Goal0
     ).
+
+%   Prolog's compiler gives these a meaning, though no predicate has their name.
+
+compiled_inline('|'(Either, Or), (Either ; Or)).
+compiled_inline(Call, crewlog_guard:applied(Closure, Arguments)) :-
+    compound(Call),
+    compound_name_arity(Call, call, Arity),
+    Arity > 8,
+    Call =.. [call, Closure|Arguments].
 
 qualified(Module, Inner0, scope(KB, _, When), Goal) :-
     (   KB:'$setting'(module(Module))
@@ -359,6 +370,11 @@ assertion_failed(Goal) :-
 treatment(Name, Arity, scope(KB, Module, _), Treatment) :-
     (   KB:'$treatment'(Name, Arity, Module, Known)
     ->  Treatment = Known
+    ;   sub_atom(Name, 0, _, _, $),     % Some are instructions to the compiler, as '$catch' is.
+        KB:'$setting'(sandbox),
+        \+ current_predicate(system:Name/Arity),
+        \+ declared(Name, Arity, _, _, _)
+    ->  Treatment = unsafe
     ;   functor(Head, Name, Arity),
         predicate_property(Module:Head, visible)
     ->  judged(Head, KB, Module, Treatment),

@@ -430,7 +430,7 @@ pure(once(0)).          pure(ignore(0)).        pure(not(0)).
 pure(forall(0, 0)).     pure(_ ^ 0).            pure(findall(S, 0, [S])).
 pure(bagof(S, 0, [S])). pure(setof(S, 0, [S])). pure(limit(_, 0)).
 pure(catch(0, _, 0)).   pure(throw(_)).         pure(repeat).
-pure($(0)).             pure($).
+pure($(0)).             pure($).                pure('|'(0, 0)).
 pure(call(0)).          pure(call(calls([S]), S)).
 pure(call(calls([S, T]), S, T)).
 pure(S = S).            pure(S \= S).           pure(dif(S, S)).

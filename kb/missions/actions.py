@@ -65,7 +65,7 @@ def _attempts(team: Team, grounding: Grounding, tries: int, time: float | None) 
             robot, process, given = grounding.attempts[atom]
             if (key := (process, repr(given))) not in pieces:
                 pieces[key] = len(work), ends_on_map(team, given)
-                work.append((process, pieces[key][1] | context))
+                work.append((process, {**pieces[key][1], **context}))
             piece, ends = pieces[key]
             cells.append((piece, team.robots.add(robot)))
             most = 1 if atom in able else tries

@@ -145,8 +145,7 @@ def test_memory_stays_flat(host, path):
         def megabytes(start):
             for n in range(start, start + 3000):
                 kb.query(f"atom_length(goal{n}{'é' * 1000}, N)")
-                for part in range(4):
-                    kb.query("Copy = Name", Name=f"{n} {part} {'é' * 1000}")
+                kb.query("Copy = Names", Names=[f"{n} {part} {'é' * 1000}" for part in range(4)])
             return int(open("/proc/self/statm").read().split()[1]) / 256
         settled = max(megabytes(0), megabytes(3000))
         print(megabytes(6000) - settled)

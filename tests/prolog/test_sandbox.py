@@ -27,6 +27,7 @@ from crewlog import InputError, KnowledgeBase, LimitError, QueryError, TimeLimit
         "crewlog_bridge:python(tick, _)",
         "nb_getval(crewlog_kb, _)",
         "set_prolog_flag(double_quotes, codes)",
+        "(fail | open(FILE, write, _))",
     ],
 )
 def test_an_unsafe_goal_is_refused_and_so_is_a_rules_call_once_it_is_reached(kb, tmp_path, goal):
@@ -49,6 +50,10 @@ def test_an_unsafe_goal_is_refused_and_so_is_a_rules_call_once_it_is_reached(kb,
         "G",
         "call(G)",
         "maplist(call, [G])",
+        f"call({'call, ' * 8}G)",
+        f"maplist(call(call{', call' * 7}), [G])",
+        f"prob(call({'call, ' * 11}G), _)",
+        "'|'(fail, G)",
         "setof(x, G, _)",
         "why(G, _)",
         "phrase({G}, _)",
@@ -84,6 +89,12 @@ def test_no_one_operation_outlasts_the_time_limit(kb, goal):
     kb.tell("squares(N) :- M is N * N, squares(M).")
     with pytest.raises(LimitError):
         kb.query(goal)
+
+
+def test_a_rule_cannot_use_the_compilers_own_instructions(kb):
+    assert "will stop" in kb.tell("run(_Goal, _Ball, _Recovery) :- '$catch'.").notes[0]
+    with pytest.raises(QueryError, match="not allowed in the sandbox"):
+        kb.query("run(true, _, _)")
 
 
 def test_atoms_cannot_fill_the_hosts_memory(kb):
