@@ -16,7 +16,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
-from harness import DATA, duration, median_seconds, table, timed
+from harness import DATA, duration, median_seconds, spread, table, timed
 
 from crewlog import KnowledgeBase
 from crewlog.examples.warehouse.fleet import DAY, HEAVY, OPENING, Warehouse
@@ -26,10 +26,20 @@ FIRST_SEED = 2000
 """The thresholds were chosen on lower seeds."""
 
 
-def reviewed(rows):
+def findings_of(count, make, *arguments):
+    """Those of some fleets, whose rows `make` gives for a seed."""
+    seeds = range(FIRST_SEED, FIRST_SEED + count)
+    return spread(partial(_findings, make, arguments), seeds)
+
+
+def _findings(make, arguments, seed):
     with KnowledgeBase(auto_refit=False, timezone="UTC") as kb:
-        kb.learn(pd.DataFrame(rows))
-        return kb.review()
+        kb.learn(pd.DataFrame(make(seed, *arguments)))
+        return kb.review().findings
+
+
+def warehouse(seed, **how):
+    return history(Warehouse(seed, **how))
 
 
 def fleet(seed, robots=12, per_day=150, days=42, keys=4, burst=0.0, retry=0.0):
@@ -62,7 +72,7 @@ def fleet(seed, robots=12, per_day=150, days=42, keys=4, burst=0.0, retry=0.0):
 
 
 STEADY = {
-    "The warehouse, with no troubles": lambda seed: history(Warehouse(seed, messy=False)),
+    "The warehouse, with no troubles": partial(warehouse, messy=False),
     "3 robots, 20 executions a day": partial(fleet, robots=3, per_day=20),
     "60 robots": partial(fleet, robots=60),
     "20 keys of context": partial(fleet, keys=20, per_day=75),
@@ -73,9 +83,9 @@ STEADY = {
 
 def steady(count=40):
     def row(name, make):
-        reviews = [reviewed(make(seed)) for seed in range(FIRST_SEED, FIRST_SEED + count)]
-        kinds = Counter(finding.kind for review in reviews for finding in review.findings)
-        alarms = sum(bool(review.findings) for review in reviews)
+        reviews = findings_of(count, make)
+        kinds = Counter(finding.kind for findings in reviews for finding in findings)
+        alarms = sum(map(bool, reviews))
         return name, f"{alarms} of {count}", ", ".join(f"{n} {k}" for k, n in kinds.items()) or "-"
 
     header = ["Simulated fleet", "Reviews with a finding", "Findings"]
@@ -84,9 +94,8 @@ def steady(count=40):
 
 def troubles(count=30):
     found, exact, others = Counter(), Counter(), 0
-    for seed in range(FIRST_SEED, FIRST_SEED + count):
+    for seed, findings in enumerate(findings_of(count, warehouse), FIRST_SEED):
         truth = Warehouse(seed)
-        findings = list(reviewed(history(truth)).findings)
         heavy = [robot for robot in truth.weak_with_loads if robot != truth.robots[-1]]
         for name, kind, robots, key, wanted in (
             ("Wear, two days old", "worse", [truth.worn], None, truth.worn_at),
@@ -114,7 +123,7 @@ def troubles(count=30):
     table(f"Troubles in {count} simulated warehouses", header, rows)
 
 
-def planted_fleet(seed, trouble):
+def planted_fleet(seed, name):
     """Ten robots, a job every ten minutes for eight weeks, and 3% of failures but for a trouble."""
     rng, last = random.Random(seed), {}
     for number in range(8 * 7 * 144):
@@ -122,7 +131,7 @@ def planted_fleet(seed, trouble):
         place, load, day = rng.randrange(12), rng.randint(1, 40), number / 144
         job = SimpleNamespace(robot=robot, process=process, place=place, load=load, day=day)
         job.previous, last[robot] = last.get(robot), process
-        risk, slowdown = trouble(job) or (0.03, 1)
+        risk, slowdown = PLANTED[name][0](job) or (0.03, 1)
         yield {
             "robot": f"r{robot}",
             "process": process,
@@ -167,9 +176,8 @@ PLANTED = {  # What gives a job its risk and its slowdown, and the robots and ke
 
 
 def planted(count=10):
-    def row(name, trouble, robots, keys):
-        seeds = range(FIRST_SEED, FIRST_SEED + count)
-        reviews = [reviewed(planted_fleet(seed, trouble)).findings for seed in seeds]
+    def row(name, _, robots, keys):
+        reviews = findings_of(count, planted_fleet, name)
         said = [[(len(of.robots), list(of.context)) for of in findings] for findings in reviews]
         return name, sum(map(bool, said)), said.count([(robots, keys)])
 
@@ -179,7 +187,7 @@ def planted(count=10):
 
 def real():
     names = "strands", "frc2017", "frc2024", "graspa", "mapf", "Production"
-    rows = map(_checked, names)
+    rows = spread(_checked, names)
     header = ["Log", "Findings", "Counts that agree with the file", "The most costly"]
     table("Real logs", header, rows)
 

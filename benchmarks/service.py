@@ -4,9 +4,11 @@ python benchmarks/service.py [questions] [refit] [records] [following] [vehicles
 """
 
 import asyncio
+import atexit
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -28,7 +30,8 @@ from paho.mqtt.client import Client as MqttClient
 
 from crewlog import KnowledgeBase
 
-rows_of_log = cache(partial(lines, 200_100, robots=30))
+EXECUTIONS = 200_000
+rows_of_log = cache(partial(lines, EXECUTIONS + 100, robots=30))
 
 
 class Client:
@@ -51,12 +54,19 @@ class Client:
         return answer
 
 
-def fleet(folder, executions=200_000):
-    """A KB that has learned log.csv beside it."""
+@cache
+def learned(executions):
+    """A folder with log.csv, and a KB that has learned it."""
+    folder = Path((kept := TemporaryDirectory()).name)
+    atexit.register(kept.cleanup)
     (folder / "log.csv").write_text(HEADER + "".join(rows_of_log()[:executions]))
     with KnowledgeBase(folder / "team.db") as kb:
         kb.learn(folder / "log.csv")
-    return folder / "team.db"
+    return folder
+
+
+def fleet(folder, executions=EXECUTIONS):
+    return shutil.copytree(learned(executions), folder, dirs_exist_ok=True) / "team.db"
 
 
 @contextmanager
@@ -197,7 +207,7 @@ def records(folder):
 def following(folder):
     async def delays(port):
         client, found = Client(port), []
-        for number, row in enumerate(rows_of_log()[200_000:200_021]):
+        for number, row in enumerate(rows_of_log()[EXECUTIONS : EXECUTIONS + 21]):
             await asyncio.sleep(number * 0.013)
             with (folder / "log.csv").open("a") as log:
                 log.write(row)

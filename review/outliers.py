@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from ..records.arrays import Flags
+from ..records.arrays import Positions
 from ..records.executions import CASE, Floats
 from .history import Labels, WorkHistory
 from .statistics import FALSE_ALARMS, Baseline, Bursts, contrast, odds_ratio
@@ -44,35 +44,39 @@ def outliers(history: WorkHistory, first: int, known: Sequence[Subject]) -> Iter
     residuals, bursts = own.response - own.expected, Bursts(rest)
     is_open = np.ones(rest.size, bool)  # Those of an outlier are no measure for the next.
     for sort, is_counted in product(("robot", "pair", "process"), (True, in_period)):
-        units = np.unique(getattr(rest, sort))
-        labels = np.searchsorted(units, getattr(rest, sort))
-        strata, used = rest.process.astype(np.intp) * (sort != "process"), is_open & is_counted
-        tallies = _against_peers(rest.failed[used], labels[used], strata[used], len(units))
-        needed = math.log(6 * len(units) / FALSE_ALARMS)
-        for unit, ratio in _far_out(*tallies, is_process=sort == "process"):
-            rows = np.flatnonzero((labels == unit) & used)
-            recurs = sort == "process" and bursts.runs(rows[rest.failed[rows]]) >= _RECURRENCES
-            if (recurs and ratio > needed) or bursts.allow(ratio / needed, rows, residuals * used):
-                is_open[labels == unit] = False
+        rows = np.flatnonzero(is_open & is_counted)
+        units, tallies, peers = _against_peers(rest, rows, sort)
+        needed = math.log(6 * max(len(units), 1) / FALSE_ALARMS)
+        for at, ratio in _far_out(tallies, peers, is_process=sort == "process"):
+            is_own = getattr(rest, sort) == units[at]
+            own_rows, others = rows[is_own[rows]], residuals * (is_open & is_counted)
+            failures = own_rows[rest.failed[own_rows]]
+            recurs = sort == "process" and bursts.runs(failures) >= _RECURRENCES
+            if (recurs and ratio > needed) or bursts.allow(ratio / needed, own_rows, others):
+                is_open &= ~is_own
                 yield Subject(
-                    None if sort == "process" else [rest.robots[rest.robot[rows[0]]]],
-                    None if sort == "robot" else rest.processes[rest.process[rows[0]]],
+                    None if sort == "process" else [rest.robots[rest.robot[own_rows[0]]]],
+                    None if sort == "robot" else rest.processes[rest.process[own_rows[0]]],
                 )
 
 
 def _against_peers(
-    failed: Flags, units: Labels, strata: Labels, count: int
-) -> tuple[Floats, Floats]:
-    """Each unit's tallies, expected at its peers' rate on its mix of strata; and their number."""
-    _, firsts, cells = np.unique(strata * count + units, return_index=True, return_inverse=True)
-    sizes, failures = np.bincount(cells), np.bincount(cells, failed)
-    peers = np.bincount(strata)[strata[firsts]] - sizes
-    rates = (np.bincount(strata, failed)[strata[firsts]] - failures + 0.5) / (peers + 1)
-    sums = [
-        np.bincount(units[firsts], of * (peers > 0), count)
-        for of in (sizes, failures, sizes * rates, peers)
-    ]
-    return np.array(sums[:3]), np.asarray(sums[3], np.float64)
+    history: WorkHistory, rows: Positions, sort: str
+) -> tuple[Labels, Floats, Floats]:
+    """Each unit, its tallies as expected at its peers' rates, and how much the peers did.
+
+    The peers of a robot or a pair did the same processes. Those of a process did the others.
+    """
+    cell = (history.process if sort == "process" else history.pair)[rows]
+    (cells, sizes), failed = np.unique(cell, return_counts=True), cell[history.failed[rows]]
+    failures = np.bincount(np.searchsorted(cells, failed), minlength=len(cells))
+    robot, process = np.divmod(cells, len(history.processes))
+    strata = process * (sort != "process")
+    units, labels = np.unique(robot if sort == "robot" else cells, return_inverse=True)
+    peers = np.bincount(strata, sizes)[strata] - sizes
+    rates = (np.bincount(strata, failures)[strata] - failures + 0.5) / (peers + 1)
+    sums = [np.bincount(labels, of * (peers > 0)) for of in (sizes, failures, sizes * rates, peers)]
+    return units, np.array(sums[:3], float), np.asarray(sums[3], np.float64)
 
 
 def _far_out(tallies: Floats, peers: Floats, *, is_process: bool) -> Iterator[tuple[int, float]]:

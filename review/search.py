@@ -260,15 +260,16 @@ class Search:
         is_new = key not in region.limits
         rows = cluster.members if is_new else self.rows(region.without(key))
         whole = cluster.whole if is_new else self._by_pair[:, self._pairs_among(rows)].sum(axis=1)
-        own = self.baseline.each(rows)
         for axis in (axis for axis in self.axes if axis.key == key):
             labels = axis.labels[rows]
-            table = np.array([np.bincount(labels + 1, of, axis.bins + 1)[None, 1:] for of in own])
+            table = self.baseline.tallies(rows, labels + 1, axis.bins + 1)[:, None, 1:]
             (score,), (penalty,), (bins,) = best_bins(axis, table, self.precision, whole)
             gain = score - cluster.ratio - self._choice_of(axis) - _FURTHER_CONDITION
             if (not is_new or gain > -PROMISING) and table[0, 0, bins].any():
-                numbers = None if axis.numbers is None else axis.numbers[rows]
-                ends = None if numbers is None else sharpened(numbers, labels, own, whole, bins)
+                ends = None
+                if axis.numbers is not None:
+                    own = self.baseline.each(rows)
+                    ends = sharpened(axis.numbers[rows], labels, own, whole, bins)
                 yield Restriction(axis, penalty, bins, ends)
 
     def _pairs_among(self, rows: Positions) -> Flags:

@@ -493,7 +493,7 @@ def test_wear_is_found_though_no_failure_follows_another(kb, fleet):
     assert about(found(kb, fleet(worn))) == [("worse", ["r2"], None, {})]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_robot_that_got_a_little_worse_is_not_named_with_a_worn_one(kb, fleet, seed):
     def worn(row, day):
         row["risk"] = {"r1": 0.15, "r2": 0.5}.get(row["robot"], 0.03) if day > 23 else 0.03

@@ -119,7 +119,17 @@ def keeps_the_period_in_its_address(page):
 
 
 def replays(page):
+    with page.expect_response("**/replay", timeout=90_000) as answered:
+        page.get_by_role("button", name="Replay").click()
+    expect(page.locator("#replay-answer")).to_contain_text("Failures")
+    expect(page.locator("#replay-answer tbody th", has_text="Work")).to_have_count(1)
+
+    def untimed(route):
+        route.fulfill(json=answered.value.json() | {"has_durations": False})
+
+    page.route("**/replay", untimed)
     page.get_by_role("button", name="Replay").click()
+    expect(page.locator("#replay-answer tbody th", has_text="Work")).to_have_count(0)
     expect(page.locator("#replay-answer")).to_contain_text("Failures")
     page.get_by_role("button", name="Hour").click()
     expect(page.locator("#replay-answer")).to_be_empty()

@@ -52,7 +52,7 @@ class Service:
 
     def has(self, count):
         """Wait until the KB has just so many executions, and give them."""
-        self.eventually(lambda: len(self("query", goal="execution(E, _, _)")) == count)
+        self.eventually(lambda: len(self("executions")) == count)
         return self("executions")
 
 

@@ -224,34 +224,25 @@ def test_a_restart_does_not_count_again_what_vehicles_still_list(serve, broker):
     assert service("tell", text="busy(new).")["notes"] == []
 
 
-def test_a_retained_row_counts_once(serve, broker):
+def test_a_restart_loses_no_row_and_counts_a_retained_one_once(serve, broker):
     url, publish = broker
-    job = {"robot": "r1", "process": "tow", "outcome": "failed", "id": 1}
-    publish("jobs/r1", job, retain=True)
-    for count, robot in ((2, "r2"), (4, "r3")):
+    job = {"robot": "r1", "process": "tow", "outcome": "failed"}
+    publish("jobs/r1", {**job, "id": 1}, retain=True)
+
+    def count_at_a_start(robot):
         service = serve("--mqtt", url, "--topic", "jobs/#", "--topic", "+/r1")
-        publish("jobs/last", {"robot": robot, "process": "tow", "outcome": "ok"})
-        service.eventually(lambda: service("query", goal=f"process({robot}, _)"))  # noqa: B023
-        assert len(service("executions")) == count
+        publish("jobs/last", {**job, "robot": robot})
+        service.eventually(lambda: robot in {e["robot"] for e in service("executions")})
+        count = len(service("executions"))
         service.process.terminate()
         service.process.wait()
-        publish("jobs/next", {**job, "id": 2}, retain=True)
+        return count
 
-
-def test_rows_that_are_published_while_the_service_is_away_are_kept(serve, broker):
-    url, publish = broker
-    job = {"robot": "r1", "process": "tow", "outcome": "ok"}
-    service = serve("--mqtt", url, "--topic", "jobs/#")
-    publish("jobs/r1", job)
-    service.has(1)
-    service.process.terminate()
-    service.process.wait()
+    assert count_at_a_start("r2") == 2
+    publish("jobs/next", {**job, "id": 2}, retain=True)
     for _ in range(50):
-        publish("jobs/r1", job)
-    service = serve("--mqtt", url, "--topic", "jobs/#")
-    publish("jobs/r2", {**job, "robot": "r2"})
-    service.eventually(lambda: service("query", goal="process(r2, _)"))
-    assert len(service("executions")) == 52
+        publish("jobs/away", job)
+    assert count_at_a_start("r3") == 54
 
 
 def test_a_node_that_two_layouts_have_is_the_one_where_the_vehicle_is(tmp_path):
