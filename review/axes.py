@@ -96,6 +96,6 @@ def _ranges(key: str | None, numbers: Floats, lower_edges: Floats) -> Axis:
 
 
 def _follows_a_failure(history: WorkHistory) -> Positions:
-    order = np.argsort(history.robot, kind="stable")
+    order = history.by_robot
     is_same_robot = np.diff(history.robot[order]) == 0
     return np.asarray(order[1:][history.failed[order[:-1]] & is_same_robot])

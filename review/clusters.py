@@ -15,7 +15,7 @@ from ..records.executions import Floats
 from .axes import Axis
 from .scan import OPEN_RANGES, best_bins
 from .search import PROMISING, Cluster, Region, Restriction, Search
-from .statistics import Bursts, contrast, odds_ratio
+from .statistics import Bursts, contrast
 from .subjects import Subject, condition_of
 
 _ROUNDS = 6
@@ -24,8 +24,6 @@ _FAINT = 6.0
 """A key's best lead is refined if it is this near the threshold, as a conjunction shows faintly."""
 _MOST_UNITS = 150
 """Robots, processes or pairs that are scanned alone: those that are the most uneven."""
-_MIN_EFFECT = 1.3
-"""The odds ratio that a cluster in context needs. In a long log, even a slight misfit is sure."""
 
 
 class _Accepted(NamedTuple):
@@ -46,11 +44,10 @@ def clusters(search: Search, first: int = 0) -> list[Subject]:
     for _ in range(_ROUNDS):
         known = len(found)
         for cluster in _candidates(search, first):
-            effect = odds_ratio(cluster.inside) / odds_ratio(cluster.whole - cluster.inside)
-            if cluster.margin > 0 and (None in cluster.region.limits or effect > _MIN_EFFECT):
+            if not cluster.is_slight:
                 expected = search.baseline.expected[cluster.members]
                 found.append(_Accepted(cluster, _subject(search, cluster), expected))
-                search.explain(cluster)
+            search.explain(cluster)
         if len(found) == known:
             break
     distinct: list[_Accepted] = []
@@ -61,13 +58,14 @@ def clusters(search: Search, first: int = 0) -> list[Subject]:
 
 
 def _candidates(search: Search, first: int) -> Iterator[Cluster]:
-    """Each is measured against the baseline as it is when its turn comes."""
+    """Those that pass the threshold. Each is measured against the baseline as it is by its turn."""
     leads = [lead for axis in search.axes for lead in _leads(search, axis, first)]
     keys: set[str | None] = set()
     for _, key, region in sorted(leads, key=lambda lead: -lead[0])[:_PER_ROUND]:
         if (cluster := search.measured(region)).margin > -(PROMISING if key in keys else _FAINT):
             keys.add(key)
-            yield search.refined(cluster)
+            if (cluster := search.refined(cluster)).margin > 0:
+                yield cluster
 
 
 def _leads(search: Search, axis: Axis, first: int) -> Iterator[tuple[float, str | None, Region]]:
@@ -118,7 +116,7 @@ def _subject(search: Search, cluster: Cluster) -> Subject:
     among = search.rows(region.without(None))
     later = among[among > members[-1]]
     return Subject(
-        region.robots and sorted(history.robots[robot] for robot in region.robots),
+        sorted(history.robots[robot] for robot in region.robots or ()) or None,
         None if region.process is None else history.processes[region.process],
         context,
         since=float(history.time[members[0]]) if among[0] < members[0] else None,

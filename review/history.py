@@ -103,6 +103,11 @@ class WorkHistory:
         """A number for each execution's robot and process together."""
         return self.robot.astype(np.intp) * len(self.processes) + self.process
 
+    @cached_property
+    def by_robot(self) -> Positions:
+        """The executions of one robot after another. Narrow integers are sorted in linear time."""
+        return np.argsort(self.robot.astype(np.min_scalar_type(len(self.robots))), kind="stable")
+
     def with_keys(self, keys: Iterable[str] = ()) -> WorkHistory:
         return replace(self, context={key: self.context[key] for key in keys})
 

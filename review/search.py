@@ -19,7 +19,7 @@ from ..records.executions import Floats, Selection
 from .axes import Axis
 from .history import Labels, WorkHistory
 from .scan import best_bins, best_units, sharpened
-from .statistics import FALSE_ALARMS, Baseline, contrast, log_subsets
+from .statistics import FALSE_ALARMS, Baseline, contrast, log_subsets, odds_ratio
 
 PROMISING = 3.0
 """A range may gain about this much when its ends are sharpened."""
@@ -27,6 +27,7 @@ PROMISING = 3.0
 _FURTHER_CONDITION = math.log(20)
 """A real trouble gets a needless condition at most about one time in twenty."""
 _MISFIT = math.log(1000)
+_SLIGHT_ODDS = 1.3
 _MOST_STEPS = 10
 
 
@@ -79,6 +80,12 @@ class Cluster(NamedTuple):
     def margin(self) -> float:
         return self.ratio - self.threshold
 
+    @property
+    def is_slight(self) -> bool:
+        """In a long log, even a slight misfit of some context is sure. It is no finding."""
+        effect = odds_ratio(self.inside) / odds_ratio(self.whole - self.inside)
+        return None not in self.region.limits and bool(effect <= _SLIGHT_ODDS)
+
 
 class Search:
     """Measures and refines clusters against a baseline, which `explain` brings up to date.
@@ -116,7 +123,7 @@ class Search:
         for labels in (inside[rows], self.pair[rows]) * 2:
             self.baseline.fit(rows, labels)
         self._by_pair = self.baseline.tallies(slice(None), self.pair)
-        if cluster.region.limits.keys() != {None}:
+        if cluster.region.limits.keys() != {None} and not cluster.is_slight:
             self.unexplained[cluster.members] = False
 
     def rows(self, region: Region) -> Positions:

@@ -116,7 +116,7 @@ class Bursts:
     @cached_property
     def _groupings(self) -> list[Labels]:
         history, runs = self._history, np.empty(self._history.size, np.intp)
-        runs[np.argsort(history.robot, kind="stable")] = np.arange(history.size) // _RUN
+        runs[history.by_robot] = np.arange(history.size) // _RUN
         return [runs, *(categories(of)[0] for key, of in history.context.items() if key == CASE)]
 
     def runs(self, rows: Positions) -> int:
