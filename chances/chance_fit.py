@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..mdrs.latent_classes import JobClasses, Trials, decompose, refitted
-from .by_keys import ByKeys
-from .context import TIME, Numbers, Rows
+from .context import CLOCKS, TIME, Numbers, Rows
 from .dispersion import dispersion
 from .drift import Attempts, Drift, fit_drifts
 from .effects import Effects
@@ -19,12 +18,11 @@ from .groups import Flags, Floats, Groups, Ints, entries, expit, logit
 from .history import ExecutionLog
 from .horizon import Horizon, fit_horizon
 from .jobs import foretold, in_job_order, latest_jobs, trials_of, worth_of
+from .keyed_fit import KeyedFit
 from .model import OutcomeModel, Posterior, Predictor
-from .regression import Regression
-from .rules import Conjunction, find_rules
+from .regression import Likelihood
 from .separation import nearly_separates
 from .streaks import is_breakdown, streaks
-from .trees import Trees, boost
 
 DRIFT_SAMPLE = 20_000
 """How many of the latest attempts the drifts are learned from, and then follow."""
@@ -61,15 +59,14 @@ class ContextModel(NamedTuple):
         return _moderated(mean, variance) - reference, from_context
 
 
-class ChanceFit:
-    """The parts of a fit to the first `fitted` executions. Each is computed unless it is set."""
+class ChanceFit(KeyedFit[ContextModel]):
+    """A fit to those of the first `fitted` executions that succeeded or failed."""
 
     def __init__(
         self, history: ExecutionLog, fitted: int, shared: OtherSites, seed: int = 0
     ) -> None:
-        self.history, self.shared, self._seed = history, shared, seed
-        self.rows = np.flatnonzero(np.abs(history.outcome[:fitted]) == 1)
-        self.by_keys = ByKeys(self._context_model, self._keys_that_matter)
+        super().__init__(history, np.flatnonzero(np.abs(history.outcome[:fitted]) == 1))
+        self.shared, self._seed = shared, seed
 
     @cached_property
     def worth(self) -> Floats:
@@ -184,12 +181,7 @@ class ChanceFit:
         correlation = min(excess * squares.sum() / (squares @ others), 0.9)
         return np.asarray(weights / (1 + correlation * others[bursts]))
 
-    @cached_property
-    def _sample(self) -> Ints:
-        return self.history.sample(self.rows)
-
-    @cached_property
-    def _regression(self) -> Regression:
+    def _likelihood(self) -> Likelihood:
         history, rows = self.history, self._sample
         won = history.outcome[rows] > 0
         weights = self._weights[self.rows.searchsorted(rows)]
@@ -199,81 +191,38 @@ class ChanceFit:
             chance = expit(log_odds)
             return weights * (won - chance), weights * chance * (1 - chance)
 
-        keys = (
-            [*history.keys_to_try(rows), TIME] if self.by_keys.found is None else self.by_keys.found
-        )
-        return Regression(
-            history.rows(rows, keys),
-            history.shape,
-            likelihood,
-            history.clusters(rows),
-            self._rules_within,
-        )
+        return likelihood
+
+    def _loss(self, rows: Ints, predicted: Floats) -> float:
+        return float(np.logaddexp(0, -self.history.outcome[rows] * predicted).sum())
+
+    def _keys_to_try(self) -> list[str]:
+        return [*super()._keys_to_try(), *CLOCKS]
 
     def _keys_that_matter(self) -> list[str]:
-        outcomes = self.history.outcome[self.rows]
-        if len(outcomes) < 12 or not np.ptp(outcomes):
+        history, rows, keys = self.history, self._sample, self._keys_to_try()
+        if not np.ptp(history.outcome[rows]):
             return []
-        keys = self._regression.keys_that_matter([key for rule in self.rules for key in rule.keys])
-        timeless = [key for key in keys if key != TIME]
-        if TIME in keys and self._held_out_loss(keys) > self._held_out_loss(timeless):
-            return timeless  # The trend did not go on.
-        return keys
-
-    def _held_out_loss(self, keys: Sequence[str]) -> float:
-        is_held_out = self.history.held_out(self._sample)
-        log_odds = self._regression.predicted_without(keys, is_held_out)
-        return float(
-            np.logaddexp(0, -self.history.outcome[self._sample[is_held_out]] * log_odds).sum()
-        )
+        left_out = TIME, *self._suspects_among(keys)
+        trusted = [key for key in keys if key not in left_out]
+        self._regression.find_rules(trusted, history.periods_of(rows))
+        # A trend must go on.
+        return self._proven(self._regression.keys_that_matter(), [[TIME]], 0)
 
     @cached_property
     def suspects(self) -> list[str]:
         """The keys that matter so much that they may well be effects of the outcome."""
-        return self._suspects_among(self.by_keys.keys)
+        return self._suspects_among(self.keys)
 
     def _suspects_among(self, keys: Collection[str]) -> list[str]:
         history, failed = self.history, self.history.outcome[self._sample] < 0
-        unsettled = set(keys) - {TIME, *history.beforehand, *history.implied_keys[-1]}
+        unsettled = set(keys) - {*CLOCKS, *history.beforehand, *history.implied_keys[-1]}
         columns = history.rows(self._sample, sorted(unsettled)).context.items()
         return [key for key, of in columns if nearly_separates(of.numbers, of.codes, failed)]
 
-    @cached_property
-    def rules(self) -> list[Conjunction]:
-        history, rows, regression = self.history, self._sample, self._regression
-        keys = dict.fromkeys([*regression.keys_alone, *regression.keys_instead_of_robots()])
-        left_out = TIME, *self._suspects_among(keys)
-        if not (trusted := [key for key in keys if key not in left_out]):
-            return []
-        # A rule must not rest on a single period, for which any key of that period stands in.
-        clusters = [*history.clusters(rows), history.spells(rows, len(rows) // 6 + 1)]
-        return find_rules(history.rows(rows, trusted), history.outcome[rows] > 0, clusters)
-
-    def _rules_within(self, keys: Collection[str]) -> list[Conjunction]:
-        return [rule for rule in self.rules if set(rule.keys) <= set(keys)]
-
-    def _trees(self, keys: Sequence[str], effects: Effects) -> Trees | None:
-        """Grown for all keys, and for all but the suspects. Fewer keys take those trees."""
-        history, rows = self.history, self._sample
-        left_out = () if set(keys) & set(self.suspects) else self.suspects
-        widest = [key for key in self.by_keys.keys if key not in left_out]
-        if not set(effects.keys) - {TIME}:
-            return None
-        work, won = history.rows(rows, effects.keys), (history.outcome[rows] > 0).astype(float)
-        if len(keys) < len(widest):
-            whole = self.by_keys.model(widest).effects
-            trees = whole.trees if whole else None
-        else:
-            rival = partial(self._regression.predicted_without, keys)
-            trees = boost(
-                work, won, "binary", rival, history.held_out(rows), history.clusters(rows)
-            )
-        return trees and trees.beside(work, won, "binary", effects.predict(work)[0])
-
-    def _context_model(self, keys: Sequence[str]) -> ContextModel:
+    def _model(self, keys: Sequence[str]) -> ContextModel:
         history, model = self.history, ContextModel(None, np.zeros((1, 1)), (), self.jobs)
         if keys and (effects := self._regression.fitted(keys)).keys:
-            effects = effects._replace(trees=self._trees(keys, effects))
             robots, processes = np.ogrid[: history.shape[0], : history.shape[1]]
             plain = self._regression.fitted().predict(Rows(robots, processes, {}))
             reference = np.broadcast_to(_moderated(*plain[:2]), history.shape)
@@ -288,9 +237,9 @@ class ChanceFit:
             trials = self._job_trials._replace(log_odds=self._job_trials.log_odds + shift)
             model = model._replace(jobs=refitted(self.jobs, trials))
         # The model with every key sees time most clearly, unless a key gives the outcome away.
-        trusted = [key for key in self.by_keys.keys if key not in self.suspects]
+        trusted = [key for key in self.keys if key not in self.suspects]
         if set(keys) < set(trusted):
-            return model._replace(drifts=self.by_keys.model(trusted).drifts)
+            return model._replace(drifts=self.model(trusted).drifts)
         rows = history.rows(self.recent, model.keys)
         # A trend that is fitted to the same attempts would hide how crooked their true path is.
         timeless = {**rows.context, TIME: Numbers(np.full(len(self.recent), np.nan))}

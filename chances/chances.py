@@ -16,7 +16,7 @@ import numpy as np
 
 from ..mdrs.latent_classes import JobClasses
 from .chance_fit import DRIFT_SAMPLE, ChanceFit, ContextModel
-from .context import TIME, Numbers, Rows
+from .context import ONSET, TIME, Numbers, Rows
 from .drift import Attempts, Filter
 from .groups import Flags, Floats, Groups, Ints, expit, logit
 from .history import ExecutionLog
@@ -131,7 +131,7 @@ class Chances:
             time: By default, the moment after the latest outcome.
             jobs: The label of each one's case, along the last axis.
         """
-        tracker = self._tracker(self._fit.by_keys.model(work.context))
+        tracker = self._tracker(self._fit.model(work.context))
         model, cells = tracker.model, (work.robot, work.process)
         pooled = self._with_kinds(self._up_to_date(), cells, self._news)
         chance, doubt = pooled.mean, pooled.variance / (pooled.mean * (1 - pooled.mean))
@@ -140,6 +140,9 @@ class Chances:
         if model.effects:
             if TIME in model.keys and TIME not in work.context:
                 work = self._with_trend(work, self.latest if time is None else time, True)
+            if ONSET in model.keys:
+                moment = Numbers(np.atleast_1d(self.latest if time is None else time))
+                work = work._replace(context={**work.context, ONSET: moment})
             shift, variance = model.shift(work)
             chance = expit(logit(chance) + self._kinds.blended(shift, self._experience))
             doubt = doubt + 1 - 1 / (1 + variance * chance * (1 - chance))
@@ -158,7 +161,7 @@ class Chances:
 
     def jobs(self, keys: Iterable[str], labels: Ints) -> tuple[JobClasses, Floats]:
         """The classes that go with some keys, and the probability of each for each of some jobs."""
-        model, history = self._fit.by_keys.model(keys), self._history
+        model, history = self._fit.model(keys), self._history
         classes = model.jobs
         evidence = np.zeros((len(labels), classes.rank))
         if classes.rank > 1 and len(rows := self.attempts_at(labels)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +15,9 @@ from .groups import Floats, Ints
 
 Value = str | int | float
 
-TIME = "(time)"
-"""A key that no log can have. Its value is the execution's time, and its effect is a trend."""
+CLOCKS = TIME, ONSET = "(time)", "(onset)"
+"""Keys that no log can have, whose value is the execution's time. The effect of the first is a
+trend. The second is only a condition of rules, for a trouble that began or ended."""
 FEWEST_ROWS = 4
 """A value that occurs less often, such as an id or free text, has no effect of its own."""
 MOST_LEVELS = 1000
@@ -23,7 +25,6 @@ MOST_NUMERIC_LEVELS = 64
 """A column with more distinct numbers is a measurement, and never a category."""
 KNOTS = 5, 13
 """The points of a coarse and of a fine piecewise linear curve."""
-MOST_STEPS = 250
 _FEW = 64
 
 
@@ -63,7 +64,7 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """One way to read a key: as a category, a line, a curve, or steps for trees to split."""
+    """One way to read a key: as a category, a line, a curve, or steps for a threshold."""
 
     key: str
     shape: Literal["levels", "line", "curve", "steps"]
@@ -134,6 +135,8 @@ class Encoding:
 
 def features_of(key: str, column: KeyValues) -> Iterator[Encoding]:
     """The ways to read a key that are worth trying, simplest first."""
+    if key == ONSET:
+        return
     numbers = column.numbers[np.abs(column.numbers) < 1e100]
     distinct, repeats = np.unique(numbers, return_counts=True)
     if len(distinct) > 2 and len(numbers) >= 3 * FEWEST_ROWS:
@@ -144,23 +147,30 @@ def features_of(key: str, column: KeyValues) -> Iterator[Encoding]:
             yield Encoding(key, "levels", levels)
 
 
-def steps_of(key: str, column: KeyValues) -> Iterator[Encoding]:
-    """A key as trees take it: its texts as levels, and its numbers in order."""
+def steps_of(key: str, column: KeyValues, count: int) -> Iterator[Encoding]:
+    """A key as rules and trees take it: its texts as levels, and its numbers in so many steps."""
     if texts := _common_texts(column):
         yield Encoding(key, "levels", texts)
     numbers = column.numbers[np.abs(column.numbers) < 1e100]
     if len(distinct := np.unique(numbers)) > 1:
-        lows = np.quantile(numbers, np.arange(MOST_STEPS) / MOST_STEPS, method="lower")
+        lows = np.quantile(numbers, np.arange(count) / count, method="lower")
         lows = np.unique(lows[lows < distinct[-1]])
         yield Encoding(
             key, "steps", ((lows + distinct[distinct.searchsorted(lows) + 1]) / 2).tolist()
         )
 
 
+def places_of(of: Encoding | str, rows: Rows) -> Ints:
+    """Each row's `robot`, its `process`, or its level or step of a key."""
+    return getattr(rows, of) if isinstance(of, str) else of.places(rows.context[of.key])
+
+
 def _common_texts(column: KeyValues) -> list[str]:
-    counts = np.bincount(column.codes[column.codes >= 0])
-    common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-    return sorted({name_key(column.texts[code]) for code in common[counts[common] >= FEWEST_ROWS]})
+    """Its spellings count together, so `Ramp` and `ramp` are one text."""
+    counts, totals = np.bincount(column.codes[column.codes >= 0]), Counter[str]()
+    for code in np.argsort(-counts, kind="stable")[:MOST_LEVELS].tolist():
+        totals[name_key(column.texts[code])] += counts[code]
+    return sorted(text for text, count in totals.items() if count >= FEWEST_ROWS)
 
 
 def _of_numbers(key: str, numbers: Floats, distinct: int) -> Iterator[Encoding]:

@@ -53,9 +53,13 @@ def dispersion(
 
 def _cells(labels: Ints, groups: Ints, size: int) -> tuple[Ints, Ints]:
     """A number for each row's cluster and group together, and the group of each such cell."""
-    labels = labels.astype(np.int64)
-    if labels.max() > 4 * len(labels):
+    labels, most = labels.astype(np.int64), 4 * len(labels)
+    if labels.max() > most:
         labels = np.where(labels < 0, -1, Groups(labels).numbers)
-    labels = np.where(labels < 0, labels.max() + 1 + np.arange(len(labels)), labels)
-    cells = Groups(labels * size + groups)
-    return cells.numbers, cells.labels % size
+    if labels.min() < 0:
+        labels = np.where(labels < 0, labels.max() + 1 + np.arange(len(labels)), labels)
+    cells = labels * size + groups
+    if cells.max() < most:  # Empty cells do no harm, and cost less than a sort.
+        return cells, np.arange(cells.max() + 1) % size
+    used, cells = np.unique(cells, return_inverse=True)
+    return cells, used % size

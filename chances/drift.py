@@ -29,7 +29,9 @@ REST_EVIDENCE = 2.0
 HEALING_EVIDENCE = 0.5
 """The same for each halving of how long a rare fault lasts. Lucky successes look like a cure."""
 HINT = 2.0
-"""Drifts are only sought where earlier residuals foretell later ones by so many standard errors."""
+"""Drifts are only sought where earlier residuals foretell later ones by so many standard errors.
+Else a wide drift that never moves could gain, by making chances more extreme that were fitted to
+these same attempts."""
 MOST_DRIFTS = 3
 NEVER = 1e15
 """Seconds."""
@@ -44,8 +46,9 @@ BESIDE_TREND = 0.3
 LIKELY = 0.1
 """A change with less probability than this lies mostly outside a 90% interval."""
 
-_NODES = np.linspace(-2.5, 2.5, 11)
-_NORMAL = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+_NODES = 0.86 * np.sinh(np.linspace(-1.75, 1.75, 11))
+"""The offsets, in standard deviations. They are closest near zero, where a chance moves most."""
+_NORMAL = np.exp(-(_NODES**2) / 2) * np.gradient(_NODES)
 _LOG_ODDS = np.linspace(-14, 14, 113)
 _SIZES = (1.0, 0.5), (1.0, 1.1), (1.0, 2.4), (0.12, 3.0)
 """The shares and spreads that are tried."""
@@ -82,6 +85,8 @@ class Drift(NamedTuple):
     """An offset lasts so many attempts on average, or so many seconds if those pass first."""
     longest_rest: float = NEVER
     """The longest pause in the log. Nothing shows that a longer one does any more."""
+    shortest_rest: float = 0
+    """Few outcomes in the log follow the last one sooner, so the next is not taken to."""
 
     @property
     def prior(self) -> Floats:
@@ -109,7 +114,7 @@ BREAKDOWNS = Drift("pair", 0.02, 3.0, 300, NEVER), Drift("robot", 0.02, 3.0, 300
 @lru_cache(256)
 def _offsets(share: float, spread: float) -> tuple[Floats, Floats, Floats]:
     """The offsets' prior, their odds ratios, and what keeps the mean chance at each `_LOG_ODDS`."""
-    prior = share * _NORMAL + (1 - share) * (_NODES == 0)
+    prior = share * _NORMAL / _NORMAL.sum() + (1 - share) * (_NODES == 0)
     centres = np.linspace(-19.5, 19.5, 400)
     means = logit(prior @ expit(centres + spread * _NODES[:, None]))
     return prior, np.exp(spread * _NODES), np.interp(_LOG_ODDS, means, centres) - _LOG_ODDS
@@ -147,7 +152,8 @@ class Filter:
         labels = chains(self.drift.scope, life, process)
         found = map(self._slots.get, labels.ravel().tolist(), repeat(0))
         slots = np.fromiter(found, np.intp, labels.size).reshape(labels.shape)
-        prior, lasts = self.drift.prior, self.drift.lasts(time - self._times[slots])
+        elapsed = np.maximum(time - self._times[slots], self.drift.shortest_rest)
+        prior, lasts = self.drift.prior, self.drift.lasts(elapsed)
         beliefs = prior + lasts[..., None] * (self._beliefs[slots] - prior)
         rates = self.drift.rates(chance)
         weighted = beliefs * rates.transpose(*range(1, rates.ndim), 0)
@@ -272,19 +278,12 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         gain, drift, predicted = best(drifts, np.array([handicaps[drift] for drift in drifts]))
         return gain + handicaps[drift], drift, predicted
 
-    def is_real(gain: float, drift: Drift) -> bool:
-        """Whether about half of its gain is left once the chances are recalibrated."""
-        chances = _recalibrated(expected, attempts.won)
-        predicted, _ = runs[drift.scope].filtered([drift], chances)
-        ratios = np.where(attempts.won, predicted / chances, (1 - predicted) / (1 - chances))
-        return bool(np.log(ratios).sum() > gain / 2 - FURTHER_EVIDENCE)
-
     chosen: list[Drift] = []
     hopeful = [scope for scope in scopes if runs[scope].elapsed.any()]
     while hopeful and len(chosen) < MOST_DRIFTS:
         hopeful = [s for s in hopeful if runs[s].autocorrelation(expected, attempts.won) > HINT]
         found = [best_at_rest(_candidates(scope, runs[scope].elapsed)) for scope in hopeful]
-        found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE and is_real(*entry[:2])]
+        found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE]
         if not found:
             break
         # Where one robot did all the work, its fault looks like the process's. It is the robot's.
@@ -316,23 +315,6 @@ def _short_of_certain(chances: Floats) -> Floats:
     return np.asarray(np.minimum(np.maximum(chances, 1e-6), 1 - 1e-6))
 
 
-def _recalibrated(chances: Floats, won: Flags) -> Floats:
-    """The chances after a logistic regression of the outcomes on their log odds.
-
-    Chances that were fitted to these same attempts predict them better if made more extreme. A
-    wide drift that never moves does just that, and must gain nothing by it.
-    """
-    from scipy.optimize import root
-
-    log_odds = logit(chances)
-    features = np.array([np.ones_like(log_odds), log_odds - log_odds.mean()])
-
-    def gradient(change: Floats) -> Floats:
-        return np.asarray(features @ (won - expit(log_odds + change @ features)) - 4 * change)
-
-    return _short_of_certain(expit(log_odds + root(gradient, np.zeros(2), tol=1e-3).x @ features))
-
-
 def _candidates(scope: Scope, elapsed: Floats) -> list[Drift]:
     """Offsets that wear off with attempts, or with time.
 
@@ -341,10 +323,10 @@ def _candidates(scope: Scope, elapsed: Floats) -> list[Drift]:
     slowly, longest = 4 * float(elapsed.mean()), float(elapsed.max())
     is_robots = scope != "process"
     paces = [(count, NEVER if is_robots else count * slowly) for count in (8.0, 32.0, 128.0, 512.0)]
-    usual = float(np.median(elapsed[elapsed > 0]))
+    shortest, usual = np.quantile(elapsed[elapsed > 0], [0.05, 0.5]).tolist()
     paces += [(1024.0, usual * gaps) for gaps in (1, 4, 16, 64, 256)]
     rest = longest if is_robots else NEVER
-    return [Drift(scope, *size, *pace, rest) for size in _SIZES for pace in paces]
+    return [Drift(scope, *size, *pace, rest, shortest) for size in _SIZES for pace in paces]
 
 
 def _neighbours(drift: Drift) -> list[Drift]:
@@ -352,7 +334,7 @@ def _neighbours(drift: Drift) -> list[Drift]:
     sizes = [(drift.share, drift.spread * by) for by in (0.75, 1, 1.3)]
     sizes.append((0.4, drift.spread * (1.3 if drift.share > 0.4 else 0.75)))
     return [
-        Drift(drift.scope, *size, drift.attempts * by, seconds, drift.longest_rest)
+        Drift(drift.scope, *size, drift.attempts * by, seconds, *drift[-2:])
         for size in sizes
         for by in (0.5, 1, 2)
         for seconds in [drift.seconds * by if drift.seconds < NEVER else NEVER]

@@ -7,19 +7,19 @@ median. Each pair has a spread of its own, and the shape of the distribution is 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from .by_keys import ByKeys
 from .context import Rows
 from .effects import Effects, EffectTerm
 from .groups import Floats, Ints, entries, logit, medians
 from .history import ExecutionLog
+from .keyed_fit import KeyedFit
 from .kinds import Kinds
-from .regression import Regression
-from .trees import Trees, boost
+from .regression import Likelihood
+from .trees import FEWEST_HELD_OUT, Trees, boost
 
 SHORTEST = 1e-6
 """Seconds. It stands for a duration of zero, which has no logarithm."""
@@ -30,8 +30,8 @@ USUAL_SCALE, LEAST_SCALE = 0.3, 1e-3
 POOL = 4
 """A pair's own residuals count as much as its process's when it has so many."""
 LEAST_GAIN, FEWEST_TO_CHECK = 0.02, 1000
-"""With so many executions, context must cut the error on held-out ones by this share. The logged
-keys are judged first, and then the others beside them."""
+"""With so many executions, context must cut the error on held-out ones by this share. The keys that
+need not be logged are judged first, and then the others."""
 LATEST = 50
 """A pair's median follows at most so many of the executions since the fit."""
 
@@ -51,6 +51,7 @@ class DurationModel(NamedTuple):
     """By robot and process, the mean absolute residual."""
     quantiles: Floats
     """Of the residuals in units of their scales, at each of `_SHARES`."""
+    trees: Trees | None = None
 
     @property
     def keys(self) -> Sequence[str]:
@@ -59,6 +60,7 @@ class DurationModel(NamedTuple):
     def predict(self, work: Rows) -> tuple[Floats, Floats]:
         """The logarithm of the median seconds, and its variance."""
         mean, variance, _ = self.effects.predict(work)
+        mean += self.trees.predict(work) if self.trees else 0
         return mean + entries(self.offsets, work.robot, work.process), variance
 
 
@@ -104,13 +106,11 @@ class FailureLengths(NamedTuple):
         return np.where(is_unknown, seconds, failures), np.where(is_unknown, spread, own)
 
 
-class DurationFit:
+class DurationFit(KeyedFit[DurationModel]):
     """A fit to those of the first `fitted` executions that were timed and did not fail."""
 
     def __init__(self, history: ExecutionLog, fitted: int) -> None:
-        self.history = history
-        self.rows = _timed(history, np.arange(fitted), failed=False)
-        self.by_keys = ByKeys(self._model, self._keys_that_matter)
+        super().__init__(history, _timed(history, np.arange(fitted), failed=False))
 
     @cached_property
     def _sample(self) -> Ints:
@@ -125,8 +125,7 @@ class DurationFit:
     def _centre(self) -> float:
         return float(np.median(self._logs))
 
-    @cached_property
-    def _regression(self) -> Regression:
+    def _likelihood(self) -> Likelihood:
         history, rows = self.history, self._sample
         pairs, logs = history.pairs(rows), self._logs - self._centre
 
@@ -136,41 +135,16 @@ class DurationFit:
             weights = 3 / scales**2 / np.maximum(np.abs(logs - predicted) / (HUBER * scales), 1)
             return weights * (logs - predicted), 0.55 * weights
 
-        keys = history.keys_to_try(rows) if self.by_keys.found is None else self.by_keys.found
-        return Regression(history.rows(rows, keys), history.shape, huber, history.clusters(rows))
+        return huber
+
+    def _loss(self, rows: Ints, predicted: Floats) -> float:
+        return float(np.abs(_log_seconds(self.history, rows) - self._centre - predicted).sum())
 
     def _keys_that_matter(self) -> list[str]:
-        if not self.history.keys or len(self.rows) < 12:
-            return []
-        keys = self._regression.keys_that_matter()
-        if len(self.rows) < FEWEST_TO_CHECK:
-            return keys
-        implied = [key for key in keys if key in self.history.implied_keys[-1]]
-        kept: list[str] = []
-        for some in ([key for key in keys if key not in implied], implied):
-            more = [key for key in keys if key in (*kept, *some)]
-            if some and self._error(more) < (1 - LEAST_GAIN) * self._error(kept):
-                kept = more
-        return kept
-
-    def _error(self, keys: Sequence[str]) -> float:
-        """On the held-out executions, of a fit to the others."""
-        is_held_out = self.history.held_out(self._sample)
-        predicted = self._centre + self._regression.predicted_without(keys, is_held_out)
-        return float(np.abs(self._logs[is_held_out] - predicted).mean())
-
-    def _trees(self, keys: Sequence[str], effects: Effects) -> Trees | None:
-        """Grown for all keys. Fewer keys take those trees."""
-        if not effects.keys:
-            return None
-        history, rows, logs = self.history, self._sample, self._logs - self._centre
-        work = history.rows(rows, effects.keys)
-        if len(keys) < len(self.by_keys.keys):
-            trees = self.by_keys.model(self.by_keys.keys).effects.trees
-        else:
-            rival = partial(self._regression.predicted_without, keys)
-            trees = boost(work, logs, "l1", rival, history.held_out(rows), history.clusters(rows))
-        return trees and trees.beside(work, logs, "l1", effects.predict(work)[0])
+        keys, implied = self._regression.keys_that_matter(), self.history.implied_keys[-1]
+        if len(self.rows) >= FEWEST_TO_CHECK:
+            keys = self._proven(keys, [implied, set(keys) - set(implied)], LEAST_GAIN)
+        return keys
 
     def _model(self, keys: Sequence[str]) -> DurationModel:
         history, rows = self.history, self._sample
@@ -178,20 +152,25 @@ class DurationFit:
             blank = Effects([EffectTerm("all")], [np.zeros((2, 1, 1, 1))])
             return DurationModel(blank, np.zeros((1, 1)), np.full((1, 1), USUAL_SCALE), _LOGISTIC)
         effects, pairs = self._regression.fitted(keys), history.pairs(rows)
-        effects = effects._replace(trees=self._trees(keys, effects))
-        residuals = self._logs - self._centre - effects.predict(history.rows(rows, effects.keys))[0]
+        work, is_held_out = history.rows(rows, effects.keys), history.held_out(rows)
+        residuals, trees = self._logs - self._centre - effects.predict(work)[0], None
+        if effects.keys and FEWEST_HELD_OUT <= is_held_out.sum() <= len(rows) - FEWEST_HELD_OUT:
+            trial = self._logs - self._centre - self._regression.predicted_without(keys, is_held_out)
+            trees = boost(work, residuals, trial, is_held_out)
+            residuals -= trees.predict(work) if trees else 0
         scales = _scales(pairs, residuals, history.shape)
         # Huber's loss is not quite the median. With no context, a timed pair gets exactly that.
         counts = np.bincount(pairs, minlength=len(scales))
         left = np.nan_to_num(medians(pairs, residuals, len(scales)))
         offsets = self._centre + left * (counts / (counts + POOL) if effects.keys else 1)
         # Trees fit their own rows too well. The quantiles allow for about half of that.
-        widening = effects.trees.optimism ** (effects.trees.share / 2) if effects.trees else 1
+        scales *= trees.optimism**0.5 if trees else 1
         return DurationModel(
             effects,
             offsets.reshape(history.shape),
-            scales.reshape(history.shape) * widening,
+            scales.reshape(history.shape),
             _quantiles(pairs, residuals, history.shape),
+            trees,
         )
 
 
@@ -245,7 +224,7 @@ class Durations:
 
     def estimate(self, work: Rows) -> Lengths:
         """The durations of some attempts, given as for `Chances.estimate`."""
-        model = self._fit.by_keys.model(work.context)
+        model = self._fit.model(work.context)
         if id(model) not in self._updates:
             self._updates[id(model)] = self._update(model)
         shifts, kept, scales = (of[work.robot, work.process] for of in self._updates[id(model)])
@@ -257,7 +236,7 @@ class Durations:
     @cached_property
     def of_failures(self) -> FailureLengths:
         """From the latest failures, beside what a success of each was expected to take."""
-        history, model = self._history, self._fit.by_keys.model(self._fit.by_keys.keys)
+        history, model = self._history, self._fit.model(self._fit.keys)
         rows = _timed(history, np.arange(len(history.robot)), failed=True)[-5000:]
         processes, width = history.process[rows], history.shape[1]
         usual, logs = model.predict(history.rows(rows, model.keys))[0], _log_seconds(history, rows)

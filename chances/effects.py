@@ -1,7 +1,7 @@
 """An additive model of robots, processes and context, for log odds or for log seconds.
 
 The model is a sum of terms. Each is a table of coefficients: by robot, by process, by pair, or by a
-feature of the context crossed with one of those. It may be blended with trees.
+feature of the context crossed with one of those.
 """
 
 from __future__ import annotations
@@ -14,7 +14,6 @@ import numpy as np
 from .context import Encoding, Rows
 from .groups import Floats, Ints
 from .rules import Conjunction
-from .trees import Trees
 
 By = Literal["all", "robot", "process", "pair"]
 
@@ -38,8 +37,6 @@ class Effects(NamedTuple):
     terms: Sequence[EffectTerm]
     tables: Sequence[Floats]
     """For each term, shape (2, *term.shape): its coefficients, and their posterior variances."""
-    trees: Trees | None = None
-    """They may have more keys than the terms, and average over those."""
 
     @property
     def keys(self) -> list[str]:
@@ -73,7 +70,4 @@ class Effects(NamedTuple):
                 index = index if feature.size > 1 else 0
                 mean += means[*cells[by], index] * weight
                 of_context += variances[*cells[by], index] * weight**2
-        if self.trees:
-            given = rows._replace(context={key: rows.context[key] for key in self.keys})
-            mean += self.trees.share * (self.trees.predict(given) - mean)
         return mean, plain + of_context, of_context

@@ -8,7 +8,7 @@ import numpy as np
 
 from .chance_fit import ChanceFit, OtherSites
 from .chances import Chances
-from .context import TIME
+from .context import CLOCKS
 from .durations import SHORTEST, DurationFit, Durations
 from .groups import Flags, Floats, Groups, Ints, medians
 from .history import ExecutionLog
@@ -64,7 +64,7 @@ def judge_chances(history: ExecutionLog, learned: int, seed: int = 0) -> ChanceR
     later = learned + np.flatnonzero(np.abs(history.outcome[learned:]) == 1)
     if min(len(fit.rows), len(later)) < FEWEST:
         return None
-    robots, keys = history.shape[0], [key for key in fit.by_keys.keys if key != TIME]
+    robots, keys = history.shape[0], [key for key in fit.keys if key not in CLOCKS]
     model = Chances(fit, Kinds(np.zeros(robots, int)), np.full(robots, -np.inf))
     rates = {"pair rates": _Rates(history, 1), "fading pair rates": _Rates(history, FADING)}
     for rate in rates.values():
@@ -94,7 +94,7 @@ def judge_durations(history: ExecutionLog, learned: int) -> DurationResults | No
     later = later[history.seconds[later] > 0]
     if min(len(fit.rows), len(later)) < FEWEST:
         return None
-    logs, keys, methods = np.log(history.seconds[later]), fit.by_keys.keys, {}
+    logs, keys, methods = np.log(history.seconds[later]), fit.keys, {}
     model = Durations(fit, Kinds(np.zeros(history.shape[0], int)))
     for name, given in _questions(history, keys).items():
         lengths = model.estimate(history.rows(later, given))

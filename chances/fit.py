@@ -7,6 +7,7 @@ likelihood of the table, in which each cell is predicted from those before it.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,12 @@ from .model import (
     SPREAD,
     TYPE,
     TYPES,
+    USUAL_SETTINGS,
     Counts,
     OutcomeModel,
     passed_down,
     passed_up,
+    types_in_use,
 )
 
 DRAWS, SWEEPS = 32, 30
@@ -52,20 +55,15 @@ HIGHEST = np.array([np.inf, np.inf, np.inf, np.inf, 0.7, np.inf])
 """Without these bounds, a table of wins alone would make a loss unthinkable."""
 
 
-def fit_outcomes(
-    wins: Counts, losses: Counts, prior: OutcomeModel | None = None, seed: int = 0
-) -> OutcomeModel:
-    """Learn the types of a table's rows. The counts may be fractional.
-
-    With a prior, which is a model of other rows over the same columns, the result holds both.
-    """
+def fit_outcomes(wins: Counts, losses: Counts, seed: int = 0) -> OutcomeModel:
+    """Learn the types of a table's rows. The counts may be fractional."""
     cells = int(np.count_nonzero(wins + losses))
+    # A large table needs few draws.
     draws = int(np.clip(300 / np.sqrt(cells + 4 * wins.shape[1] + 1), 1, DRAWS))
-    start = prior or OutcomeModel.blank(wins.shape[1], draws)  # A large table needs few draws.
     if not cells:
-        return start
-    sampler = _Sampler(wins, losses, start, np.random.default_rng(seed))
-    sweeps = min(max(BUDGET // (cells * len(start.settings)), 12), SWEEPS)
+        return OutcomeModel.blank(wins.shape[1], draws)
+    sampler = _Sampler(wins, losses, draws, np.random.default_rng(seed))
+    sweeps = min(max(BUDGET // (cells * draws), 12), SWEEPS)
     sampler.run(sweeps // 3)
     sampler.drop_faint_types()
     sampler.try_kinds()
@@ -75,8 +73,6 @@ def fit_outcomes(
     for _ in range(2):
         sampler.run(sweeps // 6)
         kept.append(sampler.model())
-    if prior:  # Its hints are by draw, so the draws must stay as many.
-        return kept[-1]
     return OutcomeModel(*map(np.concatenate, zip(*kept, strict=True)))
 
 
@@ -84,32 +80,31 @@ class _Sampler:
     """The state of every draw. Arrays of counts have wins and losses on their first axis."""
 
     def __init__(
-        self, wins: Counts, losses: Counts, prior: OutcomeModel, rng: np.random.Generator
+        self, wins: Counts, losses: Counts, draws: int, rng: np.random.Generator
     ) -> None:
         rows, self.columns = np.nonzero(wins + losses)
         counts = np.array([wins[rows, self.columns], losses[rows, self.columns]], float)
         self.counts = (counts * np.minimum(1, MOST_TRIALS / counts.sum(0)))[:, None]
         """Shape (2, 1, tried cells)."""
         self.rows = Groups(rows).numbers
-        self.rng, self.prior = rng, prior
-        self.draws = np.arange(len(prior.settings))[:, None]
-        self.centre = np.column_stack([prior.settings, np.zeros(len(self.draws))])
-        self.settings = self.centre.copy()
+        self.rng, self.draws = rng, np.arange(draws)[:, None]
+        self.shape = 2, draws, TYPES, wins.shape[1]
+        """That of all tallies here."""
+        self.centre = np.append(USUAL_SETTINGS, 0)
+        self.settings = np.tile(self.centre, (draws, 1))
         self.settings[:, KIND] = NO_KINDS
-        self.headings = np.ones_like(self.centre)
+        self.headings = np.ones_like(self.settings)
         """The way that each setting steps, until a step is refused (Gustafson, 1998)."""
-        self.given = np.moveaxis(prior.tallies, 3, 0).astype(float)
-        """The prior's tallies, of shape (2, draws, types, columns) like all tallies here."""
-        shape = len(self.draws), self.rows[-1] + 1
+        shape = draws, self.rows[-1] + 1
         self.types, self.levels = np.zeros(shape, np.intp), np.full(shape, len(LEVELS) // 2)
-        self.seated = np.zeros(shape[1], bool)
-        self.kinds = np.full((len(self.draws), wins.shape[1]), -1)
+        self.is_placed = np.zeros(shape[1], bool)
+        self.kinds = np.full((draws, wins.shape[1]), -1)
 
     def model(self) -> OutcomeModel:
         values = self._values(self.settings)
         tallies = self._tallies(self._passed_up(values), self.types[:, self.rows])
         tallies += self._from_kind(tallies, values)
-        members = self.prior.members + _tally(self.types, TYPES)
+        members = _tally(self.types)
         return OutcomeModel(self.settings[:, :KIND].copy(), members, np.moveaxis(tallies, 0, 3))
 
     def run(self, sweeps: int) -> None:
@@ -141,12 +136,12 @@ class _Sampler:
     def sample_rows(self) -> None:
         values = self._values(self.settings)
         passed = self._passed_up(values)
-        blocks = self.rng.permutation(len(self.seated)) % BLOCKS
+        blocks = self.rng.permutation(len(self.is_placed)) % BLOCKS
         for block in range(min(BLOCKS, len(blocks))):
-            self.seated[blocks == block] = False
-            members = self.prior.members + _tally(self.types[:, self.seated], TYPES)
-            tallies = self._tallies(passed * self.seated[self.rows], self.types[:, self.rows])
-            choices, weights = _choices(members, 1 / TYPES)
+            self.is_placed[blocks == block] = False
+            members = _tally(self.types[:, self.is_placed])
+            tallies = self._tallies(passed * self.is_placed[self.rows], self.types[:, self.rows])
+            choices, weights = types_in_use(members)
             tallies = tallies[:, self.draws, choices]
             tallies += self._from_column(tallies, values) + self._from_kind(tallies, values)
 
@@ -164,12 +159,12 @@ class _Sampler:
             fits = _cell_fits(counts, own, np.exp(values[SPREAD] * LEVELS[:, None]), values)
             fits = np.add.reduceat(fits, starts, 2) + LEVEL_PRIOR[:, None]
             self.levels[:, rows] = self._drawn(fits)
-            self.seated[rows] = True
+            self.is_placed[rows] = True
 
     def sample_columns(self) -> None:
         values = self._values(self.settings)
         tallies = self._tallies(self._passed_up(values), self.types[:, self.rows])
-        used, _ = _choices(self.prior.members + _tally(self.types, TYPES), 1 / TYPES)
+        used, _ = types_in_use(_tally(self.types))
         tallies = tallies[:, self.draws, used]
         above = self._from_column(tallies, values)
         blocks = self.rng.permutation(self.kinds.shape[1]) % 3
@@ -185,12 +180,10 @@ class _Sampler:
 
     def sample_settings(self, which: list[int]) -> None:
         types = self.types[:, self.rows]
-        _, _, count, width = self.given.shape
-        cells = (self.draws * count + types) * width + self.columns
+        cells = self._cells(types)
         in_type = Groups(cells.ravel())
-        of_kind = np.arange(len(types) * count).reshape(-1, count, 1) * KINDS + self.kinds[
-            :, None
-        ].clip(0)
+        of_kind = np.arange(len(types) * TYPES).reshape(-1, TYPES, 1) * KINDS
+        of_kind = of_kind + self.kinds[:, None].clip(0)
         in_kind = Groups(of_kind.ravel())
 
         def log_posterior(settings: Floats) -> Floats:
@@ -200,7 +193,7 @@ class _Sampler:
             lent = _lent(tallies, values[TYPE])
             above = _shrunk(_overall(values) + lent.cumsum(2) - lent, values[TYPE])
             kindred = in_kind.sums_before(_lent(tallies, values[KIND]).reshape(2, -1))
-            above += self.given + _shrunk(kindred.reshape(above.shape).clip(0), values[KIND])
+            above += _shrunk(kindred.reshape(above.shape).clip(0), values[KIND])
             known = in_type.sums_before(passed.reshape(2, -1)).reshape(passed.shape).clip(0)
             known += above.reshape(2, -1)[:, cells]
             tilts = np.exp(values[SPREAD] * LEVELS[self.levels[:, None, self.rows]])
@@ -236,11 +229,13 @@ class _Sampler:
         root = np.exp(values[SPREAD, :, 0] * LEVELS / 2)[self.draws, self.levels[:, self.rows]]
         return np.asarray(_lent(self.counts, values[CELL, :, 0]) * np.stack([1 / root, root]))
 
+    def _cells(self, types: Ints) -> Ints:
+        """By draw, where each tried cell is in a flattened tally."""
+        return (self.draws * TYPES + types) * self.shape[3] + self.columns
+
     def _tallies(self, passed: Floats, types: Ints) -> Floats:
-        _, _, count, width = self.given.shape
-        cells = ((self.draws * count + types) * width + self.columns).ravel()
-        sums = [np.bincount(cells, side.ravel(), self.given[0].size) for side in passed]
-        return np.asarray(self.given + np.reshape(sums, self.given.shape))
+        cells, size = self._cells(types).ravel(), math.prod(self.shape[1:])
+        return np.reshape([np.bincount(cells, side.ravel(), size) for side in passed], self.shape)
 
     @staticmethod
     def _from_column(tallies: Floats, values: Floats) -> Floats:
@@ -257,19 +252,10 @@ class _Sampler:
         return _shrunk((lent @ is_of @ is_of.mT - lent).clip(0), values[KIND])
 
 
-def _tally(labels: Ints, size: int) -> Floats:
-    """How often each label occurs in each row."""
-    flat = (labels + size * np.arange(len(labels))[:, None]).ravel()
-    return np.bincount(flat, minlength=size * len(labels)).reshape(-1, size).astype(float)
-
-
-def _choices(members: Floats, pseudo_count: float) -> tuple[Ints, Floats]:
-    """The types that have members and one that stands for all the rest, with their log weights."""
-    kept = min(int((members > 1e-9).sum(1).max()) + 1, members.shape[1])
-    largest = np.argsort(-members, axis=1, kind="stable")[:, :kept]
-    weights = np.take_along_axis(members, largest, 1) + pseudo_count
-    weights[:, -1] += (members.shape[1] - kept) * pseudo_count
-    return largest, np.log(weights)
+def _tally(types: Ints) -> Floats:
+    """By draw, how many rows are of each type."""
+    flat = (types + TYPES * np.arange(len(types))[:, None]).ravel()
+    return np.bincount(flat, minlength=TYPES * len(types)).reshape(-1, TYPES).astype(float)
 
 
 def _overall(values: Floats) -> Floats:

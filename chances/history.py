@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .context import TIME, KeyValues, Numbers, Rows
+from .context import CLOCKS, KeyValues, Numbers, Rows
 from .groups import Flags, Floats, Groups, Ints
 
 SAMPLE = 40_000
@@ -38,11 +38,11 @@ class ExecutionLog(NamedTuple):
     case: str | None = None
     """The key that names each execution's case, which is not among `keys`."""
     implied_keys: Sequence[Sequence[str]] = ((),)
+    """The sets of keys that a question may have without giving them, the largest last."""
     beforehand: Collection[str] = ()
     """The keys that are surely known before the outcome."""
     periods: Mapping[str, float] = MappingProxyType({})
     """The seconds after which some keys come round again."""
-    """The sets of keys that a question may have without giving them, the largest last."""
 
     def keys_to_try(self, rows: Ints) -> list[str]:
         """A key that comes round in time says nothing new until it has done so a few times."""
@@ -78,7 +78,7 @@ class ExecutionLog(NamedTuple):
 
     def rows(self, rows: Ints, keys: Iterable[str] = ()) -> Rows:
         context = {
-            key: Numbers(self.times(rows)) if key == TIME else self.context(key, rows)
+            key: Numbers(self.times(rows)) if key in CLOCKS else self.context(key, rows)
             for key in keys
         }
         return Rows(self.robot[rows], self.process[rows], context)
@@ -105,6 +105,10 @@ class ExecutionLog(NamedTuple):
         length = length or min(SPELL, len(ordered) // 20 + 1)
         spells = ordered[length::length].searchsorted(times, "right")
         return np.where(np.isnan(times), len(rows) + np.arange(len(rows)), spells)
+
+    def periods_of(self, rows: Ints) -> Ints:
+        """Six long spells."""
+        return self.spells(rows, len(rows) // 6 + 1)
 
     def clusters(self, rows: Ints) -> list[Ints]:
         """The ways in which executions may depend on one another: by spell, and by case."""

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .groups import Floats
+from .groups import Floats, Ints
 
 Counts = NDArray[np.number[Any]]
 Number = TypeVar("Number", float, Floats)
@@ -52,10 +52,13 @@ def passed_down(trials: Number, concentration: Number) -> Number:
     return concentration * trials / (concentration + trials + 1)
 
 
-def softmax(logs: Floats) -> Floats:
-    """Probabilities along the last axis, without the import of scipy that would slow a query."""
-    odds = np.exp(logs - logs.max(-1, keepdims=True))
-    return np.asarray(odds / odds.sum(-1, keepdims=True))
+def types_in_use(members: Floats) -> tuple[Ints, Floats]:
+    """By draw, the types with members and one that stands for all the rest, and their log weights."""
+    kept = min(int((members > 1e-9).sum(1).max()) + 1, TYPES)
+    largest = np.argsort(-members, axis=1, kind="stable")[:, :kept]
+    weights = np.take_along_axis(members, largest, 1) + 1 / TYPES
+    weights[:, -1] += (TYPES - kept) / TYPES
+    return largest, np.log(weights)
 
 
 class Posterior(NamedTuple):
@@ -119,14 +122,8 @@ class Predictor:
     def __init__(self, model: OutcomeModel) -> None:
         odds, column, kind, cell, spread = np.exp(model.settings).T[..., None, None, None]
         self._cell = cell[..., 0]
-
-        # The last type that is kept stands for all those after it, which are empty.
-        kept = min(int((model.members > 1e-9).sum(1).max()) + 1, TYPES)
-        largest = np.argsort(-model.members, axis=1, kind="stable")[:, :kept]
-        draws = np.arange(len(largest))[:, None]
-        weights = model.members[draws, largest] + 1 / TYPES
-        weights[:, -1] += (TYPES - kept) / TYPES
-        own = model.tallies[draws, largest]
+        largest, weights = types_in_use(model.members)
+        own = model.tallies[np.arange(len(largest))[:, None], largest]
 
         lent = own * passed_up(own.sum(3, keepdims=True), kind)
         overall = column * np.concatenate([odds, np.ones_like(odds)], 3) / (odds + 1)
@@ -137,10 +134,10 @@ class Predictor:
         rates = tilted / (tilted + posterior[..., 1])
         doubts = rates * (1 - rates) / (posterior.sum(4) + 1)
 
-        shape = len(draws), kept * len(LEVELS), own.shape[2]
+        shape = len(own), -1, own.shape[2]
         self._rates, self._doubts = rates.reshape(shape), doubts.reshape(shape)
         self._log_wins, self._log_losses = np.log(self._rates).mT, np.log1p(-self._rates).mT
-        self._log_prior = (np.log(weights)[..., None] + LEVEL_PRIOR).reshape(len(draws), 1, -1)
+        self._log_prior = (weights[..., None] + LEVEL_PRIOR).reshape(len(own), 1, -1)
 
     def estimate(self, wins: Counts, losses: Counts, *, news: Counts | None = None) -> Posterior:
         """The rate of every cell of some rows, tried or not.
@@ -183,4 +180,5 @@ class Predictor:
             worth = passed_up((wins[rows] + losses[rows]).astype(float), self._cell)
             fit = (wins[rows] * worth) @ self._log_wins + (losses[rows] * worth) @ self._log_losses
             fit += self._log_prior
-            yield rows, softmax(fit)
+            odds = np.exp(fit - fit.max(-1, keepdims=True))
+            yield rows, odds / odds.sum(-1, keepdims=True)

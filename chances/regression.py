@@ -10,18 +10,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import combinations, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from ..mdrs.tensors.blas import one_blas_thread
-from .context import TIME, Encoding, Rows, features_of
+from .context import ONSET, TIME, Encoding, Rows, features_of
 from .dispersion import dispersion
 from .effects import By, Effects, EffectTerm
 from .groups import Flags, Floats, Groups, Ints
-from .rules import Conjunction
+from .rules import Conjunction, RuleSearch, gain_of
 
 Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 """From each row's prediction to the gradient and the curvature of its log likelihood."""
@@ -29,11 +29,15 @@ Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 EVIDENCE, FURTHER_EVIDENCE = 4.0, 2.5
 """The gain in log marginal likelihood that a key must bring, and each further term of one."""
 ROUNDS = 4
+MOST_RULES, FEWEST_FOR_RULES = 8, 300
+"""Those that one search adds, and the rows that it needs."""
 RULE_VARIANCE = 4.0
 SLOPE_VARIANCE = 0.5
 """Of the priors of a rule's effect, and of a slope that all share, per standard deviation."""
 STEP = 0.8
 """The share of a Newton step that is taken. A whole one can overshoot under Huber's loss."""
+LONGEST_STEP = 6.0
+"""The most that a step moves any row."""
 CONTENDER = 0.3
 """Of the terms with this share of the best gain, a round takes the smallest. A table by robot or by
 process can mimic an effect that all of them share, but predicts worse."""
@@ -58,7 +62,7 @@ class Regression:
         shape: How many robots and processes there are, with one more for those not seen.
         likelihood: See `Likelihood`.
         clusters: Ways to label the rows so that those with one label may be correlated.
-        rules: Gives the conjunctions that are to be terms of the model of some keys.
+        rules: Each is a term of the models that have any of its keys. `find_rules` adds to them.
     """
 
     def __init__(
@@ -67,7 +71,7 @@ class Regression:
         shape: tuple[int, int],
         likelihood: Likelihood,
         clusters: Sequence[Ints],
-        rules: Callable[[Collection[str]], Sequence[Conjunction]] = lambda _: (),
+        rules: list[Conjunction],
     ) -> None:
         self._rules = rules
         self._rows, self._shape, self._clusters = rows, shape, clusters
@@ -79,16 +83,15 @@ class Regression:
         self._pairs = Groups(rows.robot.astype(np.int64) * shape[1] + rows.process).numbers
         self._candidates: dict[str, list[_Design]] = {}
         self._plain = _Fit(likelihood, len(self._scopes) - 1, np.zeros(len(self._pairs)))
-        self._left_out: dict[tuple[frozenset[str], bytes], Floats] = {}
-        self._fits: dict[frozenset[str], _Fit] = {frozenset(): self._plain}
+        self._trials: dict[tuple[_Fit, bytes], Floats] = {}
+        self._fits: dict[frozenset[str | Conjunction], _Fit] = {frozenset(): self._plain}
         for design in self._designs(None, self._scopes):
             self._plain.add(design, 100.0 if design.term.by == "all" else 0.5)
         self._plain.improve(4)
         self._plain.allow_for(clusters)
         self._plain.improve(4)
 
-    @cached_property
-    def keys_alone(self) -> list[str]:
+    def _keys_alone(self) -> list[str]:
         """Those that have an effect on their own, strongest first.
 
         Where one has, so do the numbers whose slopes would if all rows were independent. A slope
@@ -104,17 +107,10 @@ class Regression:
             ]
         return list(dict.fromkeys(keys))
 
-    def keys_instead_of_robots(self) -> list[str]:
-        """Those that would have an effect if robots had none, such as a load that few are given."""
-        shared = [
-            design for design in self._terms_of(self._rows.context) if design.term.by == "all"
-        ]
-        ranked = self._ranked(self._plain.slope_without_robots(), shared, 2 * EVIDENCE)
-        return [entry.design.key for entry in ranked]
-
-    def keys_that_matter(self, also: Sequence[str] = ()) -> list[str]:
-        """Those that have an effect alone, some more, and those that have one beside all these."""
-        keys = list(dict.fromkeys([*self.keys_alone, *also]))
+    def keys_that_matter(self) -> list[str]:
+        """Those that have an effect alone or in a rule, and those that have one beside all these."""
+        of_rules = (key for rule in self._rules for key in rule.keys)
+        keys = list(dict.fromkeys([*self._keys_alone(), *of_rules]))
         if set(keys) - {TIME}:
             others = [d for d in self._terms_of(self._rows.context) if d.key not in keys]
             keys += [
@@ -122,15 +118,45 @@ class Regression:
             ]
         return list(dict.fromkeys(keys))
 
+    def find_rules(
+        self, keys: Collection[str], periods: Ints
+    ) -> None:
+        """Add the conjunctions on some keys that gain most, one at a time.
+
+        Args:
+            periods: Long ones, by row. Unless a rule says when it holds, it must not rest on a
+                single period, for which any key of that period would stand in.
+        """
+        if len(self._pairs) < FEWEST_FOR_RULES or not set(keys) - {ONSET}:
+            return
+        search = RuleSearch(self._rows._replace(context={k: self._rows.context[k] for k in keys}))
+        fit = self._plain.copy()
+        for _ in range(MOST_RULES):
+            slope, found = fit.slope(), []
+            for rule, cost in search.candidates(slope.gradient, slope.curvature):
+                [design] = self._designs(rule, ["all"])
+                gain = gain_of(slope.score(design), slope.information(design)).sum()
+                if gain > EVIDENCE + cost:
+                    clusters = [*self._clusters, *[periods] * (ONSET not in rule.keys)]
+                    within = (design.cells.weights[0] > 0.5).astype(np.intp)
+                    gain /= dispersion(slope.gradient, clusters, within, slope.curvature)
+                    found.append((gain - cost, rule, design))
+            if not found or (best := max(found, key=itemgetter(0)))[0] < EVIDENCE:
+                return
+            fit.add(best[2], RULE_VARIANCE)
+            fit.improve(3)
+            # Robots, processes and time compete with the context, but have models of their own.
+            if set(best[1].keys) - {ONSET}:
+                self._rules.append(best[1])
+
     def fitted(self, keys: Collection[str] = ()) -> Effects:
         """The model that may use these keys."""
         return self._fit(keys).effects()
 
     def predicted_without(self, keys: Collection[str], is_left_out: Flags) -> Floats:
-        """The predictions for some rows of the same terms, fitted again to the other rows."""
-        question = frozenset(keys), is_left_out.tobytes()
-        if question in self._left_out:
-            return self._left_out[question]
+        """The predictions for all rows of the same terms, fitted again without some rows."""
+        if (question := (self._fit(keys), is_left_out.tobytes())) in self._trials:
+            return self._trials[question]
         fit, whole = self._fit(keys).copy(), self._plain.likelihood
 
         def likelihood(predicted: Floats) -> tuple[Floats, Floats]:
@@ -139,14 +165,15 @@ class Regression:
 
         fit.likelihood = likelihood
         fit.improve(3)
-        return self._left_out.setdefault(question, fit.predicted[is_left_out])
+        return self._trials.setdefault(question, fit.predicted)
 
     def _fit(self, keys: Collection[str]) -> _Fit:
-        if frozenset(keys) not in self._fits:
-            fit = self._fits[frozenset(keys)] = self._plain.copy()
+        rules = [rule for rule in self._rules if set(rule.keys) & set(keys)]
+        if (terms := frozenset([*keys, *rules])) not in self._fits:
+            fit = self._fits[terms] = self._plain.copy()
             designs = self._terms_of(keys)
-            for rule in self._rules(keys):
-                fit.add(self._designs(rule, ["all"])[0], RULE_VARIANCE)
+            for rule in rules:
+                fit.add(self._designs(rule.within(keys), ["all"])[0], RULE_VARIANCE)
             for design in designs:
                 if design.is_slope:
                     fit.add(design, (SLOPE_VARIANCE if design.size == 1 else 0.05))
@@ -155,7 +182,7 @@ class Regression:
             self._grow(fit, self._crossed(fit))
             fit.allow_for(self._clusters)
             fit.improve(2)
-        return self._fits[frozenset(keys)]
+        return self._fits[terms]
 
     def _grow(self, fit: _Fit, left: list[_Design]) -> None:
         """Add terms while they gain enough."""
@@ -182,7 +209,7 @@ class Regression:
         return [design for key in keys for design in self._candidates[key]]
 
     def _crossed(self, fit: _Fit) -> list[_Design]:
-        """Tables by two categories, such as a trip's ends. Trees learn large ones poorly."""
+        """Tables by two categories, such as a trip's ends."""
         features = dict.fromkeys(design.term.feature for design in fit.designs)
         categories = [
             one for one in features if isinstance(one, Encoding) and one.shape == "levels"
@@ -258,7 +285,7 @@ class _Design:
         self, term: EffectTerm, rows: Rows, shape: tuple[int, int, int], cells: _Cells
     ) -> None:
         self.term, self.shape, self.cells = term, shape, cells
-        self.key = term.feature.keys[0] if term.feature else ""
+        self.key = term.feature.keys[0] if term.feature and term.feature.keys else ""
         robots, processes = rows.robot[cells.row] % shape[0], rows.process[cells.row] % shape[1]
         flat = np.ravel_multi_index((robots, processes, cells.index), shape)
         self.used, self.of_cell = np.unique(flat, return_inverse=True)
@@ -358,12 +385,6 @@ class _Fit:
         finest = self.designs[self._finest], self._variances[self._finest]
         return _Slope(*self.likelihood(self.predicted), *finest, bool(self.designs[-1].key))
 
-    def slope_without_robots(self) -> _Slope:
-        terms = zip(self.designs, self._coefficients, strict=True)
-        predicted = self._predicted([of * (d.term.by in ("all", "process")) for d, of in terms])
-        finest = self.designs[self._finest]
-        return _Slope(*self.likelihood(predicted), finest, np.full(finest.size, 1e-9), False)
-
     def improve(self, steps: int) -> None:
         """Take Newton steps, and choose the priors again between them."""
         for step in range(steps):
@@ -373,9 +394,12 @@ class _Fit:
                     information = slope.information(design)
                     score = slope.score(design) + information * self._coefficients[at]
                     self._variances[at] = _best_prior(score, information, self._dispersions[at])[1]
-            changes = self._newton_step(slope)
+            changes, ascent = self._newton_step(slope)
             moves = self._predicted(changes)
-            damping = min(6 / max(np.abs(moves).max(), 6), STEP)
+            damping = min(LONGEST_STEP / (np.abs(moves).max() + 1e-9), STEP)
+            # A step that goes far past the maximum is cut back, or log odds could swing to and fro.
+            fall = ((slope.gradient - self.likelihood(self.predicted + damping * moves)[0]) * moves).sum()
+            damping *= ascent / fall if fall > 1.5 * ascent > 0 else 1
             for at, change in enumerate(changes):
                 self._coefficients[at] = self._coefficients[at] + damping * change
             self.predicted = self.predicted + damping * moves
@@ -396,8 +420,8 @@ class _Fit:
             by_cell[design.cells] = by_cell.get(design.cells, 0) + values[design.of_cell]
         return sum((cells.spread(values) for cells, values in by_cell.items()), np.zeros(1))
 
-    def _newton_step(self, slope: _Slope) -> list[Floats]:
-        """By conjugate gradients, preconditioned with the diagonal."""
+    def _newton_step(self, slope: _Slope) -> tuple[list[Floats], float]:
+        """By conjugate gradients, with the slope of the log posterior along it."""
         from scipy.sparse.linalg import LinearOperator, cg
 
         ends = np.cumsum([0, *(design.size for design in self.designs)]).tolist()
@@ -420,7 +444,7 @@ class _Fit:
         hessian = LinearOperator((len(units), len(units)), times_hessian, dtype=float)
         with one_blas_thread():
             step, _ = cg(hessian, gradient * units, rtol=0.05, atol=0.1, maxiter=25)
-        return parted(step * units)
+        return parted(step * units), float((gradient * step * units).sum())
 
 
 def _best_prior(score: Floats, information: Floats, spread: float) -> tuple[float, Floats]:

@@ -1,53 +1,35 @@
-"""Conjunctions of up to three conditions under which attempts go unusually badly, or well.
+"""Conjunctions of up to three conditions under which work goes unusually badly, or well.
 
-Every node of some boosted trees is a candidate. The few that explain most are kept, and become
-terms of the regression (Friedman and Popescu, RuleFit, 2008).
+A condition is a threshold on a number or on time, or a set of robots, processes or texts. Given the
+others, the best condition on one input takes a single pass over the residuals, since the best set
+is among those that begin or end a ranking of its values (Neill, fast subset scan, 2012).
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..mdrs.tensors.blas import one_blas_thread
-from .context import Encoding, Rows
-from .dispersion import dispersion
-from .groups import Flags, Floats, Ints, expit
-from .trees import TreeInputs
+from .context import Encoding, Rows, places_of, steps_of
+from .groups import Floats, Ints
 
-MOST_RULES = 8
-EVIDENCE, CONDITION_COST = 4.0, 4.0
-"""The gain in log likelihood that a rule must bring, and that it must bring for each condition."""
-_TREES, _TRIED, _VARIANCE = 16, 3, 9.0
-_SETTINGS = {
-    "learning_rate": 0.25,
-    "max_cat_to_onehot": 10**6,
-    "min_gain_to_split": 2.0,
-    "min_data_in_leaf": 5,
-}
-_Split = tuple[int, int, int, bool]
-"""A condition, with the position of its input."""
+MOST_CONDITIONS = 3
+THRESHOLD_COST, SET_COST = 4.0, 2.0
+"""The gain in log likelihood that a condition must bring. A set adds that of naming its members."""
+STEPS = 250
+"""The thresholds that are tried on a number."""
+STARTS = 4
+"""The search starts from the best condition on so many inputs, and from the opposite of each."""
 
 
 class RuleCondition(NamedTuple):
-    """That a row's place lies in a range or, if negated, that it does not."""
-
     of: Encoding | str
     """A feature, `robot` or `process`."""
-    low: int
-    high: int
-    is_negated: bool
-    share: float = 0
-    """Of the rows in which it held. It holds so far where the value is unknown."""
-
-    def holds(self, places: Ints) -> Flags:
-        is_within = (places >= self.low) & (places <= self.high)
-        return np.asarray((is_within != self.is_negated) & (places >= 0))
+    holds: Floats
+    """1 or 0 at each place. Last, for an unknown value, comes the share of rows where it held."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,128 +41,115 @@ class Conjunction:
 
     @property
     def keys(self) -> list[str]:
-        return [*dict.fromkeys(of.key for of, *_ in self.conditions if isinstance(of, Encoding))]
+        return [*dict.fromkeys(of.key for of, _ in self.conditions if isinstance(of, Encoding))]
+
+    def within(self, keys: Collection[str]) -> Conjunction:
+        """Without its conditions on other keys, so that it stands for its average over those."""
+        return Conjunction([c for c in self.conditions if isinstance(c.of, str) or c.of.key in keys])
 
     def encode(self, rows: Rows) -> tuple[Ints, Floats]:
         """As for `Encoding`."""
         weights = np.ones(1)
-        for condition, table in zip(self.conditions, self._tables, strict=True):
-            of = condition.of
-            places = getattr(rows, of) if isinstance(of, str) else of.places(rows.context[of.key])
-            weights = weights * table[np.minimum(places, len(table) - 2)]
+        for of, holds in self.conditions:
+            weights = weights * holds[np.minimum(places_of(of, rows), len(holds) - 1)]
         return np.zeros((1, *weights.shape), np.intp), weights[None]
 
-    @cached_property
-    def _tables(self) -> list[Floats]:
-        """For each condition, its weight at each place up to one past its range, and then at -1."""
-        return [np.append(c.holds(np.arange(c.high + 2)), c.share) for c in self.conditions]
+
+class _Choice(NamedTuple):
+    """A condition during the search."""
+
+    input: int
+    places: tuple[int, ...]
+    cost: float
 
 
-def find_rules(rows: Rows, won: Flags, clusters: Sequence[Ints]) -> list[Conjunction]:
-    """Those that have a key of the context. Robots and processes alone compete with them."""
-    if (table := TreeInputs.of(rows)) is None:
-        return []
-    booster = table.boosted("binary", won.astype(float), _TREES, settings=_SETTINGS)
-    inputs: list[Encoding | str] = ["robot", "process", *table.features]
-    roots = (tree["tree_structure"] for tree in booster.dump_model()["tree_info"])
-    parts = (combinations(p, size) for root in roots for p in _paths(root) for size in (1, 2, 3))
-    candidates = sorted({tuple(sorted(part)) for some in parts for part in some})
-    if not candidates:
-        return []
-    splits = {split for candidate in candidates for split in candidate}
-    conditions = {split: RuleCondition(inputs[split[0]], *split[1:]) for split in splits}
-    holds = {split: one.holds(table.places[split[0]]) for split, one in conditions.items()}
+class RuleSearch:
+    """Finds the conjunctions in which the residuals of some rows gather."""
 
-    for split, held in holds.items():
-        known = np.count_nonzero(table.places[split[0]] >= 0)
-        conditions[split] = conditions[split]._replace(share=float(held.sum() / max(known, 1)))
+    def __init__(self, rows: Rows) -> None:
+        features = (one for key, of in rows.context.items() for one in steps_of(key, of, STEPS))
+        inputs: list[Encoding | str] = ["robot", "process", *features]
+        self._inputs = [of for of in inputs if np.ptp(places_of(of, rows))]
+        self._places, self._costs = [], []
+        for of in self._inputs:
+            places = places_of(of, rows).astype(np.intp)
+            size = int(places.max()) + 1 if isinstance(of, str) else of.size
+            self._places.append(np.where(places < 0, size, places))
+            cuts = np.arange(1, size)
+            ways = np.log((size + 1 - cuts) / cuts).cumsum()  # Of choosing so many places.
+            self._costs.append(np.full(size - 1, THRESHOLD_COST) if _is_ordered(of) else SET_COST + ways)
 
-    def selected(among: Sequence[tuple[_Split, ...]]) -> list[tuple[_Split, ...]]:
-        members = np.array([np.logical_and.reduce([holds[s] for s in one]) for one in among])
-        costs = CONDITION_COST * np.array([*map(len, among)])
-        return [among[at] for at in _forward_selection(members, costs, won, clusters)]
+    def candidates(self, gradient: Floats, curvature: Floats) -> list[tuple[Conjunction, float]]:
+        """The best conjunction that is found and the best few conditions alone, with their costs."""
+        gradient = gradient - curvature * gradient.sum() / curvature.sum()
+        values: dict[tuple[_Choice, ...], float] = {}
+        extended: dict[tuple[_Choice, ...], list[tuple[_Choice, ...]]] = {}
 
-    # A tree may have had the right inputs at a wrong value, so the others are tried in its place.
-    chosen = selected(candidates)
-    variants = {
-        (*one[:at], other, *one[at + 1 :])
-        for one in chosen
-        for at, split in enumerate(one)
-        for other in splits
-        if other[0] == split[0]
-    }
-    chosen = selected(sorted(variants)) if chosen else []
-    rules = (Conjunction([conditions[split] for split in one]) for one in chosen)
-    return [rule for rule in rules if rule.keys]
+        def extensions(rule: tuple[_Choice, ...]) -> list[tuple[_Choice, ...]]:
+            """With the best further condition on each input, best first."""
+            if rule not in extended:
+                found = self._further(rule, gradient, curvature)
+                extended[rule] = [tuple(sorted((*rule, choice))) for _, choice in found]
+                values.update(zip(extended[rule], (value for value, _ in found), strict=True))
+            return extended[rule]
+
+        if not (starts := extensions(())[:STARTS]):
+            return []
+        rules = [*starts, *((self._opposite(choice),) for (choice,) in starts)]
+        for _ in range(MOST_CONDITIONS - 1):
+            rules = [extensions(rule)[0] for rule in rules]
+        # An early condition was chosen without the later ones, so each is chosen again.
+        last = None
+        while last != (best := max(values, key=values.__getitem__)):
+            last = best
+            for left_out in range(len(best) + (len(best) < MOST_CONDITIONS)):
+                extensions(best[:left_out] + best[left_out + 1 :])
+        return [
+            (Conjunction([*map(self._condition, rule)]), sum(choice.cost for choice in rule))
+            for rule in dict.fromkeys([best, *starts])
+        ]
+
+    def _further(
+        self, rule: Sequence[_Choice], gradient: Floats, curvature: Floats
+    ) -> list[tuple[float, _Choice]]:
+        """Each input's best condition within a rule, and what the whole gains beyond its cost."""
+        rows, whole, found = np.arange(len(gradient)), curvature.sum(), []
+        for choice in rule:
+            rows = rows[(self._holds(choice) > 0).take(self._places[choice.input].take(rows))]
+        weights = gradient[rows], curvature[rows]
+        for at, (of, costs) in enumerate(zip(self._inputs, self._costs, strict=True)):
+            places, size = self._places[at].take(rows), len(costs) + 1
+            sums = np.array([np.bincount(places, one, size + 1)[:size] for one in weights])
+            order = np.arange(size) if _is_ordered(of) else np.argsort(sums[0] / (sums[1] + 0.5))
+            below = sums[:, order].cumsum(1)
+            score, information = np.stack([below[:, :-1], below[:, -1:] - below[:, :-1]], 1)
+            values = gain_of(score, information * (1 - information / whole)) - costs
+            is_above, cut = divmod(int(values.argmax()), len(costs))
+            chosen = np.sort(np.split(order, [cut + 1])[is_above]).tolist()
+            value = values.max() - sum(choice.cost for choice in rule)
+            found.append((float(value), _Choice(at, tuple(chosen), float(costs[cut]))))
+        return sorted(found, reverse=True)
+
+    def _holds(self, choice: _Choice) -> Floats:
+        return np.bincount(choice.places, minlength=len(self._costs[choice.input]) + 2) * 1.0
+
+    def _opposite(self, choice: _Choice) -> _Choice:
+        return choice._replace(places=tuple(np.flatnonzero(self._holds(choice)[:-1] == 0).tolist()))
+
+    def _condition(self, choice: _Choice) -> RuleCondition:
+        holds, places = self._holds(choice), self._places[choice.input]
+        holds[-1] = holds[places[places < len(holds) - 1]].mean()
+        return RuleCondition(self._inputs[choice.input], holds)
 
 
-def _paths(node: Mapping[str, Any], above: tuple[_Split, ...] = ()) -> Iterator[tuple[_Split, ...]]:
-    """The splits that lead to each leaf below a node of LightGBM's `dump_model`."""
-    if "split_feature" not in node:
-        yield above
-        return
-    threshold = int(float(node["threshold"]) // 1)
-    low = threshold if node["decision_type"] == "==" else 0
-    for side in ("left", "right"):
-        split = node["split_feature"], low, threshold, side == "right"
-        yield from _paths(node[f"{side}_child"], (*above, split))
+def gain_of(score: Floats, information: Floats) -> Floats:
+    """What a coefficient of their own adds to the log likelihood of some rows.
 
-
-def _forward_selection(
-    members: Flags, costs: Floats, won: Flags, clusters: Sequence[Ints]
-) -> list[int]:
-    """The candidates that each add most to a logistic regression on those before.
-
-    Args:
-        members: Shape (candidates, rows): where each holds.
+    It is that of a Poisson count, since the usual parabola makes far too much of a rare failure.
     """
-    from scipy.special import rel_entr
-
-    def sums(values: Floats) -> Floats:
-        """Within each candidate's rows, and outside them."""
-        within = as_numbers @ values.astype(np.float32)
-        return np.array([within, values.sum() - within], float).clip(1e-3)
-
-    chosen, as_numbers = list[int](), members.astype(np.float32)
-    wins, losses = sums(won.astype(float)), sums((~won).astype(float))
-    chance, loss = _logistic(members[chosen], won)
-    while len(chosen) < MOST_RULES:
-        expected = np.minimum(sums(chance), wins + losses - 1e-4)
-        gains = (rel_entr(wins, expected) + rel_entr(losses, wins + losses - expected)).sum(0)
-        # What rules that overlap it would give up to a candidate shows only once all are refitted.
-        tried = {
-            at: _logistic(members[[*chosen, at]], won)
-            for at in np.argsort(costs - gains)[:_TRIED].tolist()
-        }
-        best = min(tried, key=lambda at: tried[at][1] + costs[at])
-        spread = dispersion(won - chance, clusters, members[best].astype(np.intp))
-        chance, new_loss = tried[best]
-        if loss - new_loss < (EVIDENCE + costs[best]) * spread:
-            break
-        chosen.append(best)
-        loss = new_loss
-    # A rule that was only a rough start on a later one is dropped.
-    for at in chosen.copy():
-        others = [other for other in chosen if other != at]
-        if (without := _logistic(members[others], won)[1]) < loss + EVIDENCE + costs[at]:
-            chosen, loss = others, without
-    return chosen
+    excess, expected = np.abs(score), information + 0.1
+    return np.asarray((expected + excess) * np.log1p(excess / expected) - excess)
 
 
-def _logistic(features: Flags, won: Flags) -> tuple[Floats, float]:
-    """Each row's fitted chance, and the loss. Rows with the same features are fitted as one."""
-    from scipy.optimize import minimize
-
-    bits = np.arange(len(features))
-    cell, size = ((1 << bits).astype(np.float32) @ features).astype(np.intp), 1 << len(bits)
-    wins, attempts = np.bincount(cell, won, size), np.bincount(cell, minlength=size)
-    design = np.vstack([np.ones(size), np.arange(size) >> bits[:, None] & 1])
-
-    def loss(point: Floats) -> tuple[float, Floats]:
-        log_odds, pull = point @ design, point / _VARIANCE
-        value = attempts @ np.logaddexp(0, log_odds) - wins @ log_odds + point @ pull / 2
-        return float(value), design @ (attempts * expit(log_odds) - wins) + pull
-
-    with one_blas_thread():
-        result = minimize(loss, np.zeros(len(design)), jac=True, method="L-BFGS-B", tol=1e-5)
-    return expit(result.x @ design)[cell], float(result.fun)
+def _is_ordered(of: Encoding | str) -> bool:
+    return isinstance(of, Encoding) and of.shape == "steps"

@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..mdrs.latent_classes import JobClasses
-from .by_keys import ByKeys
 from .chance_fit import ChanceFit, ContextModel
-from .context import Encoding
+from .context import CLOCKS, Encoding
 from .drift import Drift
 from .durations import DurationFit, DurationModel
 from .effects import Effects, EffectTerm
 from .horizon import Horizon
+from .keyed_fit import KeyedFit
 from .rules import Conjunction, RuleCondition
 from .trees import Trees
 
 Arrays = Mapping[str, NDArray[Any]]
 
-VERSION = 4
+VERSION = 5
 """Models that were saved in another layout are fitted again."""
 
 _TUPLES = (
@@ -34,8 +34,9 @@ _TUPLES = (
     Horizon,
     JobClasses,
     EffectTerm,
+    Trees,
 )
-_DATACLASSES = Conjunction, Encoding, Trees
+_DATACLASSES = Conjunction, Encoding
 _BY_NAME = {record.__name__: record for record in (*_TUPLES, *_DATACLASSES)}
 """The only classes that a file can name. Each is plain data."""
 
@@ -56,17 +57,10 @@ def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], A
             return {type(value).__name__: items} if isinstance(value, _TUPLES) else items
         return value
 
-    chances.by_keys.prepare(chances.history.implied_keys, chances.suspects, alone=3)
-    durations.by_keys.prepare([(), durations.history.implied_keys[-1]])
-    by_keys = [(fit.by_keys.keys, [*fit.by_keys.models.items()]) for fit in (chances, durations)]
-    parts = (
-        chances.worth,
-        chances.jobs,
-        chances.horizon,
-        chances.suspects,
-        chances.rules if chances.by_keys.keys else [],
-        by_keys,
-    )
+    chances.prepare(chances.history.implied_keys, chances.suspects, alone=3)
+    durations.prepare([(), durations.history.implied_keys[-1]])
+    by_keys = [(fit.keys, fit.rules, [*fit.models.items()]) for fit in (chances, durations)]
+    parts = chances.worth, chances.jobs, chances.horizon, chances.suspects, by_keys
     return {"version": VERSION, "parts": plain(parts)}, arrays
 
 
@@ -92,10 +86,10 @@ def restore(
 
     if models.get("version") != VERSION:
         return
-    worth, chances.jobs, chances.horizon, chances.suspects, *others = built(models["parts"])
-    chances.rules, by_keys = others
+    worth, chances.jobs, chances.horizon, chances.suspects, by_keys = built(models["parts"])
     more = np.subtract((2, *chances.history.shape), worth.shape)
     chances.worth = np.pad(worth, [(0, count) for count in more], constant_values=1)
-    fits: list[ByKeys[Any]] = [chances.by_keys, durations.by_keys]
-    for fit, (keys, stored) in zip(fits, by_keys, strict=True):
-        fit.found, fit.models = keys, {tuple(given): model for given, model in stored}
+    fits: list[KeyedFit[Any]] = [chances, durations]
+    for fit, (keys, rules, stored) in zip(fits, by_keys, strict=True):
+        fit.keys = [key for key in keys if key in (*fit.history.keys, *CLOCKS)]
+        fit.rules, fit.models = rules, {tuple(given): model for given, model in stored}

@@ -1,225 +1,111 @@
-"""Boosted trees for what an additive model cannot say: conjunctions, and sharp thresholds.
+"""Boosted trees for what an additive model of durations leaves unexplained.
 
-LightGBM grows them. They are kept as tables of bits, so that a question needs only numpy: each
-value of each input marks the leaves that it allows (Lucchese and others, QuickScorer, 2015). Where
-a key is not given, several leaves remain, and the tree gives their mean.
+The trees are oblivious: all nodes of one depth ask the same question (as in CatBoost). So each
+value of each input sets some bits of a leaf's number, and a prediction is a few look-ups.
 """
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import CrewlogWarning
-from .context import TIME, Encoding, Rows, steps_of
-from .dispersion import dispersion
+from .context import Encoding, Rows, places_of, steps_of
 from .groups import Flags, Floats, Ints
 
-Loss = Literal["binary", "l1"]
-Bytes = NDArray[np.uint8]
-
-DEPTHS = {"binary": 3, "l1": 5}
-"""The most conditions in a conjunction. A duration says more than an outcome, and bears more."""
-MOST_TREES, PATIENCE = 200, 8
-BUDGET = 900_000
-"""The most trees times rows."""
-FEWEST_ROWS, FEWEST_HELD_OUT = 300, 300
-"""For any trees, and to judge a blend with them."""
-SHARES = np.linspace(0, 1, 11)
-"""Those that the trees may have in a blend with an additive model."""
-STANDARD_ERRORS, LEAST_GAIN = 0.5, 0.005
-"""By how much the trees must win on held-out rows: in standard errors, and as a share."""
-_SETTINGS = {
-    "learning_rate": 0.2,
-    "min_data_in_leaf": 20,
-    "min_data_per_group": 30,
-    "lambda_l2": 1.0,
-    "cat_l2": 10.0,
-    "max_cat_to_onehot": 8,
-    "num_threads": 1,
-    "force_col_wise": True,
-    "deterministic": True,
-    "verbose": -1,
-}
-_IS_SET = (np.arange(256)[:, None] >> np.arange(8)) & 1
+DEPTH, MOST_TREES, PATIENCE = 5, 150, 12
+RATE, SHRINKAGE = 0.3, 20
+"""The share of its rows' mean that a leaf takes, and the rows at which it takes half of that."""
+STEPS = 32
+"""The thresholds that are tried on a number."""
+SAMPLE = 6000
+"""The most rows that one tree is grown on."""
+FEWEST_HELD_OUT, LEAST_GAIN = 300, 0.002
+"""Trees must cut the error on so many held-out rows by this share."""
 
 
-@dataclass(frozen=True, eq=False)
-class Trees:
-    """Their inputs are the robot, the process and then the features."""
-
-    features: Sequence[Encoding]
-    masks: Sequence[Bytes]
-    """For each input, shape (values, trees, leaves / 8). The last row is for an unknown value."""
+class Trees(NamedTuple):
+    inputs: Sequence[Encoding | str]
+    bits: Sequence[NDArray[np.uint8]]
+    """For each input, shape (places, trees). The last place is for an unknown value."""
     leaves: Floats
-    """Shape (2, trees, leaves): each leaf's value, and how many rows it had."""
-    share: float
-    """Theirs in a blend with an additive model."""
+    """Shape (trees, leaves)."""
     optimism: float
-    """Their loss on rows that they have not seen, over that on rows that they have."""
+    """The error on rows that they have not seen, over that on rows that they have."""
 
     def predict(self, rows: Rows) -> Floats:
-        allowed: Bytes = np.full(1, 255, np.uint8)
-        for values, masks in zip(_inputs(self.features, rows), self.masks, strict=True):
-            allowed = allowed & masks[np.minimum(values, len(masks) - 1)]
-        firsts = np.arange(0, self._sums.size, 256, dtype=np.int32).reshape(self._sums.shape[:2])
-        sums: Any = sum(
-            np.asarray(self._sums.take(first + allowed[..., at]))
-            for at, first in enumerate(firsts.T)
+        leaf = sum(
+            bits[np.minimum(places_of(of, rows), len(bits) - 1)]
+            for of, bits in zip(self.inputs, self.bits, strict=True)
         )
-        return np.asarray((sums.real / sums.imag).sum(-1), float)
-
-    def beside(self, rows: Rows, target: Floats, loss: Loss, rival: Floats) -> Trees | None:
-        """The same trees, with no more of a share than suits a rival on the rows that both saw.
-
-        Trees that miss what the rival sees there, such as a rare and sharp trouble, would only
-        dilute it, however they fared on a few held-out rows.
-        """
-        shares = SHARES[self.share >= SHARES]
-        best = _blend_losses(loss, target, rival, self.predict(rows), shares).mean(1).argmin()
-        return replace(self, share=float(shares[best])) if best else None
-
-    @cached_property
-    def _sums(self) -> NDArray[np.complex64]:
-        """By tree, byte of a mask and its value: the leaves' total, plus i times their rows."""
-        values, sizes = self.leaves.reshape(2, self.leaves.shape[1], -1, 8)
-        return np.asarray((values + 1j) * sizes @ _IS_SET.T, np.complex64)
+        return np.asarray(self.leaves[np.arange(len(self.leaves)), leaf].sum(-1))
 
 
-class TreeInputs(NamedTuple):
-    """Rows as LightGBM takes them. The inputs are the robot, the process and the features."""
-
-    features: Sequence[Encoding]
-    places: Sequence[Ints]
-
-    @classmethod
-    def of(cls, rows: Rows) -> TreeInputs | None:
-        """None if the rows are too few for trees, or the system lacks OpenMP."""
-        if len(rows.robot) < FEWEST_ROWS:
-            return None
-        try:
-            import lightgbm  # noqa: F401
-        except OSError as error:
-            message = f"conjunctions are not learned: LightGBM needs libgomp or libomp ({error})"
-            warnings.warn(message, CrewlogWarning, stacklevel=1)
-            return None
-        columns = (item for item in rows.context.items() if item[0] != TIME)
-        features = [feature for key, column in columns for feature in steps_of(key, column)]
-        return cls(features, _inputs(features, rows))
-
-    @property
-    def matrix(self) -> NDArray[np.float32]:
-        places = np.column_stack(self.places)
-        return np.where(places < 0, np.nan, places).astype(np.float32)
-
-    def boosted(
-        self,
-        loss: Loss,
-        target: Floats,
-        trees: int,
-        *,
-        is_held_out: Flags | None = None,
-        settings: Mapping[str, float] | None = None,
-    ) -> Any:
-        """A `lightgbm.Booster`. It stops early when it does no better on any held-out rows."""
-        import lightgbm
-
-        categories = [0, 1, *(at for at, f in enumerate(self.features, 2) if f.shape == "levels")]
-        shape = {"objective": loss, "max_depth": DEPTHS[loss], "num_leaves": 2 ** DEPTHS[loss]}
-        chosen = {**_SETTINGS, **shape, **(settings or {})}
-        data = lightgbm.Dataset(self.matrix, target, categorical_feature=categories, params=chosen)
-        if is_held_out is None:
-            return lightgbm.train(chosen, data, trees)
-        learned, held_out = (
-            data.subset(np.flatnonzero(of).tolist()) for of in (~is_held_out, is_held_out)
-        )
-        stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
-        return lightgbm.train(chosen, learned, trees, [held_out], callbacks=[stopping])
-
-
-def boost(
-    rows: Rows,
-    target: Floats,
-    loss: Loss,
-    rival: Callable[[Flags], Floats],
-    is_held_out: Flags,
-    clusters: Sequence[Ints],
-) -> Trees | None:
-    """Trees, unless no blend with them beats a rival model on the held-out rows.
+def boost(rows: Rows, residuals: Floats, trial: Floats, is_held_out: Flags) -> Trees | None:
+    """Trees for a model's residuals, unless they fail to help in a trial.
 
     Args:
-        rival: Fits that model without some rows, and predicts them.
-        clusters: As for `dispersion`.
+        trial: The residuals of the same model, fitted without the held-out rows.
     """
-    if (
-        is_held_out.all()
-        or is_held_out.sum() < FEWEST_HELD_OUT
-        or (table := TreeInputs.of(rows)) is None
-    ):
+    features = (one for key, of in rows.context.items() for one in steps_of(key, of, STEPS))
+    inputs: list[Encoding | str] = ["robot", "process", *features]
+    errors = [np.abs(trial[is_held_out]).mean()]
+    for *_, left in islice(_grown(inputs, rows, trial, ~is_held_out), MOST_TREES):
+        errors.append(np.abs(left[is_held_out]).mean())
+        if len(errors) > (count := int(np.argmin(errors))) + PATIENCE:
+            break
+    if errors[count] >= (1 - LEAST_GAIN) * errors[0]:
         return None
-    most, held_out = min(MOST_TREES, BUDGET // len(target)), table.matrix[is_held_out]
-    trial = table.boosted(loss, target, most, is_held_out=is_held_out)
-    predicted = trial.predict(held_out, raw_score=True, num_threads=1)
-    losses = _blend_losses(loss, target[is_held_out], rival(is_held_out), predicted, SHARES)
-    best = losses.mean(1).argmin()
-    gains = losses[0] - losses[best]
-    spread = dispersion(gains - gains.mean(), [labels[is_held_out] for labels in clusters])
-    error = np.sqrt(gains.var() * spread / len(gains))
-    if gains.mean() <= max(STANDARD_ERRORS * error, LEAST_GAIN * losses[0].mean()):
-        return None
-    whole = table.boosted(loss, target, trial.best_iteration * 5 // 4)
-    roots = [tree["tree_structure"] for tree in whole.dump_model()["tree_info"]]
-    sizes = [rows.robot.max() + 1, rows.process.max() + 1, *(f.size for f in table.features)]
-    seen = whole.predict(held_out, raw_score=True, num_threads=1)
-    optimism = losses[-1].mean() / (_losses(loss, target[is_held_out], seen).mean() + 1e-9)
-    tables = _as_tables(roots, sizes, 2 ** DEPTHS[loss])
-    return Trees(table.features, *tables, float(SHARES[best]), float(np.clip(optimism, 1, 2)))
+    trees = islice(_grown(inputs, rows, residuals, np.ones_like(is_held_out)), count)
+    bits, leaves, lefts = zip(*trees, strict=True)
+    optimism = np.clip(errors[count] / (np.abs(lefts[-1][is_held_out]).mean() + 1e-9), 1, 2)
+    by_input = [np.stack(of_input, 1) for of_input in zip(*bits, strict=True)]
+    return Trees(inputs, by_input, np.array(leaves), float(optimism))
 
 
-def _inputs(features: Sequence[Encoding], rows: Rows) -> list[Ints]:
-    """Each row's robot, process and place among each feature's points; -1 where it is unknown."""
-    places = (f.places(rows.context[f.key]) if f.key in rows.context else -1 for f in features)
-    return [rows.robot, rows.process, *map(np.asarray, places)]
+def _grown(
+    inputs: Sequence[Encoding | str], rows: Rows, residuals: Floats, is_used: Flags
+) -> Iterator[tuple[list[NDArray[np.uint8]], Floats, Floats]]:
+    """Tree after tree: its bits, its leaves, and the residuals that are then left."""
+    places = [places_of(of, rows).astype(np.intp) for of in inputs]
+    sizes = [int(of.max()) + 2 for of in places]
+    places = [of % size for of, size in zip(places, sizes, strict=True)]
+    is_ordered = [isinstance(of, Encoding) and of.shape == "steps" for of in inputs]
+    rng, used = np.random.default_rng(0), np.flatnonzero(is_used)
+    while True:
+        some = rng.choice(used, min(len(used) // 2, SAMPLE), replace=False)
+        reach = 2 * np.median(np.abs(residuals[some]))
+        pulls = residuals[some].clip(-reach, reach)  # Huber's loss.
+        ranks = [
+            np.arange(size) if ordered else _means(of[some], pulls, size).argsort().argsort()
+            for of, size, ordered in zip(places, sizes, is_ordered, strict=True)
+        ]
+        ranked = [rank[of[some]] for rank, of in zip(ranks, places, strict=True)]
+        bits, leaf = [np.zeros(size, np.uint8) for size in sizes], np.zeros(len(residuals), np.intp)
+        for depth in range(DEPTH):
+            splits = [_best_split(leaf[some], of, pulls) for of in ranked]
+            at = splits.index(max(splits))
+            bit = (ranks[at] > splits[at][1]).astype(np.uint8) << depth
+            bits[at] += bit
+            leaf += bit[places[at]]
+        leaves = RATE * _means(leaf[used], residuals[used].clip(-reach, reach), 2**DEPTH)
+        residuals = residuals - leaves[leaf]
+        yield bits, leaves, residuals
 
 
-def _blend_losses(loss: Loss, target: Floats, rival: Floats, own: Floats, shares: Floats) -> Floats:
-    """Shape (shares, rows)."""
-    return _losses(loss, target, rival + shares[:, None] * (own - rival))
+def _best_split(leaf: Ints, ranks: Ints, pulls: Floats) -> tuple[float, int]:
+    """The gain of the best threshold for all the leaves so far, and the last rank below it."""
+    shape = int(leaf.max()) + 1, int(ranks.max()) + 1
+    cells = leaf * shape[1] + ranks
+    sums = np.array([np.bincount(cells, of, shape[0] * shape[1]) for of in (pulls, None)])
+    below = sums.reshape(2, *shape).cumsum(2)
+    totals, counts = np.hstack([below, below[..., -1:] - below])
+    gains = (totals**2 / (counts + SHRINKAGE)).sum(0)
+    return float(gains.max()), int(gains.argmax())
 
 
-def _losses(loss: Loss, target: Floats, predicted: Floats) -> Floats:
-    if loss == "l1":
-        return np.abs(predicted - target)
-    return np.asarray(np.logaddexp(0, predicted) - target * predicted)
-
-
-def _as_tables(
-    roots: Sequence[Mapping[str, Any]], sizes: Sequence[int], width: int
-) -> tuple[list[Bytes], Floats]:
-    """From the nodes of LightGBM's `dump_model`."""
-    masks = [np.full((size + 1, len(roots)), 2**width - 1, f"<u{width // 8}") for size in sizes]
-    leaves = np.zeros((2, len(roots), width))
-
-    def leaves_under(node: Mapping[str, Any], tree: int) -> int:
-        if "leaf_value" in node:
-            leaf = node.get("leaf_index", 0)
-            leaves[:, tree, leaf] = node["leaf_value"], node.get("leaf_count", 1)
-            return int(1 << leaf)
-        left, right = (leaves_under(node[f"{side}_child"], tree) for side in ("left", "right"))
-        own = masks[node["split_feature"]][:-1, tree]
-        if node["decision_type"] == "==":
-            goes_left = np.isin(np.arange(len(own)), [*map(int, node["threshold"].split("||"))])
-        else:
-            goes_left = np.arange(len(own)) <= node["threshold"]
-        own &= ~np.where(goes_left, right, left).astype(own.dtype)
-        return left | right
-
-    for tree, root in enumerate(roots):
-        leaves_under(root, tree)
-    return [of[..., None].view(np.uint8) for of in masks], leaves
+def _means(labels: Ints, values: Floats, size: int) -> Floats:
+    return np.bincount(labels, values, size) / (np.bincount(labels, minlength=size) + SHRINKAGE)

@@ -93,8 +93,6 @@ def stored_fits(world: World, history: ExecutionLog) -> tuple[ChanceFit, Duratio
         chances.types = OutcomeModel.blank(shape_of(world)[1])
     if part and part.fit == _identity(world):
         saving.restore(chances, durations, part.models, part.arrays)
-    for fit in (chances, durations):
-        fit.by_keys.drop(afterwards_keys(world))
     return chances, durations
 
 

@@ -210,7 +210,7 @@ class TeamEstimates:
     def _question(self, column: int, context: Context, time: float | None) -> Hashable:
         """All that a piece's chances depend on."""
         case = context.get(CASE) if self._fits[0].jobs.rank > 1 else None
-        return column, time, case, *[context.get(key, ...) for key in self._fits[0].by_keys.keys]
+        return column, time, case, *[context.get(key, ...) for key in self._fits[0].keys]
 
     def intervals(self, column: int, context: Context) -> Floats:
         """Shape (seats, 2): the 90% interval of each chance of one piece of work."""
@@ -220,7 +220,7 @@ class TeamEstimates:
     def circumstances(self, seat: int, context: Context) -> dict[str, Value]:
         """What counts for a robot's chance, given or implied, strongest first."""
         [(_, work, _)] = self._work(self._fits[0], np.zeros(1, int), [context], None)
-        used, found = self._fits[0].by_keys.model(work.context).keys, {}
+        used, found = self._fits[0].model(work.context).keys, {}
         for key, column in work.context.items():
             own = np.array([seat if column.codes.ndim > 1 else 0])
             flat = ContextColumn(
@@ -298,7 +298,7 @@ class TeamEstimates:
         time: float | None,
     ) -> Iterator[tuple[list[int], Rows, Ints]]:
         """The pieces of work that have the same keys that matter: as rows, and with their jobs."""
-        contexts, keys = contexts or [NO_CONTEXT] * len(columns), fit.by_keys.keys
+        contexts, keys = contexts or [NO_CONTEXT] * len(columns), fit.keys
         implied: dict[str, Any] = dict.fromkeys(self._implied(time), _NONE_GIVEN) if keys else {}
         if time is None and isinstance(fit, DurationFit):  # It asks of the work, not of the moment.
             implied.pop(PREVIOUS_PROCESS, None)
@@ -436,7 +436,7 @@ class TeamEstimates:
 
     def _rests_on_state(self) -> bool:
         told = ToldState.of(self._world).names
-        return any(key in told for fit in self._fits for key in fit.by_keys.found or ())
+        return any(key in told for fit in self._fits for key in vars(fit).get("keys", ()))
 
     def _count(self, rows: Columns, sign: int) -> None:
         cells, outcomes = (
