@@ -155,7 +155,9 @@ class DurationFit(KeyedFit[DurationModel]):
         work, is_held_out = history.rows(rows, effects.keys), history.held_out(rows)
         residuals, trees = self._logs - self._centre - effects.predict(work)[0], None
         if effects.keys and FEWEST_HELD_OUT <= is_held_out.sum() <= len(rows) - FEWEST_HELD_OUT:
-            trial = self._logs - self._centre - self._regression.predicted_without(keys, is_held_out)
+            trial = (
+                self._logs - self._centre - self._regression.predicted_without(keys, is_held_out)
+            )
             trees = boost(work, residuals, trial, is_held_out)
             residuals -= trees.predict(work) if trees else 0
         scales = _scales(pairs, residuals, history.shape)

@@ -64,7 +64,11 @@ def judge_chances(history: ExecutionLog, learned: int, seed: int = 0) -> ChanceR
     later = learned + np.flatnonzero(np.abs(history.outcome[learned:]) == 1)
     if min(len(fit.rows), len(later)) < FEWEST:
         return None
-    robots, keys = history.shape[0], [key for key in fit.keys if key not in CLOCKS]
+    # A key that gives the outcome away, such as an error code, would leave nothing to check.
+    robots, keys = (
+        history.shape[0],
+        [key for key in fit.keys if key not in (*CLOCKS, *fit.suspects)],
+    )
     model = Chances(fit, Kinds(np.zeros(robots, int)), np.full(robots, -np.inf))
     rates = {"pair rates": _Rates(history, 1), "fading pair rates": _Rates(history, FADING)}
     for rate in rates.values():

@@ -79,9 +79,7 @@ def fit_outcomes(wins: Counts, losses: Counts, seed: int = 0) -> OutcomeModel:
 class _Sampler:
     """The state of every draw. Arrays of counts have wins and losses on their first axis."""
 
-    def __init__(
-        self, wins: Counts, losses: Counts, draws: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, wins: Counts, losses: Counts, draws: int, rng: np.random.Generator) -> None:
         rows, self.columns = np.nonzero(wins + losses)
         counts = np.array([wins[rows, self.columns], losses[rows, self.columns]], float)
         self.counts = (counts * np.minimum(1, MOST_TRIALS / counts.sum(0)))[:, None]

@@ -66,12 +66,16 @@ class KeyedFit(ABC, Generic[Model]):
     def _regression(self) -> Regression:
         history, rows = self.history, self._sample
         work = history.rows(rows, self.keys if "keys" in vars(self) else self._keys_to_try())
-        return Regression(work, history.shape, self._likelihood(), history.clusters(rows), self.rules)
+        return Regression(
+            work, history.shape, self._likelihood(), history.clusters(rows), self.rules
+        )
 
     def _keys_to_try(self) -> list[str]:
         return self.history.keys_to_try(self._sample)
 
-    def _proven(self, kept: list[str], doubtful: Iterable[Collection[str]], gain: float) -> list[str]:
+    def _proven(
+        self, kept: list[str], doubtful: Iterable[Collection[str]], gain: float
+    ) -> list[str]:
         """The keys, less each doubtful group that fails to cut the held-out loss by some share."""
         is_held_out = self.history.held_out(self._sample)
 

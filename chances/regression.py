@@ -21,7 +21,7 @@ from .context import ONSET, TIME, Encoding, Rows, features_of
 from .dispersion import dispersion
 from .effects import By, Effects, EffectTerm
 from .groups import Flags, Floats, Groups, Ints
-from .rules import Conjunction, RuleSearch, gain_of
+from .rules import FAINT, Conjunction, RuleSearch, gain_of
 
 Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 """From each row's prediction to the gradient and the curvature of its log likelihood."""
@@ -82,9 +82,9 @@ class Regression:
             self._scopes += ["robot" if np.ptp(rows.robot) else "process"]
         self._pairs = Groups(rows.robot.astype(np.int64) * shape[1] + rows.process).numbers
         self._candidates: dict[str, list[_Design]] = {}
-        self._plain = _Fit(likelihood, len(self._scopes) - 1, np.zeros(len(self._pairs)))
-        self._trials: dict[tuple[_Fit, bytes], Floats] = {}
-        self._fits: dict[frozenset[str | Conjunction], _Fit] = {frozenset(): self._plain}
+        self._plain = _Estimate(likelihood, len(self._scopes) - 1, np.zeros(len(self._pairs)))
+        self._trials: dict[tuple[_Estimate, bytes], Floats] = {}
+        self._fits: dict[frozenset[str | Conjunction], _Estimate] = {frozenset(): self._plain}
         for design in self._designs(None, self._scopes):
             self._plain.add(design, 100.0 if design.term.by == "all" else 0.5)
         self._plain.improve(4)
@@ -118,9 +118,7 @@ class Regression:
             ]
         return list(dict.fromkeys(keys))
 
-    def find_rules(
-        self, keys: Collection[str], periods: Ints
-    ) -> None:
+    def find_rules(self, keys: Collection[str], periods: Ints) -> None:
         """Add the conjunctions on some keys that gain most, one at a time.
 
         Args:
@@ -167,7 +165,7 @@ class Regression:
         fit.improve(3)
         return self._trials.setdefault(question, fit.predicted)
 
-    def _fit(self, keys: Collection[str]) -> _Fit:
+    def _fit(self, keys: Collection[str]) -> _Estimate:
         rules = [rule for rule in self._rules if set(rule.keys) & set(keys)]
         if (terms := frozenset([*keys, *rules])) not in self._fits:
             fit = self._fits[terms] = self._plain.copy()
@@ -184,7 +182,7 @@ class Regression:
             fit.improve(2)
         return self._fits[terms]
 
-    def _grow(self, fit: _Fit, left: list[_Design]) -> None:
+    def _grow(self, fit: _Estimate, left: list[_Design]) -> None:
         """Add terms while they gain enough."""
         for _ in range(ROUNDS):
             if not (ranked := self._ranked(fit.slope(), left, FURTHER_EVIDENCE)):
@@ -208,7 +206,7 @@ class Regression:
                 ]
         return [design for key in keys for design in self._candidates[key]]
 
-    def _crossed(self, fit: _Fit) -> list[_Design]:
+    def _crossed(self, fit: _Estimate) -> list[_Design]:
         """Tables by two categories, such as a trip's ends."""
         features = dict.fromkeys(design.term.feature for design in fit.designs)
         categories = [
@@ -228,14 +226,16 @@ class Regression:
         weights: Floats = np.ones(index.shape)
         if feature:
             index, weights = feature.encode(self._rows)
-        cells = _Cells(self._pairs, index, weights)
+        cells = _PairSums(self._pairs, index, weights)
         return [
             _Design(term, self._rows, term.shape(*self._shape), cells)
             for term in (EffectTerm(by, feature) for by in scopes)
             if not feature or np.prod(term.shape(*self._shape)) <= MOST_COEFFICIENTS
         ]
 
-    def _ranked(self, slope: _Slope, designs: Sequence[_Design], needed: float) -> list[_Candidate]:
+    def _ranked(
+        self, slope: _Slope, designs: Sequence[_Design], needed: float
+    ) -> list[_ScoredTerm]:
         """The terms that would gain enough, best first."""
         found = []
         for design in designs:
@@ -243,18 +243,18 @@ class Regression:
                 spread = design.dispersion(slope, self._clusters)
                 gain, variances = slope.prior(design, spread)
                 if gain > needed:
-                    found.append(_Candidate(gain, design, variances, spread))
+                    found.append(_ScoredTerm(gain, design, variances, spread))
         return sorted(found, key=lambda entry: -entry.gain)
 
 
-class _Candidate(NamedTuple):
+class _ScoredTerm(NamedTuple):
     gain: float
     design: _Design
     variances: Floats
     dispersion: float
 
 
-class _Cells:
+class _PairSums:
     """A feature's entries, grouped by pair and coefficient. Its terms are sums of such cells."""
 
     def __init__(self, pairs: Ints, index: Ints, weights: Floats) -> None:
@@ -282,7 +282,7 @@ class _Design:
     """One term's columns of the design matrix, for those of its coefficients that some row uses."""
 
     def __init__(
-        self, term: EffectTerm, rows: Rows, shape: tuple[int, int, int], cells: _Cells
+        self, term: EffectTerm, rows: Rows, shape: tuple[int, int, int], cells: _PairSums
     ) -> None:
         self.term, self.shape, self.cells = term, shape, cells
         self.key = term.feature.keys[0] if term.feature and term.feature.keys else ""
@@ -324,7 +324,7 @@ class _Slope:
         self.has_context = has_context
         self.gradient, self.curvature, self._finest = gradient, curvature, finest
         self._doubts = 1 / (finest.cells.sums(curvature) + 1 / priors[finest.of_cell])
-        self._sums: dict[_Cells, tuple[Floats, Floats, Floats]] = {}
+        self._sums: dict[_PairSums, tuple[Floats, Floats, Floats]] = {}
 
     def score(self, design: _Design) -> Floats:
         return design.totals(self._of(design.cells)[0])
@@ -338,10 +338,15 @@ class _Slope:
         return design.totals(self._of(design.cells)[1 if design is self._finest else 2])
 
     def prior(self, design: _Design, spread: float) -> tuple[float, Floats]:
-        """`_best_prior` for a term that is not yet in the model, at some dispersion."""
-        return _best_prior(self.score(design), self.information(design), spread)
+        """`_best_prior` for a term that is not yet in the model, at some dispersion.
 
-    def _of(self, cells: _Cells) -> tuple[Floats, Floats, Floats]:
+        The scores are tempered, or a large table would gain by each lone failure in it.
+        """
+        information = self.information(design)
+        gains = np.maximum(gain_of(self.score(design), information), 0)
+        return _best_prior(np.sqrt(2 * gains * (information + FAINT)), information, spread)
+
+    def _of(self, cells: _PairSums) -> tuple[Floats, Floats, Floats]:
         if cells not in self._sums:
             whole = cells.sums(self.curvature, 2)
             shared = cells.sums(self.curvature) ** 2 * self._doubts[cells.pair]
@@ -349,7 +354,7 @@ class _Slope:
         return self._sums[cells]
 
 
-class _Fit:
+class _Estimate:
     """Terms with their coefficients and prior variances. Term `finest` is that of the pairs."""
 
     def __init__(self, likelihood: Likelihood, finest: int, predicted: Floats) -> None:
@@ -360,8 +365,8 @@ class _Fit:
         self._variances: list[Floats] = []
         self._dispersions: list[float] = []
 
-    def copy(self) -> _Fit:
-        twin = _Fit(self.likelihood, self._finest, self.predicted)
+    def copy(self) -> _Estimate:
+        twin = _Estimate(self.likelihood, self._finest, self.predicted)
         twin.designs, twin._variances = list(self.designs), list(self._variances)
         twin._coefficients, twin._dispersions = list(self._coefficients), list(self._dispersions)
         return twin
@@ -398,8 +403,10 @@ class _Fit:
             moves = self._predicted(changes)
             damping = min(LONGEST_STEP / (np.abs(moves).max() + 1e-9), STEP)
             # A step that goes far past the maximum is cut back, or log odds could swing to and fro.
-            fall = ((slope.gradient - self.likelihood(self.predicted + damping * moves)[0]) * moves).sum()
-            damping *= ascent / fall if fall > 1.5 * ascent > 0 else 1
+            fall = (
+                (slope.gradient - self.likelihood(self.predicted + damping * moves)[0]) * moves
+            ).sum()
+            damping *= ascent / fall if fall > 1.8 * ascent > 0 else 1
             for at, change in enumerate(changes):
                 self._coefficients[at] = self._coefficients[at] + damping * change
             self.predicted = self.predicted + damping * moves
@@ -415,7 +422,7 @@ class _Fit:
         return Effects([design.term for design in self.designs], tables)
 
     def _predicted(self, coefficients: Sequence[Floats]) -> Floats:
-        by_cell: dict[_Cells, Floats] = {}
+        by_cell: dict[_PairSums, Floats] = {}
         for design, values in zip(self.designs, coefficients, strict=True):
             by_cell[design.cells] = by_cell.get(design.cells, 0) + values[design.of_cell]
         return sum((cells.spread(values) for cells, values in by_cell.items()), np.zeros(1))

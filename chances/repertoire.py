@@ -5,8 +5,8 @@ never be given some of its kind's work. Neither the kinds nor the share of such 
 the answer averages over both (Heller and Ghahramani, Bayesian hierarchical clustering, 2005).
 
 >>> executions = np.array([[20, 9, 0], [18, 0, 0], [0, 8, 15]])  # Driving, mapping, flying.
->>> never_done(executions)[:, 2].tolist(), never_done(executions // 8)[:, 2].tolist()
-([True, True, False], [False, False, False])
+>>> [ruled_out(of, able_to_do(of))[:, 2].tolist() for of in (executions, executions // 8)]
+[[True, True, False], [False, False, False]]
 """
 
 from __future__ import annotations
@@ -98,10 +98,10 @@ def able_to_do(executions: NDArray[np.int64], kinds: Kinds | None = None) -> Flo
     return np.where(done | ~done.any(0) | (able > LIKELY), 1, able.clip(0.02, 1))
 
 
-def never_done(executions: NDArray[np.int64]) -> NDArray[np.bool_]:
+def ruled_out(executions: NDArray[np.int64], able: Floats) -> NDArray[np.bool_]:
     """For each robot and process, whether the record shows that the one does not do the other."""
     is_long = executions.sum(1, keepdims=True) >= SHORTEST_RECORD
-    return np.asarray(is_long & (able_to_do(executions) < UNLIKELY))
+    return np.asarray(is_long & (able[: len(executions)] < UNLIKELY))
 
 
 def _among_active(executions: NDArray[np.int64]) -> Floats:

@@ -21,6 +21,8 @@ THRESHOLD_COST, SET_COST = 4.0, 2.0
 """The gain in log likelihood that a condition must bring. A set adds that of naming its members."""
 STEPS = 250
 """The thresholds that are tried on a number."""
+FAINT = 0.1
+"""The precision of a very wide prior."""
 STARTS = 4
 """The search starts from the best condition on so many inputs, and from the opposite of each."""
 
@@ -45,7 +47,9 @@ class Conjunction:
 
     def within(self, keys: Collection[str]) -> Conjunction:
         """Without its conditions on other keys, so that it stands for its average over those."""
-        return Conjunction([c for c in self.conditions if isinstance(c.of, str) or c.of.key in keys])
+        return Conjunction(
+            [c for c in self.conditions if isinstance(c.of, str) or c.of.key in keys]
+        )
 
     def encode(self, rows: Rows) -> tuple[Ints, Floats]:
         """As for `Encoding`."""
@@ -55,7 +59,7 @@ class Conjunction:
         return np.zeros((1, *weights.shape), np.intp), weights[None]
 
 
-class _Choice(NamedTuple):
+class _Subset(NamedTuple):
     """A condition during the search."""
 
     input: int
@@ -77,15 +81,17 @@ class RuleSearch:
             self._places.append(np.where(places < 0, size, places))
             cuts = np.arange(1, size)
             ways = np.log((size + 1 - cuts) / cuts).cumsum()  # Of choosing so many places.
-            self._costs.append(np.full(size - 1, THRESHOLD_COST) if _is_ordered(of) else SET_COST + ways)
+            self._costs.append(
+                np.full(size - 1, THRESHOLD_COST) if _is_ordered(of) else SET_COST + ways
+            )
 
     def candidates(self, gradient: Floats, curvature: Floats) -> list[tuple[Conjunction, float]]:
         """The best conjunction that is found and the best few conditions alone, with their costs."""
         gradient = gradient - curvature * gradient.sum() / curvature.sum()
-        values: dict[tuple[_Choice, ...], float] = {}
-        extended: dict[tuple[_Choice, ...], list[tuple[_Choice, ...]]] = {}
+        values: dict[tuple[_Subset, ...], float] = {}
+        extended: dict[tuple[_Subset, ...], list[tuple[_Subset, ...]]] = {}
 
-        def extensions(rule: tuple[_Choice, ...]) -> list[tuple[_Choice, ...]]:
+        def extensions(rule: tuple[_Subset, ...]) -> list[tuple[_Subset, ...]]:
             """With the best further condition on each input, best first."""
             if rule not in extended:
                 found = self._further(rule, gradient, curvature)
@@ -110,8 +116,8 @@ class RuleSearch:
         ]
 
     def _further(
-        self, rule: Sequence[_Choice], gradient: Floats, curvature: Floats
-    ) -> list[tuple[float, _Choice]]:
+        self, rule: Sequence[_Subset], gradient: Floats, curvature: Floats
+    ) -> list[tuple[float, _Subset]]:
         """Each input's best condition within a rule, and what the whole gains beyond its cost."""
         rows, whole, found = np.arange(len(gradient)), curvature.sum(), []
         for choice in rule:
@@ -127,16 +133,16 @@ class RuleSearch:
             is_above, cut = divmod(int(values.argmax()), len(costs))
             chosen = np.sort(np.split(order, [cut + 1])[is_above]).tolist()
             value = values.max() - sum(choice.cost for choice in rule)
-            found.append((float(value), _Choice(at, tuple(chosen), float(costs[cut]))))
+            found.append((float(value), _Subset(at, tuple(chosen), float(costs[cut]))))
         return sorted(found, reverse=True)
 
-    def _holds(self, choice: _Choice) -> Floats:
+    def _holds(self, choice: _Subset) -> Floats:
         return np.bincount(choice.places, minlength=len(self._costs[choice.input]) + 2) * 1.0
 
-    def _opposite(self, choice: _Choice) -> _Choice:
+    def _opposite(self, choice: _Subset) -> _Subset:
         return choice._replace(places=tuple(np.flatnonzero(self._holds(choice)[:-1] == 0).tolist()))
 
-    def _condition(self, choice: _Choice) -> RuleCondition:
+    def _condition(self, choice: _Subset) -> RuleCondition:
         holds, places = self._holds(choice), self._places[choice.input]
         holds[-1] = holds[places[places < len(holds) - 1]].mean()
         return RuleCondition(self._inputs[choice.input], holds)
@@ -147,7 +153,7 @@ def gain_of(score: Floats, information: Floats) -> Floats:
 
     It is that of a Poisson count, since the usual parabola makes far too much of a rare failure.
     """
-    excess, expected = np.abs(score), information + 0.1
+    excess, expected = np.abs(score), information + FAINT
     return np.asarray((expected + excess) * np.log1p(excess / expected) - excess)
 
 

@@ -30,21 +30,28 @@ def asked_context(world: World, given: Mapping[str, object]) -> dict[str, Value]
         value = context_value(asked, key := context_key(text_of(heading)))
         if value is None:
             continue
+        if heading == "given" and isinstance(asked, Mapping):
+            raise InputError(f"give the context as keywords here, as in **{dict(asked)!r}")
         # A job or a place that is yet to be tried is no slip.
-        if key == CASE or (key in ("place", "dropoff") and str(value) in world.places):
+        if key == CASE:
             context[key] = value
+        elif key in ("place", "dropoff") and str(value) in world.places:
+            is_logged = isinstance(value, str) and key in world.executions.keys
+            context[key] = (is_logged and _as_logged(str(value), _texts(world, key))) or value
         elif key not in (keys := context_keys(world)):
             _warn(f"{key} is not used", "key of the context", key, keys)
         elif key in afterwards_keys(world):
             message = f"{key} is not used: afterwards/1 says that it is known only afterwards"
             warnings.warn(message, CrewlogWarning, stacklevel=1)
-        elif isinstance(value, str) and _is_new(value, texts := _texts(world, key)):
-            if texts:
+        elif isinstance(value, str):
+            if (text := _as_logged(value, texts := _texts(world, key))) is not None:
+                context[key] = text
+            elif texts:
                 _warn(f"{key} is averaged over", key, value, list(texts))
             else:
                 message = f"{key} is averaged over: it is a number, and {value!r} is not"
                 warnings.warn(message, CrewlogWarning, stacklevel=1)
-        elif key == HOUR and isinstance(value, float) and key not in world.executions.keys:
+        elif key == HOUR and key not in world.executions.keys:
             if not 0 <= value < 24:
                 raise InputError(f"an hour is from 0 to 23, and {value:g} is not")
             context[key] = value // 1
@@ -58,12 +65,12 @@ def _texts(world: World, key: str) -> Sequence[str]:
     return context_column(world, key, slice(None if is_told else 0)).texts
 
 
-def _is_new(text: str, texts: Sequence[str]) -> bool:
-    return (
-        len(texts) < _MOST_VALUES
-        and text not in texts
-        and name_key(text) not in map(name_key, texts)
-    )
+def _as_logged(text: str, texts: Sequence[str]) -> str | None:
+    """A text in the spelling of those that are known, or None if it is new."""
+    if len(texts) >= _MOST_VALUES or text in texts:
+        return text
+    key = name_key(text)
+    return next((known for known in texts if name_key(known) == key), None)
 
 
 def _warn(consequence: str, what: str, name: str, known: list[str]) -> None:

@@ -33,7 +33,6 @@ PERIODS = {HOUR: DAY, WEEKDAY: 7 * DAY}
 OUTCOME_KEYS = "outcome_word", "outcome_code"
 """These restate the outcome."""
 
-_MANY_ROWS = 1000
 _NO_CIRCUMSTANCES = "at", "free_at"
 """State that only says where and when the robot's work ends."""
 
@@ -79,7 +78,8 @@ class Timetable(NamedTuple):
         is_asked = np.bincount(robot[rows], minlength=len(self.robots)) > 0
         own = np.flatnonzero(is_asked[robot])
         starts = self.starts(own)
-        order = np.lexsort((process[own], starts, robot[own]))
+        small = np.min_scalar_type(max(len(self.robots), len(self.processes)))  # For a radix sort.
+        order = np.lexsort((process[own].astype(small), starts, robot[own].astype(small)))
         own, starts = own[order], starts[order]
         is_tied = (np.diff(starts, prepend=np.nan) == 0) & (np.diff(robot[own], prepend=-1) == 0)
         before = np.maximum.accumulate(np.where(is_tied, 0, np.arange(len(own)))) - 1
@@ -112,24 +112,7 @@ def context_column(world: World, key: str, rows: Selection = slice(None)) -> Con
     """A key's value for some of the world's executions, by default for all."""
     if key in world.executions.keys:
         return world.executions.context(key).take(cast("Any", rows))
-    if key == PREVIOUS_PROCESS and (isinstance(rows, slice) or len(rows) > _MANY_ROWS):
-        return world.derived(_PreviousProcesses).column().take(cast("Any", rows))
     return unlogged_column(world, Timetable.of(world), key, rows)
-
-
-class _PreviousProcesses:
-    """The whole column, which takes a sort and which a fit asks for many times."""
-
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._kept: tuple[object, ContextColumn] | None = None
-
-    def column(self) -> ContextColumn:
-        world, cursor = self._world, self._world.executions.cursor
-        if self._kept is None or self._kept[0] != cursor:
-            whole = unlogged_column(world, Timetable.of(world), PREVIOUS_PROCESS, slice(None))
-            self._kept = cursor, whole
-        return self._kept[1]
 
 
 def unlogged_column(world: World, timetable: Timetable, key: str, rows: Selection) -> ContextColumn:

@@ -17,7 +17,7 @@ from ...chances.groups import Flags, Floats, Groups, Ints
 from ...chances.history import ExecutionLog, job_labels
 from ...chances.kinds import Kinds
 from ...chances.model import Posterior
-from ...chances.repertoire import SHORTEST_RECORD, UNLIKELY, able_to_do
+from ...chances.repertoire import able_to_do, ruled_out
 from ...chances.streaks import is_retry_turn, overdue
 from ...errors import LimitError
 from ...mdrs.latent_classes import JobClasses
@@ -358,12 +358,7 @@ class TeamEstimates:
     @property
     def never_does(self) -> Flags:
         """By row and column, the pairs that a long record rules out."""
-
-        def ruled_out() -> Flags:
-            is_long = self.executions.sum(1, keepdims=True) >= SHORTEST_RECORD
-            return np.asarray(is_long & (self.able[: len(is_long)] < UNLIKELY))
-
-        return self._kept("never does", ruled_out)
+        return self._kept("never does", lambda: ruled_out(self.executions, self.able))
 
     def _able(self) -> Floats:
         # The rule is slow and its answer changes slowly, so it waits for news of 2%, or a new pair.

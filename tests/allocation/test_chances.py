@@ -67,6 +67,16 @@ def test_context_is_found_for_the_robots_that_it_matters_to(fleet):
         assert fleet.success(robot, "delivering", **context) == pytest.approx(0.94, abs=0.05)
 
 
+def test_spellings_of_a_text_are_one_value(fleet):
+    ramp, other = (fleet.who("delivering", given={"place": p}, why=True) for p in ("ramp", "RAMP"))
+    assert list(ramp) == list(other)
+
+
+def test_context_is_not_mistaken_for_a_key_called_given(fleet):
+    with pytest.raises(InputError, match="as keywords"):
+        fleet.success("r0", "delivering", given={"place": "ramp"})
+
+
 def test_context_that_is_not_given_is_averaged_over(fleet):
     by_place = [fleet.success("r0", "delivering", place=place) for place in PLACES]
     assert fleet.success("r0", "delivering") == pytest.approx(np.mean(by_place), abs=0.03)
@@ -144,6 +154,7 @@ def test_evaluate_judges_chances_and_durations(fleet):
     chances, durations = fleet.evaluate().forecasts
     assert chances.attempts == 480
     assert chances.methods["crewlog"].log_loss < 1.02 * chances.methods["pair rates"].log_loss
+    assert chances.keys == ["place", "load"]  # Not the error code.
     assert sum(band.attempts for band in chances.calibration) == 480
     ours = durations.methods["crewlog, given the context"]
     assert ours.log_error < durations.methods["pair medians"].log_error / 2

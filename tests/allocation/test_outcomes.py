@@ -51,20 +51,6 @@ def test_intervals_are_those_of_the_beta(a, b):
     assert found == pytest.approx(beta.interval(0.9), abs=beta.std() / 15)
 
 
-def test_a_prior_from_other_rows_serves_a_small_table():
-    rng = np.random.default_rng(2)
-    rates = typed(rng, rows=36)
-    wins, losses = observed(rates, rng)
-    prior = fit_outcomes(wins[6:], losses[6:])
-    alone, helped = (fit_outcomes(wins[:6], losses[:6], start) for start in (None, prior))
-    errors = [
-        error(Predictor(m).estimate(wins[:6], losses[:6]).mean, rates[:6]) for m in (alone, helped)
-    ]
-    assert errors[1] < 0.7 * errors[0]
-    assert (helped.members - prior.members).sum(1) == pytest.approx(6)
-    assert (helped.tallies - prior.tallies).min() > -1e-6
-
-
 @pytest.mark.parametrize(("won", "lost"), [(10**7, 0), (0, 10**7), (1, 0), (0, 0)])
 def test_extreme_tables_give_proper_chances(won, lost):
     wins, losses = np.diag([won, won, 0]), np.diag([lost, lost, 0])

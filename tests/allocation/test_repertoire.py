@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from crewlog.chances.repertoire import never_done
+from crewlog.chances.repertoire import able_to_do, ruled_out
+
+
+def never_done(executions):
+    return ruled_out(executions, able_to_do(executions))
+
 
 GROUND, AIR = [12, 6, 5, 0], [0, 6, 5, 10]  # Driving, mapping, exploring, flying.
 

@@ -8,8 +8,7 @@ from crewlog.chances.dispersion import dispersion
 from crewlog.chances.drift import NEVER, Attempts, Drift, Filter, fit_drifts
 from crewlog.chances.groups import expit
 from crewlog.chances.regression import Regression
-from crewlog.chances.rules import find_rules
-from crewlog.chances.trees import TreeInputs, boost
+from crewlog.chances.trees import boost
 from crewlog.mdrs.latent_classes import Trials, decompose
 from crewlog.records.executions import ContextColumn
 
@@ -28,12 +27,19 @@ def work(rng, count):
     return Rows(rng.integers(4, size=count), rng.integers(3, size=count), context)
 
 
-def logistic(rows, won):
+def logistic(rows, won, rules=None):
+    rules = [] if rules is None else rules
+
     def likelihood(log_odds):
         chance = expit(log_odds)
         return won - chance, chance * (1 - chance)
 
-    return Regression(rows, (5, 4), likelihood, [np.arange(len(won)) // 50])
+    return Regression(rows, (5, 4), likelihood, [np.arange(len(won)) // 50], rules)
+
+
+def find_rules(rows, won):
+    logistic(rows, won, rules := []).find_rules(rows.context, np.arange(len(won)) * 6 // len(won))
+    return rules
 
 
 def test_the_regression_recovers_a_slope_and_a_level_of_one_robot(rng):
@@ -63,31 +69,31 @@ def test_a_conjunction_of_three_conditions_is_found_exactly(rng):
     rows = work(rng, 4000)
     load, place = rows.context["load"].numbers, rows.context["place"].codes
     is_hard = (rows.process == 1) & (place == 2) & (load > 25)
-    [rule] = find_rules(rows, rng.random(4000) < np.where(is_hard, 0.2, 0.95), [])
+    [rule] = find_rules(rows, rng.random(4000) < np.where(is_hard, 0.2, 0.95))
     assert (rule.encode(rows)[1][0] == is_hard).all()
-    assert find_rules(rows, rng.random(4000) < 0.9, []) == []
+    assert find_rules(rows, rng.random(4000) < 0.9) == []
 
 
-@pytest.mark.parametrize("loss", ["binary", "l1"])
-def test_the_tables_of_trees_say_what_lightgbm_says(rng, loss):
+def test_lone_failures_in_a_large_table_are_no_effect(rng):
+    count, shape = 20_000, (201, 11)
+    hours = ContextColumn.of_numbers(rng.integers(24, size=count) * 1.0)
+    rows = Rows(rng.integers(200, size=count), rng.integers(10, size=count), {"hour": hours})
+    won = rng.random(count) < 0.96
+
+    def likelihood(log_odds):
+        return won - expit(log_odds), expit(log_odds) * expit(-log_odds)
+
+    assert Regression(rows, shape, likelihood, [], []).keys_that_matter() == []
+
+
+def test_trees_learn_what_no_sum_can_say_and_nothing_from_noise(rng):
     rows, is_held_out = work(rng, 1500), np.arange(1500) % 4 == 0
-    target = (rows.context["load"].numbers < 10 + 10 * rows.process) * 1.0
-    target += rng.normal(0, 0.1, 1500) * (loss == "l1")
-    trees = boost(rows, target, loss, lambda held: np.zeros(held.sum()), is_held_out, [])
-    table = TreeInputs.of(rows)
-    booster = table.boosted(loss, target, trees.leaves.shape[1])
-    assert trees.predict(rows) == pytest.approx(
-        booster.predict(table.matrix, raw_score=True), abs=1e-4
-    )
-    averaged = trees.predict(rows._replace(context={}))
-    assert averaged[rows.process == 0].mean() < averaged[rows.process == 2].mean()
-
-
-def test_trees_that_do_no_better_are_not_kept(rng):
-    rows, is_held_out = work(rng, 1500), np.arange(1500) % 4 == 0
-    truth = 2 - rows.context["load"].numbers / 15
-    won = (rng.random(1500) < expit(truth)) * 1.0
-    assert boost(rows, won, "binary", truth.__getitem__, is_held_out, []) is None
+    truth = ((rows.context["load"].numbers < 20) ^ (rows.context["place"].codes == 1)) - 0.5
+    noise = rng.normal(0, 0.1, 1500)
+    trees = boost(rows, truth + noise, truth + noise, is_held_out)
+    assert np.abs(trees.predict(rows) - truth).mean() < 0.06
+    assert trees.predict(rows._replace(robot=rows.robot + 99)) == pytest.approx(truth, abs=0.45)
+    assert boost(rows, noise, noise, is_held_out) is None
 
 
 def attempts(won, times=None, robots=4):

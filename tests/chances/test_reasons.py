@@ -76,13 +76,12 @@ def test_what_a_robot_just_did_counts_unless_the_question_says(kitchen):
     )
 
 
-def test_a_cold_question_fits_no_trees(kitchen):
+def test_a_cold_question_needs_no_fit(kitchen):
     program = f"""if True:
         import sys, crewlog
         kb = crewlog.KnowledgeBase({str(kitchen.path)!r})
         print(kb.success("r0", "driving", place="ramp", load=35))
-        kb.success("r0", "driving", place="ramp", hour=3)
-        print("lightgbm" in sys.modules)
+        print("scipy" in sys.modules)
     """
     chance, is_imported = subprocess.check_output(
         [sys.executable, "-c", program], text=True
@@ -187,3 +186,31 @@ def test_a_rare_trouble_of_one_robot_is_neither_diluted_nor_shared(kb, rng, coun
     *others, last = kb.who("towing", given={"place": "ramp"})
     assert last.robot == "r0"
     assert last.chance < 0.45 < 0.72 < others[-1].chance
+
+
+def test_a_late_trouble_of_some_robots_at_some_places_has_its_whole_effect(kb, rng):
+    rows = []
+    for n, (robot, place) in enumerate(rng.integers((16, 12), size=(8000, 2)).tolist()):
+        chance = 0.5 if robot < 4 and place < 3 and n > 6500 else 0.95
+        rows.append(execution(n, f"r{robot}", "towing", rng.random() < chance, place=f"p{place}"))
+    kb.learn(rows)
+    for robot in ("r0", "r3"):
+        assert kb.success(robot, "towing", place="p1") == pytest.approx(0.5, abs=0.1)
+        assert kb.success(robot, "towing") == pytest.approx(0.84, abs=0.06)
+        assert kb.success(robot, "towing", place="p7") > 0.9
+    assert kb.success("r9", "towing", place="p1") > 0.9
+    assert kb.success("r0", "towing", place="p1", time=MONDAY + 600 * 5000) > 0.9
+
+
+def test_a_short_outage_of_the_whole_team_is_over_by_the_next_attempt(kb):
+    kb.learn(
+        execution(n, robot, "grasping" if n < 30 else "exploring", n % 10 < won)
+        for robot, won in [("ugv1", 9), ("ugv2", 7), ("ugv3", 2)]
+        for n in range(60)
+    )
+    best, second, _ = kb.who("exploring")
+    assert (best.robot, second.robot) == ("ugv1", "ugv2")
+    assert best.chance > 0.5
+    assert best.chance == pytest.approx(
+        kb.success("ugv1", "exploring", MONDAY + 600 * 60), abs=0.01
+    )
