@@ -53,7 +53,7 @@ def passed_down(trials: Number, concentration: Number) -> Number:
 
 
 def types_in_use(members: Floats) -> tuple[Ints, Floats]:
-    """By draw, the types with members and one that stands for all the rest, and their log weights."""
+    """By draw, the types with members and one for all the rest, and their log weights."""
     kept = min(int((members > 1e-9).sum(1).max()) + 1, TYPES)
     largest = np.argsort(-members, axis=1, kind="stable")[:, :kept]
     weights = np.take_along_axis(members, largest, 1) + 1 / TYPES

@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +20,15 @@ from .context import ONSET, TIME, Encoding, Rows, features_of
 from .dispersion import dispersion
 from .effects import By, Effects, EffectTerm
 from .groups import Flags, Floats, Groups, Ints
-from .rules import FAINT, Conjunction, RuleSearch, gain_of
+from .rules import Conjunction, RuleSearch, gain_of, tempered
 
 Likelihood = Callable[[Floats], tuple[Floats, Floats]]
 """From each row's prediction to the gradient and the curvature of its log likelihood."""
 
 EVIDENCE, FURTHER_EVIDENCE = 4.0, 2.5
 """The gain in log marginal likelihood that a key must bring, and each further term of one."""
+RULE_EVIDENCE = 3.0
+"""The same for a rule, beyond the cost of its conditions."""
 ROUNDS = 4
 MOST_RULES, FEWEST_FOR_RULES = 8, 300
 """Those that one search adds, and the rows that it needs."""
@@ -108,7 +109,7 @@ class Regression:
         return list(dict.fromkeys(keys))
 
     def keys_that_matter(self) -> list[str]:
-        """Those that have an effect alone or in a rule, and those that have one beside all these."""
+        """Those that have an effect alone or in a rule, and those that have one beside these."""
         of_rules = (key for rule in self._rules for key in rule.keys)
         keys = list(dict.fromkeys([*self._keys_alone(), *of_rules]))
         if set(keys) - {TIME}:
@@ -130,22 +131,23 @@ class Regression:
         search = RuleSearch(self._rows._replace(context={k: self._rows.context[k] for k in keys}))
         fit = self._plain.copy()
         for _ in range(MOST_RULES):
-            slope, found = fit.slope(), []
+            slope, best, most = fit.slope(), None, RULE_EVIDENCE
             for rule, cost in search.candidates(slope.gradient, slope.curvature):
                 [design] = self._designs(rule, ["all"])
                 gain = gain_of(slope.score(design), slope.information(design)).sum()
-                if gain > EVIDENCE + cost:
+                if gain - cost > most:
                     clusters = [*self._clusters, *[periods] * (ONSET not in rule.keys)]
                     within = (design.cells.weights[0] > 0.5).astype(np.intp)
-                    gain /= dispersion(slope.gradient, clusters, within, slope.curvature)
-                    found.append((gain - cost, rule, design))
-            if not found or (best := max(found, key=itemgetter(0)))[0] < EVIDENCE:
+                    gain /= dispersion(slope.gradient, clusters, within)
+                if gain - cost > most:
+                    best, most = (rule, design), gain - cost
+            if best is None:
                 return
-            fit.add(best[2], RULE_VARIANCE)
+            fit.add(best[1], RULE_VARIANCE)
             fit.improve(3)
             # Robots, processes and time compete with the context, but have models of their own.
-            if set(best[1].keys) - {ONSET}:
-                self._rules.append(best[1])
+            if set(best[0].keys) - {ONSET}:
+                self._rules.append(best[0])
 
     def fitted(self, keys: Collection[str] = ()) -> Effects:
         """The model that may use these keys."""
@@ -343,8 +345,7 @@ class _Slope:
         The scores are tempered, or a large table would gain by each lone failure in it.
         """
         information = self.information(design)
-        gains = np.maximum(gain_of(self.score(design), information), 0)
-        return _best_prior(np.sqrt(2 * gains * (information + FAINT)), information, spread)
+        return _best_prior(tempered(self.score(design), information), information, spread)
 
     def _of(self, cells: _PairSums) -> tuple[Floats, Floats, Floats]:
         if cells not in self._sums:
@@ -401,12 +402,12 @@ class _Estimate:
                     self._variances[at] = _best_prior(score, information, self._dispersions[at])[1]
             changes, ascent = self._newton_step(slope)
             moves = self._predicted(changes)
-            damping = min(LONGEST_STEP / (np.abs(moves).max() + 1e-9), STEP)
-            # A step that goes far past the maximum is cut back, or log odds could swing to and fro.
-            fall = (
-                (slope.gradient - self.likelihood(self.predicted + damping * moves)[0]) * moves
-            ).sum()
-            damping *= ascent / fall if fall > 1.8 * ascent > 0 else 1
+            longest = np.abs(moves).max() + 1e-9
+            damping = min(LONGEST_STEP / longest, STEP)
+            if longest > LONGEST_STEP / 2:  # Past the maximum, log odds could swing to and fro.
+                beyond = self.likelihood(self.predicted + damping * moves)[0]
+                fall = ((slope.gradient - beyond) * moves).sum()
+                damping *= ascent / fall if fall > ascent > 0 else 1
             for at, change in enumerate(changes):
                 self._coefficients[at] = self._coefficients[at] + damping * change
             self.predicted = self.predicted + damping * moves

@@ -17,7 +17,7 @@ from .context import Encoding, Rows, places_of, steps_of
 from .groups import Floats, Ints
 
 MOST_CONDITIONS = 3
-THRESHOLD_COST, SET_COST = 4.0, 2.0
+THRESHOLD_COST, SET_COST = 4.5, 1.0
 """The gain in log likelihood that a condition must bring. A set adds that of naming its members."""
 STEPS = 250
 """The thresholds that are tried on a number."""
@@ -86,7 +86,7 @@ class RuleSearch:
             )
 
     def candidates(self, gradient: Floats, curvature: Floats) -> list[tuple[Conjunction, float]]:
-        """The best conjunction that is found and the best few conditions alone, with their costs."""
+        """The best conjunction found and the best few conditions alone, with their costs."""
         gradient = gradient - curvature * gradient.sum() / curvature.sum()
         values: dict[tuple[_Subset, ...], float] = {}
         extended: dict[tuple[_Subset, ...], list[tuple[_Subset, ...]]] = {}
@@ -148,13 +148,14 @@ class RuleSearch:
         return RuleCondition(self._inputs[choice.input], holds)
 
 
-def gain_of(score: Floats, information: Floats) -> Floats:
-    """What a coefficient of their own adds to the log likelihood of some rows.
+def tempered(score: Floats, information: Floats) -> Floats:
+    """A score whose parabola is near the true log likelihood, also for a few rare failures."""
+    return np.asarray(score * (1 + np.abs(score) / (information + FAINT)) ** -0.15)
 
-    It is that of a Poisson count, since the usual parabola makes far too much of a rare failure.
-    """
-    excess, expected = np.abs(score), information + FAINT
-    return np.asarray((expected + excess) * np.log1p(excess / expected) - excess)
+
+def gain_of(score: Floats, information: Floats) -> Floats:
+    """What a coefficient of their own adds to the log likelihood of some rows."""
+    return np.asarray(tempered(score, information) ** 2 / (information + FAINT) / 2)
 
 
 def _is_ordered(of: Encoding | str) -> bool:

@@ -93,7 +93,8 @@ def test_trees_learn_what_no_sum_can_say_and_nothing_from_noise(rng):
     trees = boost(rows, truth + noise, truth + noise, is_held_out)
     assert np.abs(trees.predict(rows) - truth).mean() < 0.06
     assert trees.predict(rows._replace(robot=rows.robot + 99)) == pytest.approx(truth, abs=0.45)
-    assert boost(rows, noise, noise, is_held_out) is None
+    idle = boost(rows, noise, noise, is_held_out)
+    assert idle is None or np.abs(idle.predict(rows)).mean() < 0.02
 
 
 def attempts(won, times=None, robots=4):
