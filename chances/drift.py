@@ -27,7 +27,7 @@ mild one."""
 REST_EVIDENCE = 2.0
 """The gain by which a drift that fades with idle time must beat one that does not."""
 HEALING_EVIDENCE = 0.5
-"""The same for each halving of how long a rare fault lasts. Lucky successes look like a cure."""
+"""The same for each halving of how long a robot's fault lasts. Lucky successes look like a cure."""
 HINT = 2.0
 """Drifts are only sought where earlier residuals foretell later ones by so many standard errors.
 Else a wide drift that never moves could gain, by making chances more extreme that were fitted to
@@ -272,7 +272,7 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
         """The same, where rest must show that it matters, and a fault that it heals quickly."""
         handicaps = {
             drift: REST_EVIDENCE * (drift.seconds < NEVER)
-            + HEALING_EVIDENCE * (drift.share < 1) * max(np.log2(256 / drift.attempts), 0)
+            + HEALING_EVIDENCE * (drift.scope != "process") * max(np.log2(256 / drift.attempts), 0)
             for drift in drifts
         }
         gain, drift, predicted = best(drifts, np.array([handicaps[drift] for drift in drifts]))
