@@ -11,12 +11,11 @@ import numpy as np
 from ..mdrs.latent_classes import JobClasses, Trials, decompose, refitted
 from .context import CLOCKS, TIME, Numbers, Rows
 from .dispersion import dispersion
-from .drift import Attempts, Drift, fit_drifts
+from .drift import Attempts, Drift, Horizon, fit_drifts, fit_horizon
 from .effects import Effects
 from .fit import fit_outcomes
 from .groups import Flags, Floats, Groups, Ints, entries, expit, logit
 from .history import ExecutionLog
-from .horizon import Horizon, fit_horizon
 from .jobs import foretold, in_job_order, latest_jobs, trials_of, worth_of
 from .keyed_fit import KeyedFit
 from .model import OutcomeModel, Posterior, Predictor

@@ -18,10 +18,9 @@ from ..mdrs.latent_classes import JobClasses
 from .chance_fit import DRIFT_SAMPLE, ChanceFit, ContextModel
 from .context import ONSET, TIME, Numbers, Rows
 from .drift import Attempts, Filter
-from .groups import Flags, Floats, Groups, Ints, expit, logit
+from .groups import Flags, Floats, Groups, Ints, Kinds, expit, logit
 from .history import ExecutionLog
 from .jobs import JobIndex, foretold, in_job_order, log_likelihoods, worth_of
-from .kinds import Kinds
 from .model import Posterior, passed_down
 from .streaks import is_breakdown, streaks
 
@@ -146,10 +145,10 @@ class Chances:
             shift, variance = model.shift(work)
             chance = expit(logit(chance) + self._kinds.blended(shift, self._experience))
             doubt = doubt + 1 - 1 / (1 + variance * chance * (1 - chance))
-        in_context, life = chance, work.robot * 2 + 1
+        in_context, robot = chance, work.robot * 2 + 1  # As it is since its last service.
         for drift in tracker.filters:
             chance, variance = drift.predict(
-                life, work.process, self.latest if time is None else time, chance
+                robot, work.process, self.latest if time is None else time, chance
             )
             doubt = doubt + variance / (chance * (1 - chance))
         in_form = chance
@@ -300,10 +299,10 @@ class Chances:
             rows = history.in_time_order(np.append(fitted, ordered))[-DRIFT_SAMPLE:]
         tracker.batches = len(self._new_rows)
         if len(rows):
-            life = history.robot[rows] * 2 + self.is_since_service(rows)
+            robot = history.robot[rows] * 2 + self.is_since_service(rows)
             is_news = np.isin(rows, ordered) if rows is not ordered else np.True_
             shifts = model.shift(self._work(rows, model))[0], self._foretold(model, rows)
-            tracker.observe(history, rows, life, is_news, *shifts)
+            tracker.observe(history, rows, robot, is_news, *shifts)
         return tracker
 
     def _expectations(self) -> Floats:
@@ -329,7 +328,7 @@ class _Tracker:
         self,
         history: ExecutionLog,
         rows: Ints,
-        life: Ints,
+        robot: Ints,
         is_news: Flags | np.bool_,
         of_context: Floats,
         of_job: Floats,
@@ -339,7 +338,7 @@ class _Tracker:
         counts = self._counts[:, pairs] + (Groups(pairs).sums_before(news) if len(rows) > 1 else 0)
         np.add.at(self._counts.T, pairs, news.T)
         log_odds = np.log(counts[0] / counts[1]) + of_context + of_job
-        attempts = Attempts(life, history.process[rows], history.times(rows), won)
+        attempts = Attempts(robot, history.process[rows], history.times(rows), won)
         expected = expit(log_odds)
         for drift in self.filters:
             expected = drift.observe(attempts, expected)

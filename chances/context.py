@@ -133,6 +133,9 @@ class Encoding:
         return {level: at for at, level in enumerate(self.points)}
 
 
+Input = Encoding | Literal["robot", "process"]
+
+
 def features_of(key: str, column: KeyValues) -> Iterator[Encoding]:
     """The ways to read a key that are worth trying, simplest first."""
     if key == ONSET:
@@ -147,20 +150,26 @@ def features_of(key: str, column: KeyValues) -> Iterator[Encoding]:
             yield Encoding(key, "levels", levels)
 
 
-def steps_of(key: str, column: KeyValues, count: int) -> Iterator[Encoding]:
-    """A key as rules and trees take it: its texts as levels, and its numbers in so many steps."""
-    if texts := _common_texts(column):
-        yield Encoding(key, "levels", texts)
-    numbers = column.numbers[np.abs(column.numbers) < 1e100]
-    if len(distinct := np.unique(numbers)) > 1:
-        lows = np.quantile(numbers, np.arange(count) / count, method="lower")
-        lows = np.unique(lows[lows < distinct[-1]])
-        yield Encoding(
-            key, "steps", ((lows + distinct[distinct.searchsorted(lows) + 1]) / 2).tolist()
-        )
+def inputs_of(rows: Rows, steps: int) -> list[Input]:
+    """What rules and trees can split: texts as levels, and numbers in at most so many steps."""
+    inputs: list[Input] = ["robot", "process"]
+    for key, column in rows.context.items():
+        if texts := _common_texts(column):
+            inputs.append(Encoding(key, "levels", texts))
+        numbers = column.numbers[np.abs(column.numbers) < 1e100]
+        if len(distinct := np.unique(numbers)) > 1:
+            lows = np.quantile(numbers, np.arange(steps) / steps, method="lower")
+            lows = np.unique(lows[lows < distinct[-1]])
+            bounds = (lows + distinct[distinct.searchsorted(lows) + 1]) / 2
+            inputs.append(Encoding(key, "steps", bounds.tolist()))
+    return inputs
 
 
-def places_of(of: Encoding | str, rows: Rows) -> Ints:
+def is_ordered(of: Input) -> bool:
+    return isinstance(of, Encoding) and of.shape == "steps"
+
+
+def places_of(of: Input, rows: Rows) -> Ints:
     """Each row's `robot`, its `process`, or its level or step of a key."""
     return getattr(rows, of) if isinstance(of, str) else of.places(rows.context[of.key])
 

@@ -15,7 +15,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .groups import Flags, Floats, Groups, Ints, expit, logit
+from .dispersion import dispersion
+from .groups import Flags, Floats, Groups, Ints, expit, logit, smoothed
+from .history import ExecutionLog
 
 Scope = Literal["pair", "robot", "process"]
 
@@ -52,26 +54,25 @@ _NORMAL = np.exp(-(_NODES**2) / 2) * np.gradient(_NODES)
 _LOG_ODDS = np.linspace(-14, 14, 113)
 _SIZES = (1.0, 0.5), (1.0, 1.1), (1.0, 2.4), (0.12, 3.0)
 """The shares and spreads that are tried."""
+_FADED = np.linspace(0, 0.4, 17)
+"""The shares of a `Horizon` that are tried."""
 
 
 class Attempts(NamedTuple):
     """Attempts with a known outcome, oldest first."""
 
-    life: Ints
-    """A number for the robot, which changes when it is serviced."""
+    robot: Ints
+    """A robot gets a new number when it is serviced."""
     process: Ints
     time: Floats
     won: Flags
 
-    def chains(self, scope: Scope) -> Ints:
-        return chains(scope, self.life, self.process)
 
-
-def chains(scope: Scope, life: Ints, process: Ints) -> Ints:
+def chains(scope: Scope, robot: Ints, process: Ints) -> Ints:
     """A label for each pair, robot or process. A service starts a robot's chains anew."""
     if scope == "pair":
-        return life.astype(np.int64) * 2**31 + process
-    return life if scope == "robot" else process
+        return robot.astype(np.int64) * 2**31 + process
+    return robot if scope == "robot" else process
 
 
 class Drift(NamedTuple):
@@ -130,7 +131,7 @@ class Filter:
 
     def observe(self, attempts: Attempts, expected: Floats) -> Floats:
         """Take in later attempts, and give each one's chance from `expected` and the past."""
-        labels = attempts.chains(self.drift.scope)
+        labels = chains(self.drift.scope, *attempts[:2])
         if len(labels) < 16:
             steps = zip(labels.tolist(), attempts.time, attempts.won, expected, strict=True)
             return np.array([self._step(*step) for step in steps])
@@ -146,10 +147,10 @@ class Filter:
         return np.asarray(predicted[0])
 
     def predict(
-        self, life: Ints, process: Ints, time: Floats | float, chance: Floats
+        self, robot: Ints, process: Ints, time: Floats | float, chance: Floats
     ) -> tuple[Floats, Floats]:
         """The mean and variance of the next attempt's chance, from what it is with no drift."""
-        labels = chains(self.drift.scope, life, process)
+        labels = chains(self.drift.scope, robot, process)
         found = map(self._slots.get, labels.ravel().tolist(), repeat(0))
         slots = np.fromiter(found, np.intp, labels.size).reshape(labels.shape)
         elapsed = np.maximum(time - self._times[slots], self.drift.shortest_rest)
@@ -259,13 +260,12 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
     if len(expected) < 30 or attempts.won.all() or not attempts.won.any():
         return list(BREAKDOWNS)
     scopes: tuple[Scope, ...] = "pair", "robot", "process"
-    runs = {scope: _Runs(attempts.chains(scope), attempts) for scope in scopes}
+    runs = {scope: _Runs(chains(scope, *attempts[:2]), attempts) for scope in scopes}
 
     def best(drifts: Sequence[Drift], handicaps: Floats | float = 0) -> tuple[float, Drift, Floats]:
         """Of some drifts of one scope, the best: its gain, itself and its predictions."""
         predicted, _ = runs[drifts[0].scope].filtered(drifts, expected)
-        ratios = np.where(attempts.won, predicted / expected, (1 - predicted) / (1 - expected))
-        gains = np.log(ratios).sum(1) - handicaps
+        gains = _gains(predicted, expected, attempts.won).sum(1) - handicaps
         return gains.max(), drifts[gains.argmax()], predicted[gains.argmax()]
 
     def best_at_rest(drifts: Sequence[Drift]) -> tuple[float, Drift, Floats]:
@@ -339,3 +339,36 @@ def _neighbours(drift: Drift) -> list[Drift]:
         for by in (0.5, 1, 2)
         for seconds in [drift.seconds * by if drift.seconds < NEVER else NEVER]
     ]
+
+
+class Horizon(NamedTuple):
+    """With time, a share of each chance gives way to the team's overall rate."""
+
+    share: float = 0.0
+    seconds: float = 1.0
+    overall: float = 0.5
+
+    def faded(self, chance: Floats, ahead: Floats | float) -> Floats:
+        """The chances so many seconds after the latest outcome."""
+        lost = self.share * -np.expm1(-np.maximum(ahead, 0) / self.seconds)
+        return np.asarray(chance + lost * (self.overall - chance))
+
+
+def fit_horizon(history: ExecutionLog, rows: Ints) -> Horizon:
+    """By how well the first half of some attempts, which are in order, foretells the second."""
+    earlier, later = np.array_split(rows, 2)
+    if len(later) < 100 or not (span := float(np.ptp(history.times(later)))):
+        return Horizon()
+    counts, won = history.counts(earlier), history.outcome[later] > 0
+    overall = (counts[0].sum() + 1) / (counts.sum() + 2)
+    chance = smoothed(counts, smoothed(counts.sum(1), overall)).ravel()[history.pairs(later)]
+    gains = _gains(chance + _FADED[:, None] * (overall - chance), chance, won)
+    best = gains.sum(1).argmax()
+    if gains[best].sum() < FURTHER_EVIDENCE * dispersion(gains[best], [history.spells(later)]):
+        return Horizon()
+    return Horizon(float(_FADED[best]), span / 10, float(np.mean(history.outcome[rows] > 0)))
+
+
+def _gains(predicted: Floats, expected: Floats, won: Flags) -> Floats:
+    """In each attempt's log likelihood."""
+    return np.asarray(np.log(np.where(won, predicted / expected, (1 - predicted) / (1 - expected))))

@@ -14,10 +14,9 @@ import numpy as np
 
 from .context import Rows
 from .effects import Effects, EffectTerm
-from .groups import Floats, Ints, entries, logit, medians
+from .groups import Floats, Ints, Kinds, entries, logit, medians
 from .history import ExecutionLog
 from .keyed_fit import KeyedFit
-from .kinds import Kinds
 from .regression import Likelihood
 from .trees import FEWEST_HELD_OUT, Trees, boost
 
@@ -118,16 +117,16 @@ class DurationFit(KeyedFit[DurationModel]):
         return rows[np.argsort(self.history.times(rows), kind="stable")]
 
     @cached_property
-    def _logs(self) -> Floats:
-        return _log_seconds(self.history, self._sample)
-
-    @cached_property
     def _centre(self) -> float:
-        return float(np.median(self._logs))
+        return float(np.median(_log_seconds(self.history, self._sample)))
+
+    def _logs(self, rows: Ints) -> Floats:
+        """What the regression predicts."""
+        return _log_seconds(self.history, rows) - self._centre
 
     def _likelihood(self) -> Likelihood:
         history, rows = self.history, self._sample
-        pairs, logs = history.pairs(rows), self._logs - self._centre
+        pairs, logs = history.pairs(rows), self._logs(rows)
 
         def huber(predicted: Floats) -> tuple[Floats, Floats]:
             scales = _scales(pairs, logs - predicted, history.shape)[pairs]
@@ -138,7 +137,7 @@ class DurationFit(KeyedFit[DurationModel]):
         return huber
 
     def _loss(self, rows: Ints, predicted: Floats) -> float:
-        return float(np.abs(_log_seconds(self.history, rows) - self._centre - predicted).sum())
+        return float(np.abs(self._logs(rows) - predicted).sum())
 
     def _keys_that_matter(self) -> list[str]:
         keys, implied = self._regression.keys_that_matter(), self.history.implied_keys[-1]
@@ -153,11 +152,9 @@ class DurationFit(KeyedFit[DurationModel]):
             return DurationModel(blank, np.zeros((1, 1)), np.full((1, 1), USUAL_SCALE), _LOGISTIC)
         effects, pairs = self._regression.fitted(keys), history.pairs(rows)
         work, is_held_out = history.rows(rows, effects.keys), history.held_out(rows)
-        residuals, trees = self._logs - self._centre - effects.predict(work)[0], None
+        residuals, trees = self._logs(rows) - effects.predict(work)[0], None
         if effects.keys and FEWEST_HELD_OUT <= is_held_out.sum() <= len(rows) - FEWEST_HELD_OUT:
-            trial = (
-                self._logs - self._centre - self._regression.predicted_without(keys, is_held_out)
-            )
+            trial = self._logs(rows) - self._regression.predicted_without(keys, is_held_out)
             trees = boost(work, residuals, trial, is_held_out)
             residuals -= trees.predict(work) if trees else 0
         scales = _scales(pairs, residuals, history.shape)
@@ -257,12 +254,7 @@ class Durations:
 
     @cached_property
     def _fitted(self) -> Floats:
-        return self._count(self._fit.rows)
-
-    def _count(self, rows: Ints) -> Floats:
-        height, width = shape = self._history.shape
-        counts = np.bincount(self._history.pairs(rows), minlength=height * width)
-        return counts.reshape(shape).astype(float)
+        return np.asarray(self._fit.history.counts(self._fit.rows).sum(0))
 
     def _update(self, model: DurationModel) -> _Update:
         """Move each pair's median towards that of its new residuals."""
@@ -274,10 +266,8 @@ class Durations:
         processes = history.process[rows]
         new_work = np.where(self._fitted.any(0), 0, medians(processes, residuals, shape[1]))
         moved = medians(history.pairs(rows), residuals - new_work[processes], scales.size)
-        counts = self._count(rows)
-        kept = np.minimum(self._fitted + 0.3, LATEST) / (
-            np.minimum(self._fitted + 0.3, LATEST) + counts
-        )
+        before = np.minimum(self._fitted + 0.3, LATEST)
+        kept = before / (before + history.counts(rows).sum(0))
         shifts = new_work + (1 - kept) * np.nan_to_num(moved).reshape(shape)
         return _Update(shifts, kept, scales)
 

@@ -10,9 +10,8 @@ from .chance_fit import ChanceFit, OtherSites
 from .chances import Chances
 from .context import CLOCKS
 from .durations import SHORTEST, DurationFit, Durations
-from .groups import Flags, Floats, Groups, Ints, medians
+from .groups import Flags, Floats, Groups, Ints, Kinds, medians, smoothed
 from .history import ExecutionLog
-from .kinds import Kinds
 
 STEPS = 200
 """Later executions are told in about so many steps."""
@@ -131,7 +130,7 @@ class _Rates:
     def of(self, rows: Ints) -> Floats:
         robot, process, _ = self._history.rows(rows)
         team, own = self._counts.sum(1)[:, process] + 1, self._counts[:, robot, process]
-        return np.asarray((own[0] + SMOOTHING * team[0] / team.sum(0)) / (own.sum(0) + SMOOTHING))
+        return smoothed(own, team[0] / team.sum(0), SMOOTHING)
 
 
 def _questions(history: ExecutionLog, keys: list[str]) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-"""Sums, ranks and medians within groups of an array's items."""
+"""Sums, ranks, medians and rates within groups: of an array's items, or of robots."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+
+SETTLED = 30
+"""The executions at which a robot's own record counts as much as that of its kind."""
 
 
 class Groups:
@@ -45,6 +48,30 @@ class Groups:
         return np.asarray(before.take(self._place, -1) - before.take(self._first, -1))
 
 
+class Kinds:
+    """Each robot's told kind, as a number from 1, or 0 for none. Tables have a row for each."""
+
+    def __init__(self, labels: Ints) -> None:
+        self._members = (labels == np.arange(1, labels.max() + 1)[:, None]).astype(float)
+        self._has_kind = (labels > 0)[:, None]
+
+    def __bool__(self) -> bool:
+        return len(self._members) > 0
+
+    def sums_of_others(self, table: Floats) -> Floats:
+        """For each robot, the sum of the rows of the other robots of its kind."""
+        return np.asarray(self._members.T @ (self._members @ table) - table * self._has_kind)
+
+    def blended(self, table: Floats, experience: Floats) -> Floats:
+        """Each row, moved towards those of its kind the more, the less experience it has."""
+        if not self:
+            return table
+        own = (experience / (experience + SETTLED))[:, None]
+        fellows = np.maximum(self.sums_of_others(own), 0)
+        typical = self.sums_of_others(own * table) / np.maximum(fellows, 1e-9)
+        return np.asarray(table + (1 - own) * np.minimum(4 * fellows, 1) * (typical - table))
+
+
 def medians(labels: Ints, values: Floats, size: int) -> Floats:
     """The median of the values with each label from 0 to `size - 1`, or NaN if there is none."""
     ordered = values[np.lexsort((values, labels))]
@@ -54,6 +81,11 @@ def medians(labels: Ints, values: Floats, size: int) -> Floats:
     result = np.full(size, np.nan)
     result[present] = (ordered[firsts + (counts - 1) // 2] + ordered[firsts + counts // 2]) / 2
     return result
+
+
+def smoothed(counts: Floats, prior: Floats | float, trials: float = 6) -> Floats:
+    """The share of wins among stacked wins and losses, with so many more trials at a prior rate."""
+    return np.asarray((counts[0] + trials * prior) / (counts[0] + counts[1] + trials))
 
 
 def entries(table: Floats, rows: Ints, columns: Ints) -> Floats:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..mdrs.latent_classes import JobClasses, Trials
-from .groups import Flags, Floats, Groups, Ints, logit
+from .groups import Flags, Floats, Groups, Ints, expit, logit, smoothed
 from .history import ExecutionLog
 
 SAMPLE, FEWEST_REPEATED = 8000, 12
@@ -16,8 +16,6 @@ SAMPLE, FEWEST_REPEATED = 8000, 12
 had more than one attempt."""
 REMEMBERED = 200
 """How many of a job's attempts count towards its class."""
-SMOOTHING = 6
-"""The attempts at which a robot's, a process's or a pair's own rate counts for half."""
 
 
 def in_job_order(history: ExecutionLog, rows: Ints) -> Ints:
@@ -43,11 +41,10 @@ def trials_of(history: ExecutionLog, rows: Ints) -> Trials:
 
     def elsewhere(labels: Ints, prior: Floats) -> Floats:
         within = Groups(labels.astype(np.int64) * len(rows) + job).numbers
-        wins, attempts = (
-            np.bincount(labels, of)[labels] - np.bincount(within, of)[within]
-            for of in (won, np.ones(len(rows)))
-        )
-        return logit((wins + SMOOTHING / (1 + np.exp(-prior))) / (attempts + SMOOTHING))
+        counts = [
+            np.bincount(labels, of)[labels] - np.bincount(within, of)[within] for of in (won, ~won)
+        ]
+        return logit(smoothed(np.array(counts), expit(prior)))
 
     overall = logit(np.full(len(rows), (won.sum() + 1) / (len(rows) + 2)))
     robot, process = history.robot[rows], history.process[rows]

@@ -9,7 +9,7 @@ one case or one spell are not independent, so each term's evidence is discounted
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -129,7 +129,7 @@ class Regression:
         if len(self._pairs) < FEWEST_FOR_RULES or not set(keys) - {ONSET}:
             return
         search = RuleSearch(self._rows._replace(context={k: self._rows.context[k] for k in keys}))
-        fit = self._plain.copy()
+        fit = replace(self._plain)
         for _ in range(MOST_RULES):
             slope, best, most = fit.slope(), None, RULE_EVIDENCE
             for rule, cost in search.candidates(slope.gradient, slope.curvature):
@@ -157,20 +157,19 @@ class Regression:
         """The predictions for all rows of the same terms, fitted again without some rows."""
         if (question := (self._fit(keys), is_left_out.tobytes())) in self._trials:
             return self._trials[question]
-        fit, whole = self._fit(keys).copy(), self._plain.likelihood
 
         def likelihood(predicted: Floats) -> tuple[Floats, Floats]:
-            gradient, curvature = whole(predicted)
+            gradient, curvature = self._plain.likelihood(predicted)
             return gradient * ~is_left_out, curvature * ~is_left_out
 
-        fit.likelihood = likelihood
+        fit = replace(self._fit(keys), likelihood=likelihood)
         fit.improve(3)
         return self._trials.setdefault(question, fit.predicted)
 
     def _fit(self, keys: Collection[str]) -> _Estimate:
         rules = [rule for rule in self._rules if set(rule.keys) & set(keys)]
         if (terms := frozenset([*keys, *rules])) not in self._fits:
-            fit = self._fits[terms] = self._plain.copy()
+            fit = self._fits[terms] = replace(self._plain)
             designs = self._terms_of(keys)
             for rule in rules:
                 fit.add(self._designs(rule.within(keys), ["all"])[0], RULE_VARIANCE)
@@ -316,16 +315,11 @@ class _Slope:
     """The log likelihood's gradient and curvature at one point, as each term sees them."""
 
     def __init__(
-        self,
-        gradient: Floats,
-        curvature: Floats,
-        finest: _Design,
-        priors: Floats,
-        has_context: bool,
+        self, gradient: Floats, curvature: Floats, pairs: _Fitted, has_context: bool
     ) -> None:
-        self.has_context = has_context
-        self.gradient, self.curvature, self._finest = gradient, curvature, finest
-        self._doubts = 1 / (finest.cells.sums(curvature) + 1 / priors[finest.of_cell])
+        self.gradient, self.curvature, self.has_context = gradient, curvature, has_context
+        finest = self._finest = pairs.design
+        self._doubts = 1 / (finest.cells.sums(curvature) + 1 / pairs.variances[finest.of_cell])
         self._sums: dict[_PairSums, tuple[Floats, Floats, Floats]] = {}
 
     def score(self, design: _Design) -> Floats:
@@ -347,6 +341,12 @@ class _Slope:
         information = self.information(design)
         return _best_prior(tempered(self.score(design), information), information, spread)
 
+    def with_best_prior(self, term: _Fitted) -> _Fitted:
+        """The same for a term that is."""
+        information = self.information(term.design)
+        score = self.score(term.design) + information * term.coefficients
+        return term._replace(variances=_best_prior(score, information, term.dispersion)[1])
+
     def _of(self, cells: _PairSums) -> tuple[Floats, Floats, Floats]:
         if cells not in self._sums:
             whole = cells.sums(self.curvature, 2)
@@ -355,51 +355,60 @@ class _Slope:
         return self._sums[cells]
 
 
+class _Fitted(NamedTuple):
+    design: _Design
+    coefficients: Floats
+    variances: Floats
+    """Of their priors."""
+    dispersion: float
+
+
+@dataclass(eq=False)
 class _Estimate:
-    """Terms with their coefficients and prior variances. Term `finest` is that of the pairs."""
+    """Terms as they are fitted so far. Changing one of these leaves its copies as they were."""
 
-    def __init__(self, likelihood: Likelihood, finest: int, predicted: Floats) -> None:
-        self.likelihood, self._finest = likelihood, finest
-        self.designs: list[_Design] = []
-        self.predicted = predicted
-        self._coefficients: list[Floats] = []
-        self._variances: list[Floats] = []
-        self._dispersions: list[float] = []
+    likelihood: Likelihood
+    finest: int
+    """The position of the pairs' term."""
+    predicted: Floats
+    terms: Sequence[_Fitted] = ()
 
-    def copy(self) -> _Estimate:
-        twin = _Estimate(self.likelihood, self._finest, self.predicted)
-        twin.designs, twin._variances = list(self.designs), list(self._variances)
-        twin._coefficients, twin._dispersions = list(self._coefficients), list(self._dispersions)
-        return twin
+    @property
+    def designs(self) -> list[_Design]:
+        return [term.design for term in self.terms]
 
     def add(self, design: _Design, variances: Floats | float, spread: float = 1) -> None:
-        self._dispersions.append(spread)
-        self.designs.append(design)
-        self._coefficients.append(np.zeros(design.size))
-        self._variances.append(np.full(design.size, variances))
+        term = _Fitted(design, np.zeros(design.size), np.full(design.size, variances), spread)
+        self.terms = [*self.terms, term]
 
     def allow_for(self, clusters: Sequence[Ints]) -> None:
         """Measure each term's dispersion from the residuals."""
-        slope = self.slope()
-        self._dispersions = [design.dispersion(slope, clusters) for design in self.designs]
-        for at, (design, spread) in enumerate(zip(self.designs, self._dispersions, strict=True)):
-            if design.size == 1 and design.key:  # A slope that is clearly steep may be so.
-                variance = max(SLOPE_VARIANCE, self._coefficients[at][0] ** 2 / spread)
-                self._variances[at] = np.array([variance / spread])
+        slope, terms = self.slope(), []
+        for design, means, variances, _ in self.terms:
+            spread = design.dispersion(slope, clusters)
+            # A slope that is clearly steep may be so.
+            steep = np.maximum(SLOPE_VARIANCE, means**2 / spread) / spread
+            terms.append(
+                _Fitted(
+                    design, means, steep if design.size == 1 and design.key else variances, spread
+                )
+            )
+        self.terms = terms
 
     def slope(self) -> _Slope:
-        finest = self.designs[self._finest], self._variances[self._finest]
-        return _Slope(*self.likelihood(self.predicted), *finest, bool(self.designs[-1].key))
+        return _Slope(
+            *self.likelihood(self.predicted),
+            self.terms[self.finest],
+            bool(self.terms[-1].design.key),
+        )
 
     def improve(self, steps: int) -> None:
         """Take Newton steps, and choose the priors again between them."""
         for step in range(steps):
             slope = self.slope()
-            for at, design in enumerate(self.designs):
-                if step and design.size > 1:
-                    information = slope.information(design)
-                    score = slope.score(design) + information * self._coefficients[at]
-                    self._variances[at] = _best_prior(score, information, self._dispersions[at])[1]
+            self.terms = [
+                slope.with_best_prior(t) if step and t.design.size > 1 else t for t in self.terms
+            ]
             changes, ascent = self._newton_step(slope)
             moves = self._predicted(changes)
             longest = np.abs(moves).max() + 1e-9
@@ -408,14 +417,15 @@ class _Estimate:
                 beyond = self.likelihood(self.predicted + damping * moves)[0]
                 fall = ((slope.gradient - beyond) * moves).sum()
                 damping *= ascent / fall if fall > ascent > 0 else 1
-            for at, change in enumerate(changes):
-                self._coefficients[at] = self._coefficients[at] + damping * change
+            self.terms = [
+                term._replace(coefficients=term.coefficients + damping * change)
+                for term, change in zip(self.terms, changes, strict=True)
+            ]
             self.predicted = self.predicted + damping * moves
 
     def effects(self) -> Effects:
         slope, tables = self.slope(), []
-        terms = self.designs, self._coefficients, self._variances, self._dispersions
-        for design, means, priors, spread in zip(*terms, strict=True):
+        for design, means, priors, spread in self.terms:
             table = np.zeros((2, int(np.prod(design.shape))))
             table[1] = priors.mean() * spread
             table[:, design.used] = means, spread / (slope.diagonal(design) + 1 / priors)
@@ -433,7 +443,7 @@ class _Estimate:
         from scipy.sparse.linalg import LinearOperator, cg
 
         ends = np.cumsum([0, *(design.size for design in self.designs)]).tolist()
-        precisions = 1 / np.concatenate(self._variances)
+        precisions = 1 / np.concatenate([term.variances for term in self.terms])
         # In these units the Hessian's diagonal is 1, and the tolerance is in standard errors.
         units = (np.concatenate([*map(slope.diagonal, self.designs)]) + precisions) ** -0.5
 
@@ -448,7 +458,7 @@ class _Estimate:
             return np.asarray((np.concatenate(totals) + precisions * direction) * units)
 
         gradient = np.concatenate([*map(slope.score, self.designs)])
-        gradient -= precisions * np.concatenate(self._coefficients)
+        gradient -= precisions * np.concatenate([term.coefficients for term in self.terms])
         hessian = LinearOperator((len(units), len(units)), times_hessian, dtype=float)
         with one_blas_thread():
             step, _ = cg(hessian, gradient * units, rtol=0.05, atol=0.1, maxiter=25)

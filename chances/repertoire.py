@@ -18,8 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .groups import Floats
-from .kinds import Kinds
+from .groups import Floats, Kinds
 
 GAPS, BREADTHS, _WEIGHTS = np.transpose(
     [(0.02, 0.5, 0.6), (0.02, 0.2, 0.12), (0.02, 0.07, 0.06), (0.2, 0.2, 0.01), (0.4, 0.2, 0.01)]

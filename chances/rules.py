@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .context import Encoding, Rows, places_of, steps_of
+from .context import Encoding, Input, Rows, inputs_of, is_ordered, places_of
 from .groups import Floats, Ints
 
 MOST_CONDITIONS = 3
@@ -28,8 +28,7 @@ STARTS = 4
 
 
 class RuleCondition(NamedTuple):
-    of: Encoding | str
-    """A feature, `robot` or `process`."""
+    of: Input
     holds: Floats
     """1 or 0 at each place. Last, for an unknown value, comes the share of rows where it held."""
 
@@ -71,9 +70,7 @@ class RuleSearch:
     """Finds the conjunctions in which the residuals of some rows gather."""
 
     def __init__(self, rows: Rows) -> None:
-        features = (one for key, of in rows.context.items() for one in steps_of(key, of, STEPS))
-        inputs: list[Encoding | str] = ["robot", "process", *features]
-        self._inputs = [of for of in inputs if np.ptp(places_of(of, rows))]
+        self._inputs = [of for of in inputs_of(rows, STEPS) if np.ptp(places_of(of, rows))]
         self._places, self._costs = [], []
         for of in self._inputs:
             places = places_of(of, rows).astype(np.intp)
@@ -81,9 +78,7 @@ class RuleSearch:
             self._places.append(np.where(places < 0, size, places))
             cuts = np.arange(1, size)
             ways = np.log((size + 1 - cuts) / cuts).cumsum()  # Of choosing so many places.
-            self._costs.append(
-                np.full(size - 1, THRESHOLD_COST) if _is_ordered(of) else SET_COST + ways
-            )
+            self._costs.append(THRESHOLD_COST + 0 * ways if is_ordered(of) else SET_COST + ways)
 
     def candidates(self, gradient: Floats, curvature: Floats) -> list[tuple[Conjunction, float]]:
         """The best conjunction found and the best few conditions alone, with their costs."""
@@ -126,7 +121,7 @@ class RuleSearch:
         for at, (of, costs) in enumerate(zip(self._inputs, self._costs, strict=True)):
             places, size = self._places[at].take(rows), len(costs) + 1
             sums = np.array([np.bincount(places, one, size + 1)[:size] for one in weights])
-            order = np.arange(size) if _is_ordered(of) else np.argsort(sums[0] / (sums[1] + 0.5))
+            order = np.arange(size) if is_ordered(of) else np.argsort(sums[0] / (sums[1] + 0.5))
             below = sums[:, order].cumsum(1)
             score, information = np.stack([below[:, :-1], below[:, -1:] - below[:, :-1]], 1)
             values = gain_of(score, information * (1 - information / whole)) - costs
@@ -156,7 +151,3 @@ def tempered(score: Floats, information: Floats) -> Floats:
 def gain_of(score: Floats, information: Floats) -> Floats:
     """What a coefficient of their own adds to the log likelihood of some rows."""
     return np.asarray(tempered(score, information) ** 2 / (information + FAINT) / 2)
-
-
-def _is_ordered(of: Encoding | str) -> bool:
-    return isinstance(of, Encoding) and of.shape == "steps"

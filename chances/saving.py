@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ from numpy.typing import NDArray
 from ..mdrs.latent_classes import JobClasses
 from .chance_fit import ChanceFit, ContextModel
 from .context import CLOCKS, Encoding
-from .drift import Drift
+from .drift import Drift, Horizon
 from .durations import DurationFit, DurationModel
 from .effects import Effects, EffectTerm
-from .horizon import Horizon
 from .keyed_fit import KeyedFit
 from .rules import Conjunction, RuleCondition
 from .trees import Trees
@@ -25,19 +23,9 @@ Arrays = Mapping[str, NDArray[Any]]
 VERSION = 5
 """Models that were saved in another layout are fitted again."""
 
-_TUPLES = (
-    RuleCondition,
-    ContextModel,
-    Drift,
-    DurationModel,
-    Effects,
-    Horizon,
-    JobClasses,
-    EffectTerm,
-    Trees,
-)
-_DATACLASSES = Conjunction, Encoding
-_BY_NAME = {record.__name__: record for record in (*_TUPLES, *_DATACLASSES)}
+_CLASSES = ContextModel, Drift, Horizon, JobClasses, DurationModel, Trees
+_PARTS = Effects, EffectTerm, Encoding, Conjunction, RuleCondition
+_BY_NAME = {record.__name__: record for record in (*_CLASSES, *_PARTS)}
 """The only classes that a file can name. Each is plain data."""
 
 
@@ -50,11 +38,10 @@ def saved(chances: ChanceFit, durations: DurationFit) -> tuple[dict[str, Any], A
         if isinstance(value, np.ndarray):
             arrays[names.setdefault(id(value), str(len(names)))] = np.ascontiguousarray(value)
             return {"array": names[id(value)]}
-        if isinstance(value, _DATACLASSES):
-            return {type(value).__name__: [plain(getattr(value, f.name)) for f in fields(value)]}
+        if (name := type(value).__name__) in _BY_NAME:
+            return {name: [plain(getattr(value, field)) for field in value.__match_args__]}
         if isinstance(value, list | tuple):
-            items = [*map(plain, value)]
-            return {type(value).__name__: items} if isinstance(value, _TUPLES) else items
+            return [*map(plain, value)]
         return value
 
     chances.prepare(chances.history.implied_keys, chances.suspects, alone=3)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .context import Encoding, Rows, places_of, steps_of
+from .context import Input, Rows, inputs_of, is_ordered, places_of
 from .groups import Flags, Floats, Ints
 
 DEPTH, MOST_TREES, PATIENCE = 5, 150, 12
@@ -28,7 +28,7 @@ FEWEST_HELD_OUT, LEAST_GAIN = 300, 0.002
 
 
 class Trees(NamedTuple):
-    inputs: Sequence[Encoding | str]
+    inputs: Sequence[Input]
     bits: Sequence[NDArray[np.uint8]]
     """For each input, shape (places, trees). The last place is for an unknown value."""
     leaves: Floats
@@ -50,9 +50,7 @@ def boost(rows: Rows, residuals: Floats, trial: Floats, is_held_out: Flags) -> T
     Args:
         trial: The residuals of the same model, fitted without the held-out rows.
     """
-    features = (one for key, of in rows.context.items() for one in steps_of(key, of, STEPS))
-    inputs: list[Encoding | str] = ["robot", "process", *features]
-    errors = [np.abs(trial[is_held_out]).mean()]
+    inputs, errors = inputs_of(rows, STEPS), [np.abs(trial[is_held_out]).mean()]
     for *_, left in islice(_grown(inputs, rows, trial, ~is_held_out), MOST_TREES):
         errors.append(np.abs(left[is_held_out]).mean())
         if len(errors) > (count := int(np.argmin(errors))) + PATIENCE:
@@ -67,21 +65,22 @@ def boost(rows: Rows, residuals: Floats, trial: Floats, is_held_out: Flags) -> T
 
 
 def _grown(
-    inputs: Sequence[Encoding | str], rows: Rows, residuals: Floats, is_used: Flags
+    inputs: Sequence[Input], rows: Rows, residuals: Floats, is_used: Flags
 ) -> Iterator[tuple[list[NDArray[np.uint8]], Floats, Floats]]:
     """Tree after tree: its bits, its leaves, and the residuals that are then left."""
     places = [places_of(of, rows).astype(np.intp) for of in inputs]
     sizes = [int(of.max()) + 2 for of in places]
     places = [of % size for of, size in zip(places, sizes, strict=True)]
-    is_ordered = [isinstance(of, Encoding) and of.shape == "steps" for of in inputs]
     rng, used = np.random.default_rng(0), np.flatnonzero(is_used)
     while True:
         some = rng.choice(used, min(len(used) // 2, SAMPLE), replace=False)
         reach = 2 * np.median(np.abs(residuals[some]))
         pulls = residuals[some].clip(-reach, reach)  # Huber's loss.
         ranks = [
-            np.arange(size) if ordered else _means(of[some], pulls, size).argsort().argsort()
-            for of, size, ordered in zip(places, sizes, is_ordered, strict=True)
+            np.arange(size)
+            if is_ordered(one)
+            else _means(of[some], pulls, size).argsort().argsort()
+            for one, of, size in zip(inputs, places, sizes, strict=True)
         ]
         ranked = [rank[of[some]] for rank, of in zip(ranks, places, strict=True)]
         bits, leaf = [np.zeros(size, np.uint8) for size in sizes], np.zeros(len(residuals), np.intp)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...chances import saving
 from ...chances.chance_fit import ChanceFit, OtherSites
@@ -26,7 +25,7 @@ from .context import (
     context_keys,
     implied_keys,
 )
-from .shared_tallies import shared_tallies
+from .shared_tallies import positions_among, shared_tallies
 from .told import RobotFacts
 
 MAX_PAIRS = 20_000_000
@@ -88,7 +87,9 @@ def stored_fits(world: World, history: ExecutionLog) -> tuple[ChanceFit, Duratio
         durations.rows = np.setdiff1d(durations.rows, corrected[np.isnan(before["seconds"])])
     types, part = world.part(Outcomes), world.part(Estimates)
     if types:
-        chances.types = types.model.with_columns(_positions(world, "process", types.processes))
+        keys = [*map(world.names["process"].key, types.processes)]
+        columns = np.array([*positions_among(world, "process", keys), -1])
+        chances.types = types.model.with_columns(columns)
     else:
         chances.types = OutcomeModel.blank(shape_of(world)[1])
     if part and part.fit == _identity(world):
@@ -119,12 +120,3 @@ def _elsewhere(world: World, history: ExecutionLog) -> tuple[Floats, Floats] | t
     for newcomer, kind in zip(range(known, history.shape[0] - 1), kinds, strict=False):
         local[:, newcomer, :-1] = tallies.of_kinds.get(kind, 0)
     return local, np.pad(counts[:, known:], ((0, 0), (0, 0), (0, 1)))
-
-
-def _positions(world: World, sort: str, names: Sequence[str]) -> NDArray[np.intp]:
-    """Where each of the world's names, and then one more, is among these names, or -1."""
-    positions = np.full(len(world.names[sort]) + 1, -1)
-    for position, name in enumerate(names):
-        if (found := world.names[sort].find(name)) is not None:
-            positions[found] = position
-    return positions

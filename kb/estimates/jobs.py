@@ -36,18 +36,18 @@ def job_chances(world: World, case: Value | None, attempts: Sequence[Attempt]) -
     There is one class if the log shows no failures that stick to a job. Keys of context explain
     part of a job's difficulty, so the classes are those for the keys that all the attempts give.
     """
-    record = TeamEstimates.of(world)
+    estimates = TeamEstimates.of(world)
     if not attempts:
         return JobChances(np.ones(1), np.zeros((1, 0)))
-    seats = np.array([record.robot_index(one.robot) for one in attempts])
+    indices = np.array([estimates.robot_index(one.robot) for one in attempts])
     fresh = np.empty(len(attempts))
     for time in {one.time for one in attempts}:
         own = [at for at, one in enumerate(attempts) if one.time == time]
-        columns = np.array([record.column(attempts[at].process) for at in own])
-        steps = record.all_steps(columns, [attempts[at].context for at in own], time)
-        fresh[own] = steps.in_form[np.arange(len(own)), seats[own]]
+        columns = np.array([estimates.column(attempts[at].process) for at in own])
+        steps = estimates.all_steps(columns, [attempts[at].context for at in own], time)
+        fresh[own] = steps.in_form[np.arange(len(own)), indices[own]]
     common = set.intersection(*(set(one.context) for one in attempts))
     times = [one.time for one in attempts if one.time is not None]
     time = min(times) if len(times) == len(attempts) else None
-    classes, weights = record.job(case, common, time)
-    return JobChances(weights, classes.chances(fresh, seats).T)
+    classes, weights = estimates.job(case, common, time)
+    return JobChances(weights, classes.chances(fresh, indices).T)

@@ -1,4 +1,4 @@
-"""The record's answers as Prolog predicates."""
+"""The team's estimates as Prolog predicates."""
 
 from __future__ import annotations
 
@@ -25,20 +25,20 @@ def record_entry(
     world: World, table: str, robots: list[str], processes: list[str], given: Any, *_entry: object
 ) -> Rows:
     # The chances of these robots at these processes, best first, or their durations, least first.
-    record, pairs = TeamEstimates.of(world), _pairs(given)
-    seats = np.fromiter(map(record.robot_index, robots), int)
-    columns = np.fromiter(map(record.column, processes), int)
+    estimates, pairs = TeamEstimates.of(world), _pairs(given)
+    indices = np.fromiter(map(estimates.robot_index, robots), int)
+    columns = np.fromiter(map(estimates.column, processes), int)
     if table == "durations":
         quantile = checked_quantile(pairs.pop("quantile", 0.5))
         contexts = [asked_context(world, pairs)] * len(columns)
-        values = record.durations(columns, contexts, quantile)[0]
-    elif record.has_outcomes:
+        values = estimates.durations(columns, contexts, quantile)[0]
+    elif estimates.has_outcomes:
         time = seconds_of(pairs.pop("time"), zone=world.zone) if "time" in pairs else None
-        values = record.chances(columns, [asked_context(world, pairs)] * len(columns), time).mean
+        values = estimates.chances(columns, [asked_context(world, pairs)] * len(columns), time).mean
     else:
         warnings.warn(NO_OUTCOMES, CrewlogWarning, stacklevel=1)
         return
-    values = values.T[seats].ravel()
+    values = values.T[indices].ravel()
     order = np.argsort(-values if table == "chances" else values, kind="stable")
     for at in order[: np.count_nonzero(~np.isnan(values))]:
         robot, process = divmod(at, len(processes))
@@ -48,17 +48,16 @@ def record_entry(
 @predicate("robot", "process")
 def never_does(world: World, robot: str | None, process: str | None) -> Rows:
     """A long record shows that the robot does not do the process."""
-    record, robots, processes = (
-        TeamEstimates.of(world),
-        world.names["robot"],
-        world.names["process"],
-    )
+    estimates = TeamEstimates.of(world)
+    robots, processes = world.names["robot"], world.names["process"]
     if robot is not None and process is not None:
-        is_ruled_out = record.never_does[record.row(robot), record.column(process)]
+        is_ruled_out = estimates.never_does[estimates.row(robot), estimates.column(process)]
         return [(robot, process)] if is_ruled_out else []
-    rows = np.arange(len(robots)) if robot is None else np.array([record.row(robot)])
-    columns = np.arange(len(processes)) if process is None else np.array([record.column(process)])
-    pairs = np.argwhere(record.never_does[rows[:, None], columns]).tolist()
+    rows = np.arange(len(robots)) if robot is None else np.array([estimates.row(robot)])
+    columns = (
+        np.arange(len(processes)) if process is None else np.array([estimates.column(process)])
+    )
+    pairs = np.argwhere(estimates.never_does[rows[:, None], columns]).tolist()
     return [(robots[rows[row]], processes[columns[column]]) for row, column in pairs]
 
 

@@ -1,4 +1,4 @@
-"""The team's record by robot and process, and what follows from it: chances and durations."""
+"""The team's counts by robot and process, and what follows from them: chances and durations."""
 
 from __future__ import annotations
 
@@ -13,9 +13,8 @@ from ...chances.chance_fit import ChanceFit
 from ...chances.chances import Chances, Steps
 from ...chances.context import Rows
 from ...chances.durations import DurationFit, Durations, FailureLengths
-from ...chances.groups import Flags, Floats, Groups, Ints
+from ...chances.groups import Flags, Floats, Groups, Ints, Kinds
 from ...chances.history import ExecutionLog, job_labels
-from ...chances.kinds import Kinds
 from ...chances.model import Posterior
 from ...chances.repertoire import able_to_do, ruled_out
 from ...chances.streaks import is_retry_turn, overdue
@@ -53,8 +52,8 @@ _RETRY_HORIZON = 5000
 class TeamEstimates:
     """Counts in tables of robots by processes, numbered as the world's names are, and estimates.
 
-    An estimate has an entry for each *seat*: each robot with a record, then a newcomer of each
-    told kind, and last any other newcomer. A robot with a record has its row as its seat.
+    An estimate has an entry for each robot with a record, then for a newcomer of each told kind,
+    and last for any other newcomer. That is its *robot index*, which is its row if it has one.
     """
 
     _repertoire: tuple[object, Floats]
@@ -62,11 +61,11 @@ class TeamEstimates:
 
     @classmethod
     def of(cls, world: World) -> TeamEstimates:
-        """The world's record, with all that was told so far."""
-        record = world.derived(cls, Outcomes, Estimates, SharedTallies)
-        if record._revision != world.revisions.total():
-            record._catch_up()
-        return record
+        """The world's, with all that was told so far."""
+        estimates = world.derived(cls, Outcomes, Estimates, SharedTallies)
+        if estimates._revision != world.revisions.total():
+            estimates._catch_up()
+        return estimates
 
     def __init__(self, world: World) -> None:
         self._world, self._revision = world, -1
@@ -89,8 +88,6 @@ class TeamEstimates:
             return len(self.executions) - 1 + self._kind_names.index(kind)
         return row
 
-    seat = robot_index
-
     def kind_of(self, robot: str) -> str | None:
         return self._facts.kinds.get(name_key(robot))
 
@@ -102,6 +99,11 @@ class TeamEstimates:
     def context_keys(self) -> list[str]:
         """The keys of context that a question may give."""
         return context_keys(self._world)
+
+    @property
+    def suspects(self) -> list[str]:
+        """The keys that give the outcome away, such as an error code."""
+        return self._fits[0].suspects
 
     @property
     def has_outcomes(self) -> bool:
@@ -140,7 +142,7 @@ class TeamEstimates:
     def chances(
         self, columns: Ints, contexts: Sequence[Context] = (), time: float | None = None
     ) -> Posterior:
-        """The chance of success of each piece of work, with the shape (pieces, seats).
+        """The chance of success of each piece of work, with the shape (pieces, robots).
 
         Args:
             columns: The process of each piece.
@@ -156,7 +158,7 @@ class TeamEstimates:
 
         Returns:
             The classes' weights, with the shape (pieces, classes), and their chances, with the
-            shape (pieces, classes, seats).
+            shape (pieces, classes, robots).
         """
         weights = np.empty((len(columns), self._fits[0].jobs.rank))
         chances, model = np.empty((*weights.shape, self.history.shape[0])), self.chances_at(time)
@@ -179,13 +181,13 @@ class TeamEstimates:
         return self._chances.attempts_at(self._job_labels([case]))
 
     def steps(self, column: int, context: Context, time: float | None = None) -> Steps:
-        """How the chances of one piece of work come about, with the shape (seats, 1)."""
+        """How the chances of one piece of work come about, with the shape (robots, 1)."""
         return Steps(*self._stacked_steps([column], [context], time)[0][..., None])
 
     def all_steps(
         self, columns: Ints, contexts: Sequence[Context] = (), time: float | None = None
     ) -> Steps:
-        """The same for several pieces of work, with the shape (pieces, seats)."""
+        """The same for several pieces of work, with the shape (pieces, robots)."""
         found = self._stacked_steps(columns.tolist(), contexts or [NO_CONTEXT] * len(columns), time)
         shape = len(columns), len(Steps._fields), self.history.shape[0]
         return Steps(*np.array(found).reshape(shape).swapaxes(0, 1))
@@ -199,11 +201,10 @@ class TeamEstimates:
             known.clear()
         questions = [self._question(*piece, time) for piece in zip(columns, contexts, strict=True)]
         if new := [*{one: at for at, one in enumerate(questions) if one not in known}.values()]:
+            model = self.chances_at(time)
             asked = np.array([columns[at] for at in new]), [contexts[at] for at in new]
             for pieces, work, jobs in self._work(self._fits[0], *asked, time):
-                steps = np.array(self.chances_at(time).estimate(work, time, jobs)).transpose(
-                    2, 0, 1
-                )
+                steps = np.array(model.estimate(work, time, jobs)).transpose(2, 0, 1)
                 known.update(zip((questions[new[at]] for at in pieces), steps, strict=True))
         return [known[question] for question in questions]
 
@@ -213,16 +214,16 @@ class TeamEstimates:
         return column, time, case, *[context.get(key, ...) for key in self._fits[0].keys]
 
     def intervals(self, column: int, context: Context) -> Floats:
-        """Shape (seats, 2): the 90% interval of each chance of one piece of work."""
+        """Shape (robots, 2): the 90% interval of each chance of one piece of work."""
         question = "intervals", self._question(column, context, None)
         return self._kept(question, lambda: np.hstack(self.steps(column, context).now.interval()))
 
-    def circumstances(self, seat: int, context: Context) -> dict[str, Value]:
+    def circumstances(self, index: int, context: Context) -> dict[str, Value]:
         """What counts for a robot's chance, given or implied, strongest first."""
         [(_, work, _)] = self._work(self._fits[0], np.zeros(1, int), [context], None)
         used, found = self._fits[0].model(work.context).keys, {}
         for key, column in work.context.items():
-            own = np.array([seat if column.codes.ndim > 1 else 0])
+            own = np.array([index if column.codes.ndim > 1 else 0])
             flat = ContextColumn(
                 column.numbers.ravel(), column.codes.ravel().astype(np.int32), column.texts
             )
@@ -239,10 +240,10 @@ class TeamEstimates:
             self._past = self._new_chances(time)
         return self._past
 
-    def kin(self, seat: int, column: int) -> list[tuple[int, float]]:
+    def kin(self, index: int, column: int) -> list[tuple[int, float]]:
         """The robots that a predicted chance leans on, and how likely each is of the same type."""
         others = np.flatnonzero(self.wins[:, column] + self.losses[:, column])
-        likeness = self._chances.kinship(seat)[others]
+        likeness = self._chances.kinship(index)[others]
         order = np.argsort(-likeness, kind="stable")
         near = order[likeness[order] >= likeness.max(initial=0) / 3]
         return list(zip(others[near].tolist(), likeness[near].tolist(), strict=True))
@@ -275,7 +276,7 @@ class TeamEstimates:
     ) -> tuple[Floats, Floats]:
         """The seconds of each piece of work if it does not fail, and the spread of their logarithm.
 
-        Both have the shape (pieces, seats). The seconds are NaN for a process that was never timed.
+        Both have the shape (pieces, robots). Seconds are NaN for a process that was never timed.
         """
         seconds, spread = np.empty((2, len(columns), self.history.shape[0]))
         for pieces, work, _ in self._work(self._fits[1], columns, contexts, time):
@@ -309,7 +310,7 @@ class TeamEstimates:
                 (k, v if isinstance(v, PerRobot) else None) for k, v in values if v is not None
             ]
             groups.setdefault(tuple(shape), []).append(piece)
-        seats = np.arange(self.history.shape[0])[:, None]
+        robots = np.arange(self.history.shape[0])[:, None]
         for used, pieces in groups.items():
             given: list[Any] = [contexts[piece] for piece in pieces]
             by_key = {
@@ -319,7 +320,7 @@ class TeamEstimates:
                 for key, own in used
             }
             cases = [one.get(CASE) if isinstance(fit, ChanceFit) else None for one in given]
-            yield pieces, Rows(seats, columns[pieces], by_key), self._job_labels(cases)
+            yield pieces, Rows(robots, columns[pieces], by_key), self._job_labels(cases)
 
     def _implied(self, time: float | None) -> Sequence[str]:
         keys = self.history.implied_keys[time is not None]
@@ -328,7 +329,7 @@ class TeamEstimates:
         return keys
 
     def _own_values(self, key: str, given: PerRobot, time: float | None) -> ContextColumn:
-        """Shape (seats, 1): each robot's value of a key, which is its own unless it is given."""
+        """Shape (robots, 1): each robot's value of a key, which is its own unless it is given."""
 
         def column() -> ContextColumn:
             values = values_by_robot(self._world, key, np.inf if time is None else time)
@@ -352,7 +353,7 @@ class TeamEstimates:
 
     @property
     def able(self) -> Floats:
-        """By seat and column, the probability that the robot does such work at all."""
+        """By robot index and column, the probability that the robot does such work at all."""
         return self._kept("able", self._able)
 
     @property
@@ -380,7 +381,7 @@ class TeamEstimates:
 
     @property
     def history(self) -> ExecutionLog:
-        """The executions, with a robot for each seat."""
+        """The executions, with a robot for each robot index."""
         return self._kept("history", lambda: history_of(self._world, len(self._kind_names)))
 
     def _start(self) -> None:
@@ -434,13 +435,10 @@ class TeamEstimates:
         return any(key in told for fit in self._fits for key in vars(fit).get("keys", ()))
 
     def _count(self, rows: Columns, sign: int) -> None:
-        cells, outcomes = (
-            rows["robot"].astype(np.intp) * len(self._told) + rows["process"],
-            rows["outcome"],
-        )
+        cells = rows["robot"].astype(np.intp) * len(self._told) + rows["process"]
         np.add.at(self.executions.ravel(), cells, sign)
-        np.add.at(self.wins.ravel(), cells[outcomes == Outcome.SUCCEEDED], sign)
-        np.add.at(self.losses.ravel(), cells[outcomes == Outcome.FAILED], sign)
+        np.add.at(self.wins.ravel(), cells[rows["outcome"] == Outcome.SUCCEEDED], sign)
+        np.add.at(self.losses.ravel(), cells[rows["outcome"] == Outcome.FAILED], sign)
         np.add.at(self._told, rows["process"][~np.isnan(rows["told_at"])], sign)
 
     def _forget(self, *properties: str) -> None:
