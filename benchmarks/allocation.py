@@ -10,14 +10,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import DATA, chosen, duration, interval, median_seconds, table, timed
+from harness import DATA, chosen, duration, interval, median_seconds, spread, table, timed
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from crewlog import KnowledgeBase
 from crewlog.chances.fit import fit_outcomes
 from crewlog.chances.model import Predictor
-from crewlog.chances.repertoire import able_to_do, never_done
+from crewlog.chances.repertoire import able_to_do, ruled_out
 
 REFERENCE = {"robots": 40, "processes": 30, "types": 5, "attempts": 2500, "untried": 0.5}
 TEAMS = {
@@ -77,12 +77,17 @@ def true_success(rates, scores):
     return np.mean([rates[linear_sum_assignment(scores + j, True)].mean() for j in jitters])
 
 
+def never_done(executions):
+    return ruled_out(executions, able_to_do(executions))
+
+
 def judge_team(seed, settings):
     rates, kinds, wins, losses = simulate(seed, **settings)
     trials, same = wins + losses, kinds[:, None] == kinds
     estimate = Predictor(fit_outcomes(wins, losses)).estimate(wins, losses)
     told = (100 * (same @ wins + 1) / (same @ trials + 2) + wins) / (100 + trials)
-    ours = np.where(never_done(trials), -100, estimate.mean * able_to_do(trials))  # As who scores.
+    able = able_to_do(trials)
+    ours = np.where(ruled_out(trials, able), -100, estimate.mean * able)  # As who scores.
     rules = trials, (wins + 1) / (trials + 2), ours, told, rates
     low, high = estimate.interval()
     return *(true_success(rates, rule) for rule in rules), np.mean((low < rates) & (rates < high))
@@ -91,7 +96,7 @@ def judge_team(seed, settings):
 def teams(names=slice(7)):
     def rows():
         for name, (changes, seeds) in list(TEAMS.items())[names]:
-            runs = np.array([judge_team(seed, REFERENCE | changes) for seed in range(seeds)])
+            runs = np.array(spread(judge_team, range(seeds), [REFERENCE | changes] * seeds))
             frequency, smoothed, ours, told, best, covered = runs.T
             usual = (best - smoothed).mean()
             ratio = (best - ours).mean() / usual
@@ -156,7 +161,7 @@ def production():
     events.sort(key=lambda row: row["Start Timestamp"])
     log = [(row["Resource"], row["Activity"], row["Qty_Rejected"] == "0") for row in events]
 
-    def ruled_out(share):
+    def row(share):
         cells = [np.unique(names, return_inverse=True)[1] for names in np.transpose(log)[:2]]
         earlier, later = counts = np.zeros((2, *np.max(cells, 1) + 1), int)
         np.add.at(counts, ((np.arange(len(log)) >= share * len(log)) * 1, *cells), 1)
@@ -165,7 +170,7 @@ def production():
         return f"{share:.0%}", *(f"{group.sum()} of {len(group)}" for group in groups)
 
     header = ["Learned from", "Of those done later", "Of those never done"]
-    table("Untried pairs ruled out on Production.csv", header, map(ruled_out, (0.3, 0.5, 0.7)))
+    table("Untried pairs ruled out on Production.csv", header, map(row, (0.3, 0.5, 0.7)))
 
 
 def execution_rows(executions):
@@ -195,8 +200,8 @@ def speed():
     def rows(folder):
         with learned_team(folder / "50.db", robots=50) as kb:
             tasks = [{"task": n, "process": f"p{n % 30}"} for n in range(200)]
-            spread = median_seconds(lambda: kb.allocate(tasks, max_tasks=10), 1)
-            yield "`allocate`, 50 robots, 200 tasks, up to 10 each", duration(spread)
+            seconds = median_seconds(lambda: kb.allocate(tasks, max_tasks=10), 1)
+            yield "`allocate`, 50 robots, 200 tasks, up to 10 each", duration(seconds)
         crewlog = Path(sys.executable).with_name("crewlog")
         who = process_seconds(crewlog, "who", folder / "50.db", "p1")
         numpy = process_seconds(sys.executable, "-c", "import numpy")

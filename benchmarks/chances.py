@@ -5,10 +5,11 @@ python benchmarks/chances.py [frozen] [online] [jobs] [durations] [drift] [learn
 
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import chosen, duration, median_seconds, table, timed
+from harness import chosen, duration, median_seconds, spread, table, timed
 from outcome_sets import SETS, Split, load
 from scipy.special import expit
 
@@ -38,7 +39,7 @@ def frozen_loss(split):
     times = split.rows.get("start", [None] * len(asked))
     with learned(split, slice(split.cut)) as kb:
         chances = [kb.success(*asked[row][:2], times[row], **asked[row][2]) for row in later]
-    return split.log_loss(np.array(chances), later)
+    return [split.log_loss(np.array(chances), later)]
 
 
 def online_loss(split):
@@ -53,7 +54,7 @@ def online_loss(split):
                 kb.record(robot, process, **how, id=f"row{row}", case=cases[row], **context)
             elif not is_told and row >= split.cut:
                 chances.append(kb.success(robot, process, starts[row], **context))
-    return split.log_loss(np.array(chances), np.arange(split.cut, len(asked)))
+    return [split.log_loss(np.array(chances), np.arange(split.cut, len(asked)))]
 
 
 def duration_error(split):
@@ -91,34 +92,38 @@ def compared(title, peers, results, extra=()):
     table(title, ["Set", *peers, "crewlog", "Over the best peer", *extra], rows())
 
 
-def splits(*columns):
-    for name in SETS:
-        if set(columns) <= set(rows := load(name)):
-            yield name, Split(rows)
+def judged_set(peers, own, name):
+    split = Split(load(name))
+    return name, peers(split), *own(split)
+
+
+def on_sets(peers, own, *columns):
+    """For each set that has some columns: its name, the peers' losses, and crewlog's figures."""
+    names = [name for name in SETS if set(columns) <= set(load(name))]
+    return spread(partial(judged_set, peers, own), names)
 
 
 def frozen():
-    results = ((name, s.peer_log_losses(online=False), frozen_loss(s)) for name, s in splits())
+    results = on_sets(partial(Split.peer_log_losses, online=False), frozen_loss)
     compared("Log loss, frozen", ["Smoothed rates", "Logistic", "LightGBM"], results)
 
 
 def online():
-    results = (
-        (name, s.peer_log_losses(online=True), online_loss(s)) for name, s in splits("start")
-    )
+    results = on_sets(partial(Split.peer_log_losses, online=True), online_loss, "start")
     compared("Log loss, online", ["Fading counts", "Logistic", "LightGBM"], results)
 
 
 def durations():
-    results = (
-        (name, s.peer_duration_errors(), *duration_error(s)) for name, s in splits("duration")
-    )
+    results = on_sets(Split.peer_duration_errors, duration_error, "duration")
     peers = ["Pair medians", "Ridge", "LightGBM"]
     compared("Mean absolute error of log duration", peers, results, ["90% range covers"])
 
 
-def job_results(split, seed=0):
+def job_results(name, seed=0):
     """Each held-out job is tried in a random order: asked with and without its case, then told."""
+    split = Split(load(name))
+    if name == "mapf":  # Its cases are scenarios, each of which holds many problems.
+        split.rows["case"] += "-" + split.rows["NumOfAgents"].astype(str)
     later = split.rows[split.cut :].sample(frac=1, random_state=seed)
     results, all_fail = [], []
     with KnowledgeBase() as kb:
@@ -142,6 +147,7 @@ def job_results(split, seed=0):
     plain, given = (-np.log(np.where(won, of, 1 - of)).mean() for of in chances)
     retries = (of[has_failed > 0].mean() for of in (won, *chances))
     return (
+        name,
         *(f"{loss:.3f}" for loss in (plain, given)),
         f"{1 - given / plain:.1%}",
         ", ".join(f"{chance:.2f}" for chance in retries),
@@ -150,16 +156,9 @@ def job_results(split, seed=0):
 
 
 def jobs():
-    def rows():
-        for name in ("mapf", "graspa"):
-            split = Split(load(name))
-            if name == "mapf":  # Its cases are scenarios, each of which holds many problems.
-                split.rows["case"] += "-" + split.rows["NumOfAgents"].astype(str)
-            yield name, *job_results(split)
-
     header = ["Set", "Log loss with no case", "With its case", "Less by"]
     header += ["After a failure: true, no case, with its case", "Three all fail: true, predicted"]
-    table("Held-out jobs", header, rows())
+    table("Held-out jobs", header, spread(job_results, ("mapf", "graspa")))
 
 
 def simulated(change, seed, robots=20, processes=3, count=6000):
@@ -186,26 +185,26 @@ def simulated(change, seed, robots=20, processes=3, count=6000):
     return rows, chances[-1], (robot, process, won)
 
 
-def drift():
-    def judged(change, seed):
-        rows, truth, (robot, process, won) = simulated(change, seed)
-        wins, trials = np.zeros((2, *truth.shape))
-        np.add.at(wins, (robot, process), won)
-        np.add.at(trials, (robot, process), 1)
-        with KnowledgeBase() as kb:
-            kb.learn(rows)
-            for column in range(truth.shape[1]):
-                for one in kb.who(f"p{column}"):
-                    cell = int(one.robot[1:]), column
-                    rate, true = (wins[cell] + 1) / (trials[cell] + 2), truth[cell]
-                    yield (
-                        (rate - true) ** 2,
-                        (one.chance - true) ** 2,
-                        one.interval[0] <= true <= one.interval[1],
-                    )
+def judged_fleet(change, seed):
+    """For each pair, the squared errors of its rate and of its chance, and if that covers."""
+    rows, truth, (robot, process, won) = simulated(change, seed)
+    wins, trials = np.zeros((2, *truth.shape))
+    np.add.at(wins, (robot, process), won)
+    np.add.at(trials, (robot, process), 1)
+    rates, results = (wins + 1) / (trials + 2), []
+    with KnowledgeBase() as kb:
+        kb.learn(rows)
+        for column in range(truth.shape[1]):
+            for one in kb.who(f"p{column}"):
+                true, rate = (of[int(one.robot[1:]), column] for of in (truth, rates))
+                is_covered = one.interval[0] <= true <= one.interval[1]
+                results.append(((rate - true) ** 2, (one.chance - true) ** 2, is_covered))
+    return results
 
+
+def drift():
     def row(change):
-        rate, ours, covered = np.mean([one for seed in range(8) for one in judged(change, seed)], 0)
+        rate, ours, covered = np.vstack(spread(partial(judged_fleet, change), range(8))).mean(0)
         return change, f"{rate**0.5:.3f}", f"{ours**0.5:.3f}", f"{covered:.0%}"
 
     changes = "None", "Random walks", "Wear", "Breakdowns and repairs"

@@ -23,9 +23,8 @@ Scope = Literal["pair", "robot", "process"]
 
 LONGEST_RUN = 512
 """A longer chain is filtered in pieces of so many attempts, side by side."""
-EVIDENCE, FURTHER_EVIDENCE = 5.0, 2.0
-"""The gain in log likelihood that the first learned drift must bring, and each further or
-mild one."""
+EVIDENCE, MILD_EVIDENCE = 5.0, 2.0
+"""The gain in log likelihood that a drift must bring, and a mild one, which can do little harm."""
 REST_EVIDENCE = 2.0
 """The gain by which a drift that fades with idle time must beat one that does not."""
 HEALING_EVIDENCE = 0.5
@@ -283,7 +282,7 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
     while hopeful and len(chosen) < MOST_DRIFTS:
         hopeful = [s for s in hopeful if runs[s].autocorrelation(expected, attempts.won) > HINT]
         found = [best_at_rest(_candidates(scope, runs[scope].elapsed)) for scope in hopeful]
-        found = [entry for entry in found if entry[0] > FURTHER_EVIDENCE]
+        found = [entry for entry in found if entry[0] > MILD_EVIDENCE]
         if not found:
             break
         # Where one robot did all the work, its fault looks like the process's. It is the robot's.
@@ -291,7 +290,7 @@ def fit_drifts(attempts: Attempts, expected: Floats, of_trend: float = 0) -> lis
             found, key=lambda f: f[0] - EVIDENCE * (f[1].scope == "process")
         )
         is_mild = drift.spread == _SIZES[0][1]
-        if gain < (FURTHER_EVIDENCE if is_mild or chosen else EVIDENCE):
+        if gain < (MILD_EVIDENCE if is_mild else EVIDENCE):
             break
         _, drift, predicted = best_at_rest(_neighbours(drift))
         lifetime = min(drift.seconds, 4 * drift.attempts * runs[drift.scope].elapsed.mean())
@@ -364,7 +363,7 @@ def fit_horizon(history: ExecutionLog, rows: Ints) -> Horizon:
     chance = smoothed(counts, smoothed(counts.sum(1), overall)).ravel()[history.pairs(later)]
     gains = _gains(chance + _FADED[:, None] * (overall - chance), chance, won)
     best = gains.sum(1).argmax()
-    if gains[best].sum() < FURTHER_EVIDENCE * dispersion(gains[best], [history.spells(later)]):
+    if gains[best].sum() < MILD_EVIDENCE * dispersion(gains[best], [history.spells(later)]):
         return Horizon()
     return Horizon(float(_FADED[best]), span / 10, float(np.mean(history.outcome[rows] > 0)))
 

@@ -210,7 +210,7 @@ def test_a_short_outage_of_the_whole_team_is_over_by_the_next_attempt(kb):
     )
     best, second, _ = kb.who("exploring")
     assert (best.robot, second.robot) == ("ugv1", "ugv2")
-    assert best.chance > 0.5
+    assert best.chance > 0.7
     assert best.chance == pytest.approx(
         kb.success("ugv1", "exploring", MONDAY + 600 * 60), abs=0.01
     )
