@@ -145,7 +145,8 @@ class RuleSearch:
 
 def tempered(score: Floats, information: Floats) -> Floats:
     """A score whose parabola is near the true log likelihood, also for a few rare failures."""
-    return np.asarray(score * (1 + np.abs(score) / (information + FAINT)) ** -0.15)
+    step = score / (information + FAINT)
+    return np.asarray(score * (1 + step**2 / 2) ** -0.09)
 
 
 def gain_of(score: Floats, information: Floats) -> Floats:

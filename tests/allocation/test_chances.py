@@ -248,25 +248,3 @@ def test_one_who_never_did_the_work_ranks_below_those_who_do(team):
     assert "risk that it cannot do such work" in temp.why[-1]
     kb.tell("can(temp, inspecting)")
     assert all(one.score == one.chance for one in kb.who("inspecting"))
-
-
-def test_a_steady_fleet_of_many_short_records_has_no_recent_form(kb):
-    rng = np.random.default_rng(0)
-    rates, robots = rng.beta(12, 3, 1500), rng.integers(1500, size=12_000)
-    outcomes = rng.random(len(robots)) < rates[robots]
-    kb.learn(attempts(f"r{robots[n]}", [won], n)[0] for n, won in enumerate(outcomes))
-    ranking = kb.who("lifting", why=True)[:100]
-    assert not [line for one in ranking for line in one.why if "recent form" in line]
-
-
-def test_outcomes_that_follow_a_strict_pattern_still_give_probabilities():
-    rows = [
-        {"robot": f"r{n // 55}", "process": f"p{n % 55}", "outcome": "ok" if n % 7 else "failed"}
-        | {"start": 1.8e9 + n * 7919 % 3e6}
-        for n in range(125 * 55)
-    ]
-    with KnowledgeBase() as kb:
-        kb.learn(rows)
-        ranked = [one for process in range(55) for one in kb.who(f"p{process}")]
-    assert all(0 <= one.interval[0] <= one.chance <= one.interval[1] <= 1 for one in ranked)
-    assert all(0 < one.chance < 1 for one in ranked)

@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 
+from crewlog.chances.chance_fit import ChanceFit, OtherSites
+from crewlog.chances.chances import Chances
 from crewlog.chances.context import Rows
 from crewlog.chances.dispersion import dispersion
 from crewlog.chances.drift import NEVER, Attempts, Drift, Filter, fit_drifts
-from crewlog.chances.groups import expit
+from crewlog.chances.groups import Kinds, expit
+from crewlog.chances.history import ExecutionLog
 from crewlog.chances.regression import Regression
 from crewlog.chances.trees import boost
 from crewlog.mdrs.latent_classes import Trials, decompose
@@ -129,6 +132,31 @@ def test_rest_repairs_only_if_the_log_shows_it(rng, rest_repairs):
     )[0]
     assert (learned.seconds < NEVER) == rest_repairs
     assert (learned.lasts(np.array(3e7)) < 0.5) == rest_repairs
+
+
+def steps_after(robot, process, won, times):
+    """Every pair's chances after some attempts."""
+    robots, processes, blank = robot.max() + 2, process.max() + 2, np.full(len(won), np.nan)
+    columns = robot, process, np.where(won, 1, -1), times, blank, blank, blank
+    fit = ChanceFit(ExecutionLog((robots, processes), *columns, [], None), len(won), OtherSites())
+    chances = Chances(fit, Kinds(np.zeros(robots, int)), np.full(robots, -np.inf))
+    return chances.estimate(Rows(*np.ogrid[:robots, :processes], {}), None)
+
+
+def test_a_steady_fleet_of_many_short_records_has_no_recent_form(rng):
+    rates, robot = rng.beta(12, 3, 1500), rng.integers(1500, size=12_000)
+    won = rng.random(12_000) < rates[robot]
+    steps = steps_after(robot, 0 * robot, won, 60.0 * np.arange(12_000))
+    best = np.argsort(-steps.in_form[:, 0])[:100]
+    assert steps.in_form[best, 0] == pytest.approx(steps.in_context[best, 0], abs=0.02)
+
+
+def test_outcomes_that_follow_a_strict_pattern_still_give_probabilities():
+    n = np.arange(125 * 55)
+    now = steps_after(n // 55, n % 55, n % 7 > 0, 1.8e9 + n * 7919 % 3e6).now
+    low, high = now.interval()
+    assert ((low >= 0) & (low <= now.mean) & (now.mean <= high) & (high <= 1)).all()
+    assert ((now.mean > 0) & (now.mean < 1)).all()
 
 
 def retried(rng, hopeless, jobs=2000):
