@@ -103,8 +103,9 @@ def team_jobs(kb):
     fact, top = f"process({r}, {p})", "limit(10, score(handover(A, B, C, D), S))"
     before = f"limit(10, (execution(E, {r}, _), outcome(E, failed), previous(E, B)))"
     who, given = {"process": process}, {"process": process, "given": {"report_type": "D"}}
-    two = f"attempt(_R, {p}), attempt(_S, {quote(tasks[0]['process'])}, [try=2])"
+    kb.tell(f"two_steps :- attempt(_, {p}), attempt(_, {quote(tasks[0]['process'])}, [try=2]).")
     guess = f"likely(handover({r}, {p}, R, {p}))"
+    mission = {"goal": "two_steps"}
     failures = {"robot": robot, "outcome": "failed"}
     return pair, [
         Job("count", goal=f"count({fact}, N)"),
@@ -127,14 +128,14 @@ def team_jobs(kb):
         Job("why not", "why_not", pair, f"ineligible({r}, {p}, O)"),
         Job("roles", "roles", {"robot": robot}, f"eligible({r}, P)", ("roles", robot)),
         Job("allocate", "allocate", {"tasks": tasks}, command=("allocate", "tasks.csv")),
-        Job("prob", "prob", {"goal": two}, f"prob(({two}), P)", ("prob", two)),
+        Job("prob", "prob", mission, "prob(two_steps, P)", ("prob", "two_steps")),
         Job("prob of a guess", "prob", {"goal": guess}, f"prob({guess}, P)", ("prob", guess)),
-        Job("plan", "plan", {"goal": two, "tries": 1}, command=("plan", two, "--tries", "1")),
+        Job("plan", "plan", mission, "plan(two_steps, Plan)", ("plan", "two_steps")),
+        Job("replay", "replay", command=("replay",), slow=True),
         Job("review", "review", command=("review",)),
         Job("info", "info", command=("info",)),
         Job("record", "record", {**pair, "outcome": "ok"}, command=("record", robot, process)),
         Job("tell state", "tell", {"text": f"speed({r}, 2)"}, command=("tell", f"speed({r}, 2)")),
-        Job("replay", "replay", command=("replay",), slow=True),
         Job("pddl", "pddl", command=("export", "--format", "pddl"), slow=True),
         Job("export", "export", command=("export",), slow=True),
         Job("report", "report", command=("report", "-o", "report.html"), slow=True),
