@@ -26,8 +26,10 @@ DELIVERIES = {  # Jobs, robots, and the latest release as a share of the time th
 
 def fleet(rows, edges=(), facts=()):
     """A KB in memory, with the solvers loaded: imports are not timed, for any solver."""
+    import scipy.optimize  # noqa: F401
+
     from crewlog import KnowledgeBase
-    from crewlog.planning.allocation import annealing, matching  # noqa: F401
+    from crewlog.planning.allocation import annealing  # noqa: F401
 
     kb = KnowledgeBase()
     kb.learn(rows)

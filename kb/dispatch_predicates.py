@@ -23,7 +23,9 @@ from .query.predicate import Predicate, Rows, key_values, listed, predicate
 from .storage.world import World
 
 if TYPE_CHECKING:
-    from .knowledge_base import KnowledgeBase
+    from .dispatch.ranking import Ranking
+    from .dispatch.result import Allocation
+    from .dispatch.silence import Silence
 
 _NOT_OPTIONS = {"process", "tasks", "previous", "progress", "why", "given"}
 _SEARCH_SHARE = 0.8
@@ -49,18 +51,23 @@ def own_context(world: World, robot: str, context: object, _whole: object) -> Ro
     return [(robot, context, context_term(own | given, words_in_rules(world)))]
 
 
-def dispatch_predicates(kb: KnowledgeBase) -> list[Predicate]:
-    """The predicates that call this KB's methods."""
+def dispatch_predicates(
+    who: Callable[..., Ranking],
+    allocate: Callable[..., Allocation],
+    silent: Callable[..., Silence],
+    explore: Callable[..., Any],
+) -> list[Predicate]:
+    """The predicates that call these methods of a KB."""
 
     @predicate("+_", "+_", "_")
     def ranked_robots(_world: World, process: str, options: object, _ranking: object) -> Rows:
-        ranking = kb.who(process, **_arguments(kb.who, options))
+        ranking = who(process, **_arguments(who, options))
         return [(process, options, [[one.robot, one.score] for one in ranking])]
 
     @predicate("+_", "+_", "_", kept=False)
     def allocated_tasks(_world: World, tasks: object, options: object, _plan: object) -> Rows:
         rows = [_task(task) for task in listed(tasks)]
-        allocation = kb.allocate(rows, **_arguments(kb.allocate, options))
+        allocation = allocate(rows, **_arguments(allocate, options))
         plan = [
             Term("assigned", (one.task, one.robots, _details(one._asdict())))
             for one in allocation.assignments
@@ -70,12 +77,12 @@ def dispatch_predicates(kb: KnowledgeBase) -> list[Predicate]:
 
     @predicate("+_", "+_", "_")
     def silence_hypotheses(_world: World, robot: str, doing: str, _hypotheses: object) -> Rows:
-        hypotheses = kb.silent(robot, doing).hypotheses
+        hypotheses = silent(robot, doing).hypotheses
         return [(robot, doing, [[h.stimulus, h.process, h.probability] for h in hypotheses])]
 
     @predicate("+_", "_")
     def planned_routes(_world: World, options: object, _routes: object) -> Rows:
-        plan = kb.explore(**_arguments(kb.explore, options))
+        plan = explore(**_arguments(explore, options))
         for reason, places in plan.by_reason().items():
             cause = f"no route visits {', '.join(places)}: {reason}"
             warnings.warn(cause, CrewlogWarning, stacklevel=1)

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...prolog.terms import term_text
 from ...tabulation import counted
-from ..estimates.team_estimates import NO_CONTEXT, Context
 from ..storage.ledger import Citation
 from .eligibility import context_term, words_in_rules
 from .influences import Influences
@@ -25,6 +24,7 @@ CITED, LEANED_ON = 6, 3
 """How many reports and similar robots are shown."""
 
 _OUTCOMES = "succeeded", "failed", "did it with no known outcome"
+_RETRY = "it was written off, and is put first this once so that a repair would be noticed"
 
 
 class Explanation(NamedTuple):
@@ -46,19 +46,11 @@ class Explainer:
     def __init__(self, team: Team, prove: Prove) -> None:
         self.team, self._prove = team, prove
         self._histories: dict[tuple[int, int], list[str]] = {}
-        self._influences = cache(
-            lambda process, context: Influences(team.world, process, dict(context))
-        )
+        self._influences = cache(lambda work, given: Influences(team.world, work, dict(given)))
 
-    def reasons(
-        self,
-        one: Candidate,
-        place: str | None,
-        pairing: Pairing | None,
-        context: Context = NO_CONTEXT,
-    ) -> list[str]:
+    def reasons(self, one: Candidate, asked: Question) -> list[str]:
         """What a candidate's score rests on."""
-        record = self.team.record
+        record, (_, place, pairing, context) = self.team.record, asked
         row, column = record.row(one.robot), record.column(one.process)
         lines = ["eligible/2: it is not busy or retired, and no cannot/2 rule forbids it"]
         if record.never_does[row, column]:
@@ -69,15 +61,10 @@ class Explainer:
             lines += self._prediction(one, row, column)
         if one.chance is not None:
             lines += self._influences(one.process, tuple(context.items())).on(one.robot)
-            if (able := self.team.able(one.process)[self.team.robots.add(one.robot)]) < 1:
-                lines.append(
-                    f"its score counts a {1 - able:.0%} risk that it cannot do such work at all"
-                )
+            if risk := 1 - self.team.able(one.process)[self.team.robots.add(one.robot)]:
+                lines += [f"its score counts a {risk:.0%} risk that it cannot do such work at all"]
             if one.retry:
-                lines.append(
-                    "it was written off, and is put first this once "
-                    "so that a repair would be noticed"
-                )
+                lines.append(_RETRY)
         if pairing:
             lines.append(self._partnership(one, pairing))
         if place:
@@ -95,7 +82,7 @@ class Explainer:
         verdict = f"is number {rank} of {len(ranking)}, with a score of {one.score:.3f}"
         if rank > 1:
             verdict += f" against {ranking[0].score:.3f} for {ranking[0].robot}"
-        return Explanation(robot, rank, verdict, self.reasons(one, *asked[1:]))
+        return Explanation(robot, rank, verdict, self.reasons(one, asked))
 
     def _obstacles(self, robot: str, asked: Question) -> list[str]:
         record, process = self.team.record, asked.process

@@ -41,7 +41,9 @@ class Influences:
         self._steps = record.steps(self._column, context)
         self._timeless = record.steps(self._column, {**context, TIME: np.nan})
         self._history = record.history
-        self._rows, self._conditions = cache(self._attempts), cache(self._condition)
+        self._rows = rows = cache(self._attempts)
+        column = cache(lambda key, at_any_work: context_column(world, key, rows(at_any_work)))
+        self._condition = cache(lambda key, value, scope: _alike(key, column(key, scope), value))
 
     def on(self, robot: str) -> Iterator[str]:
         record, index = self._record, self._record.robot_index(robot)
@@ -51,11 +53,10 @@ class Influences:
         if (time := record.serviced(robot)) is not None:
             when = readable(round(time), self._world.zone)
             yield f"serviced at {when}, so its earlier failures count for little"
-        if (kind := record.kind_of(robot)) and record.executions[
-            record.row(robot), self._column
-        ] < 10:
+        row, kind = record.row(robot), record.kind_of(robot)
+        if kind and record.executions[row, self._column] < 10:
             yield f"starts from the record of its kind, {kind}"
-        if elsewhere := self._elsewhere(robot):
+        if elsewhere := record_elsewhere(self._world, row, kind, self._column):
             yield f"other sites count too: {elsewhere}"
         if abs(in_context - pooled) > NOTABLE:
             evidence = self._in_context(index, in_context > pooled)
@@ -71,10 +72,6 @@ class Influences:
             so_far = f"{failed.sum()} of {counted(len(failed), 'attempt')} failed"
             yield f"the job {_moves(in_form, now)}: {so_far} in this case"
 
-    def _elsewhere(self, robot: str) -> str:
-        row, kind = self._record.row(robot), self._record.kind_of(robot)
-        return record_elsewhere(self._world, row, kind, self._column)
-
     def _in_context(self, index: int, is_up: bool) -> str:
         """The record under the conditions that together best show the way the chance moved.
 
@@ -85,7 +82,7 @@ class Influences:
         for least, (whose, at_any_work) in product((_TELLING, 0), records):
             rows = self._rows(at_any_work)
             won, among = self._history.outcome[rows] > 0, self._history.robot[rows] == index
-            conditions = dict(self._conditions(*of, at_any_work) for of in circumstances)
+            conditions = dict(self._condition(*of, at_any_work) for of in circumstances)
             words, inside = _most_telling(conditions, won == is_up, among | bool(whose), least)
             if words:
                 tally = f"{won[inside].sum():,} of {whose}{inside.sum():,} succeeded"
@@ -96,9 +93,6 @@ class Influences:
         history = self._history
         is_alike = at_any_work | (history.process == self._column)
         return np.flatnonzero(is_alike & (np.abs(history.outcome) == 1))
-
-    def _condition(self, key: str, value: Value, at_any_work: bool) -> tuple[str, Flags]:
-        return _alike(key, context_column(self._world, key, self._rows(at_any_work)), value)
 
     def _by_halves(self, index: int) -> str:
         robots, _, won, _ = self._recent
@@ -168,11 +162,8 @@ def _most_telling(
 def _alike(key: str, column: ContextColumn, value: Value) -> tuple[str, Flags]:
     """Which values are like one, and that in words."""
     if isinstance(value, str):
-        codes = [
-            c
-            for c in np.unique(column.codes).tolist()
-            if c >= 0 and name_key(column.texts[c]) == name_key(value)
-        ]
+        texts = ((code, column.texts[code]) for code in np.unique(column.codes) if code >= 0)
+        codes = [code for code, text in texts if name_key(text) == name_key(value)]
         return f"{key} {value}", np.isin(column.codes, codes)
     numbers = np.sort(column.numbers[~np.isnan(column.numbers)])
     low = high = float(value)

@@ -11,7 +11,7 @@ from ...planning.allocation.pricing import MUCH_BETTER
 from ...planning.allocation.problem import Slot
 from .eligibility import OBSTACLES
 from .explanation import Explainer
-from .ranking import candidates
+from .ranking import Question, candidates
 from .schedule import Schedule
 from .staffing import comes_after
 
@@ -110,10 +110,11 @@ class Justifier:
         originals = staffing.originals[chosen].tolist()
         team, travel = staffing.team, staffing.travel[number]
         found = candidates(team, task.process, scores, originals, travel, context=task.context)
-        place = task.place if staffing.team.world.places else None
+        place = task.place if team.world.places else None
+        asked = Question(task.process, place, context=task.context)
         for robot, one in zip(chosen, found, strict=True):
             yield f"{staffing.names[robot]} scores {scores[robot]:.3f}{self._times(number, robot)}"
-            yield from (f"  {line}" for line in explainer.reasons(one, place, None, task.context))
+            yield from (f"  {line}" for line in explainer.reasons(one, asked))
         ranked = np.argsort(-scores, kind="stable")
         better = ranked[scores[ranked] > scores[chosen].min()].tolist()
         for other in [robot for robot in better if robot not in chosen][:PASSED_OVER]:

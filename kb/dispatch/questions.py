@@ -70,7 +70,7 @@ def who(team: Team, asked: Question, prove: Prove | None) -> Ranking:
         rows = [record.row(one.robot) for one in ranking[:MAX_EXPLAINED]]
         explainer.look_up(rows, record.column(asked.process))
         ranking[:MAX_EXPLAINED] = (
-            one._replace(why=explainer.reasons(one, *asked[1:])) for one in ranking[:MAX_EXPLAINED]
+            one._replace(why=explainer.reasons(one, asked)) for one in ranking[:MAX_EXPLAINED]
         )
     return ranking
 

@@ -105,8 +105,8 @@ def _move(tables: Tables, state: State, here: int) -> Move:
     tasks: Any = tables.tasks
     plan, seed, last = state.plan, state.seed, tables.staffed - 1
     task = tasks[plan[here, 0]]
-    seat = _between(seed, 1, task.size)
-    one = int(plan[here, seat])
+    member = _between(seed, 1, task.size)
+    one = int(plan[here, member])
     other = int(tables.lists[_between(seed, task.robots, task.stop - 1)])
     # Rows are in order of time, so most moves stay within a couple of tasks for each robot.
     reach = int(2 * len(tables.ready) * (2 + last / len(tables.ready)) ** _draw(seed) ** 2)
@@ -118,17 +118,17 @@ def _move(tables: Tables, state: State, here: int) -> Move:
     there, kind = _between(seed, low, high), _draw(seed)
 
     if kind < 0.1 and last + 1 < len(plan):
-        return _replace(tables, state, here, seat)
+        return _replace(tables, state, here, member)
     if kind < 0.2:
         return _swap(tables, state, here, there)
     if kind > 0.8:
-        return _relocate(tables, state, here, there, seat, one)
+        return _relocate(tables, state, here, there, member, one)
     if task.pickup != NOWHERE and tables.max_tasks > 1 and _draw(seed) < 0.6:
         near = _nearby(tables, state, task.pickup, low, high)
         other, there = int(plan[near, 1]), min(near + (near < here), high)
     if kind < 0.35 and one != other:
         return _trade(tables, state, min(here, there), max(here, there), one, other)
-    return _relocate(tables, state, here, there, seat, other)
+    return _relocate(tables, state, here, there, member, other)
 
 
 @kernel
@@ -147,7 +147,7 @@ def _nearby(tables: Tables, state: State, stop: int, low: int, high: int) -> int
 
 
 @kernel
-def _replace(tables: Tables, state: State, here: int, seat: int) -> Move:
+def _replace(tables: Tables, state: State, here: int, member: int) -> Move:
     """Staff a waiting task of the same rank and size instead, perhaps with another robot."""
     tasks: Any = tables.tasks
     plan, trial, seed = state.plan, state.trial, state.seed
@@ -157,8 +157,8 @@ def _replace(tables: Tables, state: State, here: int, seat: int) -> Move:
         return here, here, -1, -1
     trial[here, 0], trial[there, 0] = plan[there, 0], plan[here, 0]
     if _draw(seed) < 0.3:
-        trial[here, seat] = tables.lists[_between(seed, waiting.robots, waiting.stop - 1)]
-    return here, there, int(plan[here, seat]), int(trial[here, seat])
+        trial[here, member] = tables.lists[_between(seed, waiting.robots, waiting.stop - 1)]
+    return here, there, int(plan[here, member]), int(trial[here, member])
 
 
 @kernel
@@ -185,11 +185,11 @@ def _trade(tables: Tables, state: State, low: int, high: int, one: int, other: i
 
 
 @kernel
-def _relocate(tables: Tables, state: State, here: int, there: int, seat: int, robot: int) -> Move:
-    """Move a task to another row, and give one of its seats to a robot."""
+def _relocate(tables: Tables, state: State, here: int, there: int, member: int, robot: int) -> Move:
+    """Move a task to another row, and put a robot in one of its columns."""
     tasks: Any = tables.tasks
     plan, trial, shift = state.plan, state.trial, 1 if here < there else -1
-    former, low, high = int(plan[here, seat]), min(here, there), max(here, there)
+    former, low, high = int(plan[here, member]), min(here, there), max(here, there)
     matters = former != robot or tasks[plan[here, 0]].size > 1
     for position in range(here, there, shift):
         for column in range(plan.shape[1]):
@@ -197,7 +197,7 @@ def _relocate(tables: Tables, state: State, here: int, there: int, seat: int, ro
         matters |= trial[position, 1] == former or tasks[trial[position, 0]].size > 1
     for column in range(plan.shape[1]):
         trial[there, column] = plan[here, column]
-    trial[there, seat] = robot
+    trial[there, member] = robot
     return (low, high, former, robot) if matters else (low, high, -1, -1)
 
 

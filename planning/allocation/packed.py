@@ -145,8 +145,8 @@ def price(
         start, seconds, setback, cost, pins = task.release, 0.0, 0.0, 0.0, 0
         for at in range(task.firsts, task.nexts):
             start = max(start, ends[tables.lists[at]])
-        for seat in range(1, task.size + 1):
-            member = plan[position, seat]
+        for column in range(1, task.size + 1):
+            member = plan[position, column]
             robot, pair = robots[member], pairs[number, member]
             if robot.load == tables.max_tasks:
                 return np.inf
@@ -154,20 +154,22 @@ def price(
             start, seconds = max(start, robot.free + trip), max(seconds, pair.seconds)
             setback, pins = setback + pair.setback, pins + pair.pinned
             cost += pair.cost + tables.travel * trip
-            for earlier in range(1, seat):
+            for earlier in range(1, column):
                 partner = plan[position, earlier]
                 low, high = min(member, partner), max(member, partner)
                 key = (number * len(robots) + low) * len(robots) + high
-                cost -= _saving(tables, key) if low != high else -np.inf
+                bond = np.searchsorted(tables.bond_keys, key)
+                cost -= tables.bond_savings[bond] if tables.bond_keys[bond] == key else 0.0
+                cost += np.inf if low == high else 0.0
         end = start + seconds
         if not end + cost < np.inf or pins != task.pins:
             return np.inf
         starts[number], ends[number] = start, end
-        for seat in range(1, task.size + 1):
-            robot = robots[plan[position, seat]]
+        for column in range(1, task.size + 1):
+            robot = robots[plan[position, column]]
             robot.free, robot.load = end, robot.load + 1
             if task.dropoff != NOWHERE:
-                robot.row = tables.offsets[plan[position, seat]] + task.dropoff
+                robot.row = tables.offsets[plan[position, column]] + task.dropoff
         late = max(end + setback - task.deadline, 0)
         robots[lead].cost += cost + task.delay * end + task.lateness * late
     total = makespan = 0.0
@@ -175,12 +177,3 @@ def price(
         total += robot.cost
         makespan = max(makespan, robot.free if robot.load else 0)
     return total + tables.makespan * makespan
-
-
-@kernel
-def _saving(tables: Tables, key: int) -> float:
-    low, high = 0, len(tables.bond_keys) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if tables.bond_keys[middle] < key else (low, middle)
-    return tables.bond_savings[low] if tables.bond_keys[low] == key else 0.0

@@ -85,22 +85,20 @@ def as_pddl(
     robots = [symbol(robot, "robot") for robot in team]
     numbers = {task.task: number for number, task in enumerate(tasks)}
     tasks = [task for task in tasks if task.task not in left_out]
-    seats = {task.task: [symbol(task.task, "task") for _ in range(task.robots)] for task in tasks}
+    parts = {task.task: [symbol(task.task, "task") for _ in range(task.robots)] for task in tasks}
     facts = [f"(free {robot})" for robot in robots]
     for task in tasks:
         number = numbers[task.task]
         pins = np.flatnonzero(pinned[number])
         others = np.flatnonzero(allowed[number] & ~pinned[number])
-        for position, seat in enumerate(seats[task.task]):
+        for position, part in enumerate(parts[task.task]):
             able = pins[position : position + 1] if position < len(pins) else others
-            facts += (f"(eligible {robots[robot]} {seat})" for robot in able)
+            facts += (f"(eligible {robots[robot]} {part})" for robot in able)
             # Some planners want a value for every pair, eligible or not.
-            for robot, score in zip(robots, scores[number].tolist(), strict=True):
-                facts.append(
-                    f"(= (risk {robot} {seat}) {round(-1000 * math.log(max(score, 1e-6)))})"
-                )
-            facts += (f"(waits-for {seat} {u})" for first in task.after for u in seats[first])
-            facts += (f"(shared-with {seat} {u})" for u in seats[task.task] if u != seat)
+            for robot, score in zip(robots, scores[number].clip(1e-6).tolist(), strict=True):
+                facts.append(f"(= (risk {robot} {part}) {round(-1000 * math.log(score))})")
+            facts += (f"(waits-for {part} {u})" for first in task.after for u in parts[first])
+            facts += (f"(shared-with {part} {u})" for u in parts[task.task] if u != part)
 
     conditions = _WAITING * any(task.after for task in tasks)
     conditions += _SHARING * (reuse and any(task.robots > 1 for task in tasks))
@@ -109,18 +107,18 @@ def as_pddl(
         conditions=conditions,
         occupies="" if reuse else " (not (free ?r))",
     )
-    every_seat = [seat for of_task in seats.values() for seat in of_task]
+    every_part = [part for of_task in parts.values() for part in of_task]
     lines = [
         "(define (problem allocation)",
         "  (:domain crewlog)",
         "  (:objects",
         *(f"    {robot} - robot ; {names[robot]!a}" for robot in robots),
-        *(f"    {seat} - task ; {names[seat]!a}" for seat in every_seat),
+        *(f"    {part} - task ; {names[part]!a}" for part in every_part),
         "  )",
         "  (:init",
         *(f"    {fact}" for fact in facts),
         "    (= (total-cost) 0))",
-        f"  (:goal (and {' '.join(f'(done {seat})' for seat in every_seat)}))",
+        f"  (:goal (and {' '.join(f'(done {part})' for part in every_part)}))",
         "  (:metric minimize (total-cost)))\n",
     ]
     return Pddl(domain, "\n".join(lines), names, left_out)

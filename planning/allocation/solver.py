@@ -9,7 +9,7 @@ from subprocess import Popen, TimeoutExpired
 import numpy as np
 
 from .greedy import first_plan
-from .problem import Plan, Prices, Work, shortfall, timetable
+from .problem import Ints, Plan, Prices, Work, first_costs, shortfall, timetable
 
 _MATCHING_STEPS = 1e9
 """In a second, at least. A matching cannot be interrupted, so it must be seen to fit."""
@@ -17,6 +17,8 @@ _PROVABLE_TASKS, _PROVABLE_ARCS, _PROVABLE_PAIRS = 8, 1000, 5000
 """HiGHS proves the best order only for few tasks, and the best choice of robots for many more."""
 _STAFFABLE_PAIRS = 50_000
 _SEARCHABLE_PAIRS = 2_000_000
+_SPARE = 1e-4
+"""The share of the range of costs that all the early tasks may weigh together."""
 
 
 def solve(work: Work, prices: Prices, deadline: float, seconds: float) -> tuple[Plan, bool]:
@@ -33,9 +35,7 @@ def solve(work: Work, prices: Prices, deadline: float, seconds: float) -> tuple[
         return {}, True
     one_each = work.max_tasks == 1
     if one_each and not work.is_coupled and _can_match(work, len(possible), deadline):
-        from .matching import matched
-
-        return matched(work, prices, possible), True
+        return _matched(work, prices, possible), True
 
     plan = first_plan(work, prices)
     if one_each and _can_match(work, len(plan), deadline):
@@ -66,11 +66,40 @@ def _can_match(work: Work, tasks: int, deadline: float) -> bool:
     return steps <= _MATCHING_STEPS * max(deadline - time.monotonic(), 0.02)
 
 
+def _matched(work: Work, prices: Prices, tasks: Ints) -> Plan:
+    """The best robots for some tasks, in the order given, where none affects another's time.
+
+    It is the best plan there is if each task needs one robot. A task for several is left out
+    unless it happens to get them all.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    openings = np.repeat(tasks, work.sizes[tasks])
+    allowed = work.allowed[openings]
+    for task in np.flatnonzero(work.pinned.any(1) & (work.sizes > 1)):
+        # A task's first openings are for its pinned robots.
+        pins = np.flatnonzero(work.pinned[task])
+        for opening, pin in zip(np.flatnonzero(openings == task), pins, strict=False):
+            allowed[opening] &= np.arange(allowed.shape[1]) == pin
+    if not allowed.any():
+        return {}
+    savings = ((prices.unstaffed / work.sizes)[:, None] - first_costs(work, prices))[openings]
+    least, most = savings[allowed].min(), savings[allowed].max()
+    gains = (savings - least) / (most - least or 1)
+    # The sets of tasks that can be staffed form a matroid, so any increasing weights respect rank.
+    unit = min(allowed.shape) + 1.0
+    gains += unit * work.kept[openings] + unit**2 * (work.ranks[openings] + 1)[:, None]
+    gains[work.is_early[openings]] *= _SPARE / unit**3
+    crews: dict[int, list[int]] = {}
+    for opening, robot in np.transpose(linear_sum_assignment(np.where(allowed, gains, 0), True)):
+        if allowed[opening, robot]:
+            crews.setdefault(int(openings[opening]), []).append(int(robot))
+    return {task: tuple(crew) for task, crew in crews.items() if len(crew) == work.sizes[task]}
+
+
 def _rematched(work: Work, prices: Prices, plan: Plan) -> Plan:
     """The same tasks with their robots chosen jointly, if that is better."""
-    from .matching import matched
-
-    crews = matched(work, prices, np.array(list(plan), np.int64))
+    crews = _matched(work, prices, np.array(list(plan), np.int64))
     other = {slot.task: slot.robots for slot in timetable(work, crews)}
     return min(plan, other, key=lambda plan: shortfall(work, prices, plan))
 
