@@ -1,16 +1,16 @@
 """Failures and punctuality in the simulated warehouse, beside two bandits.
 
-    python benchmarks/closed_loop.py FLEET [SEED]...
+    python benchmarks/closed_loop.py [FLEET [SEED]...]
 
 Every dispatcher starts from the same log, meets the same jobs and luck, and hears each outcome.
 """
 
 import math
-import statistics
 import sys
+from itertools import product
 
 import numpy as np
-from harness import table
+from harness import spread, table
 from vowpalwabbit import Workspace
 
 from crewlog import KnowledgeBase
@@ -26,7 +26,7 @@ FLEETS = {  # The warehouse, and the days to play.
     "large": ({"robots": 30, "kinds": 5, "grid": (8, 5), "days": 21, "jobs_per_day": 600}, 3),
 }
 SEEDS = (1, 2, 3)
-FADING = 0.98
+FADING, RATES = 0.98, (0.02, 0.1, 0.5)
 
 
 class Bandit(Matching):
@@ -85,42 +85,43 @@ class Wabbit(Bandit):
         return f"|a {robot} {self.warehouse.kinds[robot]}"
 
 
-def played(shape, days, seed):
+def played(fleet, seed):
+    """Each dispatcher's failures, and its share of jobs on time."""
+    shape, days = FLEETS[fleet]
     warehouse = Warehouse(seed, **shape)
     log = history(warehouse)
-    results = {"Nearest idle robot": play(warehouse, NearestIdle(Floor(warehouse)), days)}
-    for waits in (False, True):
-        how = ", may wait for a busy robot" * waits
-        thompson = Thompson(warehouse, log, waits=waits)
-        results[f"Fading Thompson sampling{how}"] = play(warehouse, thompson, days)
-        for rate in (0.02, 0.1, 0.5):
-            wabbit = Wabbit(warehouse, log, waits=waits, rate=rate)
-            results[f"Vowpal Wabbit, rate {rate}{how}"] = play(warehouse, wabbit, days)
-        results[f"Told the true chances{how}"] = play(
-            warehouse, Matching(warehouse, waits=waits), days
-        )
     with KnowledgeBase() as kb:
-        results["crewlog"] = play(warehouse, Crewlog(warehouse, kb, log), days)
-    return results
+        dispatchers = {"Nearest idle robot": NearestIdle(Floor(warehouse))}
+        for how, waits in (("", False), (", waiting", True)):
+            dispatchers[f"Fading Thompson sampling{how}"] = Thompson(warehouse, log, waits=waits)
+            for rate in RATES:
+                wabbit = Wabbit(warehouse, log, waits=waits, rate=rate)
+                dispatchers[f"Vowpal Wabbit{how}, at rate {rate}"] = wabbit
+            dispatchers[f"Told the true chances{how}"] = Matching(warehouse, waits=waits)
+        dispatchers["crewlog"] = Crewlog(warehouse, kb, log)
+        weeks = {name: play(warehouse, one, days) for name, one in dispatchers.items()}
+    return {name: (week.failures, week.on_time / week.jobs) for name, week in weeks.items()}
 
 
-def compare(fleet, seeds):
-    runs = [played(*FLEETS[fleet], seed) for seed in seeds]
-    failures = {name: statistics.fmean(run[name].failures for run in runs) for name in runs[0]}
-    floor = failures["Told the true chances, may wait for a busy robot"]
-    rows = (
-        (
-            name,
-            f"{mean:.0f}",
-            math.floor(mean - floor + 0.5),
-            f"{statistics.fmean(run[name].on_time / run[name].jobs for run in runs):.1%}",
-        )
-        for name, mean in failures.items()
-    )
-    title = f"The {fleet} fleet, seeds {', '.join(map(str, seeds))}"
-    table(title, ["Dispatcher", "Failures", "Avoidable", "On time"], rows)
+def cells(runs):
+    """By dispatcher, the mean failures, the avoidable ones, and the jobs on time."""
+    means = {name: tuple(np.mean([run[name] for run in runs], 0)) for name in runs[0]}
+    for name in ("Vowpal Wabbit", "Vowpal Wabbit, waiting"):
+        means[f"{name}, at its best rate"] = min(means[f"{name}, at rate {r}"] for r in RATES)
+    floor, _ = means["Told the true chances, waiting"]
+    return {
+        name: f"{failures:.0f}, {math.floor(failures - floor + 0.5)}, {on_time:.1%}"
+        for name, (failures, on_time) in means.items()
+    }
+
+
+def compare(fleets, seeds):
+    runs = iter(spread(played, *zip(*product(fleets, seeds), strict=True)))
+    columns = [cells([next(runs) for _ in seeds]) for _ in fleets]
+    rows = ((name, *(column[name] for column in columns)) for name in columns[0])
+    title = f"Failures, avoidable ones and jobs on time, on seeds {', '.join(map(str, seeds))}"
+    table(title, ["Dispatcher", *map(str.capitalize, fleets)], rows)
 
 
 if __name__ == "__main__":
-    for fleet in sys.argv[1:2] or FLEETS:
-        compare(fleet, [int(seed) for seed in sys.argv[2:]] or SEEDS)
+    compare(sys.argv[1:2] or list(FLEETS), [int(seed) for seed in sys.argv[2:]] or SEEDS)

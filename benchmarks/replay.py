@@ -13,7 +13,7 @@ from collections import defaultdict
 from io import BytesIO
 
 import pandas as pd
-from harness import DATA, chosen, duration, table, timed
+from harness import DATA, chosen, duration, spread, table, timed
 
 from crewlog import KnowledgeBase
 from crewlog.examples.warehouse.dispatchers import Crewlog
@@ -167,22 +167,39 @@ def summary(runs):
             f"{statistics.median(errors):.0%}",
             f"{statistics.median(true for _, true in pairs):,.3g}",
             f"{statistics.median((saved.high - saved.low) / 2 for saved, _ in pairs):,.3g}",
+            f"{sum(saved.estimate for saved, _ in pairs) / sum(true for _, true in pairs):.0%}",
         )
 
 
+def replay_and_truth(seed):
+    fleet = Fleet(seed, is_troubled=True)
+    tries = logged(fleet)
+    return replayed(fleet, *tries), true_savings(fleet, *tries)
+
+
 def troubled():
-    fleets = ((fleet, *logged(fleet)) for fleet in (Fleet(seed, True) for seed in TROUBLED))
-    runs = [(replayed(*one), true_savings(*one)) for one in fleets]
     header = ["Saving", "Covered", "Median error", "Median truth", "Median half-width"]
-    table("Simulated fleets with troubles", header, summary(runs))
+    rows = summary(spread(replay_and_truth, TROUBLED))
+    table("Simulated fleets with troubles", [*header, "Estimates over truths, in all"], rows)
+
+
+def replay_of_luck(seed):
+    fleet = Fleet(seed, is_troubled=False)
+    return replayed(fleet, *logged(fleet)), fleet.rule is NearestIdle
 
 
 def lucky():
-    fleets = (Fleet(seed, False) for seed in LUCKY)
-    savings = [replayed(fleet, *logged(fleet)).saved.failures for fleet in fleets]
-    claims = sum(saved.low > 0 for saved in savings)
-    row = len(savings), claims, f"{statistics.fmean(saved.estimate for saved in savings):.1f}"
-    table("Simulated fleets that fail by luck", ["Fleets", "Claims", "Mean estimate"], [row])
+    runs = spread(replay_of_luck, LUCKY)
+    savings = [replay.saved.failures for replay, _ in runs]
+    waits = [one.proposed.wait / one.baseline.wait - 1 for one, is_nearest in runs if is_nearest]
+    row = (
+        len(savings),
+        sum(saved.low > 0 for saved in savings),
+        f"{statistics.fmean(saved.estimate for saved in savings):.1f}",
+        f"{min(waits):+.0%} to {max(waits):+.0%}, on {len(waits)} fleets",
+    )
+    header = ["Fleets", "Claims", "Mean estimate", "Wait beside nearest-idle's"]
+    table("Simulated fleets that fail by luck", header, [row])
 
 
 def real_logs():

@@ -115,7 +115,9 @@ class _Program:
             order = [*self.plan, *TopologicalSorter(dict(enumerate(work.after))).static_order()]
             if self.times:
                 order.sort(key=lambda task: sum(values[of.index] for of in self.times[task]))
-            crews = {t: [r for r, on in self.on[t].items() if values[on.index] > 0.5] for t in order}
+            crews = {
+                t: [r for r, on in self.on[t].items() if values[on.index] > 0.5] for t in order
+            }
             slots = timetable(work, {task: tuple(crew) for task, crew in crews.items() if crew})
             plans = self.plan, {slot.task: slot.robots for slot in slots}
             self.plan = min(plans, key=lambda plan: shortfall(work, self.prices, plan))
