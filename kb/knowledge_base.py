@@ -107,7 +107,8 @@ class KnowledgeBase:
     ) -> None:
         file = None if path is None else Path(path)
         self._session = Session(file, create=create, timezone=timezone)
-        own = [*dispatch_predicates(self), plan_predicate(lambda: self._logic)]
+        own = dispatch_predicates(self.who, self.allocate, self.silent, self.explore)
+        own.append(plan_predicate(lambda: self._logic))
         self._new_logic = partial(Logic, [*PREDICATES, *own], sandbox=sandbox)
         self._logic: Logic = self._new_logic()
         self.path, self.sandbox, self._auto_refit = self._session.path, sandbox, auto_refit
