@@ -149,6 +149,10 @@ def true_savings(fleet, before, period):
     return {name: was[name] - figure for name, figure in fleet.totals(tries).items()}
 
 
+def rounded(figure):
+    return f"{float(f'{figure:.3g}'):,g}"
+
+
 def summary(runs):
     """For each figure, how often the interval covers the truth, and how far off the estimate is."""
     for name, label in {
@@ -165,8 +169,8 @@ def summary(runs):
             label,
             f"{sum(saved.low <= true <= saved.high for saved, true in pairs)} of {len(pairs)}",
             f"{statistics.median(errors):.0%}",
-            f"{statistics.median(true for _, true in pairs):,.3g}",
-            f"{statistics.median((saved.high - saved.low) / 2 for saved, _ in pairs):,.3g}",
+            rounded(statistics.median(true for _, true in pairs)),
+            rounded(statistics.median((saved.high - saved.low) / 2 for saved, _ in pairs)),
             f"{sum(saved.estimate for saved, _ in pairs) / sum(true for _, true in pairs):.0%}",
         )
 
