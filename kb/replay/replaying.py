@@ -73,9 +73,7 @@ def replay(session: Session, logic: Logic, scenario: Scenario, progress: Progres
             raise InputError("no execution has a time, so there is nothing to replay")
         found = reviewed(world, logic.solve, scenario.since or "7d", scenario.until)
         review, since, until = found.review, found.review.since or 0.0, found.review.until or 0.0
-        afterwards = (
-            afterwards_keys(world) | {one.key for one in (*review.causes, *review.suspects)}
-        ) - set(OUTCOME_KEYS)
+        afterwards = (afterwards_keys(world) | found.effects) - set(OUTCOME_KEYS)
         log, assumptions = log_of(world, logic.solve, since, until, afterwards)
         robots = world.names["robot"]
         another, without, serviced = (
