@@ -82,14 +82,18 @@ STEADY = {
 
 
 def steady(count=40):
+    alarms = []
+
     def row(name, make):
         reviews = findings_of(count, make)
         kinds = Counter(finding.kind for findings in reviews for finding in findings)
-        alarms = sum(map(bool, reviews))
-        return name, f"{alarms} of {count}", ", ".join(f"{n} {k}" for k, n in kinds.items()) or "-"
+        alarms.append(sum(map(bool, reviews)))
+        listed = ", ".join(f"{n} {kind}" for kind, n in kinds.items()) or "-"
+        return name, f"{alarms[-1]} of {count}", listed
 
     header = ["Simulated fleet", "Reviews with a finding", "Findings"]
     table("False findings", header, (row(*each) for each in STEADY.items()))
+    print(f"\nThat is {sum(alarms)} of {count * len(STEADY)} reviews.")
 
 
 def troubles(count=30):

@@ -177,6 +177,11 @@ def questions(folder):
             )
         ]
     table("Questions, with 200,000 executions", COLUMNS, rows)
+    empty_rate, *_, in_turn, given = (float(row[-1].replace(",", "")) for row in rows[5:])
+    print(
+        f"\nWith 16 clients, `who` for 20 processes has {in_turn / empty_rate:.0%} of the empty "
+        f"route's throughput, and with a new context each time {given / empty_rate:.0%}."
+    )
 
 
 def refit(folder):

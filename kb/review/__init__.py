@@ -1,1 +1,1 @@
-"""Looking at a KB: what it holds, how well it predicts, its export and its report."""
+"""Looking at a KB: what it holds, how well it predicts, its review and its report."""

@@ -111,6 +111,13 @@ def test_virtual_vehicles_are_dispatched_through_a_restart_of_the_broker(serve, 
     assert [each["robot"] for each in service("who", process="transport")] == ["agv2"]
 
 
+def test_a_refused_account_is_the_reason_that_is_given(serve, start, tmp_path):
+    port = free_port()
+    (tmp_path / "broker.conf").write_text(f"listener {port} 127.0.0.1\nlog_dest none\n")
+    start_broker(start, port)
+    assert "refused the connection" in serve("--mqtt", f"mqtt://127.0.0.1:{port}").trouble()
+
+
 def test_the_example_is_short():
     assert len((EXAMPLES / "master.cjs").read_text().splitlines()) < 40
 
