@@ -62,6 +62,7 @@ class Vocabulary:
         self._phrases = dict(_built_in_phrases())
         self._cues: dict[str, Places] = {}
         self._stand_ins = Memo(self._classify)
+        self._stand_in, self._has_no_cue = self._stand_ins.__getitem__, self._cues.keys().isdisjoint
         self._phrase_classes = Memo(self._classify_phrase)
         self.declare([*_PHRASAL, *terms])
 
@@ -89,14 +90,13 @@ class Vocabulary:
         statement = statement.rstrip(".!;, ")
         if len(statement) > MAX_CHARACTERS or len(words := statement.split()) > MAX_WORDS:
             raise LimitError(TOO_LONG)
-        look_up = self._stand_ins.__getitem__
-        stand_ins = list(map(look_up, masks := _masked(statement).split()))
+        stand_ins = list(map(self._stand_in, masks := _masked(statement).split()))
         if "junk" in (shape := " ".join(stand_ins)):
             statement = _POSSESSIVE.sub(r" \g<0>", statement.replace("\u2019", "'"))
             statement = _PAUSE.sub(" , ", statement).strip(", ")
             words, masks = statement.split(), _masked(statement).split()
-            shape = " ".join(stand_ins := list(map(look_up, masks)))
-        if self._cues.keys().isdisjoint(masks):
+            shape = " ".join(stand_ins := list(map(self._stand_in, masks)))
+        if self._has_no_cue(masks):
             return words, shape
         # In the paper's trees each word of a stimulus, such as "battery low", is a leaf.
         kept_apart = MISHAP_CLASSES if "inhibited" in shape or "switched" in shape else ()
@@ -209,7 +209,7 @@ def _add_phrase(phrases: dict[str, Places], words: Sequence[str]) -> None:
 
 def _masked(text: str) -> str:
     """With 0 for each digit, a million identifiers are a handful of words to look up."""
-    return text.encode(errors="replace").translate(_ZEROS).decode()
+    return text.encode("utf-8", "replace").translate(_ZEROS).decode()
 
 
 @lru_cache(_REMEMBERED)

@@ -91,7 +91,7 @@ def _read(columns: list[Column], log: Log) -> list[Times]:
             log.kept[row] = False
         if are_dates:  # A clock's zero was never set, and a database says "not yet" by 9999.
             times.seconds[is_unset := (times.seconds <= 0) | (times.seconds > LATEST_DATE)] = np.nan
-            remark = f"took no {column.heading} from {{}} with 1970-01-01 or the year 9999 there"
+            remark = f"took no {column.heading} from {{}} with a date such as 1970-01-01 or 9999"
             log.note(np.count_nonzero(is_unset & log.kept), "row", remark)
     return read
 

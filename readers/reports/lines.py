@@ -105,11 +105,15 @@ def read_reports(
         if ("#" in text or "/" in text or "%" in text) and not has_trees:
             text = _COMMENT.sub("", text).rstrip()
         try:
-            if text.startswith("@"):
+            if text.startswith("Robot ") and not has_trees:  # The commonest takes the fewest steps.
+                words, shape = vocabulary.read(text)
+                collector.add(words, shape, line)
+                statements[line] = text
+            elif text.startswith("@"):
                 vocabulary.declare(new := declared(text))
                 own_terms += new
             elif text or tree:
-                stamp, statement = ("", text) if text.startswith("Robot ") else _stamped(text)
+                stamp, statement = _stamped(text)
                 if has_trees:
                     words, shape = read_tree(tree, vocabulary)
                     text = " ".join([stamp, *words]).lstrip()

@@ -127,8 +127,9 @@ class StatementCollector:
         names["process"] = list(merged.texts)
         for table in (*self._tables.values(), *self._constraints.values()):
             cells = np.asarray(table.cells).reshape(-1, len(table.slots) + 1)
-            of_processes = [at for at, slot in enumerate(table.slots) if slot.sort == "process"]
-            cells[:, of_processes] = merged.codes[cells[:, of_processes]]
+            for column, slot in zip(cells.T, table.slots, strict=False):
+                if slot.sort == "process":
+                    column[:] = merged.codes.take(column)
             for atom in table.pattern if len(cells) else ():
                 uses[atom.relation].append((atom, table.slots, cells))
         atoms, contexts, has_times = {}, {}, not np.isnan(times).all()

@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pyarrow as pa
@@ -48,6 +48,10 @@ class Cells(Sequence[str]):
     def __iter__(self) -> Iterator[str]:
         return iter(self[:])
 
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
     def __getitem__(self, index: int | slice) -> Any:
         part = self.array[index]
         return part.to_pylist() if isinstance(index, slice) else part.as_py()
