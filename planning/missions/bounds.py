@@ -16,8 +16,10 @@ from .model import Floats, Situation
 from .search import Branch, StateGraph, Vertex
 
 CHANCE_GAP, TIME_GAP = 0.001, 0.01
-_MOST_TRIES, _EFFORT = 80, 12_000
-"""No bound is sought where more tries are possible, or after so many values of a branch."""
+_MOST_ACTIONS, _MOST_TRIES = 15, 80
+"""A larger mission is seldom bounded within the effort, so no time is spent on it."""
+_EFFORT = 12_000
+"""How many values of a branch are worked out."""
 _RARE = 1e-5
 _WORTH = 1e4
 """How many times the mission's length a sure success is worth."""
@@ -25,9 +27,11 @@ _WORTH = 1e4
 
 def is_nearly_best(graph: StateGraph, situation: Situation, elapsed: float) -> bool:
     """Whether following the graph comes within the gaps of the optimistic plan."""
-    tries = sum(graph.model.actions[number].tries for number in situation.goal.numbers)
-    if (left := graph.ticks.left(elapsed)) < 0 or tries > _MOST_TRIES:
-        return left < 0
+    if (left := graph.ticks.left(elapsed)) < 0:
+        return True
+    tries = [graph.model.actions[number].tries for number in situation.goal.numbers]
+    if len(tries) > _MOST_ACTIONS or sum(tries) > _MOST_TRIES:
+        return False
     root, reach, bounds = graph.vertex(situation), np.zeros(graph.ticks.size), _Bounds(graph)
     reach[left] = 1
     chance, seconds = bounds.played(root, reach)
@@ -54,8 +58,7 @@ class _Bounds:
         """The chance and seconds of the graph's own plan. Its rarest ways count as failures."""
         total = np.array([reach.sum() * (vertex.situation.goal is TRUE), 0])
         if reach.sum() > _RARE / 10 and self.effort > 0:
-            branches = self._graph.options(vertex)
-            _, picks = self._graph.best_of(vertex, map(self._graph.through, branches))
+            branches, _, picks = self._graph.decided(vertex)
             self.effort -= len(branches)
             for pick, branch in enumerate(branches):
                 for end, onward, seconds in _outcomes(branch, reach * (picks == pick)):

@@ -65,6 +65,7 @@ class Vertex:
         self.on_success: Vertex | None = None
         """Where its most promising move leads if it succeeds."""
         self.value: Floats | None = None
+        self.decision: tuple[list[Branch], Floats, np.ndarray] | None = None
 
     @cached_property
     def moves(self) -> Moves:
@@ -120,17 +121,17 @@ class StateGraph:
     def best(self, situation: Situation, elapsed: float) -> BestBranch:
         if (left := self.ticks.left(elapsed)) < 0:
             return BestBranch(None, 0.0, 0.0)
-        branches = self.options(vertex := self.vertex(situation))
-        best, picks = self.best_of(vertex, map(self.through, branches))
+        branches, best, picks = self.decided(self.vertex(situation))
         (chance, seconds), pick = best[:, left].tolist(), picks.item(left)
         return BestBranch(branches[pick] if pick >= 0 else None, min(chance, 1.0), seconds)
 
-    def options(self, vertex: Vertex) -> list[Branch]:
-        """The branches among which a plan chooses."""
-        return vertex.branches or [self.branch(vertex, m) for m in vertex.order[:LOOKAHEAD]]
-
-    def through(self, branch: Branch) -> Floats:
-        return branch.before(self._value)
+    def decided(self, vertex: Vertex) -> tuple[list[Branch], Floats, np.ndarray]:
+        """The branches among which a plan chooses, and the `best_of` their values."""
+        if not vertex.decision:
+            branches = vertex.branches or [self.branch(vertex, m) for m in vertex.order[:LOOKAHEAD]]
+            values = (branch.before(self._value) for branch in branches)
+            vertex.decision = branches, *self.best_of(vertex, values)
+        return vertex.decision
 
     def best_of(
         self, vertex: Vertex, values: Iterable[Floats], lengths: float | None = None
@@ -234,7 +235,7 @@ class StateGraph:
         return self.best_of(vertex, self._candidates(vertex))[0]
 
     def _candidates(self, vertex: Vertex) -> Iterator[Floats]:
-        yield from map(self.through, vertex.branches)
+        yield from (branch.before(self._value) for branch in vertex.branches)
         if vertex.on_success and not vertex.branches:
             shares, seconds, in_vain = self.model.run_through(vertex.moves)
             chance = shares.sum()
