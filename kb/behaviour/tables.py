@@ -144,7 +144,8 @@ def _in_time_order(
     try:  # Only the order matters, so any unit will do.
         clock = times([table.columns["time"]], unit="s")[0]
     except InputError as error:
-        warnings.warn(f"{error}; the rows are taken in the table's order", CrewlogWarning, 4)
+        cause = str(error).partition("; ")[0]  # Its advice is for the options of `learn`.
+        warnings.warn(f"{cause}; the rows are taken in the table's order", CrewlogWarning, 4)
         clock = np.zeros(len(shown))
     _, firsts, episode = np.unique(episodes, return_index=True, return_inverse=True)
     return shown[np.lexsort((clock, firsts[episode]))]
