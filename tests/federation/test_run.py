@@ -250,7 +250,8 @@ def test_schemes_are_named_alike_in_python_and_on_the_command_line(given, scheme
         (0.3, 1, ("left", "right"), False),
     ],
 )
-def test_an_outvoted_site_goes_on_choosing_well(lapses, unit, there, declined):
+def test_an_outvoted_site_goes_on_choosing_well(lapses, unit, there, declined, monkeypatch):
+    monkeypatch.setattr("crewlog.imitation.training.STEPS", 150)  # Only for training alone.
     rng = np.random.default_rng(0)
 
     def shown(teachers, behaviours, unit=1, lapses=0):
