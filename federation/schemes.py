@@ -70,7 +70,7 @@ def updated(model: Array, updates: Array, weights: Array) -> Array:
 def transfer(models: Array, task: int, sources: Array) -> Array:
     """Equation 13: the distance to each task in `sources`, over the parameters in common."""
     others = models[sources] + 0 * models[task]
-    return TRANSFER * np.array([(~np.isnan(others)).sum(0), np.nansum(others, axis=0)])
+    return np.array([TRANSFER * (~np.isnan(others)).sum(0), TRANSFER * np.nansum(others, axis=0)])
 
 
 def task_covariance(models: Array) -> Array:
@@ -92,4 +92,4 @@ def multi_task(models: Array, task: int, family: Array) -> Array:
     own = int(family[:task].sum())
     precision = np.linalg.inv(task_covariance(matrix))[own]
     others = precision @ matrix - precision[own] * matrix[own]
-    return MULTI_TASK * np.array([precision[own] * common, -others])
+    return np.array([MULTI_TASK * precision[own] * common, -MULTI_TASK * others])

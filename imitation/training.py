@@ -99,7 +99,7 @@ def fisher_information(policy: NetworkPolicy, shown: Demonstrations) -> Floats:
 
 
 def _cosine(steps: int) -> Floats:
-    return RATE * (1 + np.cos(np.pi * np.arange(steps) / steps)) / 2
+    return np.asarray(RATE * (1 + np.cos(np.pi * np.arange(steps) / steps)) / 2)
 
 
 def _examples(policy: NetworkPolicy, shown: Demonstrations) -> tuple[NDArray[Any], NDArray[Any]]:

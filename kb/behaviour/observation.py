@@ -102,8 +102,8 @@ def _episode(trajectory: Trajectory, track: Track, collector: Collector) -> Epis
                     relation, (robot, latest[robot], robot, behaviour), lines[robot], start
                 )
         latest = doing
-    earliest = _first_lines(np.sort(trajectory.lines[:-1])).astype(np.int32)
-    arrays = {"team": track.robots[:-1], "environment": trajectory.others[:-1], "lines": earliest}
+    earliest: NDArray[Any] = _first_lines(np.sort(trajectory.lines[:-1])).astype(np.int32)
+    arrays = {"lines": earliest, "team": track.robots[:-1], "environment": trajectory.others[:-1]}
     agents = trajectory.team, trajectory.environment
     return Episode(trajectory.episode, trajectory.teacher, *agents, segments, rows, arrays)
 

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -221,7 +222,8 @@ def test_sites_with_nothing_in_common_are_left_as_they_are(log):
 
 
 def test_a_site_that_gets_nothing_is_not_said_to_have_stored_something(log):
-    with KnowledgeBase() as empty, KnowledgeBase() as one, KnowledgeBase() as two:
+    unfitted = partial(KnowledgeBase, auto_refit=False)
+    with unfitted() as empty, unfitted() as one, unfitted() as two:
         one.learn(log(0, cases=30))
         two.learn(log(1, cases=30))
         summary = str(federate({"empty": empty, "one": one, "two": two}, SHORT))
@@ -270,7 +272,7 @@ def test_an_outvoted_site_goes_on_choosing_well(lapses, unit, there, declined, m
 
 def test_logs_alone_need_neither_flower_nor_jax(tmp_path, log):
     for seed in range(2):
-        with KnowledgeBase(tmp_path / f"{seed}.db") as kb:
+        with KnowledgeBase(tmp_path / f"{seed}.db", auto_refit=False) as kb:
             kb.learn(log(seed, cases=30))
     program = (
         "import sys; sys.modules.update(flwr=None, jax=None, optax=None)\n"

@@ -265,6 +265,16 @@ def test_a_shared_policy_that_only_repeats_itself_is_declined():
     assert not policy_site._suits(copycat, corrected)
 
 
+def test_a_policy_that_was_only_received_may_come_again_with_a_memory(kb):
+    kb.imitate(list(charging(300)), name="remembers", held_out=0)
+    kb.imitate(list(charging(40)), name="forgets", held_out=0)
+    kb.imitate(list(driving(50)), name="other", held_out=0)
+    assert kb.adopt("dock", kb.policy("forgets")).features == ["battery"]
+    assert kb.adopt("dock", kb.policy("remembers")).features == ["battery", LAST]
+    with pytest.raises(InputError, match="takes the features"):
+        kb.adopt("dock", kb.policy("other"))
+
+
 def test_a_run_names_the_policies_that_do_not_match():
     pytest.importorskip("jax")
     with KnowledgeBase() as north, KnowledgeBase() as south:
