@@ -15,7 +15,7 @@ from ..storage.parts import Map
 from ..storage.world import World
 
 
-class _Node(NamedTuple):
+class _LifNode(NamedTuple):
     place: str
     position: list[float]
     places_of_its_file: set[str]
@@ -45,10 +45,12 @@ def place_of_node(
     return None
 
 
-def _nodes_by_id(world: World) -> dict[str, list[_Node]]:
+def _nodes_by_id(world: World) -> dict[str, list[_LifNode]]:
     layouts, nodes = [part.layout for part in world.parts(Map)], defaultdict(list)
     for layout, apart in zip(layouts, kept_apart(layouts), strict=True):
         places = set(map(name_key, apart.places))
         for at, node in enumerate(layout.places if layout.scope else ()):
-            nodes[name_key(node)].append(_Node(apart.places[at], [*layout.positions[at]], places))
+            nodes[name_key(node)].append(
+                _LifNode(apart.places[at], [*layout.positions[at]], places)
+            )
     return nodes
