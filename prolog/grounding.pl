@@ -8,7 +8,7 @@
 :- use_module(library(pairs), [group_pairs_by_key/2]).
 :- use_module(bridge).
 :- use_module(catalogue).
-:- use_module(guard, [checked/1, extended/3, guarded_now/2]).
+:- use_module(guard, [checked/1, extended/3, guarded_now/2, has_guarded_goals/3]).
 :- use_module(program).
 
 /** <module> From a goal to the ground program that it rests on
@@ -188,7 +188,9 @@ step(Goal, Goals, Scope) -->
     (   { grounded(Name, Arity, KB, How) }
     ->  called(How, Goal, KB, Scope),
         ( { ground(Goals) } -> steps(Goals, Scope) ; shared(Goals, Scope) )
-    ;   { unfolded(Goal, Body), \+ KB:'$own'(Name, Arity, _) }
+    ;   {   unfolded(Goal, Body), has_guarded_goals(Name, Arity, KB)
+        ;   selection(Goal, Body), \+ KB:'$own'(Name, Arity, _)
+        }
     ->  step(Body, Goals, Scope)
     ;   { KB:Goal },
         steps(Goals, Scope)
@@ -212,17 +214,18 @@ unfolded($(Goal), Goal).
 unfolded(Call, Goal) :-
     Call =.. [call, Closure|Arguments],
     extended(Closure, Arguments, Goal).
-unfolded(select_uniform(Id, Items, Item, Rest), select_weighted(Id, Ones, Items, Item, Rest)) :-
-    once(same_length(Items, Ones)),
-    maplist(=(1), Ones).
-unfolded(select_weighted(Id, Pairs, Item, Rest), select_weighted(Id, Weights, Items, Item, Rest)) :-
-    ignore(maplist(weighted, Pairs, Weights, Items)).
 unfolded(maplist(Closure, List), Body) :-
     is_list(List),
     (   List = [Item|Items]
     ->  Body = ( call(Closure, Item), maplist(Closure, Items) )
     ;   Body = true
     ).
+
+selection(select_uniform(Id, Items, Item, Rest), select_weighted(Id, Ones, Items, Item, Rest)) :-
+    once(same_length(Items, Ones)),
+    maplist(=(1), Ones).
+selection(select_weighted(Id, Pairs, Item, Rest), select_weighted(Id, Weights, Items, Item, Rest)) :-
+    ignore(maplist(weighted, Pairs, Weights, Items)).
 
 weighted((Weight, Item), Weight, Item).
 

@@ -2,7 +2,8 @@
           [ guarded/4,                  % +Goal0, +KB, +When, -Goal
             guarded_now/2,              % +Goal0, -Goal
             checked/1,                  % +Goal
-            extended/3                  % +Closure, +Arguments, -Goal
+            extended/3,                 % +Closure, +Arguments, -Goal
+            has_guarded_goals/3         % +Name, +Arity, +KB
           ]).
 :- set_module(base(system)).
 :- set_prolog_flag(optimise, true).
@@ -379,8 +380,19 @@ treatment(Name, Arity, scope(KB, Module, _), Treatment) :-
         predicate_property(Module:Head, visible)
     ->  judged(Head, KB, Module, Treatment),
         assertz(KB:'$treatment'(Name, Arity, Module, Treatment))
+    ;   Name/Arity == (^)/2             % It is no predicate, but prob/2 looks inside it.
+    ->  Treatment = calls([?, 0])
     ;   Treatment = plain               % Calling it raises an existence error.
     ).
+
+%!  has_guarded_goals(+Name, +Arity, +KB) is semidet.
+%
+%   The goals among this predicate's arguments are guarded with its calls, so an interpreter may
+%   call them. Any other arguments are taken for data, and are not checked.
+
+has_guarded_goals(Name, Arity, KB) :-
+    treatment(Name, Arity, scope(KB, KB, now), Treatment),
+    memberchk(Treatment, [calls(_), special]).
 
 judged(Head, KB, Module, Treatment) :-
     functor(Head, Name, Arity),

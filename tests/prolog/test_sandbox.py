@@ -1,6 +1,8 @@
+from contextlib import suppress
+
 import pytest
 
-from crewlog import InputError, KnowledgeBase, LimitError, QueryError, TimeLimitError
+from crewlog import CrewlogError, InputError, KnowledgeBase, LimitError, QueryError, TimeLimitError
 
 
 @pytest.mark.parametrize(
@@ -54,6 +56,7 @@ def test_an_unsafe_goal_is_refused_and_so_is_a_rules_call_once_it_is_reached(kb,
         f"maplist(call(call{', call' * 7}), [G])",
         f"prob(call({'call, ' * 11}G), _)",
         "'|'(fail, G)",
+        "prob(_^G, _)",
         "setof(x, G, _)",
         "why(G, _)",
         "phrase({G}, _)",
@@ -71,6 +74,22 @@ def test_a_goal_in_a_variable_is_checked_when_it_is_called(kb, tmp_path, call):
     for unsafe in (f"open('{tmp_path / 'made'}', write, _)", "system:assertz(busy(ugv2))"):
         with pytest.raises(QueryError, match="not allowed in the sandbox"):
             kb.query(f"run({unsafe})")
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "p :- _^OPEN.",
+        ":- relation(maplist(robot, robot)). p :- maplist(call, [OPEN]).",
+        ":- state(maplist/2). p :- maplist(call, [OPEN]).",
+        ":- dynamic(maplist/2). p :- maplist(call, [OPEN]).",
+    ],
+)
+def test_prob_calls_nothing_that_the_sandbox_took_for_data(kb, tmp_path, program):
+    with suppress(CrewlogError):
+        kb.tell(program.replace("OPEN", f"open('{tmp_path / 'made'}', write, _)"))
+        kb.prob("p")
     assert not (tmp_path / "made").exists()
 
 
