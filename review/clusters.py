@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..records.arrays import Positions
 from ..records.executions import Floats
 from .axes import Axis
-from .scan import OPEN_RANGES, best_bins
+from .scan import OPEN_RANGES, best_bins, best_units
 from .search import PROMISING, Cluster, Region, Restriction, Search
 from .statistics import Bursts, contrast
 from .subjects import Subject, condition_of
@@ -22,8 +23,12 @@ _ROUNDS = 6
 _PER_ROUND = 60
 _FAINT = 6.0
 """A key's best lead is refined if it is this near the threshold, as a conjunction shows faintly."""
+_SEEDS = 2
 _MOST_UNITS = 150
 """Robots, processes or pairs that are scanned alone: those that are the most uneven."""
+
+Lead = tuple[float, str | None, Region]
+"""Its margin, the key that was scanned, and where to start from."""
 
 
 class _Accepted(NamedTuple):
@@ -60,6 +65,7 @@ def clusters(search: Search, first: int = 0) -> list[Subject]:
 def _candidates(search: Search, first: int) -> Iterator[Cluster]:
     """Those that pass the threshold. Each is measured against the baseline as it is by its turn."""
     leads = [lead for axis in search.axes for lead in _leads(search, axis, first)]
+    leads = [lead for lead in leads if lead[0] > -_FAINT]
     keys: set[str | None] = set()
     for _, key, region in sorted(leads, key=lambda lead: -lead[0])[:_PER_ROUND]:
         if (cluster := search.measured(region)).margin > -(PROMISING if key in keys else _FAINT):
@@ -68,8 +74,8 @@ def _candidates(search: Search, first: int) -> Iterator[Cluster]:
                 yield cluster
 
 
-def _leads(search: Search, axis: Axis, first: int) -> Iterator[tuple[float, str | None, Region]]:
-    """The best bins of an axis for all robots, and for each robot, process or pair, with margins.
+def _leads(search: Search, axis: Axis, first: int) -> Iterator[Lead]:
+    """The best bins of an axis for each robot, process or pair, and for groups of robots.
 
     A lasting trouble shows best in all the executions, and a new one from `first` on.
     """
@@ -79,30 +85,53 @@ def _leads(search: Search, axis: Axis, first: int) -> Iterator[tuple[float, str 
         recent = Restriction(time, OPEN_RANGES, np.arange(time.bins) >= time.labels[first])
         scopes.append(Region({None: recent}))
     for scope in scopes:
-        rows = (
-            search.rows(scope) if scope.is_unexplained else slice(first * len(scope.limits), None)
-        )
+        start = first * len(scope.limits)
+        rows = search.rows(scope) if scope.is_unexplained else slice(start, None)
         robots, table = search.table(axis, rows, search.history.robot)
-        tables = [([scope], table.sum(axis=1, keepdims=True))]
-        if len(robots) > 1:
-            tables.append(([scope._replace(robots=(robot,)) for robot in robots], table))
+        if not len(robots):
+            continue
+        yield from _robots_leads(search, axis, scope, robots, table)
         if search.processes > 1:
             processes, table = search.table(axis, rows, search.history.process)
-            tables.append(([scope._replace(process=int(of)) for of in processes], table))
+            regions = [scope._replace(process=int(process)) for process in processes]
+            yield from _scanned(search, axis, regions, table)
         if axis.key is None and min(search.robots, search.processes) > 1:
             pairs, table = search.table(axis, rows, search.pair)
             units = zip(search.robot_of[pairs], search.process_of[pairs].tolist(), strict=True)
-            tables.append(([scope._replace(robots=(r,), process=p) for r, p in units], table))
-        for regions, table in tables * bool(len(robots)):
-            chosen = np.arange(len(regions))
-            if len(regions) > _MOST_UNITS:
-                unevenness = np.abs(contrast(table, table.sum(axis=2, keepdims=True))).sum(axis=1)
-                chosen = np.argsort(-unevenness)[:_MOST_UNITS]
-            scores, penalties, bins = best_bins(axis, table[:, chosen], search.precision)
-            margins = scores - search.threshold(regions[0].limited(Restriction(axis, 0, bins[0])))
-            for at in np.flatnonzero(margins > -_FAINT):
-                limit = Restriction(axis, penalties[at], bins[at])
-                yield margins[at], axis.key, regions[chosen[at]].limited(limit)
+            regions = [scope._replace(robots=(robot,), process=of) for robot, of in units]
+            yield from _scanned(search, axis, regions, table)
+
+
+def _robots_leads(
+    search: Search, axis: Axis, scope: Region, robots: Positions, table: Floats
+) -> Iterator[Lead]:
+    """Of all, of each alone, and of the robots that share the best of those.
+
+    What some robots share may be faint in each of them, and be drowned by the rest in all.
+    """
+    yield from (pooled := _scanned(search, axis, [scope], table.sum(axis=1, keepdims=True)))
+    if len(robots) > 1:
+        regions = [scope._replace(robots=(robot,)) for robot in robots]
+        yield from (alone := _scanned(search, axis, regions, table))
+        seeds = (region.limits[axis.key].bins for *_, region in pooled + alone[:_SEEDS])
+        insides, whole = (table[..., bins].sum(axis=2) for bins in seeds), table.sum(axis=2)
+        for group in {tuple(robots[best_units(of, whole, search.precision)[1]]) for of in insides}:
+            if 1 < len(group) < len(robots):
+                shared = table[:, np.isin(robots, group)].sum(axis=1, keepdims=True)
+                yield from _scanned(search, axis, [scope._replace(robots=group)], shared)
+
+
+def _scanned(search: Search, axis: Axis, regions: list[Region], table: Floats) -> list[Lead]:
+    """Of like regions with a row of the table each: the best few, and any other that is near."""
+    chosen = np.arange(len(regions))
+    if len(regions) > _MOST_UNITS:
+        unevenness = np.abs(contrast(table, table.sum(axis=2, keepdims=True))).sum(axis=1)
+        chosen = np.argsort(-unevenness)[:_MOST_UNITS]
+    scores, penalties, bins = best_bins(axis, table[:, chosen], search.precision)
+    margins = scores - search.threshold(regions[0].limited(Restriction(axis, 0, bins[0])))
+    best = np.argsort(-margins)[: max(_SEEDS, (margins > -_FAINT).sum())]
+    limits = {at: Restriction(axis, penalties[at], bins[at]) for at in best}
+    return [(margins[at], axis.key, regions[chosen[at]].limited(limits[at])) for at in best]
 
 
 def _subject(search: Search, cluster: Cluster) -> Subject:

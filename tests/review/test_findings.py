@@ -499,3 +499,16 @@ def test_a_robot_that_got_a_little_worse_is_not_named_with_a_worn_one(kb, fleet,
         row["risk"] = {"r1": 0.15, "r2": 0.5}.get(row["robot"], 0.03) if day > 23 else 0.03
 
     assert found(kb, fleet(worn, robots=4, per_day=50, seed=seed))[0].robots == ["r2"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_load_that_is_most_of_a_few_robots_work_is_found(kb, fleet, seed):
+    rng = random.Random(seed)
+
+    def dispatched(row, day):
+        is_strong = row["robot"] in ("r0", "r1", "r2", "r3")
+        row["load"] = rng.randint(130, 220) if is_strong else rng.randint(1, 140)
+        row["risk"] = 0.17 if row["load"] > 150 else 0.04
+
+    (finding,) = found(kb, fleet(dispatched, robots=18, per_day=400, seed=seed), since="28d")
+    assert finding.context == {"load": {"min": pytest.approx(150, abs=15)}}
