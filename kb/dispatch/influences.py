@@ -30,6 +30,8 @@ _MOST_CONDITIONS = 3
 _TELLING = 0.3
 """What a condition must add to the surprise: about one standard deviation."""
 
+Conditions = tuple[tuple[str, Value], ...]
+
 
 class Influences:
     """The influences on each robot's chance at one piece of work."""
@@ -41,8 +43,8 @@ class Influences:
         self._steps = record.steps(self._column, context)
         self._timeless = record.steps(self._column, {**context, TIME: np.nan})
         self._history = record.history
-        self._rows = rows = cache(self._attempts)
-        column = cache(lambda key, at_any_work: context_column(world, key, rows(at_any_work)))
+        self._attempts, self._evidence = cache(self._find_attempts), cache(self._find_evidence)
+        column = cache(lambda key, scope: context_column(world, key, self._attempts(scope)[0]))
         self._condition = cache(lambda key, value, scope: _alike(key, column(key, scope), value))
 
     def on(self, robot: str) -> Iterator[str]:
@@ -77,22 +79,30 @@ class Influences:
 
         It is the robot's own if that shows it, or else the team's, at this work or at any.
         """
-        circumstances = self._record.circumstances(index, self._context).items()
-        records = ("", False), ("the team's ", False), ("the team's ", True)
-        for least, (whose, at_any_work) in product((_TELLING, 0), records):
-            rows = self._rows(at_any_work)
-            won, among = self._history.outcome[rows] > 0, self._history.robot[rows] == index
-            conditions = dict(self._condition(*of, at_any_work) for of in circumstances)
-            words, inside = _most_telling(conditions, won == is_up, among | bool(whose), least)
-            if words:
-                tally = f"{won[inside].sum():,} of {whose}{inside.sum():,} succeeded"
-                return f": with {' and '.join(words)}, {tally}{' at any work' * at_any_work}"
-        return ""
+        given = tuple(self._record.circumstances(index, self._context).items())
+        records = product((_TELLING, 0), [(index, False), (None, False), (None, True)])
+        found = (self._evidence(given, *whose, is_up, least) for least, whose in records)
+        return next(filter(None, found), "")
 
-    def _attempts(self, at_any_work: bool) -> Ints:
+    def _find_evidence(
+        self, given: Conditions, index: int | None, at_any_work: bool, is_up: bool, least: float
+    ) -> str:
+        """Among the attempts of one robot or of the team."""
+        _, robots, won = self._attempts(at_any_work)
+        among = slice(None) if index is None else np.flatnonzero(robots == index)
+        alike = (self._condition(key, value, at_any_work) for key, value in given)
+        conditions = {words: flags[among] for words, flags in alike}
+        words, inside = _most_telling(conditions, won[among] == is_up, least)
+        whose = "the team's " * (index is None)
+        tally = f"{won[among][inside].sum():,} of {whose}{inside.sum():,} succeeded"
+        return words and f": with {words}, {tally}{' at any work' * at_any_work}"
+
+    def _find_attempts(self, at_any_work: bool) -> tuple[Ints, Ints, Flags]:
+        """The rows of those with a known outcome, their robots, and which succeeded."""
         history = self._history
         is_alike = at_any_work | (history.process == self._column)
-        return np.flatnonzero(is_alike & (np.abs(history.outcome) == 1))
+        rows = np.flatnonzero(is_alike & (np.abs(history.outcome) == 1))
+        return rows, history.robot[rows], history.outcome[rows] > 0
 
     def _by_halves(self, index: int) -> str:
         robots, _, won, _ = self._recent
@@ -137,26 +147,25 @@ def _moves(before: float, after: float) -> str:
     return f"{'raises' if after > before else 'lowers'} it from {before:.2f} to {after:.2f}"
 
 
-def _most_telling(
-    conditions: dict[str, Flags], hits: Flags, inside: Flags, least: float
-) -> tuple[list[str], Flags]:
+def _most_telling(conditions: dict[str, Flags], hits: Flags, least: float) -> tuple[str, Flags]:
     """Narrow some attempts by one condition at a time, while that makes their hits stand out.
 
     The first condition must add more than `least` to the surprise.
     """
-    usual = hits[inside].sum() / max(inside.sum(), 1)
+    usual, inside = np.count_nonzero(hits) / max(len(hits), 1), np.ones(len(hits), bool)
 
     def surprise(flags: Flags) -> float:
-        return float((hits[flags].sum() - usual * flags.sum()) / np.sqrt(flags.sum() + 2))
+        size = np.count_nonzero(flags)
+        return float((np.count_nonzero(hits & flags) - usual * size) / (size + 2) ** 0.5)
 
     chosen: list[str] = []
     for _ in range(min(len(conditions), _MOST_CONDITIONS)):
         best = max(conditions, key=lambda words: surprise(inside & conditions[words]))
-        if surprise(inside & conditions[best]) <= surprise(inside) + least:
+        if surprise(inside & conditions[best]) <= surprise(inside) + least + 1e-9:
             break
         chosen.append(best)
         inside, least = inside & conditions[best], _TELLING
-    return chosen, inside
+    return " and ".join(chosen), inside
 
 
 def _alike(key: str, column: ContextColumn, value: Value) -> tuple[str, Flags]:
