@@ -38,7 +38,7 @@ def rank_tasks(work: Work, priorities: Floats) -> Floats:
     if work.max_tasks == 1 and (work.releases > 0).any():
         departures = work.releases - work.roads.first.max(1, where=work.allowed, initial=0)
         work.is_early[:] = departures > soonest.min()
-    claims = list(zip(priorities.tolist(), work.pinned.any(1).tolist(), strict=True))
+    claims = list(zip(priorities.tolist(), np.ravel(work.pinned.any(1)).tolist(), strict=True))
     rank = {claim: rank for rank, claim in enumerate(sorted(set(claims)), 1)}
     work.ranks[:] = np.where(work.is_early, 0, [rank[claim] for claim in claims])
     return priorities

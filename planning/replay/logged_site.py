@@ -17,9 +17,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...chances.groups import Floats
+from ...records.executions import plain_number
 from ..allocation.tasks import PRIORITIES, Task
 from ..maps.travel import Travel
-from .log import HOUR, Lane, values_at
+from .log import HOUR, Lane, WorkLog, values_at
 from .outcomes import OutcomeEstimate
 from .simulation import Dispatcher, SimulatedRobot, Try, Workplace, play
 
@@ -54,14 +55,8 @@ class LoggedPeriod:
     ) -> None:
         self.log = log = estimate.log
         self.estimate, self.pause, self.seed = estimate, pause, seed
-        self._trip = cache(lambda robot, origin, to: travel and travel.trip(robot, to, origin))
-        spelled = cache(lambda place: travel and place and travel.graph.places.spelling(str(place)))
-        self.places, self._dropoffs = (
-            [*map(spelled, log.context[key].values())]
-            if key in log.context
-            else [None] * len(log.end)
-            for key in ("place", "dropoff")
-        )
+        self._trip = cache(travel.trip) if travel else None
+        self.places, self._dropoffs = (_on_map(log, key, travel) for key in ("place", "dropoff"))
         """Of each execution, as the map spells them; None where it has no such place."""
         self.lanes = {_lane_name(log.robots[lane.robot], lane.number): lane for lane in log.lanes}
         self.trips, self.pauses, self.delays = np.zeros((3, len(log.start)))
@@ -105,7 +100,8 @@ class LoggedPeriod:
 
     def trip(self, robot: int, origin: str | None, place: str | None) -> float:
         """No time, if either end is not on the map."""
-        return (origin and place and self._trip(self.log.robots[robot], origin, place)) or 0
+        name = self.log.robots[robot]
+        return self._trip(name, place, origin) if self._trip and origin and place else 0
 
     def _job(self, rows: list[int]) -> ReplayedJob:
         log, row = self.log, rows[0]
@@ -147,6 +143,17 @@ class LoggedPeriod:
                 delay = log.start[row] - self.trips[row] - max(ready, free)
                 self.delays[row] = delay if 0 < delay <= HOUR else 0
             at, last = (places[row] and dropoffs[row]) or places[row] or at, row
+
+
+def _on_map(log: WorkLog, key: str, travel: Travel | None) -> list[str | None]:
+    if travel is None or key not in log.context:
+        return [None] * len(log.start)
+    places = log.context[key].values()
+    texts = {
+        at: str(plain_number(at) if isinstance(at, float) else at) for at in {*places} - {None}
+    }
+    spellings = {at: travel.graph.places.spelling(text) for at, text in texts.items()}
+    return list(map(spellings.get, places))
 
 
 def _lane_name(robot: str, number: int) -> str:

@@ -127,11 +127,11 @@ def test_a_bare_log_is_replayed_with_each_assumption_stated(learned):
 def test_a_trip_that_the_log_times_with_the_work_is_played_once(learned):
     stops = [0, *random.Random(0).choices(range(6), k=60)]
     kb = learned(
-        {"robot": "a", "process": "x", "place": f"p{place}", "outcome": True, "release": 700 * n}
+        {"robot": "a", "process": "x", "place": place, "outcome": True, "release": 700 * n}
         | {"start": 700 * n, "end": 700 * n + 60 + 100 * abs(place - stops[n])}
         for n, place in enumerate(stops[1:])
     )
-    edges = (f"p{n},p{n + 1},100,false" for n in range(5))
+    edges = (f"{n},{n + 1},100,false" for n in range(5))
     kb.learn(io.StringIO("\n".join(["from,to,cost,oneway", *edges])))
     replay = kb.replay(700 * 40)
     assert replay.observed.busy == 20 * 60
