@@ -119,8 +119,8 @@ def _timed_drives(team: Team, column: int) -> TimedDrives:
     seconds, drives = seconds[~np.isnan(rest)], drives[:, ~np.isnan(rest)]
     drives[~is_in], work = 0, max(np.nanmedian(rest), 0)
     spread = np.log(seconds / np.maximum(work + drives.sum(0), 1e-9)).std()
-    shares = drives.sum(1) / max(drives.sum(), 1e-9)
-    return TimedDrives(*(shares * max(np.median(seconds) - work, 0)).tolist(), float(spread))
+    approach, carry = drives.sum(1) / max(drives.sum(), 1e-9) * max(np.median(seconds) - work, 0)
+    return TimedDrives(float(approach), float(carry), float(spread))
 
 
 def logged_drives(team: Team, rows: Ints, chosen: Ints) -> Floats:
@@ -136,7 +136,7 @@ def logged_drives(team: Team, rows: Ints, chosen: Ints) -> Floats:
         return None if place is None else world.places.find(str(spelled))
 
     def ends(positions: Ints) -> Iterator[tuple[int | None, ...]]:
-        both = (table.context(end).take(rows[positions]).values() for end in _ENDS)
+        both = (table.context(end).take(rows[positions].astype(np.intp)).values() for end in _ENDS)
         return zip(*(map(number, places) for places in both), strict=True)
 
     robots = table["robot"][rows]

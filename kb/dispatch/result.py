@@ -223,6 +223,6 @@ def _held(assignment: object, source: str | None) -> tuple[str, Held]:
         case {"task": task, "robots": str(robot)}:
             return name_key(str(task)), Held({name_key(robot)})
         case {"task": task, "robots": [*robots], **others}:
-            failures = others["failures"] if isinstance(others.get("failures"), int) else math.inf
+            failures = count if isinstance(count := others.get("failures"), int) else math.inf
             return name_key(str(task)), Held({name_key(str(robot)) for robot in robots}, failures)
     raise InputError(f"expected a task and its robots, not {assignment!r:.80}", source)

@@ -10,6 +10,7 @@ import numpy as np
 from ...chances.groups import Flags, Floats, Groups, Ints, medians
 from ...errors import InputError
 from ...planning.replay.log import WorkLog
+from ...records.arrays import Positions
 from ...records.evidence import EARLIEST_DATE
 from ...records.executions import CASE, ContextColumn, times_of
 from ...records.times import seconds_of
@@ -44,7 +45,7 @@ def log_of(
     table, times = world.executions, times_of(world.executions)
     lead_in, carry = _drives(world, solve)
     rows = np.argsort(times + lead_in, kind="stable")[: np.count_nonzero(~np.isnan(times))]
-    start, robot, process = (of[rows] for of in (times + lead_in, table["robot"], table["process"]))
+    start, robot, process = (times + lead_in)[rows], table["robot"][rows], table["process"][rows]
     in_period = (times[rows] >= since) & (times[rows] < until)
     if not in_period.any():
         raise InputError("no execution started in that period")
@@ -110,7 +111,7 @@ def _stand_in_seconds(robot: Ints, process: Ints, start: Floats, seconds: Floats
     return np.asarray(np.minimum(np.nan_to_num(typical, nan=UNTIMED_TASK)[process], gaps))
 
 
-def _times(world: World, rows: Ints, keys: tuple[str, ...]) -> Floats:
+def _times(world: World, rows: Positions, keys: tuple[str, ...]) -> Floats:
     """The first of these keys that the log has, in seconds. NaN for what is no time."""
     key = next((key for key in keys if key in world.executions.keys), keys[0])
     column = world.executions.context(key).take(rows)
