@@ -35,7 +35,7 @@ def solved(
         [(task, None) for task in np.flatnonzero(possible & (work.ranks == rank)).tolist()]
         for rank in np.unique(work.ranks[possible])[::-1]
     ]
-    aims.append(np.argwhere(work.kept & work.allowed).tolist())
+    aims.append([(task, robot) for task, robot in np.argwhere(work.kept & work.allowed).tolist()])
     for wishes in aims:
         total = _sum(program.staffed[t] if r is None else program.on[t][r] for t, r in wishes)
         if program.granted(wishes) < len(wishes):
