@@ -143,6 +143,18 @@ def test_a_duration_can_depend_on_two_keys_at_once(kb):
     assert kb.duration("r", "p", place="x4", dropoff="x4") == pytest.approx(62, rel=0.05)
 
 
+def test_a_reopened_kb_keeps_durations_that_no_sum_of_effects_gives(tmp_path):
+    loads, slopes = np.random.default_rng(0).integers(40, size=(2, 1500))
+    seconds = (60 + loads + slopes) * np.where((loads > 19) & (slopes > 19), 3, 1)
+    rows = np.transpose([loads, slopes, seconds]).tolist()
+    with KnowledgeBase(tmp_path / "kb.db") as kb:
+        keys = "load", "slope", "duration"
+        kb.learn({"robot": "r", "process": "p", **dict(zip(keys, r, strict=True))} for r in rows)
+    with KnowledgeBase(tmp_path / "kb.db") as kb:
+        assert kb.duration("r", "p", load=30, slope=30) == pytest.approx(360, rel=0.1)
+        assert kb.duration("r", "p", load=30, slope=10) == pytest.approx(100, rel=0.1)
+
+
 def test_recorded_durations_count_at_once(pair):
     with pytest.raises(QueryError, match="has a duration"):
         pair.duration("ace", "lifting")
