@@ -229,7 +229,7 @@ class _Sampler:
 
     def _cells(self, types: Ints) -> Ints:
         """By draw, where each tried cell is in a flattened tally."""
-        return (self.draws * TYPES + types) * self.shape[3] + self.columns
+        return np.asarray((self.draws * TYPES + types) * self.shape[3] + self.columns)
 
     def _tallies(self, passed: Floats, types: Ints) -> Floats:
         cells, size = self._cells(types).ravel(), math.prod(self.shape[1:])

@@ -83,9 +83,9 @@ class Regression:
             self._scopes += ["robot" if np.ptp(rows.robot) else "process"]
         self._pairs = Groups(rows.robot.astype(np.int64) * shape[1] + rows.process).numbers
         self._candidates: dict[str, list[_Design]] = {}
-        self._plain = _Estimate(likelihood, len(self._scopes) - 1, np.zeros(len(self._pairs)))
-        self._trials: dict[tuple[_Estimate, bytes], Floats] = {}
-        self._fits: dict[frozenset[str | Conjunction], _Estimate] = {frozenset(): self._plain}
+        self._plain = _Solution(likelihood, len(self._scopes) - 1, np.zeros(len(self._pairs)))
+        self._trials: dict[tuple[_Solution, bytes], Floats] = {}
+        self._fits: dict[frozenset[str | Conjunction], _Solution] = {frozenset(): self._plain}
         for design in self._designs(None, self._scopes):
             self._plain.add(design, 100.0 if design.term.by == "all" else 0.5)
         self._plain.improve(4)
@@ -166,9 +166,9 @@ class Regression:
         fit.improve(3)
         return self._trials.setdefault(question, fit.predicted)
 
-    def _fit(self, keys: Collection[str]) -> _Estimate:
+    def _fit(self, keys: Collection[str]) -> _Solution:
         rules = [rule for rule in self._rules if set(rule.keys) & set(keys)]
-        if (terms := frozenset([*keys, *rules])) not in self._fits:
+        if (terms := frozenset[str | Conjunction]([*keys, *rules])) not in self._fits:
             fit = self._fits[terms] = replace(self._plain)
             designs = self._terms_of(keys)
             for rule in rules:
@@ -183,7 +183,7 @@ class Regression:
             fit.improve(2)
         return self._fits[terms]
 
-    def _grow(self, fit: _Estimate, left: list[_Design]) -> None:
+    def _grow(self, fit: _Solution, left: list[_Design]) -> None:
         """Add terms while they gain enough."""
         for _ in range(ROUNDS):
             if not (ranked := self._ranked(fit.slope(), left, FURTHER_EVIDENCE)):
@@ -207,7 +207,7 @@ class Regression:
                 ]
         return [design for key in keys for design in self._candidates[key]]
 
-    def _crossed(self, fit: _Estimate) -> list[_Design]:
+    def _crossed(self, fit: _Solution) -> list[_Design]:
         """Tables by two categories, such as a trip's ends."""
         features = dict.fromkeys(design.term.feature for design in fit.designs)
         categories = [
@@ -364,7 +364,7 @@ class _Fitted(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Estimate:
+class _Solution:
     """Terms as they are fitted so far. Changing one of these leaves its copies as they were."""
 
     likelihood: Likelihood

@@ -132,7 +132,9 @@ class RuleSearch:
         return sorted(found, reverse=True)
 
     def _holds(self, choice: _Subset) -> Floats:
-        return np.bincount(choice.places, minlength=len(self._costs[choice.input]) + 2) * 1.0
+        return np.bincount(choice.places, minlength=len(self._costs[choice.input]) + 2).astype(
+            float
+        )
 
     def _opposite(self, choice: _Subset) -> _Subset:
         return choice._replace(places=tuple(np.flatnonzero(self._holds(choice)[:-1] == 0).tolist()))
