@@ -21,8 +21,8 @@ from .subjects import Subject, condition_of
 
 _ROUNDS = 6
 _PER_ROUND = 60
-_FAINT = 6.0
-"""A key's best lead is refined if it is this near the threshold, as a conjunction shows faintly."""
+_RIVALS = 3
+"""The best leads of so many keys are always refined, since a conjunction shows faintly alone."""
 _SEEDS = 2
 _MOST_UNITS = 150
 """Robots, processes or pairs that are scanned alone: those that are the most uneven."""
@@ -65,12 +65,13 @@ def clusters(search: Search, first: int = 0) -> list[Subject]:
 def _candidates(search: Search, first: int) -> Iterator[Cluster]:
     """Those that pass the threshold. Each is measured against the baseline as it is by its turn."""
     leads = [lead for axis in search.axes for lead in _leads(search, axis, first)]
-    leads = [lead for lead in leads if lead[0] > -_FAINT]
     keys: set[str | None] = set()
-    for _, key, region in sorted(leads, key=lambda lead: -lead[0])[:_PER_ROUND]:
-        if (cluster := search.measured(region)).margin > -(PROMISING if key in keys else _FAINT):
-            keys.add(key)
-            if (cluster := search.refined(cluster)).margin > 0:
+    for margin, key, region in sorted(leads, key=lambda lead: -lead[0])[:_PER_ROUND]:
+        is_rival = key not in keys and len(keys) < _RIVALS
+        keys.add(key)
+        if is_rival or (margin > -PROMISING and search.measured(region).margin > -PROMISING):
+            cluster = search.refined(search.measured(region))
+            if cluster.margin > 0:
                 yield cluster
 
 
@@ -113,12 +114,14 @@ def _robots_leads(
     if len(robots) > 1:
         regions = [scope._replace(robots=(robot,)) for robot in robots]
         yield from (alone := _scanned(search, axis, regions, table))
-        seeds = (region.limits[axis.key].bins for *_, region in pooled + alone[:_SEEDS])
-        insides, whole = (table[..., bins].sum(axis=2) for bins in seeds), table.sum(axis=2)
-        for group in {tuple(robots[best_units(of, whole, search.precision)[1]]) for of in insides}:
-            if 1 < len(group) < len(robots):
-                shared = table[:, np.isin(robots, group)].sum(axis=1, keepdims=True)
-                yield from _scanned(search, axis, [scope._replace(robots=group)], shared)
+        for *_, seed in pooled + alone[:_SEEDS]:
+            inside = table[..., seed.limits[axis.key].bins].sum(axis=2)
+            group = best_units(inside, table.sum(axis=2), search.precision)[1]
+            is_all = group.sum() == np.count_nonzero(inside[0])  # No other did such work.
+            if 1 < group.sum() < len(robots):
+                region = scope if is_all else scope._replace(robots=tuple(robots[group]))
+                shared = table[:, group].sum(axis=1, keepdims=True)
+                yield from _scanned(search, axis, [region], shared)
 
 
 def _scanned(search: Search, axis: Axis, regions: list[Region], table: Floats) -> list[Lead]:
@@ -129,7 +132,7 @@ def _scanned(search: Search, axis: Axis, regions: list[Region], table: Floats) -
         chosen = np.argsort(-unevenness)[:_MOST_UNITS]
     scores, penalties, bins = best_bins(axis, table[:, chosen], search.precision)
     margins = scores - search.threshold(regions[0].limited(Restriction(axis, 0, bins[0])))
-    best = np.argsort(-margins)[: max(_SEEDS, (margins > -_FAINT).sum())]
+    best = np.argsort(-margins)[: max(_SEEDS, (margins > -PROMISING).sum())]
     limits = {at: Restriction(axis, penalties[at], bins[at]) for at in best}
     return [(margins[at], axis.key, regions[chosen[at]].limited(limits[at])) for at in best]
 

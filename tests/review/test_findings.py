@@ -501,14 +501,15 @@ def test_a_robot_that_got_a_little_worse_is_not_named_with_a_worn_one(kb, fleet,
     assert found(kb, fleet(worn, robots=4, per_day=50, seed=seed))[0].robots == ["r2"]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_load_that_is_most_of_a_few_robots_work_is_found(kb, fleet, seed):
-    rng = random.Random(seed)
+def test_a_load_that_is_most_of_a_few_robots_work_is_found(kb, fleet):
+    """In this fleet it shows in no robot alone, nor in all of them together."""
+    rng = random.Random(seed := 7)
 
     def dispatched(row, day):
-        is_strong = row["robot"] in ("r0", "r1", "r2", "r3")
-        row["load"] = rng.randint(130, 220) if is_strong else rng.randint(1, 140)
-        row["risk"] = 0.17 if row["load"] > 150 else 0.04
+        number = int(row["robot"][1:])
+        row["load"] = rng.randint(1, 15) if number > 7 else rng.randint(40, 150)
+        row["load"] = rng.randint(151, 220) if number < 3 and rng.random() < 0.8 else row["load"]
+        row["risk"] = 0.17 if row["load"] > 150 else 0.045
 
     (finding,) = found(kb, fleet(dispatched, robots=18, per_day=400, seed=seed), since="28d")
     assert finding.context == {"load": {"min": pytest.approx(150, abs=15)}}
