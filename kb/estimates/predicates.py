@@ -39,7 +39,8 @@ def record_entry(
         warnings.warn(NO_OUTCOMES, CrewlogWarning, stacklevel=1)
         return
     values = values.T[indices].ravel()
-    order = np.argsort(-values if table == "chances" else values, kind="stable")
+    # Rounded, so that the last digits of a sum do not order those that tie.
+    order = np.argsort((-values if table == "chances" else values).round(9), kind="stable")
     for at in order[: np.count_nonzero(~np.isnan(values))]:
         robot, process = divmod(at, len(processes))
         yield table, None, None, None, robots[robot], processes[process], float(values[at])
