@@ -236,28 +236,22 @@ def oracle():
 
 
 class FlowerAverage(PolicyServer):
-    """The same local training, aggregated by Flower's own FedAvg."""
+    """The same local training, aggregated by the function that Flower's FedAvg calls."""
 
     def absorb(self, replies, number):
-        from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
-        from flwr.serverapp.strategy import FedAvg
-        from flwr.supercore.task_identity import TaskIdentity
+        from flwr.app import ArrayRecord, MetricRecord, RecordDict
+        from flwr.serverapp.strategy.strategy_utils import aggregate_arrayrecords
 
-        TaskIdentity.run_id = TaskIdentity.task_id = TaskIdentity.node_id = 1
         for index, task in enumerate(self.tasks):
-            messages, start = [], self.state["centres"][index][0]
+            records, start = [], self.state["centres"][index][0]
             for site, reply in replies.items():
                 if updates := reply["updates"].get(str(index)):
                     _, sizes = np.unique(self.shown[site][task.name].teachers, return_counts=True)
                     for teacher, size in zip(updates, sizes.tolist(), strict=True):
                         arrays = ArrayRecord([start + teacher["update"]])
-                        records = {
-                            "arrays": arrays,
-                            "metrics": MetricRecord({"num-examples": size}),
-                        }
-                        request = Message(RecordDict(), 1, "train")
-                        messages.append(Message(RecordDict(records), reply_to=request))
-            arrays, _ = FedAvg().aggregate_train(number, messages)
+                        metrics = MetricRecord({"num-examples": size})
+                        records.append(RecordDict({"arrays": arrays, "metrics": metrics}))
+            arrays = aggregate_arrayrecords(records, "num-examples")
             self.state["centres"][index] = np.array(arrays.to_numpy_ndarrays())
             self.state["trust"][index] = dict.fromkeys(replies, ())
 
