@@ -40,6 +40,7 @@ def beside_pyttb(indices, shape, rank, iterations):
 
     ones = np.ones(len(indices))
     tensor = pyttb.sptensor(indices.astype(int), ones[:, None], shape)
+    pyttb.cp_apr(tensor, rank, maxiters=1, printitn=0)  # So that it, too, is timed warm.
     np.random.seed(0)
     (model, *_), theirs = timed(lambda: pyttb.cp_apr(tensor, rank, maxiters=iterations, printitn=0))
     goal = log_likelihood(indices, model.weights, model.factor_matrices)

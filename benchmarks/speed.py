@@ -59,7 +59,6 @@ def repl_on(path):
 
 def measured(path, jobs, change):
     with repl_on(path) as repl, serving(path) as (port, _), asyncio.Runner() as loop:
-        client = Client(port)
         for name, method, arguments, goal, command, slow in jobs:
             with KnowledgeBase(path, auto_refit=False) as kb:
 
@@ -78,9 +77,9 @@ def measured(path, jobs, change):
                 if goal:
                     row[4:6] = (after_a_change(partial(ask, goal)) for ask in (kb.query, repl))
                 if method in OPERATIONS and not slow:
-                    row[6] = after_a_change(
-                        lambda call=(method, arguments): loop.run(client.call(*call))
-                    )
+                    # A new connection, since the service closes one that is idle for long.
+                    call = partial(Client(port).call, method, arguments)
+                    row[6] = after_a_change(lambda call=call: loop.run(call()))
             if command:
                 whole = partial(run, *CREWLOG, command[0], path, *command[1:])
                 row[7] = duration(min(timed(whole)[1] for _ in range(1 if slow else 2)))

@@ -241,12 +241,16 @@ conditional(If, Then, Else, Goals, Scope) -->
                         *-> takes every answer", [Fact]) }
     ).
 
-%   The rest of a long body is proved once, for all the proofs of its beginning.
+%   The rest of a body is proved once, for all the proofs of its beginning, if it is
+%   long or has variables of its own. Else the proofs of the two parts would multiply.
 
 shared(Goals, Scope) -->
-    (   { Goals = [_, _, _|_], Scope = scope(Run, Clause, Kept), term_attvars(Kept-Goals, []) }
-    ->  { free_variables(Goals, Kept, Local),
-          free_variables(Goals, Local, Needed),
+    (   { Scope = scope(Run, Clause, Kept),
+          free_variables(Goals, Kept, Local),
+          ( Local = [_|_] ; Goals = [_, _, _|_] ),
+          term_attvars(Kept-Goals, [])
+        }
+    ->  { free_variables(Goals, Local, Needed),
           numbered(Run, rest(Needed, Goals), Number, New),
           ( New == true -> trie_insert(Run, Number, rest(Needed, Goals, Clause)) ; true ),
           rest_answer(Run, Number, Needed, Truth)

@@ -227,6 +227,13 @@ def test_a_long_body_is_not_multiplied_out(told):
     assert chance(kb, "mission") == pytest.approx((1 - 0.6**3) ** 20)
 
 
+@pytest.mark.parametrize("body", ["a(_), b(_), c(_)", "(a(_) ; fail), b(_), c(_)"])
+def test_steps_that_any_of_many_may_do_are_not_multiplied_out(told, body):
+    steps = "".join(f"0.002::{step}(R) :- between(1, 500, R).\n" for step in "abc")
+    kb = told(f"{steps} mission :- {body}.")
+    assert chance(kb, "mission") == pytest.approx((1 - 0.998**500) ** 3)
+
+
 def test_a_goal_that_is_too_hard_stops_at_a_limit(told, monkeypatch):
     kb = told(HARD)
     for ask, goal in [(kb.prob, "triangle"), (kb.query, "prob(triangle, _)")]:
