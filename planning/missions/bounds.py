@@ -75,10 +75,10 @@ class _Bounds:
             for pick, branch in enumerate(branches):
                 outcomes = _outcomes(branch, reach * (picks == pick))
                 if [self.tightened(end, onward) for end, onward, _ in outcomes]:
-                    values[pick] = branch.before(self._value)
+                    values[pick] = branch.before(self._value, branch.chance)
         else:
             branches = [self._graph.branch(vertex, move) for move in vertex.order]
-            values = [branch.before(self._value) for branch in branches]
+            values = [branch.before(self._value, branch.chance) for branch in branches]
             self.branches[vertex], self.effort = (branches, values), self.effort - len(branches)
         self._optimistic[vertex] = self._graph.best_of(vertex, values, _WORTH)
         return self._value(vertex)

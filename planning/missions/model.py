@@ -94,6 +94,13 @@ class Moves(NamedTuple):
     """The probability of each class of its job."""
 
 
+class JobBelief(NamedTuple):
+    """A job, or None, and the probability of each of its classes."""
+
+    job: int | None
+    classes: Floats
+
+
 class MissionModel:
     """The transitions and their probabilities, for any goal that is made of its `formulas`.
 
@@ -135,6 +142,7 @@ class MissionModel:
             of_job[action.job] if len(action.chances) > 1 else 1 << n
             for n, action in enumerate(actions)
         ]
+        self._shares_a_job = sum(1 << n for n, mask in enumerate(self._bears_on) if mask != 1 << n)
 
     def after(self, now: Situation, number: int, succeeded: bool, seconds: float) -> Situation:
         """The situation once an action has ended, having taken so long with its approach."""
@@ -184,6 +192,20 @@ class MissionModel:
         outcomes = np.array(now.outcomes)
         same_job = self._job[actions, None] == self._job[outcomes >> 1]
         return _updated(self._prior[actions], same_job @ self._log_likelihood[outcomes])
+
+    def first_job(self, now: Situation) -> JobBelief:
+        """The goal's earliest job whose hidden class bears on several actions."""
+        if not (mask := now.goal.mask & self._shares_a_job):
+            return JobBelief(None, np.ones(1))
+        action = self.actions[number := (mask & -mask).bit_length() - 1]
+        [classes] = self.beliefs(now, np.array([number]))
+        return JobBelief(action.job, classes[: len(action.chances)])
+
+    def knowing(self, moves: Moves, job: int | None, job_class: int) -> Moves:
+        """The same moves, as if a job's class were known."""
+        is_of_job = (self._job[moves.actions] == job)[:, None]
+        is_class = np.arange(moves.beliefs.shape[1]) == job_class
+        return moves._replace(beliefs=np.where(is_of_job, is_class, moves.beliefs))
 
     def moves(self, now: Situation) -> Moves:
         """The open actions that can succeed, by the time that the mission should take with each."""

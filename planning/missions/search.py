@@ -2,21 +2,22 @@
 
 The graph is grown from the start, likeliest situations first. If it is grown whole, the result is
 optimal. Otherwise a situation at its edge is valued by a proxy inside it that has the same work
-left, or else by trying its open actions in turn.
+left, or else by trying its open actions in turn. Values are kept for each class of the job at
+hand, so that a proxy's does not make a situation forget what its failures have shown.
 """
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cached_property
-from itertools import count
+from functools import cached_property, partial
+from itertools import count, cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from .formulas import TRUE
-from .model import NEGLIGIBLE, Floats, MissionModel, Moves, Situation
+from .model import NEGLIGIBLE, Floats, JobBelief, MissionModel, Moves, Situation
 from .ticks import Delay, Ticks
 
 EFFORT = 5000
@@ -39,11 +40,11 @@ class Branch(NamedTuple):
     delays: tuple[Delay, Delay]
     ends: tuple[Vertex, Vertex]
 
-    def before(self, value_of: Callable[[Vertex], Floats]) -> Floats:
+    def before(self, value_of: Callable[[Vertex], Floats], chance: Floats | float) -> Floats:
         """The value of taking it, from those of its ends."""
         (failing, succeeding), (failure, success) = self.delays, self.ends
-        value = self.chance * succeeding.before(value_of(success))
-        return value + (1 - self.chance) * failing.before(value_of(failure))
+        value = chance * succeeding.before(value_of(success))
+        return value + (1 - chance) * failing.before(value_of(failure))
 
 
 class BestBranch(NamedTuple):
@@ -55,7 +56,10 @@ class BestBranch(NamedTuple):
 
 
 class Vertex:
-    """A situation in the graph. Its `value` has two rows by the ticks left: chance and seconds."""
+    """A situation in the graph.
+
+    For each class of its `belief`, its `value` has two rows by the ticks left: chance and seconds.
+    """
 
     def __init__(self, model: MissionModel, situation: Situation) -> None:
         self._model, self.situation = model, situation
@@ -74,6 +78,14 @@ class Vertex:
     @cached_property
     def beliefs(self) -> Floats:
         return self._model.beliefs(self.situation, np.fromiter(self.situation.goal.first, np.intp))
+
+    @cached_property
+    def belief(self) -> JobBelief:
+        return self._model.first_job(self.situation)
+
+    def expected(self, value: Floats) -> Floats:
+        """The mean of a value over the classes."""
+        return np.asarray((self.belief.classes[:, None, None] * value).sum(0))
 
     @cached_property
     def order(self) -> list[int]:
@@ -129,7 +141,7 @@ class StateGraph:
         """The branches among which a plan chooses, and the `best_of` their values."""
         if not vertex.decision:
             branches = vertex.branches or [self.branch(vertex, m) for m in vertex.order[:LOOKAHEAD]]
-            values = (branch.before(self._value) for branch in branches)
+            values = (vertex.expected(self._taking(vertex, branch)) for branch in branches)
             vertex.decision = branches, *self.best_of(vertex, values)
         return vertex.decision
 
@@ -232,14 +244,32 @@ class StateGraph:
     def _evaluated(self, vertex: Vertex) -> Floats:
         if vertex.proxy and not vertex.branches:
             return self.ticks.shifted(self._value(vertex.proxy), vertex.lag(vertex.proxy))
-        return self.best_of(vertex, self._candidates(vertex))[0]
+        values = [self._taking(vertex, branch) for branch in vertex.branches]
+        if vertex.on_success and not values:
+            values = [np.array(list(self._in_turn(vertex, vertex.on_success)))]
+        best, picks = self.best_of(vertex, map(vertex.expected, values))
+        for position, value in enumerate(values):
+            best = np.where(picks == position, value, best)
+        return np.broadcast_to(best, (len(vertex.belief.classes), 2, self.ticks.size))
 
-    def _candidates(self, vertex: Vertex) -> Iterator[Floats]:
-        yield from (branch.before(self._value) for branch in vertex.branches)
-        if vertex.on_success and not vertex.branches:
-            shares, seconds, in_vain = self.model.run_through(vertex.moves)
-            chance = shares.sum()
+    def _seen_from(self, vertex: Vertex, end: Vertex) -> Floats:
+        """The value of an end, by the classes of the vertex before it."""
+        value = self._value(end)
+        return value if end.belief.job == vertex.belief.job else end.expected(value)[None]
+
+    def _taking(self, vertex: Vertex, branch: Branch) -> Floats:
+        action = self.model.actions[branch.action]
+        chances = action.chances if action.job == vertex.belief.job else branch.chance
+        return branch.before(partial(self._seen_from, vertex), np.reshape(chances, (-1, 1, 1)))
+
+    def _in_turn(self, vertex: Vertex, end: Vertex) -> Iterator[Floats]:
+        """In each class, the value of trying the open actions until one succeeds."""
+        (job, classes), later = vertex.belief, self._seen_from(vertex, end)
+        for job_class, onward in zip(range(len(classes)), cycle(later)):
+            moves = self.model.knowing(vertex.moves, job, job_class)
+            shares, seconds, in_vain = self.model.run_through(moves)
+            chance = max(shares.sum(), NEGLIGIBLE**2)
             delay = self.ticks.delay(seconds, shares / chance, seconds @ shares / chance)
-            value = chance * delay.before(self._value(vertex.on_success))
+            value = chance * delay.before(onward)
             value[1] += (1 - chance) * in_vain
             yield value

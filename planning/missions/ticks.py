@@ -25,10 +25,10 @@ class Delay(NamedTuple):
 
     def before(self, value: Floats) -> Floats:
         """The chance and the expected seconds by the ticks left, from those after this delay."""
-        size = value.shape[1]
-        earlier = np.empty_like(value)
-        earlier[0] = np.convolve(value[0], self.ticks)[:size]
-        earlier[1] = np.convolve(value[1], self.ticks)[:size] + self.mean
+        size = value.shape[-1]
+        rows = [np.convolve(row, self.ticks)[:size] for row in value.reshape(-1, size)]
+        earlier = np.array(rows).reshape(value.shape)
+        earlier[..., 1, :] += self.mean
         return earlier
 
 
@@ -69,9 +69,10 @@ class Ticks:
         """A value, if so many seconds more must be spent first. They may be negative."""
         if not seconds:
             return value
-        left = np.arange(self.size)
-        chance, spent = (np.interp(left - seconds / self.tick, left, row, 0) for row in value)
-        return np.stack([chance, np.maximum(spent + seconds, 0)])
+        left, rows = np.arange(self.size), value.reshape(-1, self.size)
+        rows = np.array([np.interp(left - seconds / self.tick, left, row, 0) for row in rows])
+        rows[1::2] = np.maximum(rows[1::2] + seconds, 0)
+        return rows.reshape(value.shape)
 
     def _log_normal(self, fixed: float, duration: LogNormal) -> Delay:
         seconds = fixed + duration.median * np.minimum(np.exp(duration.spread * _NORMAL), LONGEST)
