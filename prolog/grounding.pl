@@ -26,7 +26,7 @@ Kept are those that the caller needs.
 */
 
 :- thread_local noted/2.
-:- table rule_answer/3, rest_answer/4.
+:- table rule_answer/4, rest_answer/4.
 
 %!  ground_program(+Question, -Answers, -Program) is det.
 %
@@ -186,12 +186,16 @@ step(Goal, Goals, Scope) -->
       functor(Goal, Name, Arity)
     },
     (   { grounded(Name, Arity, KB, How) }
-    ->  called(How, Goal, KB, Scope),
+    ->  { Scope = scope(Run, Clause, Kept) },
+        called(How, Goal, KB, scope(Run, Clause, Kept-Goals)),
         ( { ground(Goals) } -> steps(Goals, Scope) ; shared(Goals, Scope) )
     ;   {   unfolded(Goal, Body), has_guarded_goals(Name, Arity, KB)
         ;   selection(Goal, Body), \+ KB:'$own'(Name, Arity, _)
         }
     ->  step(Body, Goals, Scope)
+    ;   { ground(Goal), \+ ground(Goals) }      % The rest may not depend on what this tests.
+    ->  { KB:Goal },
+        shared(Goals, Scope)
     ;   { KB:Goal },
         steps(Goals, Scope)
     ).
@@ -250,17 +254,23 @@ shared(Goals, Scope) -->
           ( Local = [_|_] ; Goals = [_, _, _|_] ),
           term_attvars(Kept-Goals, [])
         }
-    ->  { free_variables(Goals, Local, Needed),
-          numbered(Run, rest(Needed, Goals), Number, New),
-          ( New == true -> trie_insert(Run, Number, rest(Needed, Goals, Clause)) ; true ),
+    ->  { table_for(Run, Goals, Clause, Local, Needed, Number),
           rest_answer(Run, Number, Needed, Truth)
         },
         literal(Truth)
     ;   steps(Goals, Scope)
     ).
 
+%   A table is called by number, so that its answers bind only the variables that are
+%   needed. All proofs that differ in the Local ones are then one answer.
+
+table_for(Run, Goal, Clause, Local, Needed, Number) :-
+    free_variables(Goal, Local, Needed),
+    numbered(Run, table(Needed, Goal), Number, New),
+    ( New == true -> trie_insert(Run, Number, table(Needed, Goal, Clause)) ; true ).
+
 rest_answer(Run, Number, Needed, Truth) :-
-    trie_lookup(Run, Number, rest(Needed, Goals, Clause)),
+    trie_lookup(Run, Number, table(Needed, Goals, Clause)),
     steps(Goals, scope(Run, Clause, Needed), Literals, []),
     concluded(Literals, Run, Number-Needed, Truth).
 
@@ -288,27 +298,29 @@ built_in(likely, 1).
 built_in(select_weighted, 5).
 built_in(findall, 3).
 
-called(by_clause, Goal, KB, scope(Run, _, _)) -->
-    by_clause(Goal, KB, Run).
-called(tabled, Goal, KB, scope(Run, _, _)) -->
+called(by_clause, Goal, KB, scope(Run, _, Kept)) -->
+    by_clause(Goal, KB, Run, Kept).
+called(tabled, Goal, KB, scope(Run, _, Kept)) -->
     (   { term_attvars(Goal, []) }
-    ->  { rule_answer(Run, Goal, Truth) },
+    ->  { free_variables(Goal, Kept, Local),
+          table_for(Run, rule(Goal), none, Local, Needed, Number),
+          rule_answer(Run, Number, Needed, Truth)
+        },
         literal(Truth)
-    ;   by_clause(Goal, KB, Run)
+    ;   by_clause(Goal, KB, Run, Kept)
     ).
 called(built_in, Goal, KB, Scope) -->
     built_in(Goal, KB, Scope).
 
-rule_answer(Run, Goal, Truth) :-
+rule_answer(Run, Number, Needed, Truth) :-
     current_kb(KB),
-    new_atom(Run, Call),
-    term_variables(Goal, Variables),
-    by_clause(Goal, KB, Run, Literals, []),
-    concluded(Literals, Run, Call-Variables, Truth).
+    trie_lookup(Run, Number, table(Needed, rule(Goal), _)),
+    by_clause(Goal, KB, Run, Needed, Literals, []),
+    concluded(Literals, Run, Number-Needed, Truth).
 
 %   What comes before a cut is ordinary Prolog.
 
-by_clause(Head, KB, Run) -->
+by_clause(Head, KB, Run, Kept) -->
     { clause(KB:Head, Body, Clause),
       conjuncts(Body, Goals, [])
     },
@@ -316,8 +328,8 @@ by_clause(Head, KB, Run) -->
     ->  { before_cuts(Goals, KB, Rest) },
         !,
         { after_cuts(Rest, KB, Last) },
-        steps(Last, scope(Run, Clause, Head))
-    ;   steps(Goals, scope(Run, Clause, Head))
+        steps(Last, scope(Run, Clause, Kept))
+    ;   steps(Goals, scope(Run, Clause, Kept))
     ).
 
 before_cuts([Goal|Goals], KB, Rest) :-

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from crewlog import KnowledgeBase
 from crewlog.cli.main import main
 from crewlog.errors import InputError, LimitError, QueryError, TimeLimitError
+from crewlog.kb.probability import inference
 from crewlog.probability import compilation
 from crewlog.prolog.terms import Term
 
@@ -227,11 +228,33 @@ def test_a_long_body_is_not_multiplied_out(told):
     assert chance(kb, "mission") == pytest.approx((1 - 0.6**3) ** 20)
 
 
-@pytest.mark.parametrize("body", ["a(_), b(_), c(_)", "(a(_) ; fail), b(_), c(_)"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a(_), b(_), c(_)",
+        "(a(_) ; fail), b(_), c(_)",
+        "crew(_, _, _). crew(A, B, C) :- a(A), b(B), c(C)",
+        "all([a, b, c], _). all([], []). all([S|Ss], [R|Rs]) :- call(S, R), all(Ss, Rs)",
+    ],
+)
 def test_steps_that_any_of_many_may_do_are_not_multiplied_out(told, body):
     steps = "".join(f"0.002::{step}(R) :- between(1, 500, R).\n" for step in "abc")
     kb = told(f"{steps} mission :- {body}.")
     assert chance(kb, "mission") == pytest.approx((1 - 0.998**500) ** 3)
+
+
+def test_a_robot_is_forgotten_once_it_has_been_compared(told, monkeypatch):
+    sizes, ranked = [], inference.ranked
+
+    def measured(world, grounding, *rest, **options):
+        sizes.append(len(grounding))
+        return ranked(world, grounding, *rest, **options)
+
+    monkeypatch.setattr(inference, "ranked", measured)
+    steps = "0.01::a(R) :- r(R). 0.9::b(R) :- r(R). 0.9::c(R) :- r(R). r(R) :- between(1, 30, R)."
+    kb = told(steps + r" go :- a(A), b(B), B \== A, c(C), C \== B.")
+    assert chance(kb, "go") == pytest.approx(1 - 0.99**30)
+    assert sizes[0] < 4 * 30**2
 
 
 def test_a_goal_that_is_too_hard_stops_at_a_limit(told, monkeypatch):
