@@ -81,7 +81,9 @@ def steps_with_nobody(
         work_text(a.process, a.context) for n, a in enumerate(actions) if n not in hindrances
     }
     for step in [step for step in reasons if step not in staffed] or reasons:
-        yield f"Nobody can do {step}: {_grouped(reasons[step]) or 'no robot or process is known'}."
+        is_some = 0 < len(reasons[step]) < len(team.robots)
+        who = "No robot that the goal leaves for it" if is_some else "Nobody"
+        yield f"{who} can do {step}: {_grouped(reasons[step]) or 'no robot or process is known'}."
 
 
 def _grouped(reasons: Mapping[str, str]) -> str:

@@ -231,6 +231,9 @@ class MissionModel:
     def run_through(self, moves: Moves) -> tuple[Floats, Floats, float]:
         """How it goes if each move is tried in turn, as often as it may be, until one succeeds.
 
+        A move that leaves more to do than the first, as when another robot starts over, succeeds
+        only with the steps that it is behind by. Those are taken to be like itself.
+
         Returns:
             For each try, the probability that it is the first success, and the seconds until then
             with any more that it leaves to do than the first move would. And the seconds of all.
@@ -243,10 +246,12 @@ class MissionModel:
         earlier[by_job] = earlier - earlier[np.searchsorted(jobs, jobs)]
         beliefs = _updated(moves.beliefs[move], earlier)
         chances = np.einsum("ij,ij->i", beliefs, self._chances[actions])
+        more = np.maximum(moves.rest - moves.rest[0], 0)[move]
+        steps = (more / np.maximum(moves.until_success - moves.approach, 1e-9)[move]).round()
+        chances *= (1 - (1 - chances) ** self._tries[actions]) ** steps
         chances[1:] *= np.cumprod(1 - chances[:-1])
         failed, succeeded = self.mean_seconds[actions].T
         spent = failed.cumsum() + moves.approach.cumsum()[move]
-        more = np.maximum(moves.rest - moves.rest[0], 0)[move]
         return chances, spent - failed + succeeded + more, spent.item(-1)
 
     def drive(self, action: Action) -> float:

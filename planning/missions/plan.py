@@ -66,14 +66,15 @@ class MissionPlan:
     @cached_property
     def chance(self) -> float:
         """The probability that the goal is reached, and by the deadline if there is one."""
-        if self._graph.is_whole or self.deadline is not None or not self._decision.branch:
+        if self._graph.is_whole or not self._decision.branch:
             return self._decision.chance
         from .exact_chance import exact_chance
 
         try:
-            return exact_chance(self._graph.model, self._situation, self._step_chances)
+            in_any_time = exact_chance(self._graph.model, self._situation, self._step_chances)
         except LimitError:
             return self._decision.chance
+        return in_any_time if self.deadline is None else min(in_any_time, self._decision.chance)
 
     @property
     def seconds(self) -> float | None:
@@ -170,7 +171,7 @@ class MissionPlan:
 
         def link(plan: MissionPlan) -> Link:
             key = plan._key(is_whole)
-            return key if plan.next and key in plans else plan.done
+            return key if key in plans else plan.done
 
         steps = {
             key: (attempt, link(bad), link(good)) for key, (attempt, bad, good) in plans.items()

@@ -268,8 +268,8 @@ class StateGraph:
         for job_class, onward in zip(range(len(classes)), cycle(later)):
             moves = self.model.knowing(vertex.moves, job, job_class)
             shares, seconds, in_vain = self.model.run_through(moves)
-            chance = max(shares.sum(), NEGLIGIBLE**2)
-            delay = self.ticks.delay(seconds, shares / chance, seconds @ shares / chance)
+            chance = max(float(shares.sum()), NEGLIGIBLE**2)
+            delay = self.ticks.delay(seconds, shares / chance, float(seconds @ shares) / chance)
             value = chance * delay.before(onward)
             value[1] += (1 - chance) * in_vain
             yield value

@@ -268,6 +268,30 @@ def test_the_estimates_of_a_long_mission_hold_when_it_is_played():
     assert wins / 150 == pytest.approx(plan.chance, abs=0.1)
 
 
+def hard_job(robots, steps, tries):
+    """One job in ten is nearly impossible, for all of the robots and at every step."""
+    actions = [
+        Action(f"r{robot}", f"p{step}", {}, 0, [0.9, 0.04], tries, *lasting(10 + robot % 3))
+        for step in range(steps)
+        for robot in range(robots)
+    ]
+    return actions, [[0.9, 0.1]], [range(n, n + robots) for n in range(0, len(actions), robots)]
+
+
+def test_the_chance_by_a_deadline_does_not_forget_that_a_job_is_hard():
+    actions, jobs, steps = hard_job(robots=20, steps=6, tries=3)
+    plan = planned(actions, jobs, list(map(tuple, steps)), deadline=300)
+    assert plan.chance == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_robot_that_starts_over_is_not_taken_to_have_caught_up():
+    actions, jobs, steps = hard_job(robots=12, steps=3, tries=1)
+    plan = planned(actions, jobs, tuple(map(list, zip(*steps, strict=True))), deadline=2000)
+    exact = 0.9 * (1 - (1 - 0.9**3) ** 12) + 0.1 * (1 - (1 - 0.04**3) ** 12)
+    assert plan.chance <= exact + 1e-9
+    assert plan._decision.chance == pytest.approx(exact, abs=0.01)
+
+
 def run_tree(xml, outcomes):
     """Tick the XML in BehaviorTree.CPP: the attempts that it makes, and whether it succeeds."""
     made, factory = [], bt.BehaviorTreeFactory()
