@@ -193,9 +193,6 @@ step(Goal, Goals, Scope) -->
         ;   selection(Goal, Body), \+ KB:'$own'(Name, Arity, _)
         }
     ->  step(Body, Goals, Scope)
-    ;   { ground(Goal), \+ ground(Goals) }      % The rest may not depend on what this tests.
-    ->  { KB:Goal },
-        shared(Goals, Scope)
     ;   { KB:Goal },
         steps(Goals, Scope)
     ).
@@ -271,8 +268,17 @@ table_for(Run, Goal, Clause, Local, Needed, Number) :-
 
 rest_answer(Run, Number, Needed, Truth) :-
     trie_lookup(Run, Number, table(Needed, Goals, Clause)),
-    steps(Goals, scope(Run, Clause, Needed), Literals, []),
+    rest(Goals, scope(Run, Clause, Needed), Literals, []),
     concluded(Literals, Run, Number-Needed, Truth).
+
+%   What follows a test, such as that two robots differ, may depend on fewer of them.
+
+rest([Goal|Goals], Scope) -->
+    (   { ground(Goal), \+ ground(Goals) }
+    ->  proof(Goal, Scope),
+        shared(Goals, Scope)
+    ;   step(Goal, Goals, Scope)
+    ).
 
 
                  /*******************************
