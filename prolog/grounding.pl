@@ -26,7 +26,7 @@ Kept are those that the caller needs.
 */
 
 :- thread_local noted/2.
-:- table rule_answer/4, rest_answer/4.
+:- table table_answer/4.
 
 %!  ground_program(+Question, -Answers, -Program) is det.
 %
@@ -186,8 +186,8 @@ step(Goal, Goals, Scope) -->
       functor(Goal, Name, Arity)
     },
     (   { grounded(Name, Arity, KB, How) }
-    ->  { Scope = scope(Run, Clause, Kept) },
-        called(How, Goal, KB, scope(Run, Clause, Kept-Goals)),
+    ->  { keeping(Goals, Scope, Wider) },
+        called(How, Goal, KB, Wider),
         ( { ground(Goals) } -> steps(Goals, Scope) ; shared(Goals, Scope) )
     ;   {   unfolded(Goal, Body), has_guarded_goals(Name, Arity, KB)
         ;   selection(Goal, Body), \+ KB:'$own'(Name, Arity, _)
@@ -197,8 +197,11 @@ step(Goal, Goals, Scope) -->
         steps(Goals, Scope)
     ).
 
-proof(Goal, scope(Run, Clause, Kept), Later) -->
-    proof(Goal, scope(Run, Clause, Kept-Later)).
+proof(Goal, Scope, Later) -->
+    { keeping(Later, Scope, Wider) },
+    proof(Goal, Wider).
+
+keeping(Later, scope(Run, Clause, Kept), scope(Run, Clause, Kept-Later)).
 
 conjuncts(Goal) -->
     (   { Goal = (First, Second) }
@@ -246,34 +249,36 @@ conditional(If, Then, Else, Goals, Scope) -->
 %   long or has variables of its own. Else the proofs of the two parts would multiply.
 
 shared(Goals, Scope) -->
-    (   { Scope = scope(Run, Clause, Kept),
+    (   { Scope = scope(_, _, Kept),
           free_variables(Goals, Kept, Local),
           ( Local = [_|_] ; Goals = [_, _, _|_] ),
           term_attvars(Kept-Goals, [])
         }
-    ->  { table_for(Run, Goals, Clause, Local, Needed, Number),
-          rest_answer(Run, Number, Needed, Truth)
-        },
-        literal(Truth)
+    ->  through_table(rest(Goals), Local, Scope)
     ;   steps(Goals, Scope)
     ).
 
 %   A table is called by number, so that its answers bind only the variables that are
 %   needed. All proofs that differ in the Local ones are then one answer.
 
-table_for(Run, Goal, Clause, Local, Needed, Number) :-
-    free_variables(Goal, Local, Needed),
-    numbered(Run, table(Needed, Goal), Number, New),
-    ( New == true -> trie_insert(Run, Number, table(Needed, Goal, Clause)) ; true ).
+through_table(Call, Local, scope(Run, Clause, _)) -->
+    { free_variables(Call, Local, Needed),
+      numbered(Run, table(Needed, Call), Number, New),
+      ( New == true -> trie_insert(Run, Number, table(Needed, Call, Clause)) ; true ),
+      table_answer(Run, Number, Needed, Truth)
+    },
+    literal(Truth).
 
-rest_answer(Run, Number, Needed, Truth) :-
-    trie_lookup(Run, Number, table(Needed, Goals, Clause)),
-    rest(Goals, scope(Run, Clause, Needed), Literals, []),
+table_answer(Run, Number, Needed, Truth) :-
+    trie_lookup(Run, Number, table(Needed, Call, Clause)),
+    table_proof(Call, scope(Run, Clause, Needed), Literals, []),
     concluded(Literals, Run, Number-Needed, Truth).
 
-%   What follows a test, such as that two robots differ, may depend on fewer of them.
-
-rest([Goal|Goals], Scope) -->
+table_proof(rule(Goal), Scope) -->
+    { current_kb(KB) },
+    by_clause(Goal, KB, Scope).
+table_proof(rest([Goal|Goals]), Scope) -->
+    % What follows a test, such as that two robots differ, may depend on fewer of them.
     (   { ground(Goal), \+ ground(Goals) }
     ->  proof(Goal, Scope),
         shared(Goals, Scope)
@@ -304,29 +309,22 @@ built_in(likely, 1).
 built_in(select_weighted, 5).
 built_in(findall, 3).
 
-called(by_clause, Goal, KB, scope(Run, _, Kept)) -->
-    by_clause(Goal, KB, Run, Kept).
-called(tabled, Goal, KB, scope(Run, _, Kept)) -->
+called(by_clause, Goal, KB, Scope) -->
+    by_clause(Goal, KB, Scope).
+called(tabled, Goal, KB, Scope) -->
     (   { term_attvars(Goal, []) }
-    ->  { free_variables(Goal, Kept, Local),
-          table_for(Run, rule(Goal), none, Local, Needed, Number),
-          rule_answer(Run, Number, Needed, Truth)
+    ->  { Scope = scope(_, _, Kept),
+          free_variables(Goal, Kept, Local)
         },
-        literal(Truth)
-    ;   by_clause(Goal, KB, Run, Kept)
+        through_table(rule(Goal), Local, Scope)
+    ;   by_clause(Goal, KB, Scope)
     ).
 called(built_in, Goal, KB, Scope) -->
     built_in(Goal, KB, Scope).
 
-rule_answer(Run, Number, Needed, Truth) :-
-    current_kb(KB),
-    trie_lookup(Run, Number, table(Needed, rule(Goal), _)),
-    by_clause(Goal, KB, Run, Needed, Literals, []),
-    concluded(Literals, Run, Number-Needed, Truth).
-
 %   What comes before a cut is ordinary Prolog.
 
-by_clause(Head, KB, Run, Kept) -->
+by_clause(Head, KB, scope(Run, _, Kept)) -->
     { clause(KB:Head, Body, Clause),
       conjuncts(Body, Goals, [])
     },
