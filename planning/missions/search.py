@@ -11,7 +11,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, partial
-from itertools import count, cycle
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +58,7 @@ class BestBranch(NamedTuple):
 class Vertex:
     """A situation in the graph.
 
-    For each class of its `belief`, its `value` has two rows by the ticks left: chance and seconds.
+    Its `value` has two rows by the ticks left, chance and seconds, for each class of `first_job`.
     """
 
     def __init__(self, model: MissionModel, situation: Situation) -> None:
@@ -80,12 +80,16 @@ class Vertex:
         return self._model.beliefs(self.situation, np.fromiter(self.situation.goal.first, np.intp))
 
     @cached_property
-    def belief(self) -> JobBelief:
+    def first_job(self) -> JobBelief:
         return self._model.first_job(self.situation)
+
+    def by_class(self, value: Floats) -> Floats:
+        """A value for each class, where one may stand for them all."""
+        return np.broadcast_to(value, (len(self.first_job.classes), *value.shape[-2:]))
 
     def expected(self, value: Floats) -> Floats:
         """The mean of a value over the classes."""
-        return np.asarray((self.belief.classes[:, None, None] * value).sum(0))
+        return np.asarray((self.first_job.classes[:, None, None] * value).sum(0))
 
     @cached_property
     def order(self) -> list[int]:
@@ -250,23 +254,22 @@ class StateGraph:
         best, picks = self.best_of(vertex, map(vertex.expected, values))
         for position, value in enumerate(values):
             best = np.where(picks == position, value, best)
-        return np.broadcast_to(best, (len(vertex.belief.classes), 2, self.ticks.size))
+        return vertex.by_class(best)
 
     def _seen_from(self, vertex: Vertex, end: Vertex) -> Floats:
         """The value of an end, by the classes of the vertex before it."""
         value = self._value(end)
-        return value if end.belief.job == vertex.belief.job else end.expected(value)[None]
+        return value if end.first_job.job == vertex.first_job.job else end.expected(value)[None]
 
     def _taking(self, vertex: Vertex, branch: Branch) -> Floats:
         action = self.model.actions[branch.action]
-        chances = action.chances if action.job == vertex.belief.job else branch.chance
+        chances = action.chances if action.job == vertex.first_job.job else branch.chance
         return branch.before(partial(self._seen_from, vertex), np.reshape(chances, (-1, 1, 1)))
 
     def _in_turn(self, vertex: Vertex, end: Vertex) -> Iterator[Floats]:
         """In each class, the value of trying the open actions until one succeeds."""
-        (job, classes), later = vertex.belief, self._seen_from(vertex, end)
-        for job_class, onward in zip(range(len(classes)), cycle(later)):
-            moves = self.model.knowing(vertex.moves, job, job_class)
+        for job_class, onward in enumerate(vertex.by_class(self._seen_from(vertex, end))):
+            moves = self.model.knowing(vertex.moves, vertex.first_job.job, job_class)
             shares, seconds, in_vain = self.model.run_through(moves)
             chance = max(float(shares.sum()), NEGLIGIBLE**2)
             delay = self.ticks.delay(seconds, shares / chance, float(seconds @ shares) / chance)
